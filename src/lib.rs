@@ -1,0 +1,8 @@
+//! rightsizer's implementation. It is private: the stable interface is the command line.
+
+mod log;
+mod model;
+
+#[cfg(test)]
+#[path = "../tests/support/mod.rs"]
+mod support;

@@ -1,0 +1,107 @@
+//! Apps: one deployed directory or release in one environment.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::{Deployer, RepoPath};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct App {
+    /// Readable and stable between runs, since branch names are made from it: the directory's path, or
+    /// `PATH:RELEASE` for a release. Unique in its environment.
+    pub id: String,
+    /// `None` where the config names no environments; each workload's namespace then names its own.
+    pub environment: Option<String>,
+    /// For objects that render without one.
+    pub namespace: Option<String>,
+    pub source: Source,
+    pub origin: Origin,
+    /// What its live workloads would name as their deployer.
+    pub deployers: Vec<Deployer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The index of its entry in the environment's `apps`.
+    Configured(usize),
+    /// Named by an Argo CD or Flux object on the cluster.
+    Live,
+    /// Named by an Argo CD or Flux object in git.
+    Declared,
+    /// A kustomization that no other includes.
+    Scanned,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    Directory(Directory),
+    Chart(Chart),
+    Release(Release),
+}
+
+/// A kustomization, or plain manifests.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Directory {
+    pub path: RepoPath,
+    /// `--load-restrictor LoadRestrictionsNone`.
+    pub unrestricted: bool,
+    pub enable_helm: bool,
+    /// Which files count where there is no kustomization.
+    pub manifests: Manifests,
+    /// Kustomization fields that Flux or Argo CD set before they build: lists are appended, the rest replaced.
+    pub amendments: Map<String, Value>,
+    /// Flux's `postBuild` variables; `None` turns substitution off.
+    pub variables: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Manifests {
+    pub recurse: bool,
+    pub include: Option<String>,
+    pub exclude: Option<String>,
+}
+
+/// A chart that `helm` or Argo CD installs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chart {
+    pub location: ChartLocation,
+    pub release: String,
+    pub namespace: Option<String>,
+    /// Later layers win.
+    pub layers: Vec<Layer>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ChartLocation {
+    Local(RepoPath),
+    /// `repository` is an `http`, `https` or `oci` URL.
+    Remote {
+        repository: String,
+        name: String,
+        version: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Layer {
+    /// `optional` if it may not exist yet.
+    File { path: RepoPath, optional: bool },
+    /// The `values`, `valuesObject` and `parameters` of an Application that is written out in `file`.
+    /// `source` is the index in `spec.sources`, or `None` for `spec.source`.
+    Application { file: RepoPath, name: String, source: Option<usize> },
+    /// The same `helm` block, of an Application that is generated and so cannot be edited.
+    Generated { application: String, helm: Value },
+}
+
+/// A Flux HelmRelease among the objects that a directory renders.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Release {
+    pub directory: Directory,
+    /// The HelmRelease object's own name, and its namespace or else the app's.
+    pub name: String,
+    pub namespace: String,
+    /// Flux sources and ConfigMaps from elsewhere that it may refer to. The directory's own come first.
+    pub references: Arc<[Value]>,
+}

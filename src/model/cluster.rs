@@ -1,0 +1,56 @@
+//! What was seen of one cluster, and what was not.
+
+use std::collections::BTreeSet;
+
+use super::Inventory;
+
+#[derive(Clone, Debug, Default)]
+pub struct Cluster {
+    /// What the config calls it: `--cluster`, a snapshot's label, or a context that the config lists.
+    pub name: Option<String>,
+    pub objects: Inventory,
+    /// What a snapshot does not include. Its guards are skipped, and `no-data` says so.
+    pub absent: BTreeSet<Topic>,
+    /// What exists but could not be read. What its guard protects is held.
+    pub unreadable: Vec<Unreadable>,
+    /// The namespaces that were read; `None` is all of them.
+    pub namespaces: Option<BTreeSet<String>>,
+}
+
+/// A kind of knowledge about a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    Vpas,
+    Checkpoints,
+    Workloads,
+    Pods,
+    Scalers,
+    LimitRanges,
+    Quotas,
+    Nodes,
+    GitOps,
+}
+
+#[derive(Clone, Debug)]
+pub struct Unreadable {
+    pub topic: Topic,
+    /// `None` is every namespace.
+    pub namespace: Option<String>,
+    /// The cause, and what to grant or try.
+    pub reason: String,
+    /// The server refused it, as opposed to failing.
+    pub forbidden: bool,
+}
+
+impl Cluster {
+    pub fn unreadable(&self, topic: Topic, namespace: &str) -> Option<&Unreadable> {
+        let applies = |gap: &&Unreadable| gap.topic == topic && gap.namespace.as_deref().is_none_or(|n| n == namespace);
+        self.unreadable.iter().find(applies)
+    }
+
+    /// Whether this namespace's VPAs were read, so that a missing one is known to be missing.
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespaces.as_ref().is_none_or(|read| read.contains(namespace))
+            && self.unreadable(Topic::Vpas, namespace).is_none()
+    }
+}

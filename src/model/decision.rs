@@ -1,0 +1,85 @@
+//! What sizing decided for a workload, and each step on the way.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Code, Finding, PerResource, Quantity, Sizes, WorkloadId};
+
+#[derive(Clone, Debug, Default)]
+pub struct Decision {
+    pub environment: String,
+    /// The id of the app that renders the workload.
+    pub app: String,
+    pub workload: WorkloadId,
+    /// Pods over all of the environment's clusters, for totals.
+    pub replicas: u32,
+    /// Every container that git has, changed or not.
+    pub containers: Vec<ContainerDecision>,
+    pub findings: Vec<Finding>,
+}
+
+impl Decision {
+    pub fn changes_anything(&self) -> bool {
+        self.containers.iter().any(|container| container.new != container.current)
+    }
+
+    pub fn container(&self, name: &str) -> Option<&ContainerDecision> {
+        self.containers.iter().find(|container| container.name == name)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ContainerDecision {
+    pub name: String,
+    pub current: Sizes,
+    pub new: Sizes,
+    pub reasoning: PerResource<Reasoning>,
+}
+
+/// How one resource of one container got its value.
+#[derive(Clone, Debug, Default)]
+pub struct Reasoning {
+    /// `None` where there is no recommendation.
+    pub evidence: Option<Evidence>,
+    pub steps: Vec<Step>,
+    /// The rule that kept the request where it is, if one did.
+    pub held_by: Option<Code>,
+    /// Whether someone else's change to a shared key must leave this value exactly as it is.
+    pub pinned: bool,
+    /// The change answers an OOM kill.
+    pub urgent: bool,
+    /// The environment whose value was taken.
+    pub inherited_from: Option<String>,
+    /// A cut that waits only for the soak.
+    pub soaking: Option<PendingCut>,
+}
+
+/// The recommendation that won.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub vpa: String,
+    pub cluster: Option<String>,
+    pub target: Quantity,
+    pub lower_bound: Option<Quantity>,
+    pub upper_bound: Option<Quantity>,
+    pub history: SignedDuration,
+    /// The ledger's daily peaks, oldest first, ending today; `None` for a day with no record.
+    pub recent_days: Vec<Option<Quantity>>,
+}
+
+/// One line of `explain`.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// A short name for the rule, such as `headroom`, or the code of its finding.
+    pub rule: &'static str,
+    /// The request after this step.
+    pub value: Option<Quantity>,
+    pub reason: String,
+    /// The config key or VPA field that would change the outcome.
+    pub setting: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct PendingCut {
+    pub to: Quantity,
+    pub opens: Timestamp,
+}

@@ -1,0 +1,139 @@
+//! The objects that sizing looks at, from a cluster or from a render, with only the fields used.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Amounts, Labels, PerResource, Quantity, Requirement, Resource, Sizes, Workload, WorkloadId};
+
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    pub workloads: Vec<Workload>,
+    pub vpas: Vec<Vpa>,
+    pub checkpoints: Vec<Checkpoint>,
+    pub oom_kills: Vec<OomKill>,
+    pub scalers: Vec<Scaler>,
+    pub limit_ranges: Vec<LimitRange>,
+    pub quotas: Vec<Quota>,
+    pub nodes: Vec<Node>,
+    /// Argo CD's Applications, and Flux's Kustomizations, HelmReleases and sources.
+    pub gitops: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Vpa {
+    pub name: String,
+    /// In the VPA's own namespace.
+    pub target: WorkloadId,
+    pub created: Option<Timestamp>,
+    /// As spelled; `None` means `Recreate`.
+    pub update_mode: Option<String>,
+    pub policies: Vec<ContainerPolicy>,
+    /// The policies in the last-applied annotation.
+    pub applied_policies: Vec<ContainerPolicy>,
+    pub recommendations: Vec<Recommendation>,
+    /// The types of the conditions whose status is `True`.
+    pub conditions: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ContainerPolicy {
+    /// A name, or `*`.
+    pub container: String,
+    pub off: bool,
+    pub min_allowed: Amounts,
+    pub max_allowed: Amounts,
+    /// `None` means both, and an empty list neither.
+    pub controlled_resources: Option<Vec<Resource>>,
+    pub controlled_values: Option<ControlledValues>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ControlledValues {
+    RequestsAndLimits,
+    RequestsOnly,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Recommendation {
+    pub container: String,
+    pub target: Amounts,
+    pub lower_bound: Amounts,
+    pub upper_bound: Amounts,
+    pub uncapped_target: Amounts,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Checkpoint {
+    pub namespace: String,
+    pub vpa: String,
+    pub container: String,
+    pub first_sample: Option<Timestamp>,
+    pub last_sample: Option<Timestamp>,
+    pub updated: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OomKill {
+    /// The workloads that the pod may belong to: a ReplicaSet's name fits a Deployment and a Rollout alike.
+    pub owners: Vec<WorkloadId>,
+    pub container: String,
+    pub at: Timestamp,
+    /// The memory limit that the container ran with.
+    pub limit: Option<Quantity>,
+}
+
+/// A HorizontalPodAutoscaler or a KEDA ScaledObject.
+#[derive(Clone, Debug, Default)]
+pub struct Scaler {
+    pub kind: String,
+    pub name: String,
+    pub target: WorkloadId,
+    pub min_replicas: Option<u32>,
+    pub max_replicas: Option<u32>,
+    /// Each resource that it scales on by utilization, with the container if it names one.
+    pub utilization: Vec<(Resource, Option<String>)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LimitRange {
+    pub namespace: String,
+    pub name: String,
+    pub container: Vec<LimitRule>,
+    pub pod: Vec<LimitRule>,
+}
+
+/// One item of a LimitRange, with the defaults that the API server fills in.
+#[derive(Clone, Debug, Default)]
+pub struct LimitRule {
+    pub min: Amounts,
+    pub max: Amounts,
+    pub default_limit: Amounts,
+    pub default_request: Amounts,
+    pub max_ratio: Amounts,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Quota {
+    pub namespace: String,
+    pub name: String,
+    pub hard: Sizes,
+    /// `None` for a quota that has no status, as in git.
+    pub used: Option<Sizes>,
+    /// `scopes` and `scopeSelector` together; the key is the scope's name.
+    pub scopes: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub name: String,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub allocatable: PerResource<Option<Quantity>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}

@@ -1,0 +1,27 @@
+//! The plain data that stages pass forward. Nothing here does I/O.
+
+mod app;
+mod cluster;
+mod decision;
+mod error;
+mod finding;
+mod inventory;
+mod past;
+mod path;
+mod plan;
+mod quantity;
+mod resources;
+mod workload;
+
+pub use app::*;
+pub use cluster::*;
+pub use decision::*;
+pub use error::*;
+pub use finding::*;
+pub use inventory::*;
+pub use past::*;
+pub use path::*;
+pub use plan::*;
+pub use quantity::*;
+pub use resources::*;
+pub use workload::*;

@@ -1,0 +1,38 @@
+//! What git and the ledger remember about a workload.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use super::{Amounts, PerResource, Quantity};
+
+#[derive(Clone, Debug, Default)]
+pub struct Past {
+    /// By container name.
+    pub containers: BTreeMap<String, ContainerPast>,
+    /// Why git's history could not be read as far back as the cooldown. Falls are then held.
+    pub history_gap: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ContainerPast {
+    /// Rises of the effective request in git, newest first.
+    pub rises: PerResource<Vec<Rise>>,
+    /// The ledger's highest recommendation per UTC day, over the environment's clusters.
+    pub daily_peaks: BTreeMap<Date, Amounts>,
+    /// The day since which the ledger of every one of those clusters has recorded this container.
+    pub recorded_since: Option<Date>,
+    /// The ledger's OOM kills, each with the memory limit of the time.
+    pub oom_kills: Vec<(Timestamp, Option<Quantity>)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rise {
+    pub at: Timestamp,
+    pub from: Quantity,
+    pub to: Quantity,
+    /// `None` for a rise that is not committed yet, such as a yield.
+    pub commit: Option<String>,
+    pub by_bot: bool,
+}

@@ -1,0 +1,99 @@
+//! The one value behind the table, the JSON, the commit message and the pull request.
+
+use serde::Serialize;
+
+use super::{Decision, Field, Finding, Quantity, RepoPath, Severity, WorkloadId};
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// Proven changes of effective values.
+    pub changes: Vec<Change>,
+    pub pruned: Vec<Pruned>,
+    /// All findings, those of `decisions` included.
+    pub findings: Vec<Finding>,
+    pub decisions: Vec<Decision>,
+    pub proofs: Vec<Proof>,
+    pub coverage: Coverage,
+    /// Made with `--preview`.
+    pub provisional: bool,
+}
+
+impl Plan {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.pruned.is_empty()
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity == Severity::Error)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub environment: String,
+    pub app: String,
+    pub workload: WorkloadId,
+    pub container: String,
+    pub field: Field,
+    pub from: Option<Quantity>,
+    /// `None` removes a limit.
+    pub to: Option<Quantity>,
+    pub file: RepoPath,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    Sizing,
+    /// An override gave way to a higher value beneath it.
+    Yield,
+    /// A chart key that this container shares with another one moved.
+    SharedKey,
+}
+
+/// An override whose workload or container has left git.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Pruned {
+    pub environment: String,
+    pub app: String,
+    #[serde(flatten)]
+    pub workload: WorkloadId,
+    /// `None` where the whole workload is gone.
+    pub container: Option<String>,
+    pub file: RepoPath,
+}
+
+/// An app was rendered before and after, and only the intended fields differed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Proof {
+    pub app: String,
+    pub renderer: Engine,
+    /// How many objects were compared.
+    pub objects: usize,
+    /// Fields that a chart derives from a changed value, by name.
+    pub derived: Vec<String>,
+    /// What a reviewer should know, such as a flag to add or a kustomization that includes this app.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Engine {
+    /// Manifests that need no rendering.
+    Plain,
+    BuiltIn,
+    Kustomize,
+    Kubectl,
+    Helm,
+}
+
+/// How much was looked at.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Coverage {
+    pub apps: usize,
+    pub vpas: usize,
+    pub workloads: usize,
+    pub workloads_without_vpa: usize,
+}

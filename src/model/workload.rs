@@ -1,0 +1,155 @@
+//! Workloads, reduced to what decides their size.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Amounts, Quantity, Sizes};
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct WorkloadId {
+    /// Empty for an object that renders with no namespace and is given none.
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+}
+
+impl fmt::Display for WorkloadId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{} {}", self.kind, self.name),
+            namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
+        }
+    }
+}
+
+/// An object with a pod template, or a Rollout that borrows one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Workload {
+    pub id: WorkloadId,
+    pub api_version: String,
+    /// `spec.replicas`, a CronJob's parallelism, or a live DaemonSet's scheduled pods.
+    pub replicas: Option<u32>,
+    pub surge: Surge,
+    /// Empty for a Rollout with a `workload_ref`.
+    pub pod: PodTemplate,
+    pub workload_ref: Option<WorkloadId>,
+    pub opt_out: OptOut,
+    /// Who deployed it, by its labels and annotations.
+    pub deployers: Vec<Deployer>,
+    /// The operator's object that controls it.
+    pub controller: Option<WorkloadId>,
+}
+
+/// The pods that exist beside `replicas` during an update. Blue-green is 100 per cent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Surge {
+    #[default]
+    None,
+    Pods(u32),
+    Percent(u32),
+}
+
+/// The `rightsizer.dev/ignore` annotation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum OptOut {
+    #[default]
+    No,
+    Workload,
+    Containers(Vec<String>),
+}
+
+/// The object that deploys an app, as its workloads name it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Deployer {
+    /// The tracking id gives a namespace only for an Application outside Argo CD's own.
+    Application {
+        namespace: Option<String>,
+        name: String,
+    },
+    FluxKustomization {
+        namespace: String,
+        name: String,
+    },
+    FluxRelease {
+        namespace: String,
+        name: String,
+    },
+    /// A Helm release; `chart` is the `helm.sh/chart` label.
+    Helm {
+        namespace: String,
+        release: String,
+        chart: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodTemplate {
+    /// Init containers first, each list in its own order.
+    pub containers: Vec<Container>,
+    pub has_pod_resources: bool,
+    pub overhead: Amounts,
+    pub priority_class: Option<String>,
+    pub has_deadline: bool,
+    pub placement: Placement,
+}
+
+impl PodTemplate {
+    pub fn container(&self, name: &str) -> Option<&Container> {
+        self.containers.iter().find(|container| container.name == name)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Container {
+    pub name: String,
+    pub role: Role,
+    pub sizes: Sizes,
+    pub heaps: Vec<Heap>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    App,
+    Init,
+    /// An init container with `restartPolicy: Always`.
+    Sidecar,
+}
+
+/// A runtime's memory setting. `setting` is its name alone, such as `-Xmx`, and never a variable's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Heap {
+    Fixed { setting: &'static str, size: Quantity },
+    ShareOfLimit { setting: &'static str },
+}
+
+/// Where a pod may be scheduled.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Placement {
+    pub node_name: Option<String>,
+    pub node_selector: Labels,
+    /// Required node affinity: any one term must hold, with all of its requirements. `matchFields` keep their key.
+    pub affinity: Vec<Vec<Requirement>>,
+    pub tolerations: Vec<Toleration>,
+}
+
+/// A selector's requirement, with the operator as Kubernetes spells it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Requirement {
+    pub key: String,
+    pub operator: String,
+    pub values: Vec<String>,
+}
+
+/// Fields that are left out are empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Toleration {
+    pub key: String,
+    pub operator: String,
+    pub value: String,
+    pub effect: String,
+}

@@ -1,0 +1,6 @@
+//! Tests that run the built program as a user would.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+#[path = "../support/mod.rs"]
+mod support;

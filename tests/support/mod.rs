@@ -1,0 +1,4 @@
+//! Servers and fakes that the library's tests and the command line's tests share.
+
+// Each of the two test binaries uses only a part.
+#![allow(dead_code, clippy::unwrap_used, clippy::expect_used)]
