@@ -1,0 +1,111 @@
+//! The plain data that a forge takes and gives.
+
+use jiff::Timestamp;
+use secrecy::SecretString;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PullRequest {
+    pub number: u64,
+    /// The page that people open.
+    pub url: String,
+    /// Without the prefix that marks a draft on Gitea.
+    pub title: String,
+    /// With LF line ends, even after an edit in a browser.
+    pub body: String,
+    /// Empty if the account was deleted.
+    pub author: String,
+    /// The head branch, without `refs/heads/`.
+    pub branch: String,
+    /// Forges learn of a push a moment late, so git has the last word on an open pull request's head.
+    pub head_sha: String,
+    /// Whether the head is in another repository, or in one that was deleted.
+    pub from_fork: bool,
+    pub base: String,
+    pub labels: Vec<String>,
+    pub draft: bool,
+    /// Whether the forge's auto-merge is on. Gitea does not say.
+    pub auto_merge: Option<bool>,
+    pub state: State,
+    pub created_at: Timestamp,
+    /// When it was closed or merged.
+    pub closed_at: Option<Timestamp>,
+    /// Who closed it without merging, or deleted its branch. With a personal token, `me` may be the person too.
+    pub closed_by: Option<String>,
+    /// Its name in GitHub's GraphQL API.
+    pub node_id: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Open,
+    /// Closed without a merge.
+    Closed,
+    Merged,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct NewPullRequest {
+    pub branch: String,
+    pub base: String,
+    pub title: String,
+    pub body: String,
+    pub draft: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Created {
+    pub pull: PullRequest,
+    /// It was open already, so its author, title and body may not be the ones asked for.
+    pub adopted: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Comment {
+    pub id: u64,
+    pub author: String,
+    /// With LF line ends.
+    pub body: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum MergeMethod {
+    Merge,
+    #[default]
+    Squash,
+    Rebase,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum AutoMerge {
+    /// The forge merges it when the base's requirements are met.
+    Enabled,
+    /// The base requires no check or review that is still missing. Only `Forge::merge` can merge it.
+    NothingToWaitFor,
+    /// The forge declined, for this reason.
+    Declined(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Merge {
+    Merged,
+    /// The forge declined, for this reason: a missing review, a conflict, or a head that has moved.
+    Declined(String),
+}
+
+/// A user name and password for git over HTTP.
+#[derive(Debug, Clone)]
+pub struct GitCredentials {
+    pub username: String,
+    pub password: SecretString,
+}
+
+/// The forge refused the token, or the token lacks a permission. The message says what to grant.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Denied(pub String);
+
+/// Whether `Denied` caused this error, as it does with the read-only token of a pull request from a fork.
+pub fn is_denied(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| cause.is::<Denied>())
+}
