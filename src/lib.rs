@@ -1,5 +1,6 @@
 //! rightsizer's implementation. It is private: the stable interface is the command line.
 
+mod config;
 mod forge;
 mod log;
 mod model;

@@ -1,0 +1,63 @@
+//! `.rightsizer.yaml`: its types, and reading it with errors that name the line.
+
+mod environment;
+mod policy;
+mod pull_requests;
+mod scalars;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use environment::*;
+pub use policy::*;
+pub use pull_requests::*;
+pub use scalars::Percent;
+
+/// The configuration of rightsizer. Every key is optional.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(title = ".rightsizer.yaml", extend("patternProperties" = {"^x-": true}))]
+pub struct Config {
+    /// How containers are sized. An environment or an app can override any part.
+    policy: PolicyLayer,
+    /// Environments by name. Without any, apps are discovered and each namespace is an environment.
+    pub environments: BTreeMap<String, Environment>,
+    /// How changes are grouped and presented.
+    pub pull_requests: PullRequests,
+    /// Hosts that remote bases and charts may be fetched from.
+    pub remote_hosts: Vec<String>,
+    /// What requests cost. Without prices, reports give cores and GiB only.
+    pub prices: Option<Prices>,
+}
+
+/// The monthly price of requested CPU and memory.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Prices {
+    /// The price of one core for a month.
+    #[schemars(range(min = 0))]
+    pub per_core_month: f64,
+    /// The price of one GiB of memory for a month.
+    #[serde(rename = "perGiBMonth")]
+    #[schemars(range(min = 0))]
+    pub per_gib_month: f64,
+    /// The label that follows each amount, such as USD or EUR.
+    pub currency: String,
+}
+
+impl Config {
+    /// The policy of an app, by its index in the environment's `apps`. A later layer wins.
+    pub fn policy(&self, environment: &str, app_entry: Option<usize>) -> Policy {
+        let mut policy = Policy::default();
+        self.policy.apply_to(&mut policy);
+        if let Some(environment) = self.environments.get(environment) {
+            environment.policy.apply_to(&mut policy);
+            if let Some(app) = app_entry.and_then(|index| environment.apps.get(index)) {
+                app.policy.apply_to(&mut policy);
+            }
+        }
+        policy
+    }
+}

@@ -1,0 +1,73 @@
+//! How changes are grouped into pull requests, and what those look like.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct PullRequests {
+    /// What one pull request covers. It never spans environments.
+    pub group_by: GroupBy,
+    /// The most that are open at once per environment. One that answers an OOM kill passes it.
+    pub max_open: usize,
+    /// Labels for every pull request.
+    pub labels: Vec<String>,
+    /// Accounts that are asked to review.
+    pub reviewers: Vec<String>,
+    /// Opens pull requests as drafts.
+    pub draft: bool,
+    /// Files of the repository that replace the built-in templates.
+    pub templates: TemplateFiles,
+}
+
+impl Default for PullRequests {
+    fn default() -> Self {
+        Self {
+            group_by: GroupBy::App,
+            max_open: 10,
+            labels: Vec::new(),
+            reviewers: Vec::new(),
+            draft: false,
+            templates: TemplateFiles::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum GroupBy {
+    App,
+    Environment,
+    Namespace,
+    Workload,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Automerge {
+    #[default]
+    Off,
+    Rises,
+    All,
+}
+
+/// Jinja templates, by their paths from the repository's root.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct TemplateFiles {
+    /// A pull request's title.
+    pub title: Option<String>,
+    /// A pull request's body.
+    pub body: Option<String>,
+    /// The message of a pull request's commit.
+    pub commit_message: Option<String>,
+}
+
+impl TemplateFiles {
+    /// Each template that is set: its key, and its path.
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        [("title", &self.title), ("body", &self.body), ("commitMessage", &self.commit_message)]
+            .into_iter()
+            .filter_map(|(name, path)| Some((name, path.as_deref()?)))
+    }
+}
