@@ -1,0 +1,65 @@
+//! The marks that Argo CD, Flux and Helm leave on what they deploy.
+
+use serde_json::Value;
+
+use super::fields::{Object, optional, text};
+use crate::model::Deployer;
+
+const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+const ARGO_INSTANCE: &str = "argocd.argoproj.io/instance";
+const INSTANCE: &str = "app.kubernetes.io/instance";
+const KUSTOMIZATION: [&str; 2] = ["kustomize.toolkit.fluxcd.io/namespace", "kustomize.toolkit.fluxcd.io/name"];
+const FLUX_RELEASE: [&str; 2] = ["helm.toolkit.fluxcd.io/namespace", "helm.toolkit.fluxcd.io/name"];
+const HELM_RELEASE: [&str; 2] = ["meta.helm.sh/release-namespace", "meta.helm.sh/release-name"];
+const CHART: [&str; 2] = ["helm.sh/chart", "chart"];
+
+pub const DEPLOYER_ANNOTATIONS: &[&str] = &[TRACKING_ID, HELM_RELEASE[0], HELM_RELEASE[1]];
+pub const DEPLOYER_LABELS: &[&str] = &[
+    ARGO_INSTANCE,
+    INSTANCE,
+    KUSTOMIZATION[0],
+    KUSTOMIZATION[1],
+    FLUX_RELEASE[0],
+    FLUX_RELEASE[1],
+    CHART[0],
+    CHART[1],
+];
+
+/// Who deployed an object of any kind.
+pub fn deployers_of(value: &Value, default_namespace: Option<&str>) -> Vec<Deployer> {
+    let object = Object::new(value, default_namespace);
+    let (labels, annotations) = (&value["metadata"]["labels"], &value["metadata"]["annotations"]);
+    let pair = |marks: &Value, [namespace, name]: [&str; 2]| {
+        Some((optional(&marks[namespace]).unwrap_or_else(|| object.id.namespace.clone()), optional(&marks[name])?))
+    };
+    let chart = CHART.iter().find_map(|key| optional(&labels[key]));
+    let marked = [
+        tracked_by(&object).or_else(|| optional(&labels[ARGO_INSTANCE])).map(|name| application(&name)),
+        pair(labels, KUSTOMIZATION).map(|(namespace, name)| Deployer::FluxKustomization { namespace, name }),
+        pair(labels, FLUX_RELEASE).map(|(namespace, name)| Deployer::FluxRelease { namespace, name }),
+        pair(annotations, HELM_RELEASE).map(|(namespace, release)| Deployer::Helm { namespace, release, chart }),
+    ];
+    let mut deployers: Vec<Deployer> = marked.into_iter().flatten().collect();
+    // Argo CD 2 tracks by this label, but charts set it too, so it counts only where nobody else has left a mark.
+    if deployers.is_empty() {
+        deployers.extend(optional(&labels[INSTANCE]).map(|name| application(&name)));
+    }
+    deployers
+}
+
+/// The id is `APP:GROUP/KIND:NAMESPACE/NAME`. Operators copy it to their children, where it names another object.
+fn tracked_by(object: &Object) -> Option<String> {
+    let id = text(object.annotation(TRACKING_ID));
+    let (application, rest) = id.split_once(':')?;
+    let (group_and_kind, place) = rest.split_once(':')?;
+    let is_own = group_and_kind.rsplit('/').next()? == object.id.kind && place.rsplit('/').next()? == object.id.name;
+    is_own.then(|| application.to_owned())
+}
+
+/// An Application outside Argo CD's own namespace is spelled `NAMESPACE_NAME`.
+fn application(instance: &str) -> Deployer {
+    match instance.split_once('_') {
+        Some((namespace, name)) => Deployer::Application { namespace: Some(namespace.into()), name: name.into() },
+        None => Deployer::Application { namespace: None, name: instance.into() },
+    }
+}

@@ -1,0 +1,98 @@
+//! Reads Kubernetes objects, live or rendered, into an [`Inventory`].
+
+mod autoscaling;
+mod capacity;
+mod deployer;
+mod fields;
+mod heap;
+mod pod;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+use serde_json::{Value, json};
+
+use self::fields::{Object, text};
+use self::heap::ConfigMaps;
+use super::{Inventory, Topic};
+
+pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, deployers_of};
+pub use heap::HEAPS_FIELD;
+pub use workload::{IGNORE_ANNOTATION, pod_spec_path, sizes_of};
+
+pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// What an object tells about, or `None` for a kind that is not read. A kind's name counts only in its own API group.
+pub fn topic_of(object: &Value) -> Option<Topic> {
+    Some(match fields::group_and_kind(object) {
+        ("autoscaling.k8s.io", "VerticalPodAutoscaler") => Topic::Vpas,
+        ("autoscaling.k8s.io", "VerticalPodAutoscalerCheckpoint") => Topic::Checkpoints,
+        ("autoscaling", "HorizontalPodAutoscaler") | ("keda.sh", "ScaledObject") => Topic::Scalers,
+        ("", "Pod") => Topic::Pods,
+        ("", "LimitRange") => Topic::LimitRanges,
+        ("", "ResourceQuota") => Topic::Quotas,
+        ("", "Node") => Topic::Nodes,
+        ("argoproj.io", "Application")
+        | ("kustomize.toolkit.fluxcd.io", "Kustomization")
+        | ("helm.toolkit.fluxcd.io", "HelmRelease")
+        | ("source.toolkit.fluxcd.io", _) => Topic::GitOps,
+        _ => return pod_spec_path(object).map(|_| Topic::Workloads),
+    })
+}
+
+impl Inventory {
+    /// Also returns each object that could not be read, and why. A heap may be set in a ConfigMap among `objects`.
+    pub fn from_objects(objects: &[Value], default_namespace: Option<&str>) -> (Self, Vec<String>) {
+        let config_maps = ConfigMaps::among(objects, default_namespace);
+        let mut inventory = Self::default();
+        let results = objects.iter().map(|object| inventory.read(object, default_namespace, &config_maps));
+        let problems = results.filter_map(Result::err).collect();
+        (inventory, problems)
+    }
+
+    /// Adds an object whole or not at all. Kinds that say nothing about sizes are passed over.
+    pub fn add(&mut self, object: &Value, default_namespace: Option<&str>) -> Result<(), String> {
+        self.read(object, default_namespace, &ConfigMaps::default())
+    }
+
+    fn read(&mut self, value: &Value, default_namespace: Option<&str>, maps: &ConfigMaps) -> Result<(), String> {
+        let Some(topic) = topic_of(value) else { return Ok(()) };
+        let object = Object::new(value, default_namespace);
+        self.push(topic, &object, maps).map_err(|cause| format!("{}: {cause}", object.id))
+    }
+
+    fn push(&mut self, topic: Topic, object: &Object, config_maps: &ConfigMaps) -> Result<(), String> {
+        match topic {
+            Topic::Vpas => self.vpas.push(autoscaling::vpa(object)?),
+            Topic::Checkpoints => self.checkpoints.push(autoscaling::checkpoint(object)?),
+            Topic::Workloads => self.workloads.extend(workload::workload(object, config_maps)?),
+            Topic::Pods => self.oom_kills.extend(pod::oom_kills(object)?),
+            Topic::Scalers => self.scalers.push(autoscaling::scaler(object)),
+            Topic::LimitRanges => self.limit_ranges.push(capacity::limit_range(object)?),
+            Topic::Quotas => self.quotas.push(capacity::quota(object)?),
+            Topic::Nodes => self.nodes.push(capacity::node(object)?),
+            Topic::GitOps => self.gitops.push(gitops(object)),
+        }
+        Ok(())
+    }
+}
+
+/// Drops the status and the bookkeeping, which are most of such an object's size.
+fn gitops(object: &Object) -> Value {
+    let Object { id, value } = object;
+    let mut metadata = json!({"name": id.name});
+    if !id.namespace.is_empty() {
+        metadata["namespace"] = json!(id.namespace);
+    }
+    for (field, keys) in [("labels", DEPLOYER_LABELS), ("annotations", DEPLOYER_ANNOTATIONS)] {
+        for key in keys {
+            if let Some(entry) = value["metadata"][field].get(key) {
+                metadata[field][key] = entry.clone();
+            }
+        }
+    }
+    if let Some(owners) = value["metadata"].get("ownerReferences") {
+        metadata["ownerReferences"] = owners.clone();
+    }
+    json!({"apiVersion": text(&value["apiVersion"]), "kind": id.kind, "metadata": metadata, "spec": value["spec"]})
+}

@@ -1,0 +1,200 @@
+//! Objects as clusters and renderers spell them, and what is read from each.
+
+use serde_json::{Value, json};
+
+use crate::model::*;
+
+fn object(api: &str, kind: &str, spec: Value) -> Value {
+    json!({"apiVersion": api, "kind": kind, "metadata": {"name": "web"}, "spec": spec})
+}
+
+fn deployment(container: Value) -> Value {
+    object("apps/v1", "Deployment", json!({"template": {"spec": {"containers": [container]}}}))
+}
+
+fn read(objects: &[Value]) -> Inventory {
+    let (inventory, problems) = Inventory::from_objects(objects, Some("shop"));
+    assert_eq!(problems, Vec::<String>::new());
+    inventory
+}
+
+fn q(text: &str) -> Option<Quantity> {
+    text.parse().ok()
+}
+
+fn fixed(setting: &'static str, size: &str) -> Heap {
+    Heap::Fixed { setting, size: size.parse().unwrap() }
+}
+
+#[test]
+fn a_kind_counts_only_in_its_own_group() {
+    let foreign = [("apps.kruise.io/v1", "StatefulSet"), ("batch.volcano.sh/v1", "Job"), ("longhorn.io/v1", "Node")];
+    for (api, kind) in foreign {
+        assert_eq!(topic_of(&object(api, kind, json!({}))), None);
+    }
+}
+
+#[test]
+fn init_containers_come_first_with_their_roles() {
+    let pod = json!({"containers": [{"name": "app", "resources": {"requests": {"cpu": 0.5, "memory": null}}}],
+        "initContainers": [{"name": "setup"}, {"name": "proxy", "restartPolicy": "Always"}]});
+    let spec = json!({"jobTemplate": {"spec": {"parallelism": 3, "template": {"spec": pod}}}});
+    let workload = read(&[object("batch/v1", "CronJob", spec)]).workloads.remove(0);
+    let roles: Vec<Role> = workload.pod.containers.iter().map(|container| container.role).collect();
+    assert_eq!(roles, [Role::Init, Role::Sidecar, Role::App]);
+    assert_eq!(workload.pod.containers[2].sizes.requests, Amounts { cpu: q("500m"), memory: None });
+    assert_eq!((workload.id.to_string().as_str(), workload.replicas), ("CronJob shop/web", Some(3)));
+}
+
+#[test]
+fn an_unreadable_size_is_reported_and_not_taken_for_unset() {
+    for resources in [json!({"limits": {"memory": "512MB"}}), json!({"requests": "${SIZE}"}), json!("${SIZE}")] {
+        let objects = [deployment(json!({"name": "app", "resources": resources}))];
+        let (inventory, problems) = Inventory::from_objects(&objects, Some("shop"));
+        assert!(inventory.workloads.is_empty());
+        assert!(problems[0].starts_with("Deployment shop/web: container app: `"), "{problems:?}");
+    }
+}
+
+#[test]
+fn surge_follows_the_strategy() {
+    let cases = [
+        ("Deployment", json!(null), Surge::Percent(25)),
+        ("Deployment", json!({"type": "Recreate"}), Surge::None),
+        ("Deployment", json!({"rollingUpdate": {"maxSurge": 2}}), Surge::Pods(2)),
+        ("StatefulSet", json!(null), Surge::None),
+        ("Rollout", json!({"blueGreen": {}}), Surge::Percent(100)),
+        ("Rollout", json!({"canary": {"maxSurge": "10%"}}), Surge::Percent(10)),
+        ("Rollout", json!({"canary": {"trafficRouting": {}}}), Surge::Percent(100)),
+    ];
+    for (kind, strategy, surge) in cases {
+        let api = if kind == "Rollout" { "argoproj.io/v1alpha1" } else { "apps/v1" };
+        assert_eq!(read(&[object(api, kind, json!({"strategy": strategy}))]).workloads[0].surge, surge, "{strategy}");
+    }
+}
+
+#[test]
+fn opt_out_takes_any_list_of_names() {
+    let names = || OptOut::Containers(vec!["log".into(), "istio-proxy".into()]);
+    let cases = [
+        (json!(true), OptOut::Workload),
+        (json!("false"), OptOut::No),
+        (json!("log, istio-proxy"), names()),
+        (json!(r#"["log","istio-proxy"]"#), names()),
+    ];
+    for (annotation, expected) in cases {
+        let mut web = deployment(json!({}));
+        web["metadata"]["annotations"][IGNORE_ANNOTATION] = annotation;
+        assert_eq!(read(&[web]).workloads[0].opt_out, expected);
+    }
+}
+
+#[test]
+fn heaps_are_found_wherever_they_are_set() {
+    let env = |name: &str, value: &str| json!({"env": [{"name": name, "value": value}]});
+    let own = |name: &str| json!([{"name": name, "valueFrom": {"resourceFieldRef": {"resource": "limits.memory"}}}]);
+    let share = |setting| vec![Heap::ShareOfLimit { setting }];
+    let from_map = json!([{"name": "X", "valueFrom": {"configMapKeyRef": {"name": "jvm", "key": "OPTS"}}}]);
+    let cases = [
+        (env("JAVA_OPTS", "-Xms1g -Xmx2G"), vec![fixed("-Xmx", "2Gi")]),
+        (env("JAVA_OPTS", "-XX:MaxRAMPercentage=75 -XX:MaxHeapSize=512m"), vec![fixed("-XX:MaxHeapSize", "512Mi")]),
+        (env("JAVA_OPTS", "-XX:MaxRAMPercentage=75.0"), share("-XX:MaxRAMPercentage")),
+        (env("GOMEMLIMIT", "900MiB"), vec![fixed("GOMEMLIMIT", "900Mi")]),
+        (env("GOMEMLIMIT", "off"), vec![]),
+        (env("NODE_OPTIONS", "--max_old_space_size=4096"), vec![fixed("--max-old-space-size", "4Gi")]),
+        (env("NODE_OPTIONS", "--max-old-space-size-percentage=80"), share("--max-old-space-size-percentage")),
+        (env("DOTNET_GCHeapHardLimit", "0x40000000"), vec![fixed("DOTNET_GCHeapHardLimit", "1Gi")]),
+        (json!({"env": own("GOMEMLIMIT")}), share("GOMEMLIMIT")),
+        (json!({"env": own("LIMIT"), "args": ["-Xmx$(LIMIT)"]}), share("-Xmx")),
+        (json!({"command": ["sh", "-c", "exec java -Xmx${HEAP:-3g} -jar a.jar"]}), vec![fixed("-Xmx", "3Gi")]),
+        (json!({"envFrom": [{"configMapRef": {"name": "jvm"}}]}), vec![fixed("-Xmx", "700Mi")]),
+        (json!({"env": from_map}), vec![fixed("-Xmx", "700Mi")]),
+    ];
+    let map =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "jvm"}, "data": {"OPTS": "-Xmx700m"}});
+    for (container, heaps) in cases {
+        let found =
+            |container| read(&[deployment(container), map.clone()]).workloads[0].pod.containers[0].heaps.clone();
+        assert_eq!(found(container.clone()), heaps, "{container}");
+        let saved: Vec<Value> = heaps.iter().map(|heap| heap.to_saved()).collect();
+        assert_eq!(found(json!({HEAPS_FIELD: saved})), heaps);
+    }
+}
+
+#[test]
+fn deployers_come_from_labels_and_annotations() {
+    let of = |labels: Value, annotations: Value| {
+        let metadata = json!({"name": "web", "labels": labels, "annotations": annotations});
+        deployers_of(&json!({"kind": "Deployment", "metadata": metadata}), Some("shop"))
+    };
+    let tracked = |id: &str| json!({"argocd.argoproj.io/tracking-id": id});
+    let application =
+        |namespace: Option<&str>| Deployer::Application { namespace: namespace.map(Into::into), name: "a".into() };
+    let instance = json!({"app.kubernetes.io/instance": "a", "helm.sh/chart": "c-1.0.0"});
+    assert_eq!(of(json!({}), tracked("team_a:apps/Deployment:shop/web")), [application(Some("team"))]);
+    assert_eq!(of(json!({}), tracked("a:example.com/Database:shop/web")), []);
+    assert_eq!(of(instance.clone(), json!({})), [application(None)]);
+    let helm = Deployer::Helm { namespace: "shop".into(), release: "a".into(), chart: Some("c-1.0.0".into()) };
+    assert_eq!(of(instance, json!({"meta.helm.sh/release-name": "a"})), [helm]);
+}
+
+#[test]
+fn an_oom_kill_names_its_workloads_and_the_limit_in_force() {
+    let limits = |memory: &str| json!({"limits": {"memory": memory}});
+    let killed = json!({"terminated": {"reason": "OOMKilled", "finishedAt": "2026-01-02T03:04:05Z"}});
+    let cases = [
+        ("ReplicaSet", "my-web-6f59", "lastState", Value::Null, "Deployment shop/my-web", "2Gi"),
+        ("Job", "report-29012345", "state", Value::Null, "CronJob shop/report", "2Gi"),
+        ("StatefulSet", "db-1", "state", limits("1Gi"), "StatefulSet shop/db-1", "1Gi"),
+    ];
+    for (kind, name, state, in_force, owner, limit) in cases {
+        let mut pod = object("v1", "Pod", json!({"containers": [{"name": "app", "resources": limits("2Gi")}]}));
+        pod["metadata"]["ownerReferences"] = json!([{"kind": kind, "name": name, "controller": true}]);
+        pod["status"] = json!({"containerStatuses": [{"name": "app", state: killed, "resources": in_force}]});
+        let kill = read(&[pod]).oom_kills.remove(0);
+        assert_eq!((kill.owners[0].to_string().as_str(), kill.limit), (owner, q(limit)));
+    }
+}
+
+#[test]
+fn only_utilization_ties_a_scaler_to_requests() {
+    let metric = |target: Value| json!({"metrics": [{"resource": {"name": "memory", "target": target}}]});
+    let one = json!({"name": "cpu", "container": "app", "target": {"type": "Utilization"}});
+    let trigger = |kind: &str| json!({"triggers": [{"type": "cron"}, {"type": "cpu", "metricType": kind}]});
+    let cases = [
+        ("autoscaling/v1", json!({"targetCPUUtilizationPercentage": 50}), vec![(Resource::Cpu, None)]),
+        ("autoscaling/v2", json!({}), vec![(Resource::Cpu, None)]),
+        ("autoscaling/v2", metric(json!({"averageUtilization": 60})), vec![(Resource::Memory, None)]),
+        ("autoscaling/v2", metric(json!({"type": "AverageValue", "averageValue": "1Gi"})), vec![]),
+        ("autoscaling/v2", json!({"metrics": [{"containerResource": one}]}), vec![(Resource::Cpu, Some("app".into()))]),
+        ("keda.sh/v1alpha1", trigger("Utilization"), vec![(Resource::Cpu, None)]),
+        ("keda.sh/v1alpha1", trigger("AverageValue"), vec![]),
+    ];
+    for (api, spec, utilization) in cases {
+        let kind = if api.starts_with("keda") { "ScaledObject" } else { "HorizontalPodAutoscaler" };
+        assert_eq!(read(&[object(api, kind, spec.clone())]).scalers[0].utilization, utilization, "{spec}");
+    }
+}
+
+#[test]
+fn a_vpa_keeps_off_and_an_empty_list_of_resources() {
+    let policies = json!({"containerPolicies": [{"containerName": "*", "mode": false, "controlledResources": []}]});
+    let spec = json!({"updatePolicy": {"updateMode": false}, "resourcePolicy": policies});
+    let mut live = object("autoscaling.k8s.io/v1", "VerticalPodAutoscaler", spec);
+    live["metadata"]["annotations"][LAST_APPLIED_ANNOTATION] = json!(live.to_string());
+    let vpa = read(&[live]).vpas.remove(0);
+    assert_eq!(vpa.update_mode.as_deref(), Some("Off"));
+    assert!(vpa.policies[0].off);
+    assert_eq!(vpa.applied_policies[0].controlled_resources, Some(vec![]));
+}
+
+#[test]
+fn limit_ranges_and_quotas_read_as_the_server_enforces_them() {
+    let item = json!({"type": "Container", "max": {"memory": "2Gi"}, "min": {"cpu": "50m"}});
+    let hard = json!({"hard": {"cpu": "4", "requests.cpu": "6", "limits.memory": "8Gi"}});
+    let inventory = read(&[object("v1", "LimitRange", json!({"limits": [item]})), object("v1", "ResourceQuota", hard)]);
+    let (rule, quota) = (&inventory.limit_ranges[0].container[0], &inventory.quotas[0]);
+    assert_eq!(rule.default_limit, Amounts { cpu: None, memory: q("2Gi") });
+    assert_eq!(rule.default_request, Amounts { cpu: q("50m"), memory: q("2Gi") });
+    assert_eq!((quota.hard.requests.cpu, quota.hard.limits.memory, quota.used), (q("4"), q("8Gi"), None));
+}
