@@ -2,6 +2,8 @@
 
 mod config;
 mod forge;
+mod git;
+mod history;
 mod log;
 mod model;
 

@@ -43,6 +43,11 @@ pub struct Unreadable {
 }
 
 impl Cluster {
+    /// What the ledger and pull requests call it.
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or("default")
+    }
+
     pub fn unreadable(&self, topic: Topic, namespace: &str) -> Option<&Unreadable> {
         let applies = |gap: &&Unreadable| gap.topic == topic && gap.namespace.as_deref().is_none_or(|n| n == namespace);
         self.unreadable.iter().find(applies)

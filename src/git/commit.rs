@@ -1,0 +1,148 @@
+//! Making the bot's commits, and knowing them again.
+//!
+//! A commit carries a seal in a header of its own: a hash of the rest of the commit, and a note. Amending or rebasing
+//! breaks the seal, whoever does it and under whatever name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use git2::build::TreeUpdateBuilder;
+use git2::{Commit, DiffFormat, FileMode, Oid, Repository, Signature, Time};
+use jiff::Timestamp;
+
+use super::Mirror;
+use super::names::digest;
+use crate::model::RepoPath;
+
+const SEAL_HEADER: &str = "rightsizer";
+/// Unlike the seal, it survives a rebase and most squashes.
+const TRAILER: &str = "Generated-by: rightsizer";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Author {
+    pub name: String,
+    pub email: String,
+}
+
+impl Default for Author {
+    fn default() -> Self {
+        Self { name: "rightsizer".to_owned(), email: "rightsizer@noreply.invalid".to_owned() }
+    }
+}
+
+/// A commit that is exactly as the bot made it.
+pub struct Sealed {
+    pub parent: Oid,
+    pub tree: Oid,
+    pub note: String,
+}
+
+/// Whether a commit of the base branch is the bot's, or merges the bot's.
+pub fn is_bot(commit: &Commit<'_>) -> bool {
+    let made = |commit: &Commit<'_>| {
+        String::from_utf8_lossy(commit.message_bytes()).lines().any(|line| line.trim() == TRAILER)
+            || commit.author().email_bytes() == Author::default().email.as_bytes()
+    };
+    made(commit) || commit.parent(1).is_ok_and(|merged| made(&merged))
+}
+
+/// The file at `path` on each ref that matches `glob`, by the ref's name. It is empty where the ref lacks the file.
+pub fn read_files(git_dir: &Path, glob: &str, path: &str) -> Result<BTreeMap<String, (Oid, Vec<u8>)>> {
+    let repository = Repository::open(git_dir)?;
+    let read = |reference: git2::Reference<'_>| {
+        let entry = reference.peel_to_tree().and_then(|tree| tree.get_path(Path::new(path)));
+        let content = entry.and_then(|entry| repository.find_blob(entry.id())).map(|blob| blob.content().to_vec());
+        Some((reference.name().ok()?.to_owned(), (reference.target()?, content.unwrap_or_default())))
+    };
+    Ok(repository.references_glob(glob)?.flatten().filter_map(read).collect())
+}
+
+impl Mirror {
+    /// The tree of `parent`, or an empty one, with these files written or (`None`) deleted. Files keep their modes.
+    pub fn tree_with(&self, parent: Option<Oid>, files: &BTreeMap<RepoPath, Option<String>>) -> Result<Oid> {
+        let repository = self.open()?;
+        let before = match parent {
+            Some(parent) => repository.find_commit(parent)?.tree()?,
+            None => repository.find_tree(repository.treebuilder(None)?.write()?)?,
+        };
+        let mut update = TreeUpdateBuilder::new();
+        for (path, text) in files {
+            let mode = before.get_path(Path::new(path.as_str())).ok().map(|entry| entry.filemode());
+            let executable = mode == Some(FileMode::BlobExecutable.into());
+            if let Some(text) = text {
+                let mode = if executable { FileMode::BlobExecutable } else { FileMode::Blob };
+                update.upsert(path.as_str(), repository.blob(text.as_bytes())?, mode);
+            } else if mode.is_some() {
+                update.remove(path.as_str());
+            }
+        }
+        update.create_updated(&repository, &before).context("cannot write the edited files to the clone")
+    }
+
+    /// `note` is one line, which [`Self::sealed`] gives back.
+    pub fn commit(
+        &self,
+        tree: Oid,
+        parent: Option<Oid>,
+        message: &str,
+        note: &str,
+        author: &Author,
+        now: Timestamp,
+    ) -> Result<Oid> {
+        let repository = self.open()?;
+        let signature = Signature::new(&author.name, &author.email, &Time::new(now.as_second(), 0))
+            .context("the commit's author is not valid; check pullRequests.author")?;
+        let message = with_trailer(&message.replace('\0', ""));
+        let parent = parent.map(|parent| repository.find_commit(parent)).transpose()?;
+        let parents: Vec<&Commit<'_>> = parent.iter().collect();
+        let tree = repository.find_tree(tree)?;
+        let content = repository.commit_create_buffer(&signature, &signature, &message, &tree, &parents)?;
+        let seal = format!("{} {note}", digest(&[&content, note.as_bytes()]));
+        Ok(repository.commit_signed(content.as_str()?, &seal, Some(SEAL_HEADER))?)
+    }
+
+    /// `None` for any commit that is not provably the bot's own.
+    pub fn sealed(&self, id: Oid) -> Option<Sealed> {
+        let repository = self.open().ok()?;
+        let (seal, content) = repository.extract_signature(&id, Some(SEAL_HEADER)).ok()?;
+        let (hash, note) = seal.as_str().ok()?.split_once(' ')?;
+        let commit = repository.find_commit(id).ok()?;
+        let sealed = Sealed { parent: commit.parent_id(0).ok()?, tree: commit.tree_id(), note: note.to_owned() };
+        (hash == digest(&[&content, note.as_bytes()])).then_some(sealed)
+    }
+
+    /// Whether `commit` is in the history of `head`, as far as the clone reaches.
+    pub fn contains(&self, head: Oid, commit: Oid) -> bool {
+        head == commit || self.open().is_ok_and(|repository| repository.graph_descendant_of(head, commit) == Ok(true))
+    }
+
+    pub fn changed_files(&self, from: Oid, to: Oid) -> Result<BTreeSet<RepoPath>> {
+        let repository = self.open()?;
+        let diff = diff(&repository, from, to)?;
+        Ok(diff.deltas().filter_map(|delta| RepoPath::new(&delta.new_file().path()?.to_string_lossy())).collect())
+    }
+
+    /// As `git diff` prints it. Either side is a commit or a tree.
+    pub fn patch(&self, from: Oid, to: Oid) -> Result<String> {
+        let mut patch = String::new();
+        diff(&self.open()?, from, to)?.print(DiffFormat::Patch, |_, _, line| {
+            patch.extend(Some(line.origin()).filter(|origin| "+- ".contains(*origin)));
+            patch.push_str(&String::from_utf8_lossy(line.content()));
+            true
+        })?;
+        Ok(patch)
+    }
+}
+
+fn diff(repository: &Repository, from: Oid, to: Oid) -> Result<git2::Diff<'_>, git2::Error> {
+    let tree = |id| repository.find_object(id, None)?.peel_to_tree();
+    repository.diff_tree_to_tree(Some(&tree(from)?), Some(&tree(to)?), None)
+}
+
+/// Git reads only the last paragraph as trailers, so ours joins a template's own, such as `Signed-off-by`.
+fn with_trailer(message: &str) -> String {
+    let message = message.trim();
+    let has_trailers = git2::message_trailers_bytes(message).is_ok_and(|trailers| trailers.len() > 0);
+    format!("{message}\n{}{TRAILER}\n", if has_trailers { "" } else { "\n" })
+}

@@ -1,0 +1,179 @@
+//! A bare clone in a temporary directory. It holds the refs that were asked for, under the remote's own names.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use git2::{Oid, Repository, RepositoryInitOptions};
+use jiff::Timestamp;
+use secrecy::SecretString;
+use tempfile::TempDir;
+
+use super::network::{Connection, WHOLE_HISTORY};
+use super::origin::Address;
+use super::{BRANCH_PREFIX, LEDGER_PREFIX, Origin, local};
+use crate::model::BadInput;
+
+/// The depths to fetch, in turn, until history reaches back far enough.
+const DEPTHS: [i32; 3] = [256, 4096, WHOLE_HISTORY];
+
+pub struct Mirror {
+    directory: TempDir,
+    origin: Origin,
+    token: Option<SecretString>,
+}
+
+/// The branch that pull requests go into, as it was fetched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Base {
+    pub branch: String,
+    pub head: Oid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pushed {
+    Done,
+    /// Someone else moved the ref first, and it stays as they left it.
+    Overtaken,
+}
+
+/// A remote's refs by their full names, and the one that its `HEAD` names.
+pub(super) struct Listing {
+    pub refs: BTreeMap<String, Oid>,
+    pub head: Option<String>,
+}
+
+impl Mirror {
+    pub fn new(origin: Origin) -> Result<Self> {
+        let directory = tempfile::Builder::new().prefix("rightsizer-clone-").tempdir();
+        let directory = directory.context("cannot make a directory for the clone; set TMPDIR to a writable one")?;
+        Repository::init_opts(directory.path(), RepositoryInitOptions::new().bare(true).external_template(false))?;
+        Ok(Self { directory, origin, token: None })
+    }
+
+    /// The token for HTTPS, in place of the environment's.
+    pub fn authenticate(&mut self, token: Option<SecretString>) {
+        self.token = token;
+    }
+
+    pub fn git_dir(&self) -> &Path {
+        self.directory.path()
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// Opened anew each time, since an open repository does not notice that its history has been deepened.
+    pub(super) fn open(&self) -> Result<Repository> {
+        Repository::open_bare(self.git_dir()).context("cannot open the clone")
+    }
+
+    /// The name of the base branch: `wanted`, or else the remote's default.
+    pub fn base_branch(&self, wanted: Option<&str>) -> Result<String> {
+        let listing = self.list()?;
+        let origin = &self.origin;
+        let branch = wanted.or(listing.head.as_deref()).map(|name| name.strip_prefix("refs/heads/").unwrap_or(name));
+        let exists = |branch: &&str| listing.refs.contains_key(&format!("refs/heads/{branch}"));
+        // `git init --bare` leaves HEAD on a branch that may never be pushed.
+        let branches = listing.refs.keys().filter_map(|name| name.strip_prefix("refs/heads/"));
+        let people: Vec<&str> = branches.filter(|branch| !branch.starts_with(BRANCH_PREFIX)).collect();
+        match (branch.filter(exists), wanted, &people[..]) {
+            (Some(branch), ..) | (None, None, &[branch]) => Ok(branch.to_owned()),
+            (None, Some(wanted), _) => Err(BadInput(format!("{origin} has no branch `{wanted}`; check --base")).into()),
+            (None, None, _) => Err(BadInput(format!("{origin} has no default branch; name one with --base")).into()),
+        }
+    }
+
+    /// Brings the base branch, the bot's branches and the ledgers up to date.
+    pub fn fetch_base(&self, branch: &str) -> Result<Base> {
+        let name = format!("refs/heads/{branch}");
+        let depth = if self.open()?.refname_to_id(&name).is_ok() { 0 } else { DEPTHS[0] };
+        self.fetch_to(&[name.clone(), format!("refs/heads/{BRANCH_PREFIX}*"), format!("{LEDGER_PREFIX}*")], depth)?;
+        let head = self.open()?.refname_to_id(&name).with_context(|| format!("{} has no {name}", self.origin))?;
+        Ok(Base { branch: branch.to_owned(), head })
+    }
+
+    /// Brings one ref up to date, and gives its commit.
+    pub fn fetch(&self, name: &str) -> Result<Option<Oid>> {
+        self.fetch_to(&[name.to_owned()], 0)?;
+        Ok(self.open()?.refname_to_id(name).ok())
+    }
+
+    /// Deepens the clone until the base branch's history reaches back to `since`.
+    pub fn reach(&self, base: &Base, since: Timestamp) -> Result<()> {
+        for depth in &DEPTHS[1..] {
+            let repository = self.open()?;
+            let line = std::iter::successors(repository.find_commit(base.head).ok(), |commit| commit.parent(0).ok());
+            // The oldest commit of a shallow clone cannot be compared with its parent.
+            let reaches = line.skip(1).any(|commit| commit.time().seconds() < since.as_second());
+            if reaches || !repository.is_shallow() {
+                break;
+            }
+            self.fetch_to(&[format!("refs/heads/{}", base.branch)], *depth)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the remote's base branch is no longer the one that was fetched.
+    pub fn has_moved(&self, base: &Base) -> Result<bool> {
+        Ok(self.list()?.refs.get(&format!("refs/heads/{}", base.branch)) != Some(&base.head))
+    }
+
+    /// The bot's branches as they were last fetched or pushed.
+    pub fn branches(&self) -> Result<BTreeMap<String, Oid>> {
+        let repository = self.open()?;
+        let refs = repository.references_glob(&format!("refs/heads/{BRANCH_PREFIX}*"))?;
+        Ok(refs.flatten().filter_map(|branch| Some((branch.shorthand().ok()?.to_owned(), branch.target()?))).collect())
+    }
+
+    /// Moves the remote's ref to `new`, provided that it still holds `expected`. `None` is a ref that does not exist.
+    pub fn push(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<Pushed> {
+        let repository = self.open()?;
+        let pushed = match &self.origin {
+            Origin::Local(origin) => local::push(&repository, origin, name, expected, new)?,
+            Origin::Network(address) => self.connect(&repository, address).push(name, expected, new)?,
+        };
+        if pushed == Pushed::Done {
+            set_ref(&repository, name, new)?;
+        }
+        Ok(pushed)
+    }
+
+    fn list(&self) -> Result<Listing> {
+        match &self.origin {
+            Origin::Local(origin) => local::list(origin),
+            Origin::Network(address) => self.connect(&self.open()?, address).list(),
+        }
+    }
+
+    /// Each pattern is a ref's full name, or a prefix and `*`. Refs that the remote has lost are dropped.
+    fn fetch_to(&self, patterns: &[String], depth: i32) -> Result<()> {
+        let origin = match &self.origin {
+            Origin::Local(origin) => origin,
+            Origin::Network(address) => {
+                let refspecs: Vec<String> = patterns.iter().map(|pattern| format!("+{pattern}:{pattern}")).collect();
+                return self.connect(&self.open()?, address).fetch(&refspecs, depth);
+            }
+        };
+        local::borrow_objects(self.git_dir(), origin)?;
+        let (repository, theirs, ours) = (self.open()?, local::list(origin)?.refs, local::list(self.git_dir())?.refs);
+        let matches =
+            |name: &str, pattern: &str| pattern.strip_suffix('*').map_or(name == pattern, |p| name.starts_with(p));
+        for name in ours.keys().chain(theirs.keys()).filter(|name| patterns.iter().any(|p| matches(name, p))) {
+            set_ref(&repository, name, theirs.get(name).copied())?;
+        }
+        Ok(())
+    }
+
+    fn connect<'a>(&'a self, repository: &'a Repository, address: &'a Address) -> Connection<'a> {
+        Connection { repository, address, token: self.token.as_ref() }
+    }
+}
+
+fn set_ref(repository: &Repository, name: &str, target: Option<Oid>) -> Result<(), git2::Error> {
+    match target {
+        Some(target) => repository.reference(name, target, true, "").map(drop),
+        None => repository.find_reference(name).map_or(Ok(()), |mut reference| reference.delete()),
+    }
+}

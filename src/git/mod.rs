@@ -1,0 +1,17 @@
+//! The bot's own clone of a repository: fetching, committing and pushing, with no working tree and no `git` program.
+
+mod commit;
+mod local;
+mod mirror;
+mod names;
+mod network;
+mod origin;
+mod ssh;
+#[cfg(test)]
+mod tests;
+
+pub use commit::{Author, is_bot, read_files};
+pub use mirror::{Base, Mirror, Pushed};
+pub use names::{BRANCH_PREFIX, LEDGER_PREFIX, ref_part};
+pub use network::deepen;
+pub use origin::Origin;

@@ -1,0 +1,204 @@
+//! Fetching and pushing over HTTPS and SSH.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::env;
+use std::path::Path;
+use std::sync::Once;
+
+use anyhow::{Context, Result, anyhow, bail};
+use git2::{
+    AutotagOption, Cred, CredentialType, Direction, ErrorClass, ErrorCode, FetchOptions, FetchPrune, Oid, ProxyOptions,
+    PushOptions, RemoteCallbacks, RemoteRedirect, Repository,
+};
+use secrecy::{ExposeSecret, SecretString};
+use url::Url;
+
+use super::mirror::{Listing, Pushed};
+use super::origin::{Address, remote_url};
+use super::ssh;
+
+/// As a depth, asks for all that a shallow clone lacks.
+pub const WHOLE_HISTORY: i32 = i32::MAX;
+const CONNECT_TIMEOUT_MS: i32 = 30_000;
+/// For each read or write, not for the whole transfer.
+const IDLE_TIMEOUT_MS: i32 = 120_000;
+
+pub struct Connection<'a> {
+    pub repository: &'a Repository,
+    pub address: &'a Address,
+    pub token: Option<&'a SecretString>,
+}
+
+/// Fetches the history that a shallow checkout lacks. It moves no branch and touches no file of the working tree.
+pub fn deepen(git_dir: &Path) -> Result<()> {
+    let repository = Repository::open(git_dir)?;
+    if !repository.is_shallow() {
+        return Ok(());
+    }
+    let url = remote_url(&repository).context("the clone is shallow and has no remote")?;
+    let address = Address::parse(&url)?.context("the clone is shallow; run `git fetch --unshallow`")?;
+    let connection = Connection { repository: &repository, address: &address, token: None };
+    // A pull request's checkout is a merge that no branch holds.
+    let pull = env::var("GITHUB_REF").ok().filter(|name| name.starts_with("refs/pull/"));
+    let refspecs: Vec<String> = pull.into_iter().chain(["refs/heads/*:".to_owned()]).collect();
+    connection.fetch(&refspecs, WHOLE_HISTORY)
+}
+
+impl Connection<'_> {
+    pub fn list(&self) -> Result<Listing> {
+        let list = || {
+            let mut remote = self.repository.remote_anonymous(&self.address.url)?;
+            let connection = remote.connect_auth(Direction::Fetch, Some(self.callbacks()), Some(proxy()))?;
+            let refs: BTreeMap<_, _> =
+                connection.list()?.iter().map(|head| (head.name().to_owned(), head.oid())).collect();
+            let head = connection.default_branch().ok().and_then(|name| name.as_str().ok().map(str::to_owned));
+            Ok(Listing { refs, head })
+        };
+        list().map_err(|error| self.explain("read", &error))
+    }
+
+    /// A `depth` of zero leaves the clone as shallow as it is.
+    pub fn fetch(&self, refspecs: &[String], depth: i32) -> Result<()> {
+        let mut options = FetchOptions::new();
+        options.remote_callbacks(self.callbacks()).proxy_options(proxy()).follow_redirects(RemoteRedirect::None);
+        options.download_tags(AutotagOption::None).update_fetchhead(false).prune(FetchPrune::On).depth(depth);
+        let mut remote = self.repository.remote_anonymous(&self.address.url)?;
+        remote.fetch(refspecs, Some(&mut options), None).map_err(|error| self.explain("fetch from", &error))
+    }
+
+    pub fn push(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<Pushed> {
+        let Err(error) = self.send(name, expected, new) else { return Ok(Pushed::Done) };
+        // A lost race, a refusal and a lost answer look alike, so the ref itself is asked.
+        match self.list().map(|listing| listing.refs.get(name).copied()) {
+            Ok(actual) if actual == new => Ok(Pushed::Done),
+            Ok(actual) if actual != expected => Ok(Pushed::Overtaken),
+            _ => Err(error),
+        }
+    }
+
+    fn send(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<()> {
+        let (answer, said) = (RefCell::new(None), RefCell::new(Vec::new()));
+        let mut callbacks = self.callbacks();
+        // The server then checks that the ref still holds what it has just advertised.
+        callbacks.push_negotiation(|updates| {
+            let as_expected = updates.iter().all(|update| Some(update.src()).filter(|oid| !oid.is_zero()) == expected);
+            if as_expected { Ok(()) } else { Err(git2::Error::from_str("the ref has moved")) }
+        });
+        // `push` succeeds even where the server refuses a ref. Only this callback hears of it.
+        callbacks.push_update_reference(|_, refusal| {
+            answer.replace(Some(refusal.map(str::to_owned)));
+            Ok(())
+        });
+        callbacks.sideband_progress(|text| {
+            said.borrow_mut().extend_from_slice(text);
+            true
+        });
+        let mut options = PushOptions::new();
+        options.remote_callbacks(callbacks).proxy_options(proxy()).follow_redirects(RemoteRedirect::None);
+        let refspec = new.map_or(format!(":{name}"), |new| format!("+{new}:{name}"));
+        let mut remote = self.repository.remote_anonymous(&self.address.url)?;
+        remote.push(&[refspec], Some(&mut options)).map_err(|error| self.explain("push to", &error))?;
+        let url = &self.address.url;
+        match answer.take() {
+            Some(None) => Ok(()),
+            Some(Some(refusal)) => {
+                let words = self.printable(&format!("{refusal}: {}", String::from_utf8_lossy(&said.borrow())));
+                bail!("{url} refused {name} ({}); check its hooks and protection rules", words.trim_end_matches(':'))
+            }
+            None => bail!("{url} did not say whether it took {name}"),
+        }
+    }
+
+    fn callbacks(&self) -> RemoteCallbacks<'_> {
+        set_timeouts();
+        let mut callbacks = RemoteCallbacks::new();
+        let mut keys = ssh::Key::candidates().into_iter();
+        let mut password_sent = false;
+        // libgit2 asks again after each refusal, for as long as it gets an answer.
+        callbacks.credentials(move |url, user, wanted| {
+            let refused = || git2::Error::new(ErrorCode::Auth, ErrorClass::Callback, "access was refused");
+            if wanted.contains(CredentialType::USERNAME) {
+                Cred::username("git")
+            } else if wanted.contains(CredentialType::SSH_KEY) {
+                keys.next().ok_or_else(refused)?.credential(user.unwrap_or("git"))
+            } else if wanted.contains(CredentialType::USER_PASS_PLAINTEXT) && self.is_http() && !password_sent {
+                password_sent = true;
+                self.password(url).map_err(|_| refused())
+            } else {
+                Err(refused())
+            }
+        });
+        callbacks.certificate_check(ssh::check_host);
+        callbacks
+    }
+
+    fn password(&self, url: &str) -> Result<Cred, git2::Error> {
+        match (self.token(), &self.address.login) {
+            (Some(token), _) => Cred::userpass_plaintext("x-access-token", token.expose_secret()),
+            (None, Some((user, password))) => Cred::userpass_plaintext(user.expose_secret(), password.expose_secret()),
+            (None, None) => Cred::credential_helper(&self.repository.config()?, url, None),
+        }
+    }
+
+    /// Without a forge to say whose host this is, a forge's own variable goes only to a host known to be that forge.
+    fn token(&self) -> Option<SecretString> {
+        let host = |url: &str| Url::parse(url).ok()?.host_str().map(str::to_owned);
+        let ours = host(&self.address.url);
+        let variables: &[&str] = if ours.as_deref() == Some("github.com") {
+            &["RIGHTSIZER_TOKEN", "GITHUB_TOKEN"]
+        } else if ours.is_some() && env::var("GITHUB_SERVER_URL").is_ok_and(|server| host(&server) == ours) {
+            &["RIGHTSIZER_TOKEN", "GITEA_TOKEN", "GITHUB_TOKEN"]
+        } else {
+            &["RIGHTSIZER_TOKEN"]
+        };
+        let mut set = variables.iter().filter_map(|name| env::var(name).ok()).filter(|token| !token.trim().is_empty());
+        self.token.cloned().or_else(|| set.next().map(|token| token.trim().into()))
+    }
+
+    fn is_http(&self) -> bool {
+        self.address.url.starts_with("http://") || self.address.url.starts_with("https://")
+    }
+
+    fn explain(&self, verb: &str, error: &git2::Error) -> anyhow::Error {
+        let denied = error.code() == ErrorCode::Auth || error.message().ends_with("403");
+        let remedy = match (self.is_http(), error.code()) {
+            (true, _) if denied => "set RIGHTSIZER_TOKEN to a token that may read and write its contents".to_owned(),
+            (false, _) if denied => format!("add a key with write access to the SSH agent, or set {}", ssh::KEY_FILE),
+            (true, ErrorCode::Certificate) => "for a private certificate authority, set SSL_CERT_FILE".to_owned(),
+            (false, ErrorCode::Certificate) => {
+                format!("add the host to ~/.ssh/known_hosts, or set {}", ssh::KNOWN_HOSTS_FILE)
+            }
+            _ => "check the URL, the network and any proxy".to_owned(),
+        };
+        anyhow!("cannot {verb} {}: {}; {remedy}", self.address.url, self.printable(error.message()))
+    }
+
+    /// A server's words on one line, without the secret that it was sent.
+    fn printable(&self, text: &str) -> String {
+        let in_url =
+            self.address.login.iter().map(|(user, password)| {
+                if password.expose_secret().is_empty() { user.clone() } else { password.clone() }
+            });
+        let secrets = in_url.chain(self.token()).filter(|secret| !secret.expose_secret().is_empty());
+        let hidden = secrets.fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), "***"));
+        let words = hidden.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        words.collect::<Vec<_>>().join(" ").chars().take(500).collect()
+    }
+}
+
+fn proxy() -> ProxyOptions<'static> {
+    let mut options = ProxyOptions::new();
+    options.auto();
+    options
+}
+
+#[expect(unsafe_code, reason = "libgit2 has no timeout by default, and no safe way to set one")]
+fn set_timeouts() {
+    static ONCE: Once = Once::new();
+    // SAFETY: each call stores one integer that only connections read, and `Once` finishes before the first is made.
+    ONCE.call_once(|| unsafe {
+        let _ = git2::opts::set_server_connect_timeout_in_milliseconds(CONNECT_TIMEOUT_MS);
+        let _ = git2::opts::set_server_timeout_in_milliseconds(IDLE_TIMEOUT_MS);
+    });
+}

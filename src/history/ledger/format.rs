@@ -1,0 +1,89 @@
+//! One cluster's ledger as a file: JSON, with a line for each container.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::Book;
+use crate::model::{PerResource, Quantity, Resource, WorkloadId};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Unreadable {
+    /// Written by a later release, whose records must not be lost.
+    Newer,
+    Damaged,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    version: u32,
+}
+
+#[derive(Deserialize)]
+struct File {
+    cluster: String,
+    containers: Vec<Line>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line {
+    #[serde(flatten)]
+    workload: WorkloadId,
+    container: String,
+    /// CPU, then memory.
+    days: BTreeMap<Date, (Option<String>, Option<String>)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    oom_kills: Vec<Kill>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Kill {
+    at: Timestamp,
+    limit: Option<String>,
+}
+
+pub fn write(cluster: &str, book: &Book) -> serde_json::Result<String> {
+    let spell = |amount: Option<Quantity>, resource| amount.map(|amount| amount.canonical(resource));
+    let mut lines = Vec::new();
+    for (workload, containers) in &book.0 {
+        for (container, entry) in containers {
+            let days = entry.days.iter();
+            let kills = entry.oom_kills.iter();
+            lines.push(serde_json::to_string(&Line {
+                workload: workload.clone(),
+                container: container.clone(),
+                days: days
+                    .map(|(day, peak)| (*day, (spell(peak.cpu, Resource::Cpu), spell(peak.memory, Resource::Memory))))
+                    .collect(),
+                oom_kills: kills.map(|&(at, limit)| Kill { at, limit: spell(limit, Resource::Memory) }).collect(),
+            })?);
+        }
+    }
+    let (cluster, lines) = (serde_json::to_string(cluster)?, lines.join(",\n"));
+    Ok(format!("{{\"version\":{VERSION},\"cluster\":{cluster},\"containers\":[\n{lines}\n]}}\n"))
+}
+
+/// The cluster's label, and its entries.
+pub fn read(bytes: &[u8]) -> Result<(String, Book), Unreadable> {
+    if serde_json::from_slice::<Header>(bytes).map_err(|_| Unreadable::Damaged)?.version > VERSION {
+        return Err(Unreadable::Newer);
+    }
+    let file: File = serde_json::from_slice(bytes).map_err(|_| Unreadable::Damaged)?;
+    let amount = |text: Option<String>| text.map(|text| text.parse()).transpose().map_err(|_| Unreadable::Damaged);
+    let mut book = Book::default();
+    for line in file.containers {
+        let entry = book.entry(&line.workload, &line.container);
+        for (day, (cpu, memory)) in line.days {
+            entry.days.insert(day, PerResource { cpu: amount(cpu)?, memory: amount(memory)? });
+        }
+        for kill in line.oom_kills {
+            entry.oom_kills.insert((kill.at, amount(kill.limit)?));
+        }
+    }
+    Ok((file.cluster, book))
+}

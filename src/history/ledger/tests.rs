@@ -1,0 +1,95 @@
+use super::*;
+use crate::git::{Author, Mirror, Origin};
+use crate::model::{ContainerPast, OomKill, Recommendation, Vpa};
+
+const SOAK: SignedDuration = SignedDuration::from_hours(8 * 24);
+
+fn id(name: &str) -> WorkloadId {
+    WorkloadId { namespace: "shop".into(), kind: "Deployment".into(), name: name.into() }
+}
+
+/// Days from a start in the future, since a stored ledger is read against the clock.
+fn day(number: i64) -> Timestamp {
+    "2100-01-01T06:00:00Z".parse::<Timestamp>().unwrap() + SignedDuration::from_hours(24 * number)
+}
+
+fn cluster(name: &str, millis: i64) -> Cluster {
+    let target = Amounts { cpu: Some(Quantity::millis(millis)), memory: None };
+    let recommendations = vec![Recommendation { container: "app".into(), target, ..Default::default() }];
+    let mut cluster = Cluster { name: Some(name.into()), ..Default::default() };
+    let vpa = |name| Vpa { target: id(name), recommendations: recommendations.clone(), ..Default::default() };
+    cluster.objects.vpas = vec![vpa("web"), vpa("api")];
+    cluster
+}
+
+fn past(ledger: &Ledger, clusters: &[&Cluster], name: &str) -> ContainerPast {
+    let mut past = Past::default();
+    ledger.fill(&mut past, clusters, &[&id(name)]);
+    past.containers.remove("app").unwrap_or_default()
+}
+
+#[test]
+fn a_day_keeps_its_peak_and_old_days_go() {
+    let mut ledger = Ledger::default();
+    for number in 0..40 {
+        ledger.record(&cluster("eu", 300), |_| true, day(number), SOAK);
+        ledger.record(&cluster("eu", 100), |_| true, day(number), SOAK);
+    }
+    let past = past(&ledger, &[&cluster("eu", 1)], "web");
+    assert_eq!(past.daily_peaks.len(), 19);
+    assert!(past.daily_peaks.values().all(|peak| peak.cpu == Some(Quantity::millis(300))));
+    assert_eq!(past.recorded_since, Some(day_of(day(21))));
+}
+
+#[test]
+fn a_long_pause_starts_the_soak_again() {
+    let (mut ledger, eu) = (Ledger::default(), cluster("eu", 100));
+    for number in [0, 7] {
+        ledger.record(&eu, |_| true, day(number), SOAK);
+    }
+    ledger.note_pauses(day(14));
+    assert_eq!(past(&ledger, &[&eu], "web").recorded_since, Some(day_of(day(0))));
+    ledger.note_pauses(day(17));
+    assert_eq!(past(&ledger, &[&eu], "web").recorded_since, Some(day_of(day(17))));
+}
+
+#[test]
+fn the_soak_needs_every_cluster_that_runs_the_workload() {
+    let (mut ledger, eu, us) = (Ledger::default(), cluster("eu", 100), cluster("us", 200));
+    ledger.record(&eu, |_| true, day(0), SOAK);
+    assert_eq!(past(&ledger, &[&eu, &us], "web").recorded_since, None);
+    assert_eq!(past(&ledger, &[&eu, &Cluster::default()], "web").recorded_since, Some(day_of(day(0))));
+    ledger.record(&us, |_| true, day(3), SOAK);
+    assert_eq!(past(&ledger, &[&eu, &us], "web").recorded_since, Some(day_of(day(3))));
+}
+
+#[test]
+fn the_file_keeps_everything_and_tolerates_new_fields() {
+    let mut eu = cluster("e\"u", 100);
+    let limit = Some(Quantity::mebibytes(512));
+    eu.objects.oom_kills.push(OomKill { owners: vec![id("web")], container: "app".into(), at: day(0), limit });
+    let mut book = Book::default();
+    book.record(&eu, &|_| true, day(1), SOAK);
+    let text = format::write(eu.label(), &book).unwrap().replace("\"days\"", "\"later\":1,\"days\"");
+    assert_eq!(format::read(text.as_bytes()), Ok((eu.label().to_owned(), book)));
+    assert_eq!(format::read(br#"{"version":2}"#), Err(format::Unreadable::Newer));
+    assert_eq!(format::read(b"{"), Err(format::Unreadable::Damaged));
+}
+
+#[test]
+fn shards_that_race_lose_nothing_and_a_repeat_pushes_nothing() {
+    let directory = tempfile::tempdir().unwrap();
+    let remote = git2::Repository::init_bare(directory.path()).unwrap();
+    let mirror = || Mirror::new(Origin::locate(directory.path().to_str().unwrap()).unwrap()).unwrap();
+    let eu = cluster("eu", 100);
+    // Each clone starts from before the other's push.
+    let publish = |name: &str, now| {
+        Ledger::publish(&mirror(), &Author::default(), &eu, |id| id.name == name, now, SOAK).unwrap();
+        remote.refname_to_id("refs/rightsizer/ledger/eu").unwrap()
+    };
+    publish("web", day(0));
+    let both = publish("api", day(0));
+    assert_eq!(publish("web", day(0) + SignedDuration::from_hours(1)), both);
+    let ledger = Ledger::local(directory.path());
+    assert_eq!(["web", "api"].map(|name| past(&ledger, &[&eu], name).daily_peaks.len()), [1, 1]);
+}
