@@ -4,6 +4,7 @@ mod config;
 mod forge;
 mod git;
 mod history;
+mod lifecycle;
 mod log;
 mod model;
 

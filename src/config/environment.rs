@@ -16,7 +16,7 @@ pub struct Environment {
     /// The directories and releases that are deployed here.
     pub apps: Vec<AppEntry>,
     /// Which of this environment's pull requests merge by themselves.
-    pub automerge: Automerge,
+    pub automerge: Option<Automerge>,
     /// Overrides the top-level policy.
     pub(super) policy: PolicyLayer,
 }

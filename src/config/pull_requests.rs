@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Config;
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct PullRequests {
@@ -16,6 +18,16 @@ pub struct PullRequests {
     pub reviewers: Vec<String>,
     /// Opens pull requests as drafts.
     pub draft: bool,
+    /// The label of a pull request that answers an OOM kill.
+    pub urgent_label: String,
+    /// The author and committer of the bot's commits.
+    pub author: Option<CommitAuthor>,
+    /// Which pull requests merge by themselves, in environments that do not say.
+    pub automerge: Automerge,
+    /// How automerge merges.
+    pub merge_method: MergeMethod,
+    /// Lets automerge merge at once where the base branch requires no check or review to wait for.
+    pub merge_directly: bool,
     /// Files of the repository that replace the built-in templates.
     pub templates: TemplateFiles,
 }
@@ -28,6 +40,11 @@ impl Default for PullRequests {
             labels: Vec::new(),
             reviewers: Vec::new(),
             draft: false,
+            urgent_label: "urgent".to_owned(),
+            author: None,
+            automerge: Automerge::Off,
+            merge_method: MergeMethod::Squash,
+            merge_directly: false,
             templates: TemplateFiles::default(),
         }
     }
@@ -49,6 +66,30 @@ pub enum Automerge {
     Off,
     Rises,
     All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum MergeMethod {
+    Squash,
+    Merge,
+    Rebase,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommitAuthor {
+    /// The name that `git log` shows.
+    pub name: String,
+    /// The address by which the forge links a commit to an account.
+    pub email: String,
+}
+
+impl Config {
+    pub fn automerge(&self, environment: &str) -> Automerge {
+        let own = self.environments.get(environment).and_then(|environment| environment.automerge);
+        own.unwrap_or(self.pull_requests.automerge)
+    }
 }
 
 /// Jinja templates, by their paths from the repository's root.

@@ -12,8 +12,7 @@ use git2::{Commit, DiffFormat, FileMode, Oid, Repository, Signature, Time};
 use jiff::Timestamp;
 
 use super::Mirror;
-use super::names::digest;
-use crate::model::RepoPath;
+use crate::model::{RepoPath, digest};
 
 const SEAL_HEADER: &str = "rightsizer";
 /// Unlike the seal, it survives a rebase and most squashes.

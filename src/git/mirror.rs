@@ -11,8 +11,8 @@ use tempfile::TempDir;
 
 use super::network::{Connection, WHOLE_HISTORY};
 use super::origin::Address;
-use super::{BRANCH_PREFIX, LEDGER_PREFIX, Origin, local};
-use crate::model::BadInput;
+use super::{Origin, local};
+use crate::model::{BRANCH_PREFIX, BadInput, LEDGER_PREFIX};
 
 /// The depths to fetch, in turn, until history reaches back far enough.
 const DEPTHS: [i32; 3] = [256, 4096, WHOLE_HISTORY];

@@ -3,7 +3,6 @@
 mod commit;
 mod local;
 mod mirror;
-mod names;
 mod network;
 mod origin;
 mod ssh;
@@ -12,6 +11,5 @@ mod tests;
 
 pub use commit::{Author, is_bot, read_files};
 pub use mirror::{Base, Mirror, Pushed};
-pub use names::{BRANCH_PREFIX, LEDGER_PREFIX, ref_part};
 pub use network::deepen;
 pub use origin::Origin;

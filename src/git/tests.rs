@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 
 use super::*;
-use crate::model::{BadInput, RepoPath};
+use crate::model::{BadInput, RepoPath, ref_part};
 
 const BRANCH: &str = "refs/heads/rightsizer/prod/web";
 

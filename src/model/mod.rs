@@ -11,6 +11,7 @@ mod past;
 mod path;
 mod plan;
 mod quantity;
+mod refs;
 mod resources;
 mod workload;
 
@@ -25,5 +26,6 @@ pub use past::*;
 pub use path::*;
 pub use plan::*;
 pub use quantity::*;
+pub use refs::*;
 pub use resources::*;
 pub use workload::*;

@@ -8,9 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::format::{self, Unreadable};
 use super::{Book, Ledger};
-use crate::git::{self, Author, LEDGER_PREFIX, Mirror, Pushed};
+use crate::git::{self, Author, Mirror, Pushed};
 use crate::log;
-use crate::model::{Cluster, RepoPath, WorkloadId};
+use crate::model::{Cluster, LEDGER_PREFIX, RepoPath, WorkloadId, ref_part};
 
 const FILE: &str = "ledger.json";
 /// Each lost race is another run's success, so this many shards can all finish at the same instant.
@@ -67,5 +67,5 @@ impl Ledger {
 }
 
 fn ref_of(cluster: &str) -> String {
-    format!("{LEDGER_PREFIX}{}", git::ref_part(cluster))
+    format!("{LEDGER_PREFIX}{}", ref_part(cluster))
 }

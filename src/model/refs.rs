@@ -24,7 +24,8 @@ pub fn ref_part(text: &str) -> String {
     format!("{readable}-{hash:.8}").trim_start_matches('-').to_owned()
 }
 
-pub(super) fn digest(parts: &[&[u8]]) -> String {
+/// SHA-256 in hexadecimal.
+pub fn digest(parts: &[&[u8]]) -> String {
     let hash = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     hash.iter().map(|byte| format!("{byte:02x}")).collect()
 }

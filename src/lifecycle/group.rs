@@ -1,0 +1,81 @@
+//! Which changes share a pull request, and what its branch is called.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Content, Key, Marker, State, Target, Value};
+use crate::config::{GroupBy, Policy};
+use crate::model::{BRANCH_PREFIX, Decision, Resource, ref_part};
+
+#[derive(Default)]
+pub struct Group<'a> {
+    pub environment: String,
+    label: String,
+    pub members: BTreeMap<Target, (&'a Decision, &'a Policy)>,
+    pub upkeep: BTreeSet<Target>,
+}
+
+/// Always three components, so that no branch is a directory of another when `groupBy` changes.
+pub fn branch_of(group_by: GroupBy, target: &Target) -> String {
+    let workload = &target.workload;
+    let name = match group_by {
+        GroupBy::App => target.app.clone(),
+        GroupBy::Environment => "all".to_owned(),
+        GroupBy::Namespace => workload.namespace.clone(),
+        GroupBy::Workload => format!("{}/{}/{}", workload.namespace, workload.kind, workload.name),
+    };
+    format!("{BRANCH_PREFIX}{}/{}", ref_part(&target.environment), ref_part(&name))
+}
+
+fn label_of(group_by: GroupBy, target: &Target) -> String {
+    match group_by {
+        GroupBy::App => target.app.clone(),
+        GroupBy::Environment => target.environment.clone(),
+        GroupBy::Namespace => target.workload.namespace.clone(),
+        GroupBy::Workload => target.workload.to_string(),
+    }
+}
+
+/// Every group, changed or not, by its branch.
+pub fn groups<'a>(state: &State<'a>) -> BTreeMap<String, Group<'a>> {
+    let group_by = state.config.pull_requests.group_by;
+    let mut groups: BTreeMap<String, Group<'a>> = BTreeMap::new();
+    let decided = state.decisions.iter().map(|&member| (Target::of(member.0), Some(member)));
+    for (target, member) in decided.chain(state.upkeep.iter().map(|target| (target.clone(), None))) {
+        let group = groups.entry(branch_of(group_by, &target)).or_insert_with(|| Group {
+            environment: target.environment.clone(),
+            label: label_of(group_by, &target),
+            ..Group::default()
+        });
+        match member {
+            Some(member) => drop(group.members.insert(target, member)),
+            None => drop(group.upkeep.insert(target)),
+        }
+    }
+    groups
+}
+
+impl Group<'_> {
+    /// The changes that sizing wants now.
+    pub fn wanted(&self) -> BTreeMap<Key, Value> {
+        self.members.values().flat_map(|(decision, _)| Value::all(decision)).collect()
+    }
+
+    /// The pull request that holds just what `marker` says.
+    pub fn content(&self, marker: Marker) -> Content {
+        let decide = |(decision, _): &(&Decision, &Policy)| {
+            let mut held = (*decision).clone();
+            for container in &mut held.containers {
+                container.new = container.current;
+                for resource in Resource::ALL {
+                    if let Some(value) = marker.values.get(&Key::of(decision, &container.name, resource)) {
+                        container.new.requests[resource] = value.to.request;
+                        container.new.limits[resource] = value.to.limit;
+                        container.reasoning[resource].urgent = value.urgent;
+                    }
+                }
+            }
+            held
+        };
+        Content { label: self.label.clone(), decisions: self.members.values().map(decide).collect(), marker }
+    }
+}

@@ -1,0 +1,151 @@
+//! One action for each branch, and which groups get the places under `maxOpen`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::group::{Group, groups};
+use super::sight::{Sight, clusters_read, sight};
+use super::stillness::revise;
+use super::{Action, Branch, Content, HandsOff, Marker, Setback, State, Step, Target, Withheld, branch_of};
+use crate::config::Prices;
+use crate::model::{Quantity, Resource};
+
+/// Without prices, a core weighs as much as this many GiB, which is about what the large clouds charge.
+const GIB_PER_CORE: f64 = 8.0;
+
+/// `state.decisions` are those made without the `withheld` values. Closings come first, then the most pressing.
+pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
+    let mut groups = groups(state);
+    groups.values_mut().for_each(|group| group.upkeep.retain(|target| !withheld.refused_upkeep.contains_key(target)));
+    let branches: BTreeMap<&String, &Branch> = state.branches.iter().map(|branch| (&branch.name, branch)).collect();
+    let refusals = refusals_by_branch(state, withheld);
+    let no_group = Group::default();
+    let mut steps = Vec::new();
+    for name in groups.keys().chain(branches.keys().copied()).collect::<BTreeSet<_>>() {
+        let (group, branch) = (groups.get(name).unwrap_or(&no_group), branches.get(name).copied());
+        let marker = branch.and_then(|branch| branch.marker.as_ref());
+        let action = match (branch.and_then(|branch| branch.hands_off), marker) {
+            (Some(reason), _) => concerns_run(state, group, branch, reason).then_some(Action::HandsOff(reason)),
+            (None, Some(marker)) if branch.is_some_and(|branch| branch.open) => for_open(state, name, group, marker),
+            (None, leftover) => for_new(state, name, group, leftover, refusals.get(name).copied()),
+        };
+        let environment = marker.map_or(&group.environment, |marker| &marker.environment);
+        steps.extend(action.map(|action| Step { branch: name.clone(), environment: environment.clone(), action }));
+    }
+    steps.sort_by_cached_key(|step| rank(&step.action, state.config.prices.as_ref()));
+    cap(state, steps)
+}
+
+fn refusals_by_branch(state: &State<'_>, withheld: &Withheld) -> BTreeMap<String, u64> {
+    let values = withheld.refused.iter().map(|(key, number)| (&key.target, number));
+    let branch = |target: &Target| branch_of(state.config.pull_requests.group_by, target);
+    values.chain(&withheld.refused_upkeep).map(|(target, number)| (branch(target), *number)).collect()
+}
+
+/// Another job's branch is worth a line only where it stands in the way of this one's changes.
+fn concerns_run(state: &State<'_>, group: &Group<'_>, branch: Option<&Branch>, reason: HandsOff) -> bool {
+    let marker = branch.filter(|branch| branch.open).and_then(|branch| branch.marker.as_ref());
+    let is_ours = marker.is_some_and(|marker| !marker.clusters.is_disjoint(&clusters_read(state, &marker.environment)));
+    (reason == HandsOff::Edited && is_ours) || !group.upkeep.is_empty() || !group.wanted().is_empty()
+}
+
+fn for_new(
+    state: &State<'_>,
+    branch: &str,
+    group: &Group<'_>,
+    leftover: Option<&Marker>,
+    refusal: Option<u64>,
+) -> Option<Action> {
+    let marker = Marker {
+        environment: group.environment.clone(),
+        base: state.base.to_owned(),
+        clusters: clusters_read(state, &group.environment),
+        values: group.wanted(),
+        upkeep: group.upkeep.clone(),
+        ..Marker::default()
+    };
+    if !marker.is_empty() && !state.setbacks.contains_key(branch) {
+        return Some(Action::Open(group.content(marker)));
+    }
+    // A refused branch stays, so that its pull request can be reopened.
+    let is_spare = leftover.is_some_and(|marker| matches!(sight(state, marker), Sight::Whole));
+    refusal.map(Action::Refused).or(is_spare.then_some(Action::Delete))
+}
+
+fn for_open(state: &State<'_>, branch: &str, group: &Group<'_>, old: &Marker) -> Option<Action> {
+    let partial = match sight(state, old) {
+        Sight::Nothing => return None,
+        Sight::Partial(reason) => Some(reason),
+        Sight::Whole => None,
+    };
+    let mut clusters = clusters_read(state, &old.environment);
+    if group.environment.is_empty() && clusters.is_disjoint(&old.clusters) && partial.is_some() {
+        return None;
+    }
+    clusters.extend(old.clusters.iter().filter(|_| partial.is_some()).cloned());
+    let revision = revise(state, branch, group, old, partial.is_some());
+    let close = |reason: String| Some(partial.clone().map_or(Action::Close(reason), Action::Leave));
+    let unseen =
+        revision.unseen.as_ref().or_else(|| old.upkeep.iter().find(|target| state.failed_apps.contains(&target.app)));
+    if let Some(target) = unseen {
+        return Some(Action::Leave(format!("this run has no decision on {}", target.workload)));
+    }
+    let kept = Marker { base: state.base.to_owned(), upkeep: group.upkeep.clone(), ..old.clone() };
+    let rebuilt = Marker { clusters, values: revision.values, ..kept.clone() };
+    if rebuilt.is_empty() {
+        return close(revision.dropped.unwrap_or_else(|| "its overrides need no more upkeep".to_owned()));
+    }
+    match (state.setbacks.get(branch), revision.moved) {
+        (Some(Setback::RenderFailed), _) => Some(Action::Leave("its proof did not render".to_owned())),
+        (Some(Setback::Unwritable), _) => close("its changes can no longer be written and proven".to_owned()),
+        (_, Some(reason)) => Some(Action::Update(group.content(rebuilt), reason)),
+        (Some(Setback::Outdated), None) => {
+            Some(Action::Update(group.content(rebuilt), "the base has changed what it renders or edits"))
+        }
+        (None, None) => Some(Action::Keep(group.content(kept))),
+    }
+}
+
+/// Lower goes first: answers to OOM kills, then other rises from the largest, then savings from the largest.
+fn rank(action: &Action, prices: Option<&Prices>) -> (u8, i64) {
+    let Some(Content { marker, decisions, .. }) = action.to_prove() else { return (0, 0) };
+    let (per_core, per_gib) =
+        prices.map_or((GIB_PER_CORE, 1.0), |prices| (prices.per_core_month, prices.per_gib_month));
+    let replicas: BTreeMap<Target, u32> = decisions.iter().map(|one| (Target::of(one), one.replicas.max(1))).collect();
+    let (mut added, mut freed, mut rises) = (0.0, 0.0, false);
+    for (key, value) in &marker.values {
+        let price = if key.resource == Resource::Cpu { per_core } else { per_gib / Quantity::mebibytes(1024).as_f64() };
+        let pods = f64::from(replicas.get(&key.target).copied().unwrap_or(1));
+        let worth = (value.to.reserved() - value.from.reserved()).as_f64().abs() * price * pods;
+        *(if value.is_cut() { &mut freed } else { &mut added }) += worth;
+        rises |= !value.is_cut();
+    }
+    let (class, worth) = if marker.is_urgent() {
+        (1, added)
+    } else if rises {
+        (2, added)
+    } else {
+        (3, freed)
+    };
+    (class, (-worth * 1e6) as i64)
+}
+
+/// Open pull requests keep their places, and new ones take the rest in order.
+fn cap(state: &State<'_>, steps: Vec<Step>) -> Vec<Step> {
+    let closing = steps.iter().filter(|step| matches!(step.action, Action::Close(_)));
+    let closing: BTreeSet<&String> = closing.map(|step| &step.branch).collect();
+    let mut taken: BTreeMap<String, usize> = BTreeMap::new();
+    for branch in state.branches.iter().filter(|branch| branch.open && !closing.contains(&branch.name)) {
+        let counts = !matches!(branch.hands_off, Some(HandsOff::OtherShard | HandsOff::OtherBase));
+        if let Some(marker) = branch.marker.as_ref().filter(|_| counts) {
+            *taken.entry(marker.environment.clone()).or_default() += 1;
+        }
+    }
+    let admit = |step: Step| {
+        let Action::Open(content) = step.action else { return step };
+        let taken = taken.entry(step.environment.clone()).or_default();
+        let fits = *taken < state.config.pull_requests.max_open || content.marker.is_urgent();
+        *taken += usize::from(fits);
+        Step { action: if fits { Action::Open(content) } else { Action::Wait(content) }, ..step }
+    };
+    steps.into_iter().map(admit).collect()
+}

@@ -1,0 +1,148 @@
+//! Whether an open pull request may stay as it is, and what it holds if not.
+
+use std::collections::BTreeMap;
+
+use super::group::Group;
+use super::value::Size;
+use super::{Key, Marker, State, Target, Value, branch_of};
+use crate::config::ResourcePolicy;
+use crate::model::{Code, Decision, Reasoning};
+
+#[derive(Default)]
+pub struct Revision {
+    /// What it holds if it is rebuilt.
+    pub values: BTreeMap<Key, Value>,
+    /// Why it must be rebuilt.
+    pub moved: Option<&'static str>,
+    /// Why a value was dropped.
+    pub dropped: Option<String>,
+    /// A workload of which this run has no decision, though it may still be in git.
+    pub unseen: Option<Target>,
+}
+
+enum Verdict {
+    /// Sizing wants about the same.
+    Still(Value),
+    /// Sizing has nothing to say against it.
+    Stands,
+    Moved(Value),
+    Dropped(String),
+    Unseen,
+}
+
+/// With `only_raise`, no value ends up lower than the pull request or git has it.
+pub fn revise(state: &State<'_>, branch: &str, group: &Group<'_>, marker: &Marker, only_raise: bool) -> Revision {
+    let mut added = group.wanted();
+    let mut revision = Revision::default();
+    for (key, old) in &marker.values {
+        added.remove(key);
+        let kept = match judge(state, branch, group, key, old) {
+            Verdict::Still(new) | Verdict::Moved(new)
+                if only_raise && new.from == old.from && new.to.is_below(old.to) =>
+            {
+                *old
+            }
+            Verdict::Dropped(_) if only_raise && !old.is_cut() && is_unchanged_in_git(group, key, old) => *old,
+            Verdict::Stands => *old,
+            Verdict::Still(new) => new,
+            Verdict::Moved(new) => {
+                revision.moved.get_or_insert("its values have moved");
+                new
+            }
+            Verdict::Dropped(reason) => {
+                revision.moved = Some("a value was withdrawn");
+                revision.dropped.get_or_insert(reason);
+                continue;
+            }
+            Verdict::Unseen => {
+                revision.unseen.get_or_insert_with(|| key.target.clone());
+                *old
+            }
+        };
+        revision.values.insert(key.clone(), kept);
+    }
+    added.retain(|_, value| !(only_raise && value.is_cut()));
+    let urgent = revision.values.values().chain(added.values()).any(|value| value.urgent);
+    if urgent {
+        added.retain(|_, value| value.urgent || !value.is_cut());
+        revision.values.retain(|_, value| value.urgent || !value.is_cut());
+    }
+    if !added.is_empty() {
+        revision.moved.get_or_insert("it has new values");
+    }
+    revision.values.extend(added);
+    revision
+}
+
+fn is_unchanged_in_git(group: &Group<'_>, key: &Key, old: &Value) -> bool {
+    let container = group.members.get(&key.target).and_then(|(decision, _)| decision.container(&key.container));
+    container.is_some_and(|container| Size::of(&container.current, key.resource) == old.from)
+}
+
+fn judge(state: &State<'_>, branch: &str, group: &Group<'_>, key: &Key, old: &Value) -> Verdict {
+    let workload = &key.target.workload;
+    let Some((decision, policy)) = group.members.get(&key.target) else {
+        return if state.gone.contains(&key.target) {
+            Verdict::Dropped(format!("{workload} has left git"))
+        } else if branch_of(state.config.pull_requests.group_by, &key.target) != branch
+            && is_decided(state, &key.target)
+        {
+            Verdict::Dropped("`groupBy` has changed".to_owned())
+        } else {
+            Verdict::Unseen
+        };
+    };
+    let Some(container) = decision.container(&key.container) else {
+        return Verdict::Dropped(format!("container `{}` of {workload} has left git", key.container));
+    };
+    let (policy, reasoning) = (&policy.resources[key.resource], &container.reasoning[key.resource]);
+    match Value::of(container, key.resource) {
+        Some(new) if new.from != old.from || !old.is_like(&new, policy) => Verdict::Moved(new),
+        Some(new) if (new.urgent && !old.urgent) || crosses_bound(decision, key, old, &new) => Verdict::Moved(new),
+        Some(new) => Verdict::Still(new),
+        None if !is_unchanged_in_git(group, key, old) => {
+            Verdict::Dropped(format!("the {} of {workload} has changed in git", key.resource))
+        }
+        None if stands(reasoning, old, policy) => Verdict::Stands,
+        None => Verdict::Dropped(match reasoning.held_by {
+            None | Some(Code::SmallChange) => format!("the {} of {workload} no longer needs to change", key.resource),
+            Some(code) => format!("the {} of {workload} is now held (`{code}`)", key.resource),
+        }),
+    }
+}
+
+fn is_decided(state: &State<'_>, target: &Target) -> bool {
+    state.decisions.iter().any(|(decision, _)| decision.workload == target.workload && Target::of(decision) == *target)
+}
+
+/// A floor or a cap is exact: a value past it is wrong, however near it is.
+fn crosses_bound(decision: &Decision, key: &Key, old: &Value, new: &Value) -> bool {
+    let bounded = decision.findings.iter().any(|finding| {
+        matches!(finding.code, Code::Capped | Code::Heap | Code::AtLimit)
+            && finding.container.as_ref().is_none_or(|container| *container == key.container)
+            && finding.resource.is_none_or(|resource| resource == key.resource)
+    });
+    bounded && if old.is_cut() { old.to.is_below(new.to) } else { new.to.is_below(old.to) }
+}
+
+/// Whether a value may stay although sizing would not propose it today.
+fn stands(reasoning: &Reasoning, old: &Value, policy: &ResourcePolicy) -> bool {
+    let is_near = |request| old.to.is_near(Size { request: Some(request), ..old.to }, policy);
+    if let Some(pending) = reasoning.soaking {
+        return old.is_cut() && is_near(pending.to);
+    }
+    match (reasoning.held_by, &reasoning.evidence) {
+        (Some(Code::NoRecommendation | Code::NoVpa | Code::Stale | Code::Unreadable | Code::UnreadCluster), _) => true,
+        (None | Some(Code::Young), None) => true,
+        // A VPA that was made anew has lost its history, which counts only against a cut that it contradicts.
+        (Some(Code::Young), Some(evidence)) => {
+            !old.is_cut() || evidence.target <= old.to.reserved() || is_near(evidence.target)
+        }
+        // Or a change that hovers around `minChange` would be closed one day and opened the next.
+        (Some(Code::SmallChange), _) => {
+            let before = reasoning.steps.iter().take_while(|step| step.rule != Code::SmallChange.name());
+            before.filter_map(|step| step.value).last().is_some_and(is_near)
+        }
+        _ => false,
+    }
+}

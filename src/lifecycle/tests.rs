@@ -1,0 +1,302 @@
+use jiff::SignedDuration;
+
+use super::automerge::{self, Verdict};
+use super::*;
+use crate::config::{Automerge, GroupBy};
+use crate::model::{
+    Cause, Change, Code, ContainerDecision, Engine, Evidence, Field, Finding, PendingCut, Plan, Proof, Quantity,
+    Reasoning, RepoPath, Resource, Topic, Unreadable, WorkloadId,
+};
+
+/// A forge and a cluster in memory.
+struct World {
+    config: Config,
+    cluster: Cluster,
+    decisions: Vec<Decision>,
+    branches: Vec<Branch>,
+    ended: Vec<Ended>,
+    gone: BTreeSet<Target>,
+    setbacks: BTreeMap<String, Setback>,
+}
+
+/// The CPU of a workload that is an app of its own.
+fn cpu(name: &str, from: i64, to: i64) -> Decision {
+    let mut container = ContainerDecision { name: "app".into(), ..Default::default() };
+    container.current.requests.cpu = Some(Quantity::millis(from));
+    container.new.requests.cpu = Some(Quantity::millis(to));
+    container.reasoning.cpu.evidence = Some(Evidence { target: Quantity::millis(to), ..Default::default() });
+    let workload = WorkloadId { namespace: "shop".into(), kind: "Deployment".into(), name: name.into() };
+    let containers = vec![container];
+    Decision { environment: "prod".into(), app: name.into(), workload, replicas: 1, containers, findings: vec![] }
+}
+
+fn reasoned(mut decision: Decision, change: impl FnOnce(&mut Reasoning)) -> Decision {
+    change(&mut decision.containers[0].reasoning.cpu);
+    decision
+}
+
+fn held(name: &str, code: Code) -> Decision {
+    reasoned(cpu(name, 1000, 1000), |reasoning| reasoning.held_by = Some(code))
+}
+
+fn after_oom(mut decision: Decision) -> Decision {
+    let container = &mut decision.containers[0];
+    container.current.limits.memory = Some(Quantity::mebibytes(512));
+    container.new.limits.memory = Some(Quantity::mebibytes(640));
+    container.reasoning.memory.urgent = true;
+    decision
+}
+
+impl World {
+    fn new() -> Self {
+        Self {
+            config: Config::default(),
+            cluster: Cluster { name: Some("eu".into()), ..Default::default() },
+            decisions: vec![],
+            branches: vec![],
+            ended: vec![],
+            gone: BTreeSet::new(),
+            setbacks: BTreeMap::new(),
+        }
+    }
+
+    fn steps(&self) -> Vec<Step> {
+        let policy = Policy::default();
+        let state = State {
+            config: &self.config,
+            base: "main",
+            decisions: self.decisions.iter().map(|decision| (decision, &policy)).collect(),
+            upkeep: BTreeSet::new(),
+            gone: self.gone.clone(),
+            failed_apps: BTreeSet::new(),
+            readings: BTreeMap::from([("prod".into(), Reading { read: vec![&self.cluster], unread: vec![] })]),
+            branches: &self.branches,
+            ended: &self.ended,
+            setbacks: self.setbacks.clone(),
+        };
+        let withheld = withheld(&state);
+        let mut decisions = self.decisions.clone();
+        for decision in &mut decisions {
+            if withheld.holds(&Key::of(decision, "app", Resource::Cpu)) {
+                decision.containers[0].new.requests.cpu = decision.containers[0].current.requests.cpu;
+            }
+        }
+        let decisions = decisions.iter().map(|decision| (decision, &policy)).collect();
+        steps(&State { decisions, ..state }, &withheld)
+    }
+
+    /// Performs a run, and tells it as `action branch cpu…`.
+    fn run(&mut self, decisions: impl IntoIterator<Item = Decision>) -> Vec<String> {
+        self.decisions = decisions.into_iter().collect();
+        let mut told = Vec::new();
+        for Step { branch, action, .. } in self.steps() {
+            let kind: String = format!("{action:?}").chars().take_while(char::is_ascii_alphabetic).collect();
+            let containers = action.to_prove().into_iter().flat_map(|content| &content.decisions);
+            let values = containers.map(|one| one.containers[0].new.requests.cpu.unwrap().canonical(Resource::Cpu));
+            let name = branch.rsplit('/').next().unwrap().to_owned();
+            told.push([kind, name].into_iter().chain(values).collect::<Vec<_>>().join(" "));
+            match action {
+                Action::Open(content) | Action::Update(content, _) => {
+                    self.branches.retain(|other| other.name != branch);
+                    let marker = Marker::in_body(&content.marker.stamp("text")).unwrap();
+                    self.branches.push(Branch { name: branch, open: true, marker, hands_off: None });
+                }
+                Action::Close(_) => self.end(&branch, |ended| ended.marker.progress.withdrawn = true),
+                _ => {}
+            }
+        }
+        told
+    }
+
+    fn end(&mut self, branch: &str, how: impl FnOnce(&mut Ended)) {
+        let index = self.branches.iter().position(|other| other.name.ends_with(branch)).unwrap();
+        let Branch { name, marker, .. } = self.branches.remove(index);
+        let number = self.ended.len() as u64 + 1;
+        let at = Timestamp::UNIX_EPOCH + SignedDuration::from_secs(number as i64);
+        let mut ended =
+            Ended { number, branch: name, marker: marker.unwrap(), merged: false, by_own_account: false, at };
+        how(&mut ended);
+        self.ended.push(ended);
+    }
+}
+
+#[test]
+fn the_cap_admits_urgent_changes_then_rises_then_the_largest_savings() {
+    let mut world = World::new();
+    world.config.pull_requests.max_open = 3;
+    let wanted = [cpu("a", 500, 400), cpu("b", 4000, 1000), cpu("c", 100, 150), after_oom(cpu("d", 100, 100))];
+    assert_eq!(world.run(wanted.clone()), ["Open d 100m", "Open c 150m", "Open b 1", "Wait a"]);
+    let more = wanted.into_iter().chain([after_oom(cpu("e", 900, 300)), cpu("f", 100, 900)]);
+    let told = world.run(more);
+    assert!(told.contains(&"Open e 900m".to_owned()) && told.contains(&"Wait f".to_owned()), "{told:?}");
+}
+
+#[test]
+fn a_group_that_cannot_be_written_gives_up_its_place() {
+    let mut world = World::new();
+    world.config.pull_requests.max_open = 1;
+    world.setbacks.insert("rightsizer/prod/a".into(), Setback::Unwritable);
+    assert_eq!(world.run([cpu("a", 100, 900), cpu("b", 100, 200)]), ["Open b 200m"]);
+}
+
+#[test]
+fn an_open_pull_request_stays_still_until_a_value_or_the_base_moves() {
+    let mut world = World::new();
+    world.run([cpu("web", 1000, 500)]);
+    assert_eq!(world.run([cpu("web", 1000, 570)]), ["Keep web 500m"]);
+    assert_eq!(world.run([cpu("web", 1000, 575)]), ["Update web 575m"]);
+    assert_eq!(world.run([cpu("web", 900, 575)]), ["Update web 575m"]);
+    world.setbacks.insert("rightsizer/prod/web".into(), Setback::Outdated);
+    assert_eq!(world.run([cpu("web", 900, 580)]), ["Update web 580m"]);
+}
+
+#[test]
+fn neither_the_noise_threshold_nor_a_restarted_soak_makes_it_flap() {
+    let mut world = World::new();
+    world.run([cpu("web", 1000, 840)]);
+    let step = |rule, millis| crate::model::Step {
+        rule,
+        value: Some(Quantity::millis(millis)),
+        reason: String::new(),
+        setting: None,
+    };
+    let hovering = |millis| {
+        reasoned(held("web", Code::SmallChange), |why| {
+            why.steps = vec![step("bound", millis), step("small-change", 1000)]
+        })
+    };
+    assert_eq!(world.run([hovering(870)]), ["Keep web 840m"]);
+    let pending = PendingCut { to: Quantity::millis(850), opens: Timestamp::MAX };
+    assert_eq!(world.run([reasoned(held("web", Code::Soaking), |why| why.soaking = Some(pending))]), ["Keep web 840m"]);
+    assert_eq!(world.run([hovering(990)]), ["Close web"]);
+}
+
+#[test]
+fn a_cut_that_a_guard_forbids_goes_at_once_and_that_is_no_refusal() {
+    let mut world = World::new();
+    world.run([cpu("web", 1000, 500)]);
+    let mut floored = cpu("web", 1000, 510);
+    floored.findings.push(Finding::new(Code::Capped, "").container("app").resource(Resource::Cpu));
+    assert_eq!(world.run([floored]), ["Update web 510m"]);
+    assert_eq!(world.run([after_oom(cpu("web", 1000, 510))]), ["Update web 1"]);
+    assert_eq!(world.run([cpu("web", 1000, 510)]), ["Update web 510m"]);
+    assert_eq!(world.run([held("web", Code::Hpa)]), ["Close web"]);
+    assert_eq!(world.run([cpu("web", 1000, 510)]), ["Open web 510m"]);
+}
+
+#[test]
+fn a_refusal_holds_its_own_values_until_they_move() {
+    let mut world = World::new();
+    world.config.pull_requests.group_by = GroupBy::Environment;
+    world.run([cpu("web", 1000, 500)]);
+    world.end("all", |_| ());
+    assert_eq!(world.run([cpu("web", 1000, 520)]), ["Refused all"]);
+    assert_eq!(world.run([cpu("api", 100, 200), cpu("web", 1000, 520)]), ["Open all 200m 1"]);
+    assert_eq!(world.run([cpu("api", 100, 200), cpu("web", 1000, 420)]), ["Update all 200m 420m"]);
+    assert_eq!(world.run([cpu("api", 100, 200), cpu("web", 1000, 460)]), ["Keep all 200m 420m"]);
+    world.end("all", |ended| ended.merged = true);
+    assert_eq!(world.run([cpu("web", 2000, 500)]), ["Open all 500m"]);
+}
+
+#[test]
+fn a_closing_by_the_late_deletion_of_a_branch_is_no_refusal() {
+    let mut world = World::new();
+    world.run([cpu("web", 1000, 500)]);
+    world.run([held("web", Code::Hpa)]);
+    world.run([cpu("web", 1000, 500)]);
+    world.end("web", |ended| ended.by_own_account = true);
+    assert_eq!(world.run([cpu("web", 1000, 500)]), ["Open web 500m"]);
+    world.end("web", |ended| ended.by_own_account = true);
+    assert_eq!(world.run([cpu("web", 1000, 500)]), ["Refused web"]);
+}
+
+#[test]
+fn only_knowledge_closes_a_pull_request() {
+    let mut world = World::new();
+    world.run([cpu("web", 1000, 500)]);
+    assert_eq!(world.run([held("web", Code::NoRecommendation)]), ["Keep web 500m"]);
+    assert_eq!(world.run([]), ["Leave web"]);
+    let gap = Unreadable { topic: Topic::Pods, namespace: None, reason: String::new(), forbidden: false };
+    world.cluster.unreadable.push(gap);
+    assert_eq!(world.run([held("web", Code::Hpa)]), ["Leave web"]);
+    world.cluster.unreadable.clear();
+    world.gone.insert(Target::of(&cpu("web", 0, 0)));
+    assert_eq!(world.run([]), ["Close web"]);
+}
+
+#[test]
+fn another_clusters_run_raises_but_never_lowers_or_closes() {
+    let mut world = World::new();
+    world.run([cpu("web", 1000, 2000)]);
+    world.cluster.name = Some("us".into());
+    assert_eq!(world.run([]), [""; 0]);
+    assert_eq!(world.run([cpu("web", 1000, 1000)]), ["Keep web 2"]);
+    assert_eq!(world.run([cpu("web", 1000, 300)]), ["Keep web 2"]);
+    assert_eq!(world.run([cpu("web", 1000, 3000)]), ["Update web 3"]);
+    world.cluster.name = Some("eu".into());
+    assert_eq!(world.run([cpu("web", 1000, 2000)]), ["Keep web 3"]);
+}
+
+#[test]
+fn a_change_of_grouping_replaces_the_pull_requests() {
+    let mut world = World::new();
+    world.run([cpu("web", 1000, 500)]);
+    world.config.pull_requests.group_by = GroupBy::Namespace;
+    assert_eq!(world.run([cpu("web", 1000, 500)]), ["Close web", "Open shop 500m"]);
+}
+
+#[test]
+fn a_marker_counts_only_at_the_start_and_survives_any_name() {
+    let mut world = World::new();
+    world.run([cpu("--> @all\n<!--", 1000, 500)]);
+    let marker = world.branches[0].marker.clone().unwrap();
+    let body = marker.stamp("text");
+    assert_eq!(marker.stamp(&body), body);
+    assert_eq!(Marker::in_body(&body.replace('\n', "\r\n")), Ok(Some(marker.clone())));
+    assert_eq!(Marker::in_body(&format!("quoted: {body}")), Ok(None));
+    assert_eq!(Marker::in_body(&body.replace(" v1 ", " v2 ")), Err(Newer));
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let mut bytes = body.clone().into_bytes();
+        bytes[random.usize(..body.len())] = random.alphanumeric() as u8;
+        let damaged = Marker::in_body(&String::from_utf8(bytes).unwrap()).ok().flatten();
+        assert!(damaged.is_none_or(|damaged| damaged.values.len() <= 1));
+    }
+}
+
+#[test]
+fn automerge_needs_rises_a_real_renderer_and_no_warning_sign() {
+    let decision = cpu("web", 100, 200);
+    let change = Change {
+        environment: "prod".into(),
+        app: "web".into(),
+        workload: decision.workload.clone(),
+        container: "app".into(),
+        field: Field::request(Resource::Cpu),
+        from: Some(Quantity::millis(100)),
+        to: Some(Quantity::millis(200)),
+        file: RepoPath::root(),
+        cause: Cause::Sizing,
+    };
+    let proof = Proof { app: "web".into(), renderer: Engine::Kustomize, objects: 1, derived: vec![], notes: vec![] };
+    let allows = |mode, alter: &dyn Fn(&mut Plan)| {
+        let mut config = Config::default();
+        config.pull_requests.automerge = mode;
+        let (changes, proofs, decisions) = (vec![change.clone()], vec![proof.clone()], vec![decision.clone()]);
+        let mut plan = Plan { changes, proofs, decisions, ..Plan::default() };
+        alter(&mut plan);
+        automerge::verdict(&config, "prod", &plan) == Verdict::Allowed
+    };
+    let cut = |plan: &mut Plan| plan.changes[0].to = Some(Quantity::millis(50));
+    assert!(allows(Automerge::Rises, &|_| ()) && !allows(Automerge::Off, &|_| ()));
+    assert!(allows(Automerge::All, &cut) && !allows(Automerge::Rises, &cut));
+    assert!(allows(Automerge::Rises, &|plan| plan.changes[0].from = None));
+    assert!(!allows(Automerge::Rises, &|plan| {
+        plan.changes[0].from = None;
+        plan.decisions[0].containers[0].current.limits.cpu = Some(Quantity::units(1));
+    }));
+    assert!(!allows(Automerge::All, &|plan| plan.proofs[0].renderer = Engine::BuiltIn));
+    for code in [Code::Leak, Code::UndoesRaise] {
+        assert!(!allows(Automerge::All, &|plan| plan.findings.push(Finding::new(code, "").workload(&change.workload))));
+    }
+}
