@@ -41,6 +41,16 @@ pub enum Source {
     Release(Release),
 }
 
+impl Source {
+    /// The directory that is rendered, or that holds the release.
+    pub fn directory(&self) -> Option<&Directory> {
+        match self {
+            Self::Directory(directory) | Self::Release(Release { directory, .. }) => Some(directory),
+            Self::Chart(_) => None,
+        }
+    }
+}
+
 /// A kustomization, or plain manifests.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Directory {

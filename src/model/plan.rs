@@ -59,9 +59,19 @@ pub struct Pruned {
     pub app: String,
     #[serde(flatten)]
     pub workload: WorkloadId,
-    /// `None` where the whole workload is gone.
+    /// Set where it is a container that has gone.
     pub container: Option<String>,
+    pub gone: Gone,
     pub file: RepoPath,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Gone {
+    Workload,
+    Container,
+    /// The containers were rearranged, so the entry is refitted to them. No size changes.
+    Arrangement,
 }
 
 /// An app was rendered before and after, and only the intended fields differed.

@@ -17,6 +17,16 @@ pub struct WorkloadId {
     pub name: String,
 }
 
+impl WorkloadId {
+    /// The identity of an object of any kind.
+    pub fn of(object: &serde_json::Value, default_namespace: Option<&str>) -> Self {
+        let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+        let namespace = object["metadata"]["namespace"].as_str().filter(|each| !each.is_empty()).or(default_namespace);
+        let namespace = namespace.unwrap_or_default().to_owned();
+        Self { namespace, kind: text(&object["kind"]), name: text(&object["metadata"]["name"]) }
+    }
+}
+
 impl fmt::Display for WorkloadId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.namespace.as_str() {
