@@ -7,6 +7,7 @@ mod history;
 mod lifecycle;
 mod log;
 mod model;
+mod yaml;
 
 #[cfg(test)]
 #[path = "../tests/support/mod.rs"]
