@@ -7,6 +7,7 @@ mod history;
 mod lifecycle;
 mod log;
 mod model;
+mod tree;
 mod yaml;
 
 #[cfg(test)]
