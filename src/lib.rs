@@ -7,6 +7,7 @@ mod history;
 mod lifecycle;
 mod log;
 mod model;
+mod render;
 mod tree;
 mod yaml;
 

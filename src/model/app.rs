@@ -64,10 +64,15 @@ pub struct Directory {
     pub amendments: Map<String, Value>,
     /// Flux's `postBuild` variables; `None` turns substitution off.
     pub variables: Option<BTreeMap<String, String>>,
+    /// The Secrets, and the ConfigMaps outside git, that hold further variables, as `Kind name`. They are not read.
+    pub hidden_variables: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifests {
+    /// As Flux does: a kustomization is generated that lists every manifest and kustomization beneath the directory.
+    /// The other fields are Argo CD's rules, and then do not apply.
+    pub generate: bool,
     pub recurse: bool,
     pub include: Option<String>,
     pub exclude: Option<String>,

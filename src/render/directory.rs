@@ -1,0 +1,91 @@
+//! Renders a directory: chooses between plain manifests, the built-in reader and kustomize.
+
+use serde_json::{Map, Value, json};
+
+use super::references::KUSTOMIZATION_FILES;
+use super::{Error, Purpose, Rendered, Renderer, builtin, inputs, kustomization_file, manifests, substitute};
+use crate::model::{Directory, Engine, RepoPath};
+use crate::tree::{Edits, Tree};
+
+/// What a directory comes to once its deployer has had its say.
+pub enum Layout {
+    Manifests(Vec<RepoPath>),
+    /// A tree whose kustomization holds the deployer's amendments, so that both engines see them.
+    Kustomization(Tree),
+}
+
+impl Renderer {
+    pub(super) fn directory(&self, tree: &Tree, directory: &Directory, purpose: Purpose) -> Result<Rendered, Error> {
+        let (mut objects, engine) = match layout(tree, directory)? {
+            Layout::Manifests(files) => (manifests::read(tree, &files)?, Engine::Plain),
+            Layout::Kustomization(tree) => self.build(&tree, directory, purpose)?,
+        };
+        let warnings = substitute::post_build(&mut objects, directory);
+        Ok(Rendered { objects, engine, warnings })
+    }
+
+    fn build(&self, tree: &Tree, directory: &Directory, purpose: Purpose) -> Result<(Vec<Value>, Engine), Error> {
+        let inputs = inputs::of_kustomization(tree, &directory.path)?;
+        inputs.permit(&self.hosts, directory.enable_helm)?;
+        let built_in = || builtin::build(tree, &directory.path, directory.unrestricted);
+        let mut refusal = None;
+        if purpose == Purpose::Read || self.kustomize().is_none() {
+            match built_in() {
+                Ok(objects) => return Ok((objects, Engine::BuiltIn)),
+                Err(error) => refusal = Some(error),
+            }
+        }
+        inputs.check_limits(tree)?;
+        match (self.kustomize(), refusal) {
+            (Some(kustomize), refusal) => match (kustomize.build(tree, directory, &inputs, self.time_limit), refusal) {
+                (Ok(objects), _) => Ok((objects, kustomize.engine)),
+                // Both refuse it, and the reader's message is the one that names the file.
+                (Err(_), Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
+                (Err(error), _) => Err(error),
+            },
+            (None, Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
+            (None, declined) => Err(Error::Failed(format!(
+                "the built-in reader cannot render {} ({}); install `kustomize` or `kubectl` and put it on PATH",
+                directory.path,
+                declined.map(|reason| reason.to_string()).unwrap_or_default(),
+            ))),
+        }
+    }
+}
+
+pub fn layout(tree: &Tree, directory: &Directory) -> Result<Layout, Error> {
+    let path = &directory.path;
+    tree.inside(path).map_err(anyhow::Error::from)?;
+    let (file, mut fields) = match kustomization_file(tree, path) {
+        Some(_) if directory.amendments.is_empty() => return Ok(Layout::Kustomization(tree.clone())),
+        Some(file) => {
+            let documents = tree.documents(&file)?;
+            let fields = documents.iter().find_map(Value::as_object).cloned().unwrap_or_default();
+            (file, fields)
+        }
+        None if tree.is_file(path) => return Ok(Layout::Manifests(vec![path.clone()])),
+        None if !tree.is_dir(path) => return Err(Error::Failed(format!("the directory {path} does not exist"))),
+        None if directory.manifests.generate => {
+            let resources = manifests::flux_resources(tree, path);
+            (path.child(KUSTOMIZATION_FILES[0]), Map::from_iter([("resources".to_owned(), json!(resources))]))
+        }
+        None => return manifests::select(tree, directory).map(Layout::Manifests),
+    };
+    amend(&mut fields, &directory.amendments);
+    let text = format!("{:#}", Value::Object(fields));
+    Ok(Layout::Kustomization(tree.with(&Edits::from([(file, Some(text))]))))
+}
+
+fn amend(fields: &mut Map<String, Value>, amendments: &Map<String, Value>) {
+    for (key, amendment) in amendments {
+        match (fields.get_mut(key), amendment) {
+            // Flux and Argo CD add a component only once.
+            (Some(Value::Array(items)), Value::Array(more)) => {
+                let is_new = |item: &&Value| !item.is_string() || !items.contains(item);
+                let more: Vec<Value> = more.iter().filter(is_new).cloned().collect();
+                items.extend(more);
+            }
+            _ => drop(fields.insert(key.clone(), amendment.clone())),
+        }
+    }
+}
