@@ -1,16 +1,25 @@
 //! rightsizer's implementation. It is private: the stable interface is the command line.
 
+mod cli;
 mod config;
 mod forge;
 mod git;
 mod history;
+mod inert;
 mod lifecycle;
 mod log;
 mod model;
 mod render;
+mod report;
 mod tree;
 mod yaml;
 
 #[cfg(test)]
 #[path = "../tests/support/mod.rs"]
 mod support;
+
+/// Runs the command line with the process's arguments.
+#[doc(hidden)]
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

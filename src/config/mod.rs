@@ -1,9 +1,14 @@
 //! `.rightsizer.yaml`: its types, and reading it with errors that name the line.
 
+mod check;
 mod environment;
+mod load;
 mod policy;
 mod pull_requests;
+mod read;
 mod scalars;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +16,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use environment::*;
+pub use load::*;
 pub use policy::*;
 pub use pull_requests::*;
 pub use scalars::Percent;

@@ -1,0 +1,71 @@
+//! The command line: one thin file per command.
+
+pub mod common;
+mod completions;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::log;
+use crate::model::BadInput;
+use common::Outcome;
+
+const AFTER_HELP: &str = "\
+Examples:
+  rightsizer demo                     See the whole job, with no cluster or token
+  rightsizer plan                     Show what would change in this repository
+  rightsizer run --repo URL           Open the pull requests
+
+Exit status: 0 done; 1 something failed; 2 bad usage, config or snapshot; 3 `plan --check` or `review` found something.";
+
+/// Turns live VerticalPodAutoscaler recommendations into proven pull requests, one overlay per environment
+#[derive(Parser)]
+#[command(name = "rightsizer", version, after_help = AFTER_HELP, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Completions(completions::Args),
+}
+
+fn dispatch(command: Command) -> Result<Outcome> {
+    match command {
+        Command::Completions(args) => completions::run(args),
+    }
+}
+
+pub fn main() -> ExitCode {
+    let status = match dispatch(Cli::parse().command).and_then(common::unless_output_was_lost) {
+        Ok(Outcome::Done) => 0,
+        Ok(Outcome::Failed) => 1,
+        Ok(Outcome::Found) => 3,
+        Err(error) => {
+            log::error(&format!("{error:#}"));
+            // `is` sees a `BadInput` that was given as context, which the chain does not.
+            if error.is::<BadInput>() || error.chain().any(|cause| cause.is::<BadInput>()) { 2 } else { 1 }
+        }
+    };
+    ExitCode::from(status)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_shows_an_example() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands_mut().filter(|command| !command.is_hide_set()) {
+            let (help, name) = (command.render_long_help().to_string(), command.get_name());
+            let examples = help.split_once("Example").map(|(_, examples)| examples).unwrap_or_default();
+            assert!(examples.contains(&format!("rightsizer {name}")), "{name} has no example");
+        }
+    }
+}

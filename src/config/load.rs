@@ -1,0 +1,149 @@
+//! Finding and reading the config, with errors that name the line.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Config, check, read};
+use crate::model::{BadInput, RepoPath};
+use crate::tree::Tree;
+use crate::yaml::{self, Key, Place};
+
+pub const FILE_NAME: &str = ".rightsizer.yaml";
+const OTHER_FILE_NAME: &str = ".rightsizer.yml";
+
+/// Reads `file` from disk, or else the repository's own config. With neither, the defaults apply.
+pub fn load(tree: &Tree, file: Option<&Path>) -> Result<Config> {
+    if let Some(file) = file {
+        let text = std::fs::read_to_string(file)
+            .map_err(|error| BadInput(format!("cannot read the config {}: {error}", file.display())))?;
+        return parse(&text, &file.display().to_string());
+    }
+    match find(tree)? {
+        Some(file) => load_from(tree, &file),
+        None => Ok(Config::default()),
+    }
+}
+
+/// Reads a config that is a file of the tree.
+pub fn load_from(tree: &Tree, file: &RepoPath) -> Result<Config> {
+    let text = tree.text(file).map_err(|error| BadInput(format!("cannot read the config {file}: {error:#}")))?;
+    parse(&text, file.as_str())
+}
+
+/// The config at the repository's root, under either of its names.
+pub fn find(tree: &Tree) -> Result<Option<RepoPath>> {
+    let names = [FILE_NAME, OTHER_FILE_NAME].map(|name| RepoPath::root().child(name));
+    let mut present = names.into_iter().filter(|file| tree.is_file(file));
+    match (present.next(), present.next()) {
+        (Some(_), Some(_)) => {
+            Err(BadInput(format!("both {FILE_NAME} and {OTHER_FILE_NAME} exist; keep one of them")).into())
+        }
+        (file, _) => Ok(file),
+    }
+}
+
+/// `file_name` is only for errors, which are `BadInput`.
+pub fn parse(text: &str, file_name: &str) -> Result<Config> {
+    let documents = yaml::values(text)
+        .map_err(|error| BadInput(format!("{file_name}:{}: not valid YAML: {}", error.line, error.message)))?;
+    let mut written = documents.into_iter().enumerate().filter(|(_, document)| !document.is_null());
+    let Some((document, mut value)) = written.next() else { return Ok(Config::default()) };
+    if let Some((second, _)) = written.next() {
+        let at = Source { text, file_name, document: second }.position(&Place::root(0));
+        return Err(BadInput(format!("{at}: the config is one YAML document; remove the `---` above")).into());
+    }
+    if let Value::Object(keys) = &mut value {
+        // As in Compose files, such keys are a home for anchors.
+        keys.retain(|key, _| !key.starts_with("x-"));
+    }
+    let source = Source { text, file_name, document };
+    let config: Config = read::deserialize(&value).map_err(|problem| source.describe(&problem))?;
+    check::check(&config).map_err(|problem| source.describe(&problem))?;
+    Ok(config)
+}
+
+/// What is wrong, and where. A contradiction has a second place.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(super) struct Problem {
+    pub message: String,
+    pub place: Option<Place>,
+    pub other: Option<Place>,
+}
+
+impl Problem {
+    pub fn new(place: Place, message: impl Into<String>) -> Self {
+        Self { message: message.into(), place: Some(place), other: None }
+    }
+
+    pub fn against(self, other: Place) -> Self {
+        Self { other: Some(other), ..self }
+    }
+}
+
+struct Source<'a> {
+    text: &'a str,
+    file_name: &'a str,
+    document: usize,
+}
+
+impl Source<'_> {
+    fn describe(&self, problem: &Problem) -> BadInput {
+        let root = Place::root(0);
+        let place = problem.place.as_ref().unwrap_or(&root);
+        let mut text = match dotted(place).as_str() {
+            "" => format!("{}: {problem}", self.position(place)),
+            key => format!("{}: {key}: {problem}", self.position(place)),
+        };
+        if let Some(other) = &problem.other {
+            text += &format!("\n  {}: see {}", self.position(other), dotted(other));
+        }
+        BadInput(text)
+    }
+
+    fn position(&self, place: &Place) -> String {
+        let place = Place { document: self.document, path: place.path.clone() };
+        match first_mention(self.text, &place) {
+            Some(line) => format!("{}:{}", self.file_name, self.key_line(&place, line)),
+            None => self.file_name.to_owned(),
+        }
+    }
+
+    /// A block's value starts below its key, and the key is what a person looks for.
+    fn key_line(&self, place: &Place, value_line: usize) -> usize {
+        let Some(Key::Field(key)) = place.path.last() else { return value_line };
+        let above: Vec<&str> = self.text.lines().take(value_line).collect();
+        let is_content = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        let mut nearest = above.into_iter().enumerate().rev().filter(|(_, line)| is_content(line)).take(2);
+        nearest.find(|(_, line)| line.contains(&format!("{key}:"))).map_or(value_line, |(index, _)| index + 1)
+    }
+}
+
+/// The line on which the last key of the path follows all the others.
+fn first_mention(text: &str, place: &Place) -> Option<usize> {
+    let mut at = 0;
+    for key in &place.path {
+        if let Key::Field(name) = key {
+            at += text.get(at..)?.find(&format!("{name}:"))?;
+        }
+    }
+    Some(text.get(..at)?.matches('\n').count() + 1)
+}
+
+/// A place as `environments.prod.apps[0].path`.
+fn dotted(place: &Place) -> String {
+    let part = |key: &Key| match key {
+        Key::Field(name) => format!(".{name}"),
+        Key::Index(index) | Key::Embedded(index) => format!("[{index}]"),
+    };
+    let text: String = place.path.iter().map(part).collect();
+    text.strip_prefix('.').unwrap_or(&text).to_owned()
+}
+
+/// The valid name that is closest to a misspelt one.
+pub fn nearest<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |candidate: &str| strsim::jaro_winkler(&name.to_lowercase(), &candidate.to_lowercase());
+    valid.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}

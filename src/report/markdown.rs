@@ -1,0 +1,208 @@
+//! The variables that templates get, and how a long report is made to fit.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Report;
+use super::rows::ChangeRow;
+use super::templates::{self, Templates};
+use super::words::{self, count};
+use crate::inert;
+use crate::model::{Code, Finding, Pruned, Severity};
+
+pub(super) const PROVISIONAL: &str = "These values are provisional: --preview ignores how young the evidence is.";
+
+/// Findings of these codes say how a value came about. Other information says why one was left alone.
+const REMARKS: [Code; 8] = [
+    Code::NoData,
+    Code::Capped,
+    Code::Inherited,
+    Code::AtLimit,
+    Code::VpaOverrides,
+    Code::Shared,
+    Code::Guaranteed,
+    Code::QosChange,
+];
+const MAX_MESSAGE_CHARS: usize = 1500;
+/// Forges refuse a title of 256.
+const MAX_TITLE_CHARS: usize = 200;
+const MAX_COMMIT_ROWS: usize = 100;
+/// Background is cut down to this many rows before a change is dropped.
+const FEW: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PullRequestText {
+    pub title: String,
+    pub body: String,
+    pub commit_message: String,
+}
+
+/// The most rows of each list: of changes and warnings, and of everything else.
+#[derive(Clone, Copy)]
+struct Room {
+    main: usize,
+    background: usize,
+}
+
+impl Room {
+    const ALL: Self = Self::even(usize::MAX);
+
+    const fn even(rows: usize) -> Self {
+        Self { main: rows, background: rows }
+    }
+}
+
+impl Report {
+    pub fn markdown(&self, templates: &Templates) -> Result<String> {
+        templates.render("report.md", &self.variables("", Room::ALL))
+    }
+
+    /// A review's comment or job summary.
+    pub fn review_markdown(&self, templates: &Templates, max_bytes: usize) -> Result<String> {
+        self.fit(max_bytes, |room| templates.render("review.md", &self.variables("", room)))
+    }
+
+    /// `group` names what the pull request covers; the title uses it where there are too many workloads to name.
+    pub fn pull_request(&self, templates: &Templates, group: &str, max_bytes: usize) -> Result<PullRequestText> {
+        let mut variables = self.variables(group, Room::even(MAX_COMMIT_ROWS));
+        let title = shorten(&inert::line(&templates.render(templates::TITLE, &variables)?), MAX_TITLE_CHARS);
+        anyhow::ensure!(!title.is_empty(), "the template in pullRequests.templates.title gives an empty title");
+        extend(&mut variables, json!({ "title": title }));
+        Ok(PullRequestText {
+            commit_message: templates.render(templates::COMMIT_MESSAGE, &variables)?,
+            body: self.fit(max_bytes, |room| templates.render(templates::BODY, &self.variables(group, room)))?,
+            title,
+        })
+    }
+
+    /// Drops whole rows until the text fits: background first, then changes.
+    fn fit(&self, max_bytes: usize, render: impl Fn(Room) -> Result<String>) -> Result<String> {
+        let whole = render(Room::ALL)?;
+        if whole.len() <= max_bytes {
+            return Ok(whole);
+        }
+        let lists = [self.changes.len(), self.pruned.len(), self.findings.len(), self.soaking.len(), self.proofs.len()];
+        let longest = lists.into_iter().max().unwrap_or_default();
+        let fewer_changes = (0..longest).map(|main| Room { main, background: main.min(FEW) });
+        let less_background = (FEW..longest).map(|background| Room { main: usize::MAX, background });
+        let growing: Vec<Room> = fewer_changes.chain(less_background).collect();
+        let fitting = growing.partition_point(|room| render(*room).is_ok_and(|text| text.len() <= max_bytes));
+        let text = render(growing.get(fitting.saturating_sub(1)).copied().unwrap_or(Room::even(0)))?;
+        // A user's template may be too long with no rows at all.
+        let mut length = 0;
+        let fits = |line: &&str| {
+            length += line.len();
+            length <= max_bytes
+        };
+        Ok(text.split_inclusive('\n').take_while(fits).collect())
+    }
+
+    /// The JSON report with its lists cut to `room`, and wording added. `docs/commands.md` lists these.
+    fn variables(&self, group: &str, room: Room) -> Value {
+        let (info, alerts): (Vec<&Finding>, _) = self.findings_to_show().partition(|it| it.severity == Severity::Info);
+        let (remarks, left_alone): (Vec<&Finding>, _) = info.into_iter().partition(|it| REMARKS.contains(&it.code));
+        let mut changes: Vec<&ChangeRow> = self.changes.iter().collect();
+        changes.sort_by_key(|row| !row.urgent);
+        let environments = self.environments();
+        let omitted = |total: usize, room: usize| total.saturating_sub(room);
+        json!({
+            "version": self.version,
+            "group": group,
+            "subject": self.subject(group),
+            "environment": environments.first().filter(|_| environments.len() == 1),
+            "summary": self.summary,
+            "urgent": self.changes.iter().any(|row| row.urgent),
+            "provisional": self.provisional,
+            "changes": rows(&changes, room.main, |row| change(row)),
+            "pruned": rows(&self.pruned, room.main, pruned),
+            "findings": rows(&self.findings, room.background, finding),
+            "alerts": rows(&alerts, room.main, |it| finding(it)),
+            "leftAlone": rows(&left_alone, room.background, |it| finding(it)),
+            "remarks": rows(&remarks, room.background, |it| finding(it)),
+            "soaking": rows(&self.soaking, room.background, |row| json!({ "workload": row.workload.to_string() })),
+            "proofs": rows(&self.proofs, room.background, |_| json!({})),
+            "proof": self.proof_sentence(),
+            "totals": with(&self.totals, json!({ "effect": self.totals.effect(), "cost": self.totals.cost() })),
+            "soakingTotals": with(&self.soaking_totals, json!({
+                "effect": self.soaking_totals.effect(), "cost": self.soaking_totals.cost(),
+            })),
+            "coverage": self.coverage,
+            "omitted": {
+                "changes": omitted(changes.len(), room.main),
+                "pruned": omitted(self.pruned.len(), room.main),
+                "findings": omitted(self.findings.len(), room.background),
+                "alerts": omitted(alerts.len(), room.main),
+                "leftAlone": omitted(left_alone.len(), room.background),
+                "remarks": omitted(remarks.len(), room.background),
+                "soaking": omitted(self.soaking.len(), room.background),
+                "proofs": omitted(self.proofs.len(), room.background),
+            },
+        })
+    }
+
+    fn environments(&self) -> BTreeSet<&str> {
+        let changed = self.changes.iter().map(|row| row.environment.as_str());
+        changed.chain(self.pruned.iter().map(|entry| entry.environment.as_str())).collect()
+    }
+
+    /// `web`, `api and web`, or `5 workloads of apps/shop`.
+    fn subject(&self, group: &str) -> String {
+        let changed: BTreeSet<&str> = match self.changes.is_empty() {
+            true => self.pruned.iter().map(|entry| entry.workload.name.as_str()).collect(),
+            false => self.changes.iter().map(|row| row.workload.name.as_str()).collect(),
+        };
+        match Vec::from_iter(changed).as_slice() {
+            names @ ([_] | [_, _]) => names.join(" and "),
+            names if group.is_empty() || self.environments().contains(group) => count(names.len(), "workload"),
+            names => format!("{} of {group}", count(names.len(), "workload")),
+        }
+    }
+}
+
+fn rows<T: Serialize>(items: &[T], room: usize, extra: impl Fn(&T) -> Value) -> Vec<Value> {
+    items.iter().take(room).map(|item| with(item, extra(item))).collect()
+}
+
+fn with(item: &impl Serialize, extra: Value) -> Value {
+    let mut value = json!(item);
+    extend(&mut value, extra);
+    value
+}
+
+fn extend(value: &mut Value, extra: Value) {
+    if let (Value::Object(fields), Value::Object(extra)) = (value, extra) {
+        fields.extend(extra);
+    }
+}
+
+fn change(row: &ChangeRow) -> Value {
+    let evidence = row.evidence.as_ref();
+    json!({
+        "workload": row.workload.to_string(),
+        "delta": row.delta(),
+        "note": row.note(),
+        "evidence": evidence.map(|it| with(it, json!({ "estimate": it.estimate(), "history": it.history() }))),
+    })
+}
+
+fn pruned(entry: &Pruned) -> Value {
+    json!({ "workload": entry.workload.to_string(), "why": words::why_pruned(entry) })
+}
+
+fn finding(finding: &Finding) -> Value {
+    json!({
+        "subject": words::subject(finding),
+        "location": finding.location.as_ref().map(ToString::to_string),
+        "message": shorten(&finding.message, MAX_MESSAGE_CHARS),
+    })
+}
+
+fn shorten(text: &str, max_chars: usize) -> String {
+    match text.chars().count() > max_chars {
+        true => text.chars().take(max_chars - 1).chain(['…']).collect(),
+        false => text.to_owned(),
+    }
+}

@@ -1,0 +1,134 @@
+//! What changes add up to across replicas, in cores, GiB and money.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::rows::Decisions;
+use super::words::{decimal, money};
+use crate::config::Prices;
+use crate::model::{Change, PerResource, Quantity, Resource, Sizes, WorkloadId};
+
+const GIBIBYTE: f64 = (1_u64 << 30) as f64;
+
+/// How far one container's request moves, over all of its pods.
+#[derive(Clone, Copy, Debug)]
+pub struct Shift {
+    resource: Resource,
+    amount: Quantity,
+    /// A job holds its requests for an unknown part of the month, so it has no price.
+    runs_always: bool,
+}
+
+impl Shift {
+    pub fn new(workload: &WorkloadId, replicas: u32, resource: Resource, each: Quantity) -> Self {
+        Self { resource, amount: each.times(replicas), runs_always: !matches!(&*workload.kind, "CronJob" | "Job") }
+    }
+}
+
+/// Compares what the scheduler reserves, so a first request beside an old limit counts from that limit.
+pub fn shifts<'a>(changes: &'a [Change], decisions: &Decisions<'a>) -> Vec<Shift> {
+    let mut containers: BTreeMap<_, (u32, Sizes, Sizes)> = BTreeMap::new();
+    for change in changes {
+        let key = (&change.environment, &change.app, &change.workload, &change.container);
+        let (_, before, after) = containers.entry(key).or_insert_with(|| {
+            let decision = decisions.behind(change);
+            let container = decision.and_then(|decision| decision.container(&change.container));
+            let sizes = container.map(|container| container.current).unwrap_or_default();
+            (decision.map_or(1, |decision| decision.replicas), sizes, sizes)
+        });
+        before[change.field] = change.from;
+        after[change.field] = change.to;
+    }
+    let each = containers.into_iter().flat_map(|((_, _, workload, _), (replicas, before, after))| {
+        Resource::ALL.map(|resource| {
+            let reserved = |sizes: Sizes| sizes.effective_request(resource).unwrap_or_default();
+            Shift::new(workload, replicas, resource, reserved(after) - reserved(before))
+        })
+    });
+    each.collect()
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    cores: Balance,
+    gibibytes: Balance,
+    /// Negative for a saving. `None` without prices.
+    monthly_cost: Option<f64>,
+    currency: Option<String>,
+    #[serde(skip)]
+    has_jobs: bool,
+    /// Not rounded, so that mebibytes come out exact.
+    #[serde(skip)]
+    net_gibibytes: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+struct Balance {
+    added: f64,
+    freed: f64,
+    net: f64,
+}
+
+impl Totals {
+    pub fn of(shifts: impl IntoIterator<Item = Shift>, prices: Option<&Prices>) -> Self {
+        let shifts: Vec<Shift> = shifts.into_iter().filter(|shift| shift.amount != Quantity::ZERO).collect();
+        let sum = |counts: fn(&Shift) -> bool| {
+            let total = |resource| -> Quantity {
+                shifts.iter().filter(|shift| shift.resource == resource && counts(shift)).map(|it| it.amount).sum()
+            };
+            PerResource { cpu: total(Resource::Cpu).as_f64(), memory: total(Resource::Memory).as_f64() / GIBIBYTE }
+        };
+        let (added, freed) = (sum(|it| it.amount > Quantity::ZERO), sum(|it| it.amount < Quantity::ZERO));
+        let balance = |resource: Resource| Balance {
+            added: decimal(added[resource], 3),
+            freed: decimal(-freed[resource], 3),
+            net: decimal(added[resource] + freed[resource], 3),
+        };
+        let billed = sum(|shift| shift.runs_always);
+        Self {
+            cores: balance(Resource::Cpu),
+            gibibytes: balance(Resource::Memory),
+            monthly_cost: prices
+                .map(|it| decimal(billed.cpu * it.per_core_month + billed.memory * it.per_gib_month, 2)),
+            currency: prices.map(|prices| prices.currency.clone()),
+            net_gibibytes: added.memory + freed.memory,
+            has_jobs: shifts.iter().any(|shift| !shift.runs_always),
+        }
+    }
+
+    /// `frees 1.5 cores and adds 512 MiB`; `None` where the requests add up to what they were.
+    pub fn effect(&self) -> Option<String> {
+        let verb = |net: f64| if net < 0.0 { "frees" } else { "adds" };
+        let (cpu, memory) = (self.cores.net, self.gibibytes.net);
+        let cores = format!("{} {}", cpu.abs(), if cpu.abs() == 1.0 { "core" } else { "cores" });
+        let bytes = match self.net_gibibytes.abs() {
+            small if small < 1.0 => format!("{:.0} MiB", small * 1024.0),
+            large => format!("{} GiB", decimal(large, 1)),
+        };
+        match (cpu != 0.0, memory != 0.0) {
+            (true, true) if verb(cpu) == verb(memory) => Some(format!("{} {cores} and {bytes}", verb(cpu))),
+            (true, true) => Some(format!("{} {cores} and {} {bytes}", verb(cpu), verb(memory))),
+            (true, false) => Some(format!("{} {cores}", verb(cpu))),
+            (false, true) => Some(format!("{} {bytes}", verb(memory))),
+            (false, false) => None,
+        }
+    }
+
+    /// `saves about 45.20 USD a month`.
+    pub fn cost(&self) -> Option<String> {
+        let (amount, currency) = self.monthly_cost.filter(|amount| *amount != 0.0).zip(self.currency.as_ref())?;
+        let jobs = if self.has_jobs { ", not counting jobs" } else { "" };
+        Some(match amount < 0.0 {
+            true => format!("saves about {} {currency} a month{jobs}", money(-amount)),
+            false => format!("costs about {} {currency} a month more{jobs}", money(amount)),
+        })
+    }
+
+    /// `frees 2 cores across all replicas, which saves about 45.20 USD a month`.
+    pub fn phrase(&self) -> Option<String> {
+        let cost = self.cost().map(|cost| format!(", which {cost}")).unwrap_or_default();
+        Some(format!("{} across all replicas{cost}", self.effect()?))
+    }
+}
