@@ -43,6 +43,12 @@ pub struct Unreadable {
 }
 
 impl Cluster {
+    /// One of several clusters, of which nothing could be read. It covers no namespace.
+    pub fn down(name: Option<String>, reason: &str) -> Self {
+        let gap = Unreadable { topic: Topic::Vpas, namespace: None, reason: reason.to_owned(), forbidden: false };
+        Self { name, unreadable: vec![gap], ..Self::default() }
+    }
+
     /// What the ledger and pull requests call it.
     pub fn label(&self) -> &str {
         self.name.as_deref().unwrap_or("default")

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::LAST_APPLIED_ANNOTATION;
+use super::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION};
 use super::fields::{Object, amounts, count, list, optional, text, time};
 use crate::model::{Checkpoint, ContainerPolicy, ControlledValues, Recommendation, Resource, Scaler, Vpa};
 
@@ -101,8 +101,7 @@ pub fn scaler(object: &Object) -> Scaler {
 
 fn hpa_utilization(hpa: &Object) -> Vec<Utilization> {
     let spec = &hpa.value["spec"];
-    // autoscaling/v1 keeps every metric but CPU utilization in an annotation.
-    let annotated = embedded(hpa.annotation("autoscaling.alpha.kubernetes.io/metrics"));
+    let annotated = embedded(hpa.annotation(HPA_METRICS_ANNOTATION));
     let metrics: Vec<&Value> = list(&spec["metrics"]).iter().chain(list(&annotated)).collect();
     // With no metric at all, Kubernetes scales on CPU utilization.
     let on_cpu = metrics.is_empty() || !spec["targetCPUUtilizationPercentage"].is_null();

@@ -20,6 +20,10 @@ pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, deployers_of};
 pub use heap::HEAPS_FIELD;
 pub use workload::{IGNORE_ANNOTATION, pod_spec_path, sizes_of};
 
+/// Where an autoscaling/v1 HPA keeps every metric but CPU utilization.
+pub const HPA_METRICS_ANNOTATION: &str = "autoscaling.alpha.kubernetes.io/metrics";
+/// Marks an Argo CD or Flux object from which a saved snapshot withheld text, so that it may not render as it does live.
+pub const WITHHELD_ANNOTATION: &str = "rightsizer.dev/withheld";
 pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What an object tells about, or `None` for a kind that is not read. A kind's name counts only in its own API group.
@@ -35,7 +39,7 @@ pub fn topic_of(object: &Value) -> Option<Topic> {
         ("argoproj.io", "Application")
         | ("kustomize.toolkit.fluxcd.io", "Kustomization")
         | ("helm.toolkit.fluxcd.io", "HelmRelease")
-        | ("source.toolkit.fluxcd.io", _) => Topic::GitOps,
+        | ("source.toolkit.fluxcd.io" | "source.extensions.fluxcd.io", _) => Topic::GitOps,
         _ => return pod_spec_path(object).map(|_| Topic::Workloads),
     })
 }
@@ -53,6 +57,19 @@ impl Inventory {
     /// Adds an object whole or not at all. Kinds that say nothing about sizes are passed over.
     pub fn add(&mut self, object: &Value, default_namespace: Option<&str>) -> Result<(), String> {
         self.read(object, default_namespace, &ConfigMaps::default())
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        let Self { workloads, vpas, checkpoints, oom_kills, scalers, limit_ranges, quotas, nodes, gitops } = other;
+        self.workloads.extend(workloads);
+        self.vpas.extend(vpas);
+        self.checkpoints.extend(checkpoints);
+        self.oom_kills.extend(oom_kills);
+        self.scalers.extend(scalers);
+        self.limit_ranges.extend(limit_ranges);
+        self.quotas.extend(quotas);
+        self.nodes.extend(nodes);
+        self.gitops.extend(gitops);
     }
 
     fn read(&mut self, value: &Value, default_namespace: Option<&str>, maps: &ConfigMaps) -> Result<(), String> {
@@ -84,7 +101,8 @@ fn gitops(object: &Object) -> Value {
     if !id.namespace.is_empty() {
         metadata["namespace"] = json!(id.namespace);
     }
-    for (field, keys) in [("labels", DEPLOYER_LABELS), ("annotations", DEPLOYER_ANNOTATIONS)] {
+    let annotations = [DEPLOYER_ANNOTATIONS, &[WITHHELD_ANNOTATION]].concat();
+    for (field, keys) in [("labels", DEPLOYER_LABELS), ("annotations", &annotations)] {
         for key in keys {
             if let Some(entry) = value["metadata"][field].get(key) {
                 metadata[field][key] = entry.clone();
