@@ -2,3 +2,5 @@
 
 // Each of the two test binaries uses only a part.
 #![allow(dead_code, clippy::unwrap_used, clippy::expect_used)]
+
+pub mod apiserver;
