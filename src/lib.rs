@@ -1,6 +1,7 @@
 //! rightsizer's implementation. It is private: the stable interface is the command line.
 
 mod cli;
+mod cluster;
 mod config;
 mod forge;
 mod git;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION};
 use super::fields::{Object, amounts, count, list, optional, text, time};
+use super::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION};
 use crate::model::{Checkpoint, ContainerPolicy, ControlledValues, Recommendation, Resource, Scaler, Vpa};
 
 pub fn vpa(object: &Object) -> Result<Vpa, String> {

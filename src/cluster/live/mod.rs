@@ -1,0 +1,145 @@
+//! Reads a cluster through its API server: one paged list per kind, or per kind and named namespace.
+
+mod api;
+mod connect;
+mod kinds;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+
+use super::{Sink, items};
+use crate::log;
+use crate::model::{Cluster, Topic, Unreadable};
+use api::{Api, Failure};
+use kinds::{Kind, ON_DEMAND, Served};
+
+pub use connect::context_names;
+
+/// Hides the round trips, and stays well inside one client's share of the server.
+const LISTS_AT_ONCE: usize = 4;
+
+pub(super) fn read<S: Sink>(context: Option<&str>, namespaces: &[String]) -> Result<(Cluster, S)> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(async {
+        let api = connect::connect(context).await?;
+        let namespaces = namespaces.iter().cloned().collect();
+        read_all(&api, namespaces).await.with_context(|| format!("the API server at {}", api.server))
+    });
+    // Dropping the runtime would wait for a credential plugin that hangs.
+    runtime.shutdown_background();
+    result
+}
+
+/// One list to make. No namespace means the whole cluster.
+type Job = (Served, Option<String>);
+
+/// The outcome of any number of lists.
+#[derive(Default)]
+struct Listed<S> {
+    objects: S,
+    gaps: Vec<Unreadable>,
+    /// Each kind and namespace that a `workloadRef` names.
+    referenced: BTreeSet<(String, String)>,
+}
+
+async fn read_all<S: Sink>(api: &Api, namespaces: BTreeSet<String>) -> Result<(Cluster, S)> {
+    let served = kinds::discover(api).await?;
+    let (vpas, others): (Vec<_>, Vec<_>) = served.into_iter().partition(|served| served.kind.topic == Topic::Vpas);
+    if vpas.is_empty() {
+        bail!(
+            "it has no VerticalPodAutoscaler CRD; install VPA's CRDs and recommender \
+             (https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler)"
+        );
+    }
+    let mut listed = Listed::<S>::default();
+    let jobs = |kinds: &[Served]| kinds.iter().flat_map(|served| scopes(served, &namespaces)).collect::<Vec<Job>>();
+
+    listed.run(api, jobs(&vpas)).await?;
+    if let Some(gap) = listed.lacks_all_vpas(&namespaces) {
+        let can_narrow = gap.forbidden && namespaces.is_empty();
+        bail!("{}{}", gap.reason, if can_narrow { ", or name the namespaces to read with `--namespace`" } else { "" });
+    }
+    listed.run(api, jobs(&others)).await?;
+    listed.run(api, listed.follow_ups()).await?;
+
+    let namespaces = (!namespaces.is_empty()).then_some(namespaces);
+    Ok((Cluster { unreadable: listed.gaps, namespaces, ..Cluster::default() }, listed.objects))
+}
+
+/// Argo CD's and Flux's objects live in namespaces of their own, so they are always asked for everywhere.
+fn scopes(served: &Served, namespaces: &BTreeSet<String>) -> Vec<Job> {
+    if namespaces.is_empty() || matches!(served.kind.topic, Topic::Nodes | Topic::GitOps) {
+        return vec![(served.clone(), None)];
+    }
+    namespaces.iter().map(|namespace| (served.clone(), Some(namespace.clone()))).collect()
+}
+
+impl<S: Sink> Listed<S> {
+    async fn run(&mut self, api: &Api, jobs: Vec<Job>) -> Result<(), Failure> {
+        let progress = log::progress("Reading the cluster", jobs.len());
+        let mut lists = stream::iter(&jobs).map(|job| Self::list(api, job)).buffered(LISTS_AT_ONCE);
+        while let Some(mut list) = lists.try_next().await? {
+            self.objects.append(list.objects);
+            self.gaps.append(&mut list.gaps);
+            self.referenced.append(&mut list.referenced);
+            progress.inc(1);
+        }
+        Ok(())
+    }
+
+    /// Part of a list would pass for all of it, so a list that fails yields a gap and no objects.
+    async fn list(api: &Api, (served, namespace): &Job) -> Result<Self, Failure> {
+        let take = |listed: &mut Self, item| {
+            listed.take(served.kind, &items::typed(item, &served.api_version, served.kind.name));
+        };
+        match api.list(&served.path(namespace.as_deref()), take).await {
+            Err(failure) if !failure.is_general() => {
+                Ok(Self { gaps: vec![gap(served.kind, namespace.as_deref(), &failure)], ..Self::default() })
+            }
+            done => done,
+        }
+    }
+
+    fn take(&mut self, kind: &Kind, object: &Value) {
+        let namespace = object["metadata"]["namespace"].as_str().map(str::to_owned);
+        if let (Some(kind), Some(namespace)) = (object["spec"]["workloadRef"]["kind"].as_str(), &namespace) {
+            self.referenced.insert((kind.to_owned(), namespace.clone()));
+        }
+        if let Err(reason) = self.objects.take(object) {
+            self.gaps.push(Unreadable { topic: kind.topic, namespace, reason, forbidden: false });
+        }
+    }
+
+    /// Without any VPA list, there is nothing to plan from.
+    fn lacks_all_vpas(&self, namespaces: &BTreeSet<String>) -> Option<&Unreadable> {
+        let lacks = |namespace: Option<&String>| self.gaps.iter().find(|gap| gap.namespace.as_ref() == namespace);
+        let lacks_each = namespaces.iter().all(|namespace| lacks(Some(namespace)).is_some());
+        lacks(namespaces.first()).filter(|_| lacks_each)
+    }
+
+    fn follow_ups(&self) -> Vec<Job> {
+        let job = |(name, namespace): &(String, String)| {
+            Some((Served::builtin(ON_DEMAND.iter().find(|kind| kind.name == name)?)?, Some(namespace.clone())))
+        };
+        self.referenced.iter().filter_map(job).collect()
+    }
+}
+
+fn gap(kind: &Kind, namespace: Option<&str>, failure: &Failure) -> Unreadable {
+    let place = namespace.map_or("across the cluster".to_owned(), |namespace| format!("in namespace `{namespace}`"));
+    let reason = match failure {
+        Failure::Forbidden(user) => format!(
+            "{} may not list `{kind}` {place}; grant it `list` on `{}` in API group `\"{}\"` with a {}",
+            user.as_ref().map_or("this account".to_owned(), |user| format!("`{user}`")),
+            kind.plural,
+            kind.group,
+            if namespace.is_some() { "Role" } else { "ClusterRole" },
+        ),
+        other => format!("the server did not list `{kind}` {place}: {other}"),
+    };
+    let forbidden = matches!(failure, Failure::Forbidden(_));
+    Unreadable { topic: kind.topic, namespace: namespace.map(str::to_owned), reason, forbidden }
+}

@@ -1,0 +1,101 @@
+//! Observes clusters, through their API servers or from snapshot files. It only ever reads.
+
+mod items;
+mod live;
+mod select;
+mod snapshot;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+
+use crate::model::{BadInput, Cluster, Inventory};
+use select::{Source, Target};
+
+pub use select::Access;
+pub use snapshot::{Saved, save};
+
+/// Where objects go as they are read, so that no whole list is ever held in its raw form.
+trait Sink: Default + Send {
+    fn take(&mut self, object: &Value) -> Result<(), String>;
+    fn append(&mut self, other: Self);
+}
+
+impl Sink for Inventory {
+    fn take(&mut self, object: &Value) -> Result<(), String> {
+        self.add(object, None)
+    }
+
+    fn append(&mut self, other: Self) {
+        self.extend(other);
+    }
+}
+
+/// One cluster's outcome.
+pub struct Attempt {
+    pub name: Option<String>,
+    /// Its context or files, for messages.
+    pub source: String,
+    pub is_live: bool,
+    pub result: Result<Cluster>,
+}
+
+/// Every cluster that `access` selects. One that is down comes back as [`Cluster::down`], unless all are.
+pub fn observe(access: &Access) -> Result<Vec<Cluster>> {
+    let attempts = attempt(access)?;
+    let any_read = attempts.iter().any(|attempt| attempt.result.is_ok());
+    let mut clusters = Vec::new();
+    let mut failures = Vec::new();
+    for Attempt { name, source, is_live, result } in attempts {
+        match result {
+            Ok(cluster) => clusters.push(cluster),
+            Err(error) if !is_live => return Err(error),
+            Err(error) if any_read => clusters.push(Cluster::down(name, &format!("{source}: {error:#}"))),
+            Err(error) => failures.push(error.context(format!("cannot read {source}"))),
+        }
+    }
+    match failures.len() {
+        0 => Ok(clusters),
+        1 => Err(failures.remove(0)),
+        _ => Err(anyhow!(failures.iter().map(|error| format!("{error:#}")).collect::<Vec<_>>().join("\n"))),
+    }
+}
+
+/// Reads the clusters side by side, and tells how each went.
+pub fn attempt(access: &Access) -> Result<Vec<Attempt>> {
+    let targets = select::targets(access, live::context_names)?;
+    // Threads of their own: they mostly wait, and each blocks on a runtime, which the caller's thread may not allow.
+    Ok(std::thread::scope(|scope| {
+        let spawn = |target| scope.spawn(move || read::<Inventory>(target, &access.namespaces));
+        let readers: Vec<_> = targets.iter().map(spawn).collect();
+        let results = readers.into_iter().map(|reader| reader.join().unwrap_or_else(|_| Err(anyhow!("it crashed"))));
+        let attempts = targets.iter().zip(results).map(|(target, result)| Attempt {
+            name: target.name.clone(),
+            source: target.source.to_string(),
+            is_live: matches!(target.source, Source::Context(_)),
+            result: result.map(|(cluster, objects)| Cluster { objects, ..cluster }),
+        });
+        attempts.collect()
+    }))
+}
+
+/// The one cluster that `access` selects.
+fn read_one<S: Sink>(access: &Access) -> Result<(Cluster, S)> {
+    match select::targets(access, live::context_names)?.as_slice() {
+        [target @ Target { source: Source::Files(_), .. }] => read(target, &access.namespaces),
+        [target] => read(target, &access.namespaces).with_context(|| format!("cannot read {}", target.source)),
+        several => {
+            let names: Vec<&str> = several.iter().filter_map(|target| target.name.as_deref()).collect();
+            let names = names.join(", ");
+            Err(BadInput(format!("a snapshot holds one cluster; pick one of {names} with `--context`")).into())
+        }
+    }
+}
+
+/// What was and was not seen, and apart from that the objects.
+fn read<S: Sink>(target: &Target, namespaces: &[String]) -> Result<(Cluster, S)> {
+    let (cluster, objects) = match &target.source {
+        Source::Files(paths) => snapshot::read(paths)?,
+        Source::Context(context) => live::read(context.as_deref(), namespaces)?,
+    };
+    Ok((Cluster { name: target.name.clone(), ..cluster }, objects))
+}

@@ -1,0 +1,233 @@
+//! The fields that a snapshot may hold. Whatever is not named here is left out.
+//!
+//! A shape is a tree of keys: `true` keeps a field whole, and a shape applies to each item of a list.
+
+use serde_json::{Map, Value, json};
+
+use crate::model::{
+    DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, HEAPS_FIELD, HPA_METRICS_ANNOTATION, IGNORE_ANNOTATION, Inventory,
+    LAST_APPLIED_ANNOTATION, Topic, WITHHELD_ANNOTATION, Workload, pod_spec_path, topic_of,
+};
+
+/// `read` is what was read from this one object. `None` if that is nothing, as for a pod with no OOM kill.
+pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
+    let topic = topic_of(object)?;
+    let body = match topic {
+        Topic::Vpas => vpa(),
+        Topic::Checkpoints => json!({
+            "spec": keys(&["vpaObjectName", "containerName"]),
+            "status": keys(&["firstSampleStart", "lastSampleStart", "lastUpdateTime"]),
+        }),
+        Topic::Workloads => read.workloads.first().map(|_| workload(object))?,
+        Topic::Pods => read.oom_kills.first().map(|_| pod())?,
+        Topic::Scalers => scaler(),
+        Topic::LimitRanges => json!({"spec": keys(&["limits"])}),
+        Topic::Quotas => json!({"spec": keys(&["hard", "scopes", "scopeSelector"]), "status": keys(&["hard", "used"])}),
+        Topic::Nodes => {
+            json!({"spec": {"taints": keys(&["key", "value", "effect"])}, "status": {"allocatable": amounts()}})
+        }
+        Topic::GitOps => json!({"spec": gitops(object["kind"].as_str()?)}),
+    };
+    let shape = merged(json!({"apiVersion": true, "kind": true, "metadata": metadata(topic)}), body);
+    let mut kept = pick(object, &shape)?;
+    match topic {
+        Topic::Vpas => keep_embedded(object, &mut kept, LAST_APPLIED_ANNOTATION, &json!({"spec": policies()})),
+        Topic::Scalers => keep_embedded(object, &mut kept, HPA_METRICS_ANNOTATION, &metrics()),
+        Topic::Workloads => add_heaps(&mut kept, read.workloads.first()?),
+        _ => {}
+    }
+    Some(kept)
+}
+
+fn pick(value: &Value, shape: &Value) -> Option<Value> {
+    match (value, shape) {
+        (Value::Null, _) => None,
+        (_, Value::Bool(true)) => Some(value.clone()),
+        (Value::Array(items), _) => Some(items.iter().filter_map(|item| pick(item, shape)).collect()),
+        (Value::Object(_), Value::Object(wanted)) => {
+            let fields = wanted.iter().filter_map(|(key, shape)| Some((key.clone(), pick(&value[key], shape)?)));
+            Some(Value::Object(fields.collect()))
+        }
+        _ => None,
+    }
+}
+
+fn keys(names: &[&str]) -> Value {
+    Value::Object(names.iter().map(|name| (name.to_string(), Value::Bool(true))).collect::<Map<_, _>>())
+}
+
+fn merged(mut shape: Value, more: Value) -> Value {
+    if let (Value::Object(fields), Value::Object(more)) = (&mut shape, more) {
+        fields.extend(more);
+    }
+    shape
+}
+
+/// Keeps part of the JSON that an annotation holds.
+fn keep_embedded(object: &Value, kept: &mut Value, annotation: &str, shape: &Value) {
+    let embedded = object["metadata"]["annotations"][annotation].as_str().map(serde_json::from_str);
+    if let Some(part) = embedded.and_then(Result::ok).and_then(|embedded| pick(&embedded, shape)) {
+        kept["metadata"]["annotations"][annotation] = part.to_string().into();
+    }
+}
+
+/// Variables and arguments are where secrets sit, so only the heap sizes found in them are saved.
+fn add_heaps(kept: &mut Value, workload: &Workload) {
+    let pod = format!("/{}", pod_spec_path(kept).unwrap_or_default().join("/"));
+    for list in ["initContainers", "containers"] {
+        for container in kept.pointer_mut(&format!("{pod}/{list}")).and_then(Value::as_array_mut).into_iter().flatten()
+        {
+            let read = container["name"].as_str().and_then(|name| workload.pod.container(name));
+            if let Some(read) = read.filter(|read| !read.heaps.is_empty()) {
+                container[HEAPS_FIELD] = read.heaps.iter().map(|heap| heap.to_saved()).collect();
+            }
+        }
+    }
+}
+
+fn metadata(topic: Topic) -> Value {
+    let owners = keys(&["apiVersion", "kind", "name", "controller"]);
+    let more = match topic {
+        Topic::Vpas => keys(&["creationTimestamp"]),
+        Topic::Pods => json!({"creationTimestamp": true, "ownerReferences": owners}),
+        Topic::Nodes => keys(&["labels"]),
+        Topic::Workloads | Topic::GitOps => json!({
+            "labels": keys(DEPLOYER_LABELS),
+            "annotations": keys(&[DEPLOYER_ANNOTATIONS, &[IGNORE_ANNOTATION, WITHHELD_ANNOTATION]].concat()),
+            "ownerReferences": owners,
+        }),
+        _ => Value::Null,
+    };
+    merged(keys(&["name", "namespace"]), more)
+}
+
+fn amounts() -> Value {
+    keys(&["cpu", "memory"])
+}
+
+fn sizes() -> Value {
+    json!({"requests": amounts(), "limits": amounts()})
+}
+
+fn reference() -> Value {
+    keys(&["apiVersion", "kind", "name", "namespace"])
+}
+
+fn policies() -> Value {
+    let policy =
+        keys(&["containerName", "mode", "minAllowed", "maxAllowed", "controlledResources", "controlledValues"]);
+    json!({"resourcePolicy": {"containerPolicies": policy}})
+}
+
+fn vpa() -> Value {
+    let recommendation = keys(&["containerName", "target", "lowerBound", "upperBound", "uncappedTarget"]);
+    json!({
+        "spec": merged(json!({"targetRef": reference(), "updatePolicy": keys(&["updateMode"])}), policies()),
+        "status": {"conditions": keys(&["type", "status"]), "recommendation": {"containerRecommendations": recommendation}},
+    })
+}
+
+fn workload(object: &Value) -> Value {
+    let container = json!({"name": true, "restartPolicy": true, "resources": sizes()});
+    let pod = merged(
+        json!({
+            "initContainers": container,
+            "containers": container,
+            "resources": sizes(),
+            "affinity": {"nodeAffinity": keys(&["requiredDuringSchedulingIgnoredDuringExecution"])},
+        }),
+        keys(&["overhead", "priorityClassName", "activeDeadlineSeconds", "nodeName", "nodeSelector", "tolerations"]),
+    );
+    let template = json!({"spec": pod});
+    let rolling = keys(&["maxSurge"]);
+    let canary = json!({"maxSurge": true, "dynamicStableScale": true, "trafficRouting": {}});
+    let spec = json!({
+        "replicas": true,
+        "parallelism": true,
+        "strategy": {"type": true, "rollingUpdate": rolling, "blueGreen": {}, "canary": canary},
+        "updateStrategy": {"rollingUpdate": rolling},
+        "workloadRef": reference(),
+        "template": template,
+        "jobTemplate": {"spec": {"parallelism": true, "template": template}},
+    });
+    match object["kind"].as_str() {
+        Some("PodTemplate") => json!({"template": template}),
+        Some("DaemonSet") => json!({"spec": spec, "status": keys(&["desiredNumberScheduled"])}),
+        _ => json!({"spec": spec}),
+    }
+}
+
+fn pod() -> Value {
+    let container = json!({"name": true, "resources": sizes()});
+    let state = json!({"terminated": keys(&["reason", "startedAt", "finishedAt"])});
+    let status = json!({"name": true, "resources": sizes(), "state": state, "lastState": state});
+    json!({
+        "spec": {"initContainers": container, "containers": container},
+        "status": {"initContainerStatuses": status, "containerStatuses": status},
+    })
+}
+
+fn metrics() -> Value {
+    keys(&["type", "resource", "containerResource"])
+}
+
+fn scaler() -> Value {
+    let counts = ["minReplicas", "maxReplicas", "minReplicaCount", "maxReplicaCount", "targetCPUUtilizationPercentage"];
+    let triggers = json!({"type": true, "metricType": true, "metadata": keys(&["type", "containerName"])});
+    json!({"spec": merged(json!({"scaleTargetRef": reference(), "metrics": metrics(), "triggers": triggers}), keys(&counts))})
+}
+
+/// The free text among these (values, parameters, patches, variables and URLs) then passes through `withhold`.
+fn gitops(kind: &str) -> Value {
+    match kind {
+        "Application" => {
+            let destination = keys(&["namespace", "name", "server"]);
+            let hydrator = json!({"drySource": argo_source(), "syncSource": keys(&["targetBranch", "path"])});
+            json!({"destination": destination, "source": argo_source(), "sources": argo_source(), "sourceHydrator": hydrator})
+        }
+        "Kustomization" => merged(
+            keys(&[
+                "path",
+                "targetNamespace",
+                "namePrefix",
+                "nameSuffix",
+                "components",
+                "images",
+                "patches",
+                "suspend",
+            ]),
+            json!({
+                "ignoreMissingComponents": true,
+                "sourceRef": reference(),
+                "kubeConfig": {},
+                "postBuild": {"substitute": true, "substituteFrom": keys(&["kind", "name", "optional"])},
+            }),
+        ),
+        // Its values are read from git, never from the cluster.
+        "HelmRelease" => merged(
+            keys(&["releaseName", "targetNamespace", "storageNamespace", "suspend"]),
+            json!({
+                "chart": {"spec": {"chart": true, "version": true, "valuesFiles": true, "sourceRef": reference()}},
+                "chartRef": reference(),
+                "kubeConfig": {},
+                "valuesFrom": keys(&["kind", "name", "valuesKey", "targetPath", "optional"]),
+            }),
+        ),
+        "ArtifactGenerator" => keys(&["sources", "artifacts"]),
+        _ => keys(&["url", "type", "ref", "include", "chart", "version", "sourceRef"]),
+    }
+}
+
+fn argo_source() -> Value {
+    let helm = ["releaseName", "namespace", "valueFiles", "ignoreMissingValueFiles", "fileParameters", "kubeVersion"];
+    let kustomize = ["namePrefix", "nameSuffix", "namespace", "components", "images", "replicas", "patches"];
+    merged(
+        keys(&["repoURL", "path", "targetRevision", "chart", "ref"]),
+        json!({
+            "directory": {"recurse": true, "include": true, "exclude": true, "jsonnet": {}},
+            "plugin": keys(&["name"]),
+            "kustomize": keys(&kustomize),
+            "helm": merged(keys(&helm), keys(&["values", "valuesObject", "parameters"])),
+        }),
+    )
+}

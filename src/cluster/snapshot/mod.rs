@@ -1,0 +1,56 @@
+//! Snapshot files: whatever `kubectl get` prints as YAML or JSON, and the List that `rightsizer snapshot` saves.
+
+mod allow;
+mod header;
+mod read;
+mod withhold;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Access, Sink};
+use crate::model::{Inventory, Topic, Unreadable, topic_of};
+use header::Header;
+use withhold::Filter;
+
+pub(super) use read::read;
+
+pub struct Saved {
+    /// A `v1` List, with the header beside its items.
+    pub list: Value,
+    pub unreadable: Vec<Unreadable>,
+    /// The objects whose inline values or patches lost some text, as `Kind namespace/name`.
+    pub withheld: Vec<String>,
+}
+
+/// The allowed fields of the objects that matter.
+#[derive(Default)]
+struct Allowed(Vec<Value>);
+
+impl Sink for Allowed {
+    fn take(&mut self, object: &Value) -> Result<(), String> {
+        let mut read = Inventory::default();
+        read.add(object, None)?;
+        self.0.extend(allow::fields(object, &read));
+        Ok(())
+    }
+
+    fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+}
+
+pub fn save(access: &Access, now: Timestamp) -> Result<Saved> {
+    let (cluster, Allowed(mut items)) = super::read_one(access)?;
+    let names = |item: &Value| ["name", "namespace"].map(|key| item["metadata"][key].as_str().map(str::to_owned));
+    let names: BTreeSet<String> = items.iter().flat_map(names).flatten().collect();
+    let filter = Filter::new(&names);
+    let gitops = items.iter_mut().filter(|item| topic_of(item) == Some(Topic::GitOps));
+    let withheld = gitops.filter_map(|item| filter.apply(item).then(|| read::identity(item))).collect();
+    let mut list = json!({"apiVersion": "v1", "kind": "List", header::FIELD: Header::of(&cluster, now)});
+    list["items"] = Value::Array(items);
+    Ok(Saved { list, unreadable: cluster.unreadable, withheld })
+}

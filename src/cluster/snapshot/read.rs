@@ -1,0 +1,163 @@
+//! Reads snapshot files into one cluster.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::header::{self, Header, TOPICS};
+use crate::cluster::{Sink, items};
+use crate::model::{BadInput, Cluster, Topic, Unreadable, topic_of};
+use crate::yaml::{self, Place};
+
+const ADVICE: &str = "save it with `rightsizer snapshot`, or with `kubectl get vpa -A -o yaml`";
+
+/// Where two files hold the same object, the later one wins.
+pub(in crate::cluster) fn read<S: Sink>(paths: &[PathBuf]) -> Result<(Cluster, S), BadInput> {
+    let mut known = HashSet::new();
+    let mut all = Contents::<S> { namespaces: Some(BTreeSet::new()), ..Contents::default() };
+    for path in paths.iter().rev() {
+        let file = read_file::<S>(path, &known)?;
+        all.objects.append(file.objects);
+        all.topics.extend(file.topics);
+        all.unreadable.extend(file.unreadable);
+        all.namespaces = all.namespaces.zip(file.namespaces).map(|(some, more)| &some | &more);
+        known.extend(file.identities);
+    }
+    // A snapshot is taken for its VPAs, so one without any shows that there are none.
+    let absent = TOPICS.iter().map(|(topic, _)| *topic).filter(|t| *t != Topic::Vpas && !all.topics.contains(t));
+    let (absent, unreadable, namespaces) = (absent.collect(), all.unreadable, all.namespaces);
+    Ok((Cluster { absent, unreadable, namespaces, ..Cluster::default() }, all.objects))
+}
+
+pub fn identity(object: &Value) -> String {
+    let part = |value: &'_ Value| value.as_str().unwrap_or_default().to_owned();
+    let metadata = &object["metadata"];
+    format!("{} {}/{}", part(&object["kind"]), part(&metadata["namespace"]), part(&metadata["name"]))
+}
+
+#[derive(Default)]
+struct Contents<S> {
+    objects: S,
+    identities: Vec<String>,
+    topics: BTreeSet<Topic>,
+    unreadable: Vec<Unreadable>,
+    namespaces: Option<BTreeSet<String>>,
+}
+
+enum Fault {
+    Syntax { line: usize, cause: String },
+    At(Place, String),
+}
+
+fn read_file<S: Sink>(path: &Path, known: &HashSet<String>) -> Result<Contents<S>, BadInput> {
+    let name = path.display();
+    let text =
+        std::fs::read_to_string(path).map_err(|cause| BadInput(format!("cannot read snapshot {name}: {cause}")))?;
+    let text = text.trim_start_matches('\u{feff}');
+    parse(text, known).map_err(|fault| {
+        let (line, cause) = match fault {
+            Fault::Syntax { line, cause } => (line, format!("{cause}; {ADVICE}")),
+            Fault::At(place, cause) => return BadInput(format!("{name}, document {}: {cause}", place.document + 1)),
+        };
+        BadInput(format!("{name}:{line}: {cause}"))
+    })
+}
+
+fn parse<S: Sink>(text: &str, known: &HashSet<String>) -> Result<Contents<S>, Fault> {
+    if is_table(text) {
+        let cause = "this is a table that `kubectl get` printed; add `-o yaml` to that command";
+        return Err(Fault::At(Place::root(0), cause.to_owned()));
+    }
+    if !text.trim_start().starts_with('{') {
+        return from_documents(yaml_documents(text)?, known);
+    }
+    // Nearly always one JSON List. Else it is several JSON objects in a row, or YAML that starts with a brace.
+    from_json_list(text, known).unwrap_or_else(|| {
+        let documents = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
+        let json_fault = |error: serde_json::Error| Fault::Syntax { line: error.line(), cause: error.to_string() };
+        from_documents(documents.or_else(|error| yaml_documents(text).map_err(|_| json_fault(error)))?, known)
+    })
+}
+
+fn is_table(text: &str) -> bool {
+    matches!(text.split_whitespace().next(), Some("NAME" | "NAMESPACE"))
+}
+
+fn yaml_documents(text: &str) -> Result<Vec<Value>, Fault> {
+    yaml::values(text).map_err(|error| Fault::Syntax { line: error.line, cause: error.message })
+}
+
+/// The quick way, which never holds the whole list. `None` if the text needs the general one.
+fn from_json_list<S: Sink>(text: &str, known: &HashSet<String>) -> Option<Result<Contents<S>, Fault>> {
+    let mut contents = Contents::default();
+    let mut all_read = true;
+    let mut each = |item| all_read = all_read && contents.object(&item, known).is_ok();
+    let rest = items::stream(text.as_bytes(), &mut each).ok()?;
+    (all_read && list_kind(&rest).is_some()).then(|| contents.value(rest, &Place::root(0), known).map(|()| contents))
+}
+
+fn from_documents<S: Sink>(documents: Vec<Value>, known: &HashSet<String>) -> Result<Contents<S>, Fault> {
+    // What a failed command leaves behind must not pass for a cluster without VPAs.
+    if documents.iter().all(Value::is_null) {
+        return Err(Fault::Syntax { line: 1, cause: "it is empty".to_owned() });
+    }
+    let mut contents = Contents::default();
+    for (index, document) in documents.into_iter().enumerate().filter(|(_, document)| !document.is_null()) {
+        contents.value(document, &Place::root(index), known)?;
+    }
+    Ok(contents)
+}
+
+/// The kind of a list's items, which is empty for a mixed `List`.
+fn list_kind(value: &Value) -> Option<&str> {
+    value["kind"].as_str()?.strip_suffix("List").filter(|kind| kind.is_empty() || value.get("items").is_some())
+}
+
+impl<S: Sink> Contents<S> {
+    fn value(&mut self, mut value: Value, place: &Place, known: &HashSet<String>) -> Result<(), Fault> {
+        let Some(kind) = list_kind(&value).map(str::to_owned) else {
+            return self.object(&value, known).map_err(|cause| Fault::At(place.clone(), cause));
+        };
+        if let Some(header) = value.get(header::FIELD) {
+            self.header(&Header::parse(header).map_err(|cause| Fault::At(place.field(header::FIELD), cause))?);
+        }
+        let api_version = value["apiVersion"].as_str().unwrap_or_default().to_owned();
+        self.topics.extend(topic_of(&json!({"apiVersion": api_version, "kind": kind})));
+        let items = match value.get_mut("items").map(Value::take) {
+            Some(Value::Array(items)) => items,
+            Some(Value::Null) => Vec::new(),
+            _ => return Err(Fault::At(place.clone(), format!("this List has no list of `items`; {ADVICE}"))),
+        };
+        items.into_iter().enumerate().try_for_each(|(index, item)| {
+            let item = if kind.is_empty() { item } else { items::typed(item, &api_version, &kind) };
+            self.value(item, &place.field("items").index(index), known)
+        })
+    }
+
+    fn header(&mut self, header: &Header) {
+        self.topics.extend(header.topics());
+        self.unreadable.extend(header.unreadable());
+        if let Some(namespaces) = &header.namespaces {
+            self.namespaces.get_or_insert_default().extend(namespaces.iter().cloned());
+        }
+    }
+
+    fn object(&mut self, object: &Value, known: &HashSet<String>) -> Result<(), String> {
+        // `kubectl` prints a List's own `kind` last, so this also catches a file that was cut short.
+        if !object["kind"].is_string() || !object["apiVersion"].is_string() || list_kind(object).is_some() {
+            return Err(format!("expected a Kubernetes object, with `apiVersion` and `kind`; {ADVICE}"));
+        }
+        if object["kind"] == "Status" || object["kind"] == "Table" {
+            return Err(format!("this is an API server's error or table, and holds no objects; {ADVICE}"));
+        }
+        let Some(topic) = topic_of(object) else { return Ok(()) };
+        self.topics.insert(topic);
+        let identity = identity(object);
+        if !known.contains(&identity) {
+            self.objects.take(object)?;
+            self.identities.push(identity);
+        }
+        Ok(())
+    }
+}
