@@ -10,6 +10,7 @@ mod inert;
 mod lifecycle;
 mod log;
 mod model;
+mod sizing;
 mod render;
 mod report;
 mod tree;

@@ -1,0 +1,159 @@
+//! Everything that is known about one subject, and the questions that several steps ask of it.
+
+use std::iter::once;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::index::{Index, Namespace};
+use super::units::days;
+use super::{Mode, Subject, matching};
+use crate::config::Policy;
+use crate::model::{Cluster, ContainerPast, Quantity, Scaler, Surge, Topic, Unreadable, Vpa, Workload};
+
+/// As long as VPA itself remembers a container that has stopped reporting.
+pub const RECENT: SignedDuration = days(8);
+
+pub struct Case<'a> {
+    pub subject: &'a Subject,
+    pub policy: &'a Policy,
+    pub mode: Mode,
+    pub sites: Vec<Site<'a>>,
+    /// The workload's namespace as git renders it.
+    pub declared: &'a Namespace<'a>,
+}
+
+/// The workload's namespace in one cluster.
+pub struct Site<'a> {
+    pub index: usize,
+    pub cluster: &'a Cluster,
+    pub live: &'a Namespace<'a>,
+    pub vpas: Vec<&'a Vpa>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Kill {
+    pub at: Timestamp,
+    pub limit: Option<Quantity>,
+}
+
+/// How many pods a workload has, and how many more during an update.
+#[derive(Clone, Copy, Default)]
+pub struct Pods {
+    pub replicas: u32,
+    pub surge: u32,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(subject: &'a Subject, index: &'a Index<'a>, mode: Mode) -> Self {
+        let namespace = &subject.workload.id.namespace;
+        let site = |&at: &usize| {
+            let live = index.live(at, namespace);
+            Some(Site { index: at, cluster: index.clusters.get(at)?, live, vpas: matching::vpas(subject, live) })
+        };
+        let sites = subject.clusters.iter().filter_map(site).collect();
+        Self {
+            subject,
+            policy: &subject.policy,
+            mode,
+            sites,
+            declared: index.declared(&subject.environment, namespace),
+        }
+    }
+
+    pub fn namespace(&self) -> &'a str {
+        &self.subject.workload.id.namespace
+    }
+
+    pub fn is_cron_job(&self) -> bool {
+        self.subject.workload.id.kind == "CronJob"
+    }
+
+    pub fn vpas(&self) -> impl Iterator<Item = (&Site<'a>, &'a Vpa)> {
+        self.sites.iter().flat_map(|site| site.vpas.iter().map(move |vpa| (site, *vpa)))
+    }
+
+    pub fn has_vpa(&self) -> bool {
+        self.vpas().next().is_some()
+    }
+
+    /// The workload and the Rollouts that borrow its template.
+    pub fn owners(&self) -> impl Iterator<Item = &'a Workload> + use<'a> {
+        once(&self.subject.workload).chain(&self.subject.rollouts)
+    }
+
+    /// The namespace in each cluster, then in git.
+    pub fn namespaces(&self) -> impl Iterator<Item = &'a Namespace<'a>> {
+        self.sites.iter().map(|site| site.live).chain(once(self.declared))
+    }
+
+    pub fn scalers(&self) -> impl Iterator<Item = &'a Scaler> {
+        let within = |namespace: &'a Namespace<'a>| self.owners().filter_map(move |owner| namespace.target(&owner.id));
+        self.namespaces().flat_map(within).flat_map(|target| target.scalers.iter().copied())
+    }
+
+    pub fn unreadable(&self, topic: Topic) -> Option<&'a Unreadable> {
+        self.sites.iter().find_map(|site| site.cluster.unreadable(topic, self.namespace()))
+    }
+
+    pub fn past(&self, container: &str) -> Option<&'a ContainerPast> {
+        self.subject.past.containers.get(container)
+    }
+
+    pub fn age_of(&self, time: Timestamp) -> SignedDuration {
+        self.mode.now.duration_since(time)
+    }
+
+    /// The container's recent OOM kills, from the pods and from the ledger.
+    pub fn kills(&self, container: &str) -> impl Iterator<Item = Kill> {
+        let targets = self.sites.iter().flat_map(|site| self.owners().filter_map(|owner| site.live.target(&owner.id)));
+        let seen = targets.flat_map(|target| &target.oom_kills).filter(move |kill| kill.container == container);
+        let recorded = self.past(container).into_iter().flat_map(|past| past.oom_kills.iter().copied());
+        let all = seen.map(|kill| (kill.at, kill.limit)).chain(recorded);
+        all.map(|(at, limit)| Kill { at, limit }).filter(|kill| self.age_of(kill.at) < RECENT)
+    }
+
+    pub fn last_kill(&self, container: &str) -> Option<Timestamp> {
+        self.kills(container).map(|kill| kill.at).max()
+    }
+
+    /// The pods in one cluster, or by git alone.
+    pub fn pods(&self, site: Option<&Site<'a>>) -> Pods {
+        let mut pods = Pods::default();
+        for owner in self.owners() {
+            let live = site.and_then(|site| site.live.workload(&owner.id)?.replicas);
+            let replicas = live.max(owner.replicas).unwrap_or_else(|| self.usual_replicas(owner, site));
+            let surge = match owner.surge {
+                _ if replicas == 0 => 0,
+                Surge::None => 0,
+                Surge::Pods(count) => count,
+                Surge::Percent(percent) => replicas.saturating_mul(percent).div_ceil(100),
+            };
+            pods = Pods { replicas: pods.replicas.saturating_add(replicas), surge: pods.surge.saturating_add(surge) };
+        }
+        pods
+    }
+
+    /// For a workload whose count neither git nor the cluster gives.
+    fn usual_replicas(&self, owner: &Workload, site: Option<&Site>) -> u32 {
+        if owner.id.kind == "DaemonSet" {
+            let nodes = site.iter().flat_map(|site| &site.cluster.objects.nodes);
+            let count = nodes.filter(|node| super::fit::may_run_on(owner, node)).count();
+            return u32::try_from(count).unwrap_or(u32::MAX).max(1);
+        }
+        let lends_its_template = owner.workload_ref.is_none() && !self.subject.rollouts.is_empty();
+        let scaled = self.scalers().filter(|scaler| scaler.target == owner.id).filter_map(|scaler| scaler.min_replicas);
+        scaled.max().unwrap_or(0).max((!lends_its_template).into())
+    }
+
+    pub fn replicas(&self) -> u32 {
+        let each = self.sites.iter().map(|site| self.pods(Some(site)).replicas);
+        each.reduce(u32::saturating_add).unwrap_or_else(|| self.pods(None).replicas)
+    }
+}
+
+impl Site<'_> {
+    /// Words to follow an object's name; none for a cluster that has no name.
+    pub fn place(&self) -> String {
+        self.cluster.name.as_ref().map(|name| format!(" in cluster `{name}`")).unwrap_or_default()
+    }
+}

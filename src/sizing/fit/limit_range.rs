@@ -1,0 +1,148 @@
+//! A pod that breaks a LimitRange is refused only when it is created, long after its Deployment has synced.
+
+use super::admission::{Bounds, Pair, Rules, smallest_request};
+use super::{share, stays};
+use crate::model::{Code, Quantity, Severity};
+use crate::sizing::case::Case;
+use crate::sizing::limits::{self, Rule};
+use crate::sizing::slot::{Note, Slot};
+use crate::sizing::units::{CORE, at_least, at_most, lower};
+
+fn capped(message: String) -> Note {
+    Note::new(Code::Capped, message).setting("LimitRange")
+}
+
+pub fn fit_container(case: &Case, slot: &mut Slot, rules: &Rules) {
+    keep_a_required_limit(case, slot, rules);
+    let (bounds, defaults) = (rules.container[slot.resource], rules.defaults[slot.resource]);
+    if bounds == Bounds::default() && defaults.lowest_limit.is_none() {
+        return;
+    }
+    cap_floor(slot, rules);
+    bound_request(slot, rules);
+    let uncapped = slot.new_limit();
+    slot.limit.max = bounds.max.map(|max| at_most(max, slot.resource));
+    slot.limit.max_ratio = bounds.max_ratio;
+    if slot.new_limit() != uncapped {
+        let (resource, limit, wanted) = (slot.resource, slot.show(slot.new_limit()), slot.show(uncapped));
+        slot.report(capped(format!(
+            "The {resource} limit is {limit} instead of {wanted}: {} allows no more.",
+            rules.label
+        )));
+    }
+    let before = rules.with_defaults(slot.resource, Pair::of(slot.container.sizes, slot.resource));
+    if bounds.breaches(rules.pair(slot)).adds_to(bounds.breaches(before)) {
+        slot.freeze(capped(format!("{}: {} would refuse the container.", stays(slot), rules.label)));
+    }
+}
+
+/// Without its limit, the pod would be refused or be given a default that nobody chose for it.
+fn keep_a_required_limit(case: &Case, slot: &mut Slot, rules: &Rules) {
+    let resource = slot.resource;
+    if slot.limit.rule != Rule::Remove || slot.current_limit().is_none() {
+        return;
+    }
+    let needs_limit = |bounds: Bounds| bounds.max.or(bounds.max_ratio).is_some();
+    let by_range = needs_limit(rules.container[resource]) || needs_limit(rules.pod[resource]);
+    let mut quotas = case.namespaces().flat_map(|namespace| &namespace.quotas);
+    let owner = match quotas.find(|quota| quota.hard.limits[resource].is_some()) {
+        _ if by_range || rules.defaults[resource].lowest_limit.is_some() => rules.label.clone(),
+        Some(quota) => format!("ResourceQuota `{}`", quota.name),
+        None => return,
+    };
+    slot.limit.rule = Rule::Margin;
+    let message = format!("The {resource} limit is not removed: {owner} requires one, or would supply its own.");
+    slot.report(capped(message).setting(slot.key("limit")));
+    limits::answer_oom_kill(case, slot);
+}
+
+/// An OOM kill's limit stops at the maximum, and takes the request along as far as the ratio needs.
+fn cap_floor(slot: &mut Slot, rules: &Rules) {
+    let (resource, bounds) = (slot.resource, rules.container[slot.resource]);
+    let Some(wanted) = slot.limit.floor.filter(|_| slot.limit.killed.is_some()) else { return };
+    let floor = lower(Some(wanted), bounds.max.map(|max| at_most(max, resource))).max(slot.current_limit());
+    if floor < Some(wanted) {
+        let message = format!(
+            "After an OOM kill the memory limit should be {}, but {} allows only {}. Raise its `max`.",
+            slot.show(wanted),
+            rules.label,
+            slot.show(floor)
+        );
+        slot.limit.floor = floor;
+        slot.report(capped(message).severity(Severity::Warning));
+    }
+    let needed = floor.zip(bounds.max_ratio).map(|(floor, ratio)| smallest_request(floor, ratio, resource));
+    if let Some(needed) = needed.filter(|needed| Some(*needed) > slot.request && floor > slot.current_limit())
+        && !slot.reasoning.pinned
+    {
+        limits::raise_for_limit(slot, needed);
+    }
+}
+
+fn bound_request(slot: &mut Slot, rules: &Rules) {
+    let resource = slot.resource;
+    let (bounds, defaults) = (rules.container[resource], rules.defaults[resource]);
+    let Some(wanted) = slot.request.filter(|_| slot.moves()) else { return };
+    let default_limit = defaults.lowest_limit.filter(|_| slot.new_limit().is_none());
+    // A limit that follows the request can be kept to the ratio. One that stays sets a least request.
+    let staying_limit = match slot.limit.rule {
+        Rule::Equal { .. } => None,
+        Rule::Ratio if slot.current_limit().is_some() && slot.direction().is_lt() => None,
+        _ => slot.current_limit().or(defaults.highest_limit),
+    };
+    let by_ratio = staying_limit.zip(bounds.max_ratio).map(|(limit, ratio)| smallest_request(limit, ratio, resource));
+    let least = [(bounds.min.map(|min| at_least(min, resource)), "`min`"), (by_ratio, "`maxLimitRequestRatio`")];
+    let most = [(bounds.max, "`max`"), (default_limit, "default limit")];
+    let kept_limit = slot.current_limit().filter(|_| slot.limit.rule == Rule::Keep);
+
+    let (mut value, mut cause) = (wanted, None);
+    for (bound, name) in least {
+        if let Some(bound) = bound.filter(|bound| *bound > value) {
+            let bound = if slot.limit.whole_cores { bound.round_up_to(CORE) } else { bound };
+            (value, cause) = (kept_limit.map_or(bound, |limit| bound.min(limit)), Some((name, "less")));
+        }
+    }
+    for (bound, name) in most {
+        if let Some(bound) = bound.filter(|bound| *bound < value) {
+            value = whole_under(slot, bound, bounds.min);
+            cause = Some((name, "more"));
+        }
+    }
+    let Some((name, further)) = cause else { return };
+    // A bound stops a move. It never turns it round, since the guards have only been asked about this direction.
+    let value = if Some(value).cmp(&slot.current) == slot.direction() { Some(value) } else { slot.current };
+    let message = format!("{}: the {name} of {} allows no {further}.", slot.ends_at(value, wanted), rules.label);
+    slot.set(value, capped(message));
+}
+
+/// The largest whole request under `bound`, or `bound` itself where that would break the minimum.
+fn whole_under(slot: &Slot, bound: Quantity, min: Option<Quantity>) -> Quantity {
+    let whole = if slot.limit.whole_cores { bound.round_down_to(CORE) } else { at_most(bound, slot.resource) };
+    if Some(whole) < min && !slot.limit.whole_cores { bound } else { whole }
+}
+
+/// Bounds of type `Pod` apply to the containers' sum.
+pub fn fit_pod(case: &Case, slots: &mut [Slot], rules: &Rules) {
+    let Some(resource) = slots.first().map(|slot| slot.resource) else { return };
+    let bounds = rules.pod[resource];
+    if bounds == Bounds::default() {
+        return;
+    }
+    let containers = &case.subject.workload.pod.containers;
+    let breaches = |slots: &[Slot]| bounds.breaches(Pair::total(containers, |at| rules.pair(&slots[at])));
+    let in_git = |at: usize| rules.with_defaults(resource, Pair::of(containers[at].sizes, resource));
+    let before = bounds.breaches(Pair::total(containers, in_git));
+    let note = |opening: String| capped(format!("{opening}: {} bounds the whole pod.", rules.label));
+
+    let (rising, falling) = share::movers(slots, 0..containers.len(), rules);
+    let big_enough = |slots: &[Slot]| !breaches(slots).min && (before.ratio || !breaches(slots).ratio);
+    share::among(slots, &falling, rules, big_enough, note);
+    let small_enough = |slots: &[Slot]| !breaches(slots).max && (before.ratio || !breaches(slots).ratio);
+    share::among(slots, &rising, rules, small_enough, note);
+    if breaches(slots).adds_to(before) {
+        for slot in slots.iter_mut().filter(|slot| slot.changes()) {
+            let severity = if slot.limit.killed.is_some() { Severity::Warning } else { Severity::Info };
+            slot.freeze(note(stays(slot)).severity(severity));
+        }
+    }
+}

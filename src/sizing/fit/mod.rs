@@ -1,0 +1,76 @@
+//! Step 8: the result must be a pod that the API server admits, a node can hold, and the quota can pay for.
+
+mod admission;
+mod limit_range;
+mod node;
+mod placement;
+pub mod quota;
+mod share;
+
+use self::quota::Overruns;
+use super::case::Case;
+use super::draft::Slots;
+use super::limits::Rule;
+use super::noise;
+use super::slot::{Note, Slot};
+use crate::model::{Code, Resource, Topic};
+
+pub use admission::{Qos, Rules, largest_limit};
+pub use placement::may_run_on;
+
+pub fn apply(case: &Case, slots: &mut Slots, overruns: &Overruns) {
+    if !slots.cpu.iter().chain(&slots.memory).any(Slot::changes) {
+        return;
+    }
+    let rules = Rules::of(case);
+    for slot in slots.cpu.iter_mut().chain(&mut slots.memory).filter(|slot| slot.changes()) {
+        limit_range::fit_container(case, slot, &rules);
+        noise::apply(slot);
+        hold_if_unreadable(case, slot);
+    }
+    node::fit(case, slots, &rules);
+    for resource in Resource::ALL {
+        if let Some(overrun) = &overruns[resource] {
+            for slot in slots[resource].iter_mut().filter(|slot| slot.grows()) {
+                overrun.hold(case, slot);
+            }
+        }
+        limit_range::fit_pod(case, &mut slots[resource], &rules);
+    }
+}
+
+/// Such as `The memory request stays at 1Gi instead of 2Gi`, or the same of the limit where only that moves.
+fn stays(slot: &Slot) -> String {
+    if slot.moves() {
+        return slot.stays(slot.request);
+    }
+    let (old, new) = (slot.show(slot.current_limit()), slot.show(slot.new_limit()));
+    let after_kill = if slot.limit.killed.is_some() { ", although it was OOM-killed there" } else { "" };
+    format!("The {} limit stays at {old} instead of {new}{after_kill}", slot.resource)
+}
+
+fn hold_if_unreadable(case: &Case, slot: &mut Slot) {
+    let needs_a_node = slot.direction().is_gt() && case.policy.max_pod[slot.resource].is_none();
+    let protected = [
+        (Topic::LimitRanges, slot.changes(), "the LimitRanges, which may refuse the pod", None),
+        (
+            Topic::Quotas,
+            slot.grows() || slot.limit.rule == Rule::Remove,
+            "the ResourceQuotas, which may refuse the pod",
+            None,
+        ),
+        (
+            Topic::Nodes,
+            needs_a_node,
+            "`policy.maxPod` is not set, and the nodes, which must hold the pod",
+            Some("policy.maxPod"),
+        ),
+    ];
+    let mut applying = protected.into_iter().filter(|(_, applies, ..)| *applies && slot.changes());
+    if let Some((gap, what, setting)) =
+        applying.find_map(|(topic, _, what, key)| Some((case.unreadable(topic)?, what, key)))
+    {
+        let note = Note::new(Code::Unreadable, format!("{}: {what}, could not be read: {}", stays(slot), gap.reason));
+        slot.freeze(Note { setting: setting.map(str::to_owned), ..note });
+    }
+}

@@ -1,0 +1,205 @@
+//! A namespace's workloads draw on one ResourceQuota, so their rises are judged together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::admission::{Pair, Qos, Rules};
+use super::placement::satisfies;
+use super::stays;
+use crate::model::{Code, Decision, Field, PerResource, PodTemplate, Quantity, Quota, Resource, Side, Sizes};
+use crate::sizing::case::{Case, Pods, Site};
+use crate::sizing::slot::{Note, Slot};
+use crate::sizing::units::show;
+
+/// Why a workload's rises of a resource are held.
+pub type Overruns = PerResource<Option<Overrun>>;
+/// By the subject's index.
+pub type Held = BTreeMap<usize, Overruns>;
+
+#[derive(Clone)]
+pub struct Overrun {
+    cause: String,
+    /// The answers to OOM kills fit by themselves.
+    spares_urgent: bool,
+}
+
+/// One quota in one cluster, and the subjects that draw on it.
+struct Account<'c> {
+    quota: &'c Quota,
+    site: Option<&'c Site<'c>>,
+    members: Vec<usize>,
+}
+
+/// One workload's pods under one field of a quota.
+struct Draw {
+    at: usize,
+    pods: Pods,
+    /// Per pod: in the live template, in git, and as decided.
+    live: Option<Quantity>,
+    current: Quantity,
+    new: Quantity,
+    /// As decided, without the changes that answer no OOM kill.
+    urgent: Quantity,
+}
+
+impl Overrun {
+    pub fn hold(&self, case: &Case, slot: &mut Slot) {
+        if !(self.spares_urgent && slot.resource == Resource::Memory && case.last_kill(slot.name()).is_some()) {
+            slot.freeze(Note::new(Code::Quota, format!("{}: {}", stays(slot), self.cause)).setting("ResourceQuota"));
+        }
+    }
+}
+
+/// Adds to `held` the subjects among `open` whose rises overrun a quota, and returns them unless there are none.
+pub fn hold_more(
+    cases: &[Case],
+    decisions: &[Option<Decision>],
+    open: &[usize],
+    held: &mut Held,
+) -> Option<BTreeSet<usize>> {
+    let mut newly = BTreeSet::new();
+    for account in accounts(cases, decisions) {
+        for field in Field::ALL {
+            let Some((overrun, risers)) = account.overrun(cases, decisions, field) else { continue };
+            for at in risers.into_iter().filter(|at| open.binary_search(at).is_ok()) {
+                let known = &mut held.entry(at).or_default()[field.resource];
+                if known.as_ref().is_none_or(|known| known.spares_urgent && !overrun.spares_urgent) {
+                    *known = Some(overrun.clone());
+                    newly.insert(at);
+                }
+            }
+        }
+    }
+    (!newly.is_empty()).then_some(newly)
+}
+
+fn accounts<'c>(cases: &'c [Case<'c>], decisions: &[Option<Decision>]) -> Vec<Account<'c>> {
+    let mut accounts = BTreeMap::new();
+    for (at, case) in cases.iter().enumerate().filter(|(at, _)| decisions[*at].is_some()) {
+        let sites = case.sites.iter().map(Some).chain(case.sites.is_empty().then_some(None));
+        for site in sites {
+            // The live quota comes first, and so stands for the one of the same name in git.
+            for &quota in site.iter().flat_map(|site| &site.live.quotas).chain(&case.declared.quotas) {
+                let key = (site.map(|site| site.index), case.namespace(), &quota.name);
+                let account = accounts.entry(key).or_insert(Account { quota, site, members: Vec::new() });
+                if account.members.last() != Some(&at) {
+                    account.members.push(at);
+                }
+            }
+        }
+    }
+    let changes = |at: &usize| decisions[*at].as_ref().is_some_and(Decision::changes_anything);
+    accounts.into_values().filter(|account| account.members.iter().any(changes)).collect()
+}
+
+impl Account<'_> {
+    fn overrun(&self, cases: &[Case], decisions: &[Option<Decision>], field: Field) -> Option<(Overrun, Vec<usize>)> {
+        let hard = self.quota.hard[field]?;
+        let first = &cases[*self.members.first()?];
+        let rules = Rules::of(first);
+        let draw = |&at: &usize| self.draw(&cases[at], decisions[at].as_ref()?, at, &rules, field);
+        let draws: Vec<Draw> = self.members.iter().filter_map(draw).collect();
+        let risers: Vec<&Draw> =
+            draws.iter().filter(|draw| draw.new > draw.current && draw.pods.replicas > 0).collect();
+
+        let counted = self.quota.used.and_then(|used| used[field]);
+        let used = counted.unwrap_or_else(|| self.declared_use(first, &draws, &rules, field));
+        // The quota's own count does not include a rise that is in git but not deployed.
+        let demand = |size: fn(&Draw) -> Quantity| -> Quantity {
+            let running = |draw: &Draw| {
+                draw.live.filter(|_| counted.is_some()).map_or(draw.current, |live| live.min(draw.current))
+            };
+            draws.iter().map(|draw| draw.cost(running(draw), size(draw))).sum()
+        };
+        let (wanted, left) = (demand(|draw| draw.new), hard - used);
+        if risers.is_empty() || wanted <= left {
+            return None;
+        }
+        // Without the live template, the next run could not tell that the urgent rises have yet to be counted.
+        let traceable =
+            risers.iter().all(|draw| draw.urgent <= draw.current || draw.live.is_some() || counted.is_none());
+        let show = |amount: Quantity| show(amount.max(Quantity::ZERO), field.resource);
+        let cause = format!(
+            "the rises in this namespace need {} more of `{field}`, counting replicas and surge, and ResourceQuota \
+             `{}`{} has {} of {} left. Raise the quota, or deploy the cuts first.",
+            show(wanted),
+            self.quota.name,
+            self.site.map(Site::place).unwrap_or_default(),
+            show(left),
+            show(hard)
+        );
+        let overrun = Overrun { cause, spares_urgent: traceable && demand(|draw| draw.urgent) <= left };
+        Some((overrun, risers.iter().map(|draw| draw.at).collect()))
+    }
+
+    fn draw(&self, case: &Case, decision: &Decision, at: usize, rules: &Rules, field: Field) -> Option<Draw> {
+        let workload = &case.subject.workload;
+        let containers = &decision.containers;
+        if workload.workload_ref.is_some() || !self.covers(&workload.pod, rules, |at| containers[at].new) {
+            return None;
+        }
+        let site = case.sites.iter().find(|site| Some(site.index) == self.site.map(|site| site.index));
+        let live = site.and_then(|site| site.live.workload(&workload.id)).map(|live| &live.pod);
+        let urgent = |at: usize| {
+            let container = &containers[at];
+            let falls =
+                container.new.effective_request(field.resource) < container.current.effective_request(field.resource);
+            if container.reasoning[field.resource].urgent || falls { container.new } else { container.current }
+        };
+        Some(Draw {
+            at,
+            pods: case.pods(site),
+            live: live.map(|pod| size(pod, rules, field, |at| pod.containers[at].sizes)),
+            current: size(&workload.pod, rules, field, |at| containers[at].current),
+            new: size(&workload.pod, rules, field, |at| containers[at].new),
+            urgent: size(&workload.pod, rules, field, urgent),
+        })
+    }
+
+    /// For a quota with no status: all that git puts in the namespace, after this run's cuts.
+    fn declared_use(&self, case: &Case, draws: &[Draw], rules: &Rules, field: Field) -> Quantity {
+        let in_git = case.declared.workloads().filter_map(|workload| {
+            let template = match &workload.workload_ref {
+                Some(referenced) => &case.declared.workload(referenced)?.pod,
+                None => &workload.pod,
+            };
+            let sizes = |at: usize| template.containers[at].sizes;
+            let live = self.site.and_then(|site| site.live.workload(&workload.id)?.replicas);
+            let replicas = live.max(workload.replicas).unwrap_or(1);
+            self.covers(template, rules, sizes).then(|| size(template, rules, field, sizes).times(replicas))
+        });
+        let freed = draws.iter().map(|draw| (draw.current - draw.new.min(draw.current)).times(draw.pods.replicas));
+        in_git.sum::<Quantity>() - freed.sum()
+    }
+
+    /// Whether the quota's scopes take in such a pod.
+    fn covers(&self, pod: &PodTemplate, rules: &Rules, sizes: impl Fn(usize) -> Sizes) -> bool {
+        let best_effort = || Qos::of((0..pod.containers.len()).map(|at| rules.admitted(sizes(at)))) == Qos::BestEffort;
+        self.quota.scopes.iter().all(|scope| match scope.key.as_str() {
+            "Terminating" => pod.has_deadline,
+            "NotTerminating" => !pod.has_deadline,
+            "BestEffort" => best_effort(),
+            "NotBestEffort" => !best_effort(),
+            "PriorityClass" => satisfies(scope, pod.priority_class.as_ref()),
+            _ => true,
+        })
+    }
+}
+
+impl Draw {
+    /// The most that the update takes beyond what runs now. Another workload's cut frees nothing for it,
+    /// since that may merge later or never.
+    fn cost(&self, from: Quantity, to: Quantity) -> Quantity {
+        if to <= from {
+            return Quantity::ZERO;
+        }
+        (to - from).times(self.pods.replicas) + to.times(self.pods.surge)
+    }
+}
+
+/// What one pod counts for.
+fn size(pod: &PodTemplate, rules: &Rules, field: Field, sizes: impl Fn(usize) -> Sizes) -> Quantity {
+    let resource = field.resource;
+    let total = Pair::total(&pod.containers, |at| rules.with_defaults(resource, Pair::of(sizes(at), resource)));
+    let amount = if field.side == Side::Requests { total.request } else { total.limit };
+    amount.unwrap_or_default() + pod.overhead[resource].unwrap_or_default()
+}

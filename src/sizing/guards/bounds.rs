@@ -1,0 +1,17 @@
+//! A request inside VPA's own range is one that VPA would leave alone too.
+
+use super::{Move, Verdict};
+use crate::model::Code;
+use crate::sizing::slot::Note;
+
+pub(super) fn within_bounds(change: &Move) -> Option<Verdict> {
+    let upper_bound = change.slot.basis?.upper_bound?;
+    if change.case.mode.preview || !change.falls() || change.from > Some(upper_bound) {
+        return None;
+    }
+    let cause = format!(
+        "it is not above VPA's upper bound of {}. That bound narrows as history grows.",
+        change.slot.show(upper_bound)
+    );
+    change.hold(Note::new(Code::WithinBounds, cause))
+}

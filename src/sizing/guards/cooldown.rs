@@ -1,0 +1,28 @@
+//! A rise had a reason, and VPA may not have seen it.
+
+use super::{Move, Verdict};
+use crate::model::Code;
+use crate::sizing::callouts::commit_of;
+use crate::sizing::slot::Note;
+use crate::sizing::units::{date, later};
+
+pub(super) fn recent_rise(change: &Move) -> Option<Verdict> {
+    let Move { case, slot, .. } = change;
+    let cooldown = case.policy.cooldown;
+    if !change.falls() || cooldown.is_zero() {
+        return None;
+    }
+    let rises = case.past(slot.name()).into_iter().flat_map(|past| &past.rises[slot.resource]);
+    let cause = match rises.filter(|rise| case.age_of(rise.at) < cooldown).max_by_key(|rise| rise.at) {
+        Some(rise) => format!(
+            "it rose from {} to {} on {} ({}). It can fall from {}.",
+            slot.show(rise.from),
+            slot.show(rise.to),
+            date(rise.at),
+            commit_of(rise),
+            date(later(rise.at, cooldown))
+        ),
+        None => format!("a recent rise cannot be ruled out, because {}", case.subject.past.history_gap.as_ref()?),
+    };
+    change.hold(Note::new(Code::Cooldown, cause).setting("policy.cooldown"))
+}

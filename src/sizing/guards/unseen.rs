@@ -1,0 +1,34 @@
+//! What could not be read is not known to be harmless.
+
+use super::{Move, Verdict};
+use crate::config::HpaPolicy;
+use crate::model::{Code, Topic};
+use crate::sizing::slot::Note;
+
+pub(super) fn unreadable(change: &Move) -> Option<Verdict> {
+    let protected = [
+        (Topic::Scalers, change.case.policy.hpa == HpaPolicy::Hold, "the autoscalers, which may scale on it"),
+        (Topic::Vpas, change.falls(), "one cluster's VPAs, which a fall needs"),
+        (Topic::Workloads, change.falls(), "the live workloads, which show a raise made by hand"),
+        (Topic::Pods, change.memory_falls(), "the pods, which show OOM kills"),
+    ];
+    let mut applying = protected.into_iter().filter(|(_, applies, _)| *applies);
+    let (gap, what) = applying.find_map(|(topic, _, what)| Some((change.case.unreadable(topic)?, what)))?;
+    change.hold(Note::new(Code::Unreadable, format!("{what}, could not be read: {}", gap.reason)))
+}
+
+pub(super) fn unread_cluster(change: &Move) -> Option<Verdict> {
+    let case = change.case;
+    if !change.falls() {
+        return None;
+    }
+    let cause = match case.subject.unread.first() {
+        Some(name) => format!("cluster `{name}` was not read, and may need more. Read all of them in one run."),
+        None => {
+            let site = case.sites.iter().find(|site| !site.cluster.covers(case.namespace()))?;
+            format!("namespace `{}` was not read{}, and may need more there.", case.namespace(), site.place())
+        }
+    };
+    let setting = format!("environments.{}.clusters", case.subject.environment);
+    change.hold(Note::new(Code::UnreadCluster, cause).setting(setting))
+}

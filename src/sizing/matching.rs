@@ -1,0 +1,94 @@
+//! Step 1: which VPAs speak of a workload, and which of its containers may be sized at all.
+
+use std::collections::BTreeMap;
+
+use super::Subject;
+use super::case::Case;
+use super::index::Namespace;
+use super::slot::{Note, Slot};
+use super::units::show;
+use crate::model::{Code, Finding, IGNORE_ANNOTATION, OptOut, Recommendation, Resource, Vpa, WorkloadId};
+
+/// The VPAs on the workload and on the Rollouts that borrow its template.
+pub fn vpas<'a>(subject: &'a Subject, namespace: &'a Namespace<'a>) -> Vec<&'a Vpa> {
+    let on = |id: &'a WorkloadId| namespace.target(id).into_iter().flat_map(|target| target.vpas.iter().copied());
+    let mut found: Vec<&Vpa> = subject.rollouts.iter().flat_map(|rollout| on(&rollout.id)).collect();
+    // The Rollout owns the pods, so a VPA on the workload that it refers to usually sees none.
+    let borrowed = !found.is_empty();
+    let is_empty = |vpa: &Vpa| vpa.recommendations.is_empty() || has_condition(vpa, "NoPodsMatched");
+    found.extend(on(&subject.workload.id).filter(|vpa| !(borrowed && is_empty(vpa))));
+    found
+}
+
+pub fn has_condition(vpa: &Vpa, name: &str) -> bool {
+    vpa.conditions.iter().any(|condition| condition == name)
+}
+
+/// Whether the slot goes on to the other steps.
+pub fn admits(case: &Case, slot: &mut Slot, inherits: bool) -> bool {
+    if slot.is_among(&case.subject.withheld) {
+        slot.reasoning.pinned = true;
+        slot.trace("withheld", "This value is left out of this proposal.".to_owned(), None);
+        return false;
+    }
+    let Some(note) = opted_out(case, slot.name()).or_else(|| unsupported(case, slot.name())) else { return true };
+    if case.has_vpa() || inherits {
+        slot.leave_alone(note);
+    } else {
+        slot.reasoning.pinned = true;
+        slot.trace(note.code.name(), note.message, note.setting);
+    }
+    false
+}
+
+fn opted_out(case: &Case, container: &str) -> Option<Note> {
+    let owner = case.owners().find(|owner| match &owner.opt_out {
+        OptOut::No => false,
+        OptOut::Workload => true,
+        OptOut::Containers(names) => names.iter().any(|name| name == container),
+    })?;
+    let WorkloadId { kind, name, .. } = &owner.id;
+    let message = format!("The annotation `{IGNORE_ANNOTATION}` on {kind} `{name}` opts this container out.");
+    Some(Note::new(Code::Ignored, message).setting(IGNORE_ANNOTATION))
+}
+
+fn unsupported(case: &Case, container: &str) -> Option<Note> {
+    let workload = &case.subject.workload;
+    let reason = if workload.id.kind == "Job" {
+        "A Job's pod template cannot be changed once the Job exists"
+    } else if workload.pod.has_pod_resources {
+        "The pod has pod-level `resources`, which take precedence over its containers' and which VPA does not support"
+    } else {
+        return None;
+    };
+    let advice = case.vpas().flat_map(|(_, vpa)| &vpa.recommendations).find(|advice| advice.container == container);
+    let message = format!("{reason}, so size it by hand.{}", advice.map(recommended).unwrap_or_default());
+    Some(Note::new(Code::Unsupported, message))
+}
+
+/// A finding for each container that VPA sees and git does not have.
+pub fn strangers(case: &Case) -> Vec<Finding> {
+    let workload = &case.subject.workload;
+    if workload.workload_ref.is_some() || case.owners().any(|owner| owner.opt_out == OptOut::Workload) {
+        return Vec::new();
+    }
+    let advised = case.vpas().flat_map(|(_, vpa)| &vpa.recommendations);
+    let lacking = advised.filter(|advice| workload.pod.container(&advice.container).is_none());
+    let by_name: BTreeMap<&str, &Recommendation> = lacking.map(|advice| (advice.container.as_str(), advice)).collect();
+    let finding = |(name, advice)| {
+        let message = format!(
+            "Git has no container `{name}` in this workload: it is injected, or was renamed or removed. \
+             An injected one is sized in its injector's settings.{}",
+            recommended(advice)
+        );
+        Finding::new(Code::NotInGit, message).container(name)
+    };
+    by_name.into_iter().filter(|(name, _)| opted_out(case, name).is_none()).map(finding).collect()
+}
+
+/// A sentence to append, or nothing.
+fn recommended(advice: &Recommendation) -> String {
+    let each = |resource| Some(format!("{} of {resource}", show(advice.target[resource]?, resource)));
+    let parts: Vec<String> = Resource::ALL.into_iter().filter_map(each).collect();
+    if parts.is_empty() { String::new() } else { format!(" VPA recommends {}.", parts.join(" and ")) }
+}

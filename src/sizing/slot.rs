@@ -1,0 +1,173 @@
+//! One resource of one container on its way through the steps. Every change to it leaves a line in its trace.
+
+use std::cmp::Ordering;
+
+use super::case::Case;
+use super::limits::Limit;
+use super::units;
+use crate::config::ResourcePolicy;
+use crate::model::{Code, Container, Finding, Quantity, Reasoning, Resource, Severity, Step};
+
+pub struct Slot<'a> {
+    pub container: &'a Container,
+    pub resource: Resource,
+    pub policy: &'a ResourcePolicy,
+    /// The effective request in git.
+    pub current: Option<Quantity>,
+    /// The request so far.
+    pub request: Option<Quantity>,
+    pub limit: Limit,
+    /// `None` where nothing may change, not even after an OOM kill.
+    pub basis: Option<Basis>,
+    pub reasoning: Reasoning,
+    pub findings: Vec<Finding>,
+}
+
+/// What steps 2 to 4 found, for the steps that follow.
+#[derive(Clone, Copy, Default)]
+pub struct Basis {
+    /// The request that the recommendation or the other environment calls for.
+    pub need: Option<Quantity>,
+    /// The lowest of `maxAllowed` and `max`.
+    pub ceiling: Option<Quantity>,
+    /// The highest of the VPAs' upper bounds.
+    pub upper_bound: Option<Quantity>,
+    pub may_fall: bool,
+    pub inherited: bool,
+    pub inherited_limit: Option<Quantity>,
+}
+
+/// Why a rule acted. It becomes a finding and a line of the trace.
+#[derive(Clone)]
+pub struct Note {
+    pub code: Code,
+    pub severity: Severity,
+    pub message: String,
+    pub setting: Option<String>,
+}
+
+impl Note {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, severity: code.severity(), message: message.into(), setting: None }
+    }
+
+    pub fn setting(self, setting: impl Into<String>) -> Self {
+        Self { setting: Some(setting.into()), ..self }
+    }
+
+    pub fn severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+}
+
+impl<'a> Slot<'a> {
+    pub fn new(case: &Case<'a>, container: &'a Container, resource: Resource) -> Self {
+        let current = container.sizes.effective_request(resource);
+        Self {
+            container,
+            resource,
+            policy: &case.policy.resources[resource],
+            current,
+            request: current,
+            limit: Limit::default(),
+            basis: None,
+            reasoning: Reasoning::default(),
+            findings: Vec::new(),
+        }
+    }
+
+    pub fn name(&self) -> &'a str {
+        &self.container.name
+    }
+
+    pub fn is_among(&self, list: &[(String, Resource)]) -> bool {
+        list.iter().any(|(name, resource)| name == self.name() && *resource == self.resource)
+    }
+
+    pub fn current_limit(&self) -> Option<Quantity> {
+        self.container.sizes.limits[self.resource]
+    }
+
+    pub fn new_limit(&self) -> Option<Quantity> {
+        self.limit.at(self)
+    }
+
+    /// Setting a missing request is a rise.
+    pub fn direction(&self) -> Ordering {
+        self.request.cmp(&self.current)
+    }
+
+    pub fn moves(&self) -> bool {
+        self.request != self.current
+    }
+
+    pub fn changes(&self) -> bool {
+        self.moves() || self.new_limit() != self.current_limit()
+    }
+
+    /// Whether the request or the limit takes more room than it does in git.
+    pub fn grows(&self) -> bool {
+        self.direction().is_gt() || self.new_limit() > self.current_limit()
+    }
+
+    pub fn show(&self, amount: impl Into<Option<Quantity>>) -> String {
+        amount.into().map_or_else(|| "unset".to_owned(), |amount| units::show(amount, self.resource))
+    }
+
+    /// Such as `The cpu request stays at 1 instead of 250m`.
+    pub fn stays(&self, wanted: impl Into<Option<Quantity>>) -> String {
+        self.ends_at(self.current, wanted)
+    }
+
+    /// The start of a message about a rule that leaves the request at `value`.
+    pub fn ends_at(&self, value: Option<Quantity>, wanted: impl Into<Option<Quantity>>) -> String {
+        let verb = match value {
+            None => "stays",
+            _ if value == self.current => "stays at",
+            _ => "goes to",
+        };
+        format!("The {} request {verb} {} instead of {}", self.resource, self.show(value), self.show(wanted))
+    }
+
+    /// The config key of this resource, such as `policy.cpu.minChange`.
+    pub fn key(&self, name: &str) -> String {
+        format!("policy.{}.{name}", self.resource)
+    }
+
+    /// A line of the trace that is no finding.
+    pub fn trace(&mut self, rule: &'static str, reason: String, setting: Option<String>) {
+        self.reasoning.steps.push(Step { rule, value: self.request, reason, setting });
+    }
+
+    pub fn report(&mut self, note: Note) {
+        let finding = Finding::new(note.code, note.message.clone()).severity(note.severity);
+        self.findings.push(finding.container(self.name()).resource(self.resource));
+        self.trace(note.code.name(), note.message, note.setting);
+    }
+
+    /// Moves the request because of a rule, which holds it if that is where git has it.
+    pub fn set(&mut self, request: Option<Quantity>, note: Note) {
+        self.request = request;
+        if !self.moves() {
+            self.reasoning.held_by.get_or_insert(note.code);
+        }
+        self.report(note);
+    }
+
+    /// Keeps the request as it is in git.
+    pub fn hold(&mut self, note: Note) {
+        self.set(self.current, note);
+    }
+
+    /// Keeps the request and the limit as they are in git.
+    pub fn freeze(&mut self, note: Note) {
+        self.limit = Limit::default();
+        self.hold(note);
+    }
+
+    /// Takes it out of sizing altogether.
+    pub fn leave_alone(&mut self, note: Note) {
+        self.reasoning.pinned = true;
+        self.freeze(note);
+    }
+}
