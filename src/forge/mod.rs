@@ -2,7 +2,16 @@
 //!
 //! Every call pages, waits out rate limits and retries within bounds by itself, and every write is safe to repeat.
 
+mod api;
 mod connect;
+mod gitea;
+mod github;
+mod http;
+mod remote;
+mod repository;
+mod retry;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use anyhow::Result;

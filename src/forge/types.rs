@@ -100,6 +100,13 @@ pub struct GitCredentials {
     pub password: SecretString,
 }
 
+impl GitCredentials {
+    /// GitHub wants this user name for an App's token, and both forges accept it for any other.
+    pub fn token(token: SecretString) -> Self {
+        Self { username: "x-access-token".to_owned(), password: token }
+    }
+}
+
 /// The forge refused the token, or the token lacks a permission. The message says what to grant.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

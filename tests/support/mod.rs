@@ -4,3 +4,6 @@
 #![allow(dead_code, clippy::unwrap_used, clippy::expect_used)]
 
 pub mod apiserver;
+pub mod forge;
+pub mod gitea;
+pub mod github;

@@ -1,0 +1,143 @@
+//! What the fake remembers, and how pull requests follow their branches.
+
+use git2::{Oid, Repository};
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use super::Fault;
+use crate::support::forge::PERSON;
+
+pub struct State {
+    pub url: String,
+    /// The bare repository.
+    pub directory: TempDir,
+    /// Number 1 first.
+    pub pulls: Vec<Pull>,
+    /// Id 1 first.
+    pub comments: Vec<Comment>,
+    pub labels: Vec<String>,
+    pub requires_approval: bool,
+    pub app_key: Option<jsonwebtoken::DecodingKey>,
+    pub page_size: usize,
+    pub faults: Vec<(String, String, Fault)>,
+    pub writes_left: Option<usize>,
+    pub requests: Vec<String>,
+    pub mismatches: Vec<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Pull {
+    pub number: u64,
+    pub title: String,
+    pub body: String,
+    pub author: &'static str,
+    pub branch: String,
+    pub head_sha: String,
+    pub from_fork: bool,
+    pub base: String,
+    pub labels: Vec<String>,
+    pub reviewers: Vec<String>,
+    pub draft: bool,
+    /// The method.
+    pub auto_merge: Option<String>,
+    pub created_at: Timestamp,
+    pub closed: Option<(&'static str, Timestamp)>,
+    pub merged: bool,
+}
+
+pub struct Comment {
+    pub id: u64,
+    pub pull: u64,
+    pub author: &'static str,
+    pub body: String,
+}
+
+impl Pull {
+    pub fn close(&mut self, by: &'static str) {
+        self.closed.get_or_insert((by, Timestamp::now()));
+        self.auto_merge = None;
+    }
+}
+
+impl State {
+    pub fn new(url: &str) -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        Repository::init_opts(directory.path(), git2::RepositoryInitOptions::new().bare(true).initial_head("main"))
+            .unwrap();
+        Self {
+            url: url.into(),
+            directory,
+            pulls: Vec::new(),
+            comments: Vec::new(),
+            labels: Vec::new(),
+            requires_approval: false,
+            app_key: None,
+            page_size: 100,
+            faults: Vec::new(),
+            writes_left: None,
+            requests: Vec::new(),
+            mismatches: Vec::new(),
+        }
+    }
+
+    pub fn git(&self) -> Repository {
+        Repository::open_bare(self.directory.path()).unwrap()
+    }
+
+    pub fn add_pull(&mut self, author: &'static str, branch: &str, base: &str) -> &mut Pull {
+        let number = self.pulls.len() as u64 + 1;
+        let (branch, base, created_at) = (branch.into(), base.into(), Timestamp::now());
+        self.pulls.push(Pull { number, author, branch, base, created_at, head_sha: "0".repeat(40), ..Pull::default() });
+        self.pulls.last_mut().unwrap()
+    }
+
+    pub fn add_history(&mut self, pulls: usize) {
+        for index in 0..pulls {
+            let pull = self.add_pull(PERSON, &format!("feature/{index}"), "main");
+            pull.close(PERSON);
+            pull.merged = true;
+        }
+    }
+
+    /// As on GitHub, a pull request closes when its branch is deleted or has nothing that its base lacks.
+    pub fn follow_branches(&mut self, pusher: &'static str) {
+        let git = self.git();
+        for pull in self.pulls.iter_mut().filter(|pull| pull.closed.is_none() && !pull.from_fork) {
+            let (Some(head), Some(base)) = (tip(&git, &pull.branch), tip(&git, &pull.base)) else {
+                pull.close(pusher);
+                continue;
+            };
+            if !is_ahead(&git, head, base) {
+                pull.merged = pull.head_sha == head.to_string();
+                pull.close(pusher);
+            }
+            pull.head_sha = head.to_string();
+            git.reference(&format!("refs/pull/{}/head", pull.number), head, true, "").unwrap();
+        }
+    }
+
+    /// False on a conflict.
+    pub fn merge(&mut self, index: usize, by: &'static str, keep_commits: bool) -> bool {
+        let (git, pull) = (self.git(), &mut self.pulls[index]);
+        let commit = |branch| git.find_commit(tip(&git, branch).unwrap()).unwrap();
+        let (base, head) = (commit(&pull.base), commit(&pull.branch));
+        let Ok(tree) = git.merge_commits(&base, &head, None).unwrap().write_tree_to(&git) else { return false };
+        let committer = git2::Signature::now("GitHub", "noreply@github.com").unwrap();
+        let message = format!("{} (#{})\n\n{}", pull.title, pull.number, head.message().unwrap());
+        let (author, parents) =
+            if keep_commits { (committer.clone(), vec![&base, &head]) } else { (head.author(), vec![&base]) };
+        let name = format!("refs/heads/{}", pull.base);
+        git.commit(Some(&name), &author, &committer, &message, &git.find_tree(tree).unwrap(), &parents).unwrap();
+        pull.close(by);
+        pull.merged = true;
+        true
+    }
+}
+
+pub fn tip(git: &Repository, branch: &str) -> Option<Oid> {
+    git.refname_to_id(&format!("refs/heads/{branch}")).ok()
+}
+
+pub fn is_ahead(git: &Repository, head: Oid, base: Oid) -> bool {
+    git.graph_ahead_behind(head, base).unwrap().0 > 0
+}
