@@ -32,6 +32,7 @@ impl Renderer {
         if purpose == Purpose::Read || self.kustomize().is_none() {
             match built_in() {
                 Ok(objects) => return Ok((objects, Engine::BuiltIn)),
+                Err(builtin::Error::PastLimit(cause)) => return Err(Error::Failed(cause)),
                 Err(error) => refusal = Some(error),
             }
         }

@@ -12,9 +12,9 @@ use crate::model::{Directory, RepoPath, Source};
 use crate::tree::{Refused, Tree};
 use crate::yaml;
 
-const MAX_DEPTH: usize = 50;
+pub(super) const MAX_DEPTH: usize = 50;
 /// kustomize builds a base anew each time that it is included.
-const MAX_BUILDS: usize = 20_000;
+pub(super) const MAX_BUILDS: usize = 20_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {

@@ -3,6 +3,7 @@
 //! Repository content is untrusted. Another program sees only a scratch copy of an app's inputs, and only after they
 //! have been checked against the limits and the allowed hosts.
 
+mod builtin;
 mod directory;
 mod inputs;
 mod kustomize;
@@ -99,18 +100,4 @@ impl Renderer {
 /// A field's text, or nothing.
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-mod builtin {
-    #[derive(Debug, thiserror::Error)]
-    pub enum Error {
-        #[error("{0}")]
-        Declined(String),
-        #[error("{0}")]
-        Invalid(String),
-    }
-
-    pub fn build(_: &super::Tree, _: &crate::model::RepoPath, _: bool) -> Result<Vec<super::Value>, Error> {
-        Err(Error::Declined("it reads no kustomization".to_owned()))
-    }
 }

@@ -11,4 +11,4 @@ mod values;
 pub use error::Error;
 pub use limits::MAX_BYTES;
 pub use place::{Key, Place};
-pub use values::{helm_values, large_values, overlay, values};
+pub use values::{helm_values, large_values, old_values, overlay, values};

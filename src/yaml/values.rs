@@ -39,6 +39,12 @@ pub fn helm_values(text: &str) -> Result<Value, Error> {
     Ok(merged)
 }
 
+/// `values` as YAML 1.1, in which kustomize reads its own settings and JSON patches: `yes` is a boolean.
+pub fn old_values(text: &str) -> Result<Vec<Value>, Error> {
+    limits::check_size(text)?;
+    read(text, Dialect::Helm, MAX_NODES)
+}
+
 /// Lays `upper` over `lower` as Helm does with values files: mappings merge, and all else replaces.
 pub fn overlay(lower: &mut Value, upper: Value) {
     match (lower, upper) {

@@ -1,0 +1,118 @@
+//! Which fields each transformer acts on: kustomize's own list, and what `configurations` adds to it.
+
+use std::sync::{Arc, LazyLock};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::fields::{self, FieldSpec, Types};
+use super::files::Directory;
+use super::kustomization::decode;
+use super::{Result, defaults};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Config {
+    pub name_prefix: Vec<FieldSpec>,
+    pub name_suffix: Vec<FieldSpec>,
+    pub namespace: Vec<FieldSpec>,
+    pub common_labels: Vec<FieldSpec>,
+    pub labels: Vec<FieldSpec>,
+    pub template_labels: Vec<FieldSpec>,
+    pub common_annotations: Vec<FieldSpec>,
+    pub name_reference: Vec<Referrers>,
+    pub var_reference: Vec<FieldSpec>,
+    pub images: Vec<FieldSpec>,
+    pub replicas: Vec<FieldSpec>,
+}
+
+/// The fields that name objects of some type.
+#[derive(Clone, Deserialize)]
+#[serde(from = "WrittenReferrers")]
+pub struct Referrers {
+    pub target: Types,
+    pub fields: Vec<FieldSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct WrittenReferrers {
+    group: String,
+    version: String,
+    kind: String,
+    field_specs: Vec<FieldSpec>,
+}
+
+impl From<WrittenReferrers> for Referrers {
+    fn from(WrittenReferrers { group, version, kind, field_specs }: WrittenReferrers) -> Self {
+        Self { target: Types { group, version, kind }, fields: field_specs }
+    }
+}
+
+static STANDARD: LazyLock<Arc<Config>> = LazyLock::new(|| Arc::new(defaults::config().sorted()));
+
+impl Config {
+    pub fn standard() -> Arc<Self> {
+        STANDARD.clone()
+    }
+
+    /// The standard fields, and those in the files of one kustomization's `configurations`.
+    pub fn read(directory: &Directory, names: &[String]) -> Result<Arc<Self>> {
+        if names.is_empty() {
+            return Ok(Self::standard());
+        }
+        let mut own = Self::default();
+        for name in names {
+            let file = directory.file(name)?;
+            for document in directory.reader.settings(&file)?.iter().filter(|document| **document != Value::Null) {
+                own = own.merged(&decode::<Self>(document).map_err(|error| error.within(&file))?.sorted())?;
+            }
+        }
+        Self::clone(&STANDARD).merged(&own).map(Arc::new)
+    }
+
+    pub fn combine(present: Option<&Arc<Self>>, added: &Arc<Self>) -> Result<Arc<Self>> {
+        // Every kustomization's config holds the standard one, so that adds nothing.
+        if Arc::ptr_eq(added, &STANDARD) {
+            return Ok(present.unwrap_or(added).clone());
+        }
+        present.map(|present| Self::clone(present)).unwrap_or_default().merged(added).map(Arc::new)
+    }
+
+    fn merged(mut self, added: &Self) -> Result<Self> {
+        let mut added = added.clone();
+        for (specs, more) in self.lists().into_iter().zip(added.lists()) {
+            fields::extend(specs, more)?;
+        }
+        for referrers in added.name_reference {
+            match self.name_reference.iter_mut().find(|known| known.target == referrers.target) {
+                Some(known) => fields::extend(&mut known.fields, &referrers.fields)?,
+                None => self.name_reference.push(referrers),
+            }
+        }
+        Ok(self.sorted())
+    }
+
+    fn sorted(mut self) -> Self {
+        for specs in self.lists() {
+            specs.sort_by_cached_key(|spec| spec.types.order());
+        }
+        self.name_reference.sort_by_cached_key(|referrers| referrers.target.order());
+        self
+    }
+
+    fn lists(&mut self) -> [&mut Vec<FieldSpec>; 10] {
+        [
+            &mut self.name_prefix,
+            &mut self.name_suffix,
+            &mut self.namespace,
+            &mut self.common_labels,
+            &mut self.labels,
+            &mut self.template_labels,
+            &mut self.common_annotations,
+            &mut self.var_reference,
+            &mut self.images,
+            &mut self.replicas,
+        ]
+    }
+}

@@ -1,0 +1,110 @@
+//! The built-in Kustomize reader. It gives the objects that kustomize 5.8 gives, in the same order, or declines.
+//!
+//! It follows kustomize where that is surprising, since the cluster gets what kustomize renders. It works on parsed
+//! values, so it does not reproduce what depends on how a file is spelled:
+//!
+//! - The order of a mapping's keys.
+//! - Whether a number or boolean that is patched over a string becomes a string. Kustomize keeps the old value's
+//!   quotes; the reader knows of them only where the old value could not do without, as in `"2"`.
+//! - The spelling of a number that becomes a string (`0.50`, `0x10`). Its value is kept.
+//! - Merge rules given in a YAML comment (`# {"x-kubernetes-patch-strategy": …}`).
+//! - Kustomize's refusal of some YAML that the parser here takes, such as a key that is a bare number.
+
+mod accumulate;
+mod config;
+mod defaults;
+mod fields;
+mod files;
+mod generate;
+mod images;
+mod json_patch;
+mod kinds;
+mod kustomization;
+mod load;
+mod lookup;
+mod merge;
+mod names;
+mod patch;
+mod pattern;
+mod plugins;
+mod replace;
+mod resource;
+mod scalar;
+mod schema;
+mod select;
+mod transform;
+mod vars;
+
+use std::fmt::Display;
+
+use serde_json::Value;
+
+use self::accumulate::Accumulated;
+use self::files::{Directory, Reader};
+use self::resource::Resource;
+use crate::model::RepoPath;
+use crate::tree::Tree;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The reader cannot be sure of kustomize's result.
+    #[error("{0}")]
+    Declined(String),
+    /// Kustomize would refuse it too.
+    #[error("{0}")]
+    Invalid(String),
+    /// It must not be handed to kustomize either.
+    #[error("{0}")]
+    PastLimit(String),
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    fn within(self, place: impl Display) -> Self {
+        match self {
+            Self::Declined(reason) => Self::Declined(format!("{place}: {reason}")),
+            Self::Invalid(reason) => Self::Invalid(format!("{place}: {reason}")),
+            Self::PastLimit(reason) => Self::PastLimit(format!("{place}: {reason}")),
+        }
+    }
+}
+
+fn decline<T>(reason: impl Into<String>) -> Result<T> {
+    Err(Error::Declined(reason.into()))
+}
+
+fn invalid<T>(reason: impl Into<String>) -> Result<T> {
+    Err(Error::Invalid(reason.into()))
+}
+
+/// What `kustomize build` gives for a directory. `unrestricted` is `--load-restrictor LoadRestrictionsNone`.
+pub fn build(tree: &Tree, dir: &RepoPath, unrestricted: bool) -> Result<Vec<Value>> {
+    let reader = Reader::new(tree, unrestricted);
+    let directory = Directory::top(&reader, dir)?;
+    let kustomization = kustomization::read(&directory)?;
+    let in_file = |error: Error| error.within(&directory.file);
+    if !kustomization.build_metadata.is_empty() {
+        return decline("uses `buildMetadata`").map_err(in_file);
+    }
+    let mut accumulated = Accumulated::default();
+    accumulated.apply(&directory, &kustomization)?;
+    let mut resources = finish(accumulated, &reader).map_err(in_file)?;
+    kinds::sort(&mut resources, kustomization.sort_options.as_ref()).map_err(in_file)?;
+    Ok(resources.into_iter().map(Resource::into_output).collect())
+}
+
+/// The steps that run once, after the outermost kustomization.
+fn finish(accumulated: Accumulated, reader: &Reader) -> Result<Vec<Resource>> {
+    let config = accumulated.config();
+    let Accumulated { mut resources, vars, .. } = accumulated;
+    generate::add_hashes(&mut resources)?;
+    names::follow(&mut resources, &config.name_reference)?;
+    vars::expand(&mut resources, &vars, &config.var_reference, &reader.budget)?;
+    resources.iter().try_for_each(Resource::check_ties)?;
+    if resource::duplicate(&resources).is_some() {
+        return decline("two objects end up with the same name");
+    }
+    resources.retain(|resource| !resource.is_local());
+    Ok(resources)
+}
