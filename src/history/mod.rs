@@ -1,5 +1,8 @@
 //! The past: earlier sizes in git, and the ledger.
 
 mod ledger;
+mod rises;
+mod timeline;
 
 pub use ledger::Ledger;
+pub use rises::{Query, rises};

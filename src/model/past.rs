@@ -11,8 +11,16 @@ use super::{Amounts, PerResource, Quantity};
 pub struct Past {
     /// By container name.
     pub containers: BTreeMap<String, ContainerPast>,
-    /// Why git's history could not be read as far back as the cooldown. Falls are then held.
-    pub history_gap: Option<String>,
+    pub history_gap: Option<HistoryGap>,
+}
+
+/// Git's history could not be read. Falls are held for as long as a rise in the gap would hold them.
+#[derive(Clone, Debug)]
+pub struct HistoryGap {
+    /// Everything after this is known.
+    pub until: Timestamp,
+    /// The cause, and what to do.
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -59,13 +59,11 @@ impl<'a> Index<'a> {
 
 fn declared(subjects: &[Subject]) -> HashMap<&str, Namespaces<'_>> {
     let mut environments: HashMap<&str, Namespaces> = HashMap::new();
-    let (mut places, mut added) = (HashSet::new(), HashSet::new());
-    for Subject { environment, workload, declared, .. } in subjects {
-        let count = if places.insert((environment, &workload.id.namespace)) { declared.len() } else { 1 };
-        for inventory in declared.iter().take(count) {
-            if added.insert((environment, Arc::as_ptr(inventory))) {
-                environments.entry(environment).or_default().add(inventory);
-            }
+    let mut added: HashMap<&str, HashSet<*const Inventory>> = HashMap::new();
+    for Subject { environment, declared, .. } in subjects {
+        let (namespaces, added) = (environments.entry(environment).or_default(), added.entry(environment).or_default());
+        for inventory in declared.iter().filter(|inventory| added.insert(Arc::as_ptr(inventory))) {
+            namespaces.add(inventory);
         }
     }
     environments

@@ -46,7 +46,6 @@ pub struct Subject {
     /// Rollouts, in git or live, whose `workloadRef` is this workload.
     pub rollouts: Vec<Workload>,
     /// What git renders into this environment and namespace, its own app first.
-    /// The others are read from one subject per namespace, so they must be the same for all of them.
     pub declared: Vec<Arc<Inventory>>,
     pub policy: Arc<Policy>,
     /// The indices of this environment's clusters that were read.

@@ -22,7 +22,10 @@ pub(super) fn recent_rise(change: &Move) -> Option<Verdict> {
             commit_of(rise),
             date(later(rise.at, cooldown))
         ),
-        None => format!("a recent rise cannot be ruled out, because {}", case.subject.past.history_gap.as_ref()?),
+        None => {
+            let gap = case.subject.past.history_gap.as_ref().filter(|gap| case.age_of(gap.until) < cooldown)?;
+            format!("a rise up to {} cannot be ruled out: {}", date(gap.until), gap.reason)
+        }
     };
     change.hold(Note::new(Code::Cooldown, cause).setting("policy.cooldown"))
 }

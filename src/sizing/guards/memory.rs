@@ -48,14 +48,12 @@ pub(super) fn share_of_limit(change: &Move) -> Option<Verdict> {
     change.hold(Note::new(Code::Heap, cause).setting(setting))
 }
 
-/// The setting that makes the heap a share of the memory limit. A JVM ignores it once it is given `-Xmx`.
+/// The setting that makes the heap a share of the memory limit.
 pub fn heap_follows_limit(slot: &Slot) -> Option<&'static str> {
-    let heaps = &slot.container.heaps;
-    let is_fixed_jvm = |heap: &Heap| matches!(heap, Heap::Fixed { setting, .. } if setting.starts_with("-X"));
-    if slot.resource != Resource::Memory || heaps.iter().any(is_fixed_jvm) {
+    if slot.resource != Resource::Memory {
         return None;
     }
-    heaps.iter().find_map(|heap| match heap {
+    slot.container.heaps.iter().find_map(|heap| match heap {
         Heap::ShareOfLimit { setting } => Some(*setting),
         Heap::Fixed { .. } => None,
     })

@@ -1,0 +1,239 @@
+//! When each request last went up in git, found by rendering the app at the commits that touched it.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+use git2::{Oid, Repository};
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use super::timeline::{Revision, Timeline};
+use crate::git;
+use crate::model::{
+    App, ChartLocation, HistoryGap, Inventory, Layer, Past, PodTemplate, Quantity, RepoPath, Resource, Rise, Source,
+    Workload,
+};
+use crate::render::{self, Renderer};
+use crate::tree::Tree;
+
+pub struct Query<'a> {
+    pub app: &'a App,
+    /// With today's values, which may not be committed yet.
+    pub workloads: Vec<&'a Workload>,
+    pub since: Timestamp,
+}
+
+/// For each query and each of its workloads, the `rises` and the `history_gap`.
+pub fn rises(git_dir: &Path, head: Oid, renderer: &Renderer, queries: &[Query], now: Timestamp) -> Vec<Vec<Past>> {
+    let unknown = |query: &Query, error: &anyhow::Error| {
+        let gap = HistoryGap { until: now, reason: format!("git's history could not be read: {error:#}") };
+        vec![Past { history_gap: Some(gap), ..Past::default() }; query.workloads.len()]
+    };
+    let Some(since) = queries.iter().map(|query| query.since).min() else { return Vec::new() };
+    let history = match History::open(git_dir, head, since, now) {
+        Ok(history) => history,
+        Err(error) => return queries.iter().map(|query| unknown(query, &error)).collect(),
+    };
+    let answer = |repository: &mut Result<Repository>, query: &Query| match repository {
+        Ok(repository) => {
+            history.answer(repository, renderer, query, now).unwrap_or_else(|error| unknown(query, &error))
+        }
+        Err(error) => unknown(query, error),
+    };
+    queries.par_iter().map_init(|| Ok(Repository::open(git_dir)?), answer).collect()
+}
+
+struct History {
+    timeline: Timeline,
+    head: Tree,
+    /// Why the timeline ends too soon, if it does.
+    shortfall: Option<String>,
+}
+
+/// What an app rendered at one revision.
+enum State {
+    Rendered {
+        objects: Box<Inventory>,
+        is_complete: bool,
+    },
+    /// It had not been added yet.
+    Absent,
+    Broken,
+}
+
+/// One workload, followed back in time.
+struct Trail<'a> {
+    workload: &'a Workload,
+    /// The earliest template that is known so far.
+    known: Option<PodTemplate>,
+    /// The revision that brought it in, or `None` for the working tree. Whatever happened at revisions that do not
+    /// render is put down to this one, the latest that it can have been.
+    since: Option<Option<usize>>,
+    past: Past,
+}
+
+impl History {
+    fn open(git_dir: &Path, head: Oid, since: Timestamp, now: Timestamp) -> Result<Self> {
+        let read = || Timeline::read(&Repository::open(git_dir)?, head, since, now);
+        let mut timeline = read()?;
+        let mut cause = "git has no earlier commit here".to_owned();
+        if timeline.is_cut_short {
+            match git::deepen(git_dir) {
+                Ok(()) => timeline = read()?,
+                Err(error) => cause = format!("{error:#}"),
+            }
+        }
+        let advice = "Fetch the whole history; in GitHub Actions, check out with `fetch-depth: 0`.";
+        let shortfall = timeline.is_cut_short.then(|| format!("{cause}. {advice}"));
+        Ok(Self { timeline, head: Tree::commit(git_dir, head)?, shortfall })
+    }
+
+    fn answer(&self, repository: &Repository, renderer: &Renderer, query: &Query, now: Timestamp) -> Result<Vec<Past>> {
+        let revisions = &self.timeline.revisions;
+        let recent = revisions.partition_point(|revision| revision.at >= query.since);
+        let start = |&workload: &_| Trail::new(workload);
+        let mut trails: Vec<Trail> = query.workloads.iter().map(start).collect();
+        let mut inputs = BTreeSet::new();
+        // The revision whose parent is looked at next. The working tree's parent is the head.
+        let mut child: Option<usize> = None;
+        loop {
+            let at = child.map_or(0, |child| child + 1);
+            let tree = if at == 0 { self.head.clone() } else { self.head.at(revisions[at].id)? };
+            let state = State::read(&tree, renderer, query.app, &mut inputs);
+            for trail in &mut trails {
+                trail.step(&state, child, |revision, from, to| self.rise(repository, revision, from, to, now));
+            }
+            if matches!(state, State::Absent) {
+                return Ok(trails.into_iter().map(|trail| trail.past).collect());
+            }
+            // What broke it may be a file that is not known to be an input.
+            let is_unsure = trails.iter().any(|trail| trail.since.is_some());
+            let last_resort = recent.min(revisions.len() - 1).checked_sub(1).filter(|last| is_unsure && *last >= at);
+            child = self.timeline.next_touching(repository, &inputs, at).filter(|next| *next < recent).or(last_resort);
+            if child.is_none() {
+                let finish = |trail: Trail| Past { history_gap: self.gap(&trail, recent, now), ..trail.past };
+                return Ok(trails.into_iter().map(finish).collect());
+            }
+        }
+    }
+
+    fn revision(&self, at: Option<usize>) -> Option<&Revision> {
+        self.timeline.revisions.get(at?)
+    }
+
+    fn rise(&self, repository: &Repository, at: Option<usize>, from: Quantity, to: Quantity, now: Timestamp) -> Rise {
+        let revision = self.revision(at);
+        let commit = revision.and_then(|revision| repository.find_commit(revision.id).ok());
+        Rise {
+            at: revision.map_or(now, |revision| revision.at),
+            from,
+            to,
+            commit: revision.map(|revision| revision.id.to_string()),
+            by_bot: commit.is_some_and(|commit| git::is_bot(&commit)),
+        }
+    }
+
+    /// `recent` is the number of revisions that the query asks about.
+    fn gap(&self, trail: &Trail, recent: usize, now: Timestamp) -> Option<HistoryGap> {
+        let sees_the_end = recent == self.timeline.revisions.len();
+        // An app that has never rendered before has no earlier value.
+        if let Some(since) = trail.since.filter(|_| !sees_the_end || self.shortfall.is_some()) {
+            let revision = self.revision(since);
+            let name = revision
+                .map_or_else(|| "the uncommitted change".to_owned(), |r| format!("commit {:.12}", r.id.to_string()));
+            let reason = format!("the app did not render before {name}.");
+            return Some(HistoryGap { until: revision.map_or(now, |revision| revision.at), reason });
+        }
+        let reason = self.shortfall.clone().filter(|_| sees_the_end)?;
+        Some(HistoryGap { until: self.timeline.revisions.last()?.at, reason })
+    }
+}
+
+impl State {
+    /// Also brings `inputs` to this revision. Where it is broken, those of the later one still count.
+    fn read(tree: &Tree, renderer: &Renderer, app: &App, inputs: &mut BTreeSet<RepoPath>) -> Self {
+        let Some(source) = source_then(tree, &app.source) else { return Self::Absent };
+        let rendered = renderer.read(tree, &source);
+        if let Ok(now) = render::inputs(tree, &source) {
+            if rendered.is_ok() {
+                inputs.clear();
+            }
+            inputs.extend(now.files);
+        }
+        if let Source::Chart(chart) = &app.source {
+            inputs.extend(chart.layers.iter().filter_map(file_of).cloned());
+        }
+        rendered.map_or(Self::Broken, |rendered| {
+            let (objects, problems) = Inventory::from_objects(&rendered.objects, app.namespace.as_deref());
+            Self::Rendered { objects: Box::new(objects), is_complete: problems.is_empty() }
+        })
+    }
+
+    /// `None` if that cannot be told, and `Some(None)` if there was no such workload.
+    fn template(&self, workload: &Workload) -> Option<Option<&PodTemplate>> {
+        let Self::Rendered { objects, is_complete } = self else { return matches!(self, Self::Absent).then_some(None) };
+        let id = &workload.id;
+        let namesakes =
+            || objects.workloads.iter().filter(|other| (&other.id.kind, &other.id.name) == (&id.kind, &id.name));
+        let moved = || namesakes().next().filter(|_| namesakes().count() == 1);
+        let found = namesakes().find(|other| other.id == *id).or_else(moved).map(|other| &other.pod);
+        (found.is_some() || *is_complete).then_some(found)
+    }
+}
+
+fn file_of(layer: &Layer) -> Option<&RepoPath> {
+    match layer {
+        Layer::File { path, .. } | Layer::Application { file: path, .. } => Some(path),
+        Layer::Generated { .. } => None,
+    }
+}
+
+/// The source without the values files that came later, or `None` if the app itself came later.
+fn source_then(tree: &Tree, source: &Source) -> Option<Source> {
+    let chart = match source {
+        Source::Directory(directory) => return tree.is_dir(&directory.path).then(|| source.clone()),
+        Source::Release(release) => return tree.is_dir(&release.directory.path).then(|| source.clone()),
+        Source::Chart(chart) => chart,
+    };
+    if matches!(&chart.location, ChartLocation::Local(path) if !tree.is_dir(path)) {
+        return None;
+    }
+    let is_missing = |layer: &Layer| match layer {
+        Layer::File { optional: true, .. } => false,
+        _ => file_of(layer).is_some_and(|file| !tree.is_file(file)),
+    };
+    let is_undefined = chart.layers.iter().any(|layer| matches!(layer, Layer::Application { .. }) && is_missing(layer));
+    let mut then = chart.clone();
+    then.layers.retain(|layer| !is_missing(layer));
+    (!is_undefined && (chart.layers.is_empty() || !then.layers.is_empty())).then_some(Source::Chart(then))
+}
+
+impl<'a> Trail<'a> {
+    fn new(workload: &'a Workload) -> Self {
+        Self { workload, known: Some(workload.pod.clone()), since: None, past: Past::default() }
+    }
+
+    /// Compares what is known with `state`, which is that of the parent of `child`.
+    fn step(&mut self, state: &State, child: Option<usize>, rise: impl Fn(Option<usize>, Quantity, Quantity) -> Rise) {
+        let revision = self.since.take().unwrap_or(child);
+        let Some(earlier) = state.template(self.workload) else {
+            self.since = self.known.is_some().then_some(revision);
+            return;
+        };
+        for container in self.known.iter().flat_map(|pod| &pod.containers) {
+            let Some(before) = earlier.and_then(|pod| pod.container(&container.name)) else { continue };
+            for resource in Resource::ALL {
+                let change = before.sizes.effective_request(resource).zip(container.sizes.effective_request(resource));
+                if let Some((from, to)) = change.filter(|(from, to)| to > from) {
+                    let past = self.past.containers.entry(container.name.clone()).or_default();
+                    past.rises[resource].push(rise(revision, from, to));
+                }
+            }
+        }
+        self.known = earlier.cloned();
+    }
+}
