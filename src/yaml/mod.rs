@@ -1,14 +1,31 @@
 //! Reads YAML as kustomize and Helm do, and edits it without touching any byte that need not change.
+//!
+//! An edit is made on the file's values first. `reconcile` then finds the least change to the text that gives those
+//! values, and the new text is read back before it is returned.
 
+mod edit;
+mod emit;
 mod error;
 mod events;
+mod find;
 mod limits;
+mod node;
 mod place;
+mod reconcile;
 mod relax;
 mod scalar;
+mod spans;
+mod splice;
+mod strings;
 mod values;
 
+#[cfg(test)]
+mod tests;
+
+pub use edit::{append, remove, set, set_all};
+pub use emit::emit;
 pub use error::Error;
+pub use find::{Scalar, line, scalars};
 pub use limits::MAX_BYTES;
 pub use place::{Key, Place};
 pub use values::{helm_values, large_values, old_values, overlay, values};
