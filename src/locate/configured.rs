@@ -1,0 +1,139 @@
+//! Turns the config's `apps` entries into apps.
+
+use std::collections::BTreeSet;
+
+use globset::GlobBuilder;
+
+use crate::config::{AppEntry, Config, LoadRestrictor};
+use crate::model::{App, Chart, ChartLocation, Code, Directory, Finding, Layer, Origin, RepoPath, Severity, Source};
+use crate::tree::Tree;
+
+/// `deployed` is what Argo CD and Flux say; an entry that names one of those apps is rendered as they render it.
+pub fn apps(tree: &Tree, config: &Config, deployed: &[App]) -> (Vec<App>, Vec<Finding>) {
+    let (mut apps, mut findings) = (Vec::<App>::new(), Vec::new());
+    for (environment, settings) in &config.environments {
+        let first = apps.len();
+        for (index, entry) in settings.apps.iter().enumerate() {
+            let sources = sources(tree, entry).unwrap_or_else(|finding| {
+                findings.push(finding.environment(environment));
+                Vec::new()
+            });
+            for (id, source) in sources {
+                let app = App {
+                    id,
+                    environment: Some(environment.clone()),
+                    namespace: entry.namespace.clone(),
+                    source,
+                    origin: Origin::Configured(index),
+                    deployers: Vec::new(),
+                };
+                let app = as_deployed(app, deployed);
+                // A later entry refines what a pattern above it already took in.
+                match apps[first..]
+                    .iter_mut()
+                    .find(|earlier| earlier.id == app.id && earlier.namespace == app.namespace)
+                {
+                    Some(earlier) => *earlier = app,
+                    None => apps.push(app),
+                }
+            }
+        }
+    }
+    (apps, findings)
+}
+
+fn sources(tree: &Tree, entry: &AppEntry) -> Result<Vec<(String, Source)>, Box<Finding>> {
+    if let Some(chart) = &entry.chart {
+        return Ok(vec![chart_source(chart, entry)?]);
+    }
+    let source = |path: RepoPath| {
+        let unrestricted = entry.load_restrictor == LoadRestrictor::None;
+        let id = path.to_string();
+        (
+            id,
+            Source::Directory(Directory { path, unrestricted, enable_helm: entry.enable_helm, ..Directory::default() }),
+        )
+    };
+    Ok(directories(tree, entry.path.as_deref().unwrap_or_default())?.into_iter().map(source).collect())
+}
+
+fn chart_source(chart: &str, entry: &AppEntry) -> Result<(String, Source), Box<Finding>> {
+    let (location, name) = match &entry.repository {
+        Some(repository) => {
+            let (repository, name, version) = (repository.clone(), chart.to_owned(), entry.version.clone());
+            (ChartLocation::Remote { repository, name, version }, chart.to_owned())
+        }
+        None => {
+            let path = inside(chart)?;
+            (ChartLocation::Local(path.clone()), path.to_string())
+        }
+    };
+    let release = entry.release.clone().unwrap_or_else(|| name.rsplit('/').next().unwrap_or_default().to_owned());
+    let layer = |(index, file): (usize, &String)| {
+        inside(file).map(|path| Layer::File { path, optional: index + 1 == entry.values.len() })
+    };
+    let layers = entry.values.iter().enumerate().map(layer).collect::<Result<_, _>>()?;
+    let id = format!("{name}:{release}");
+    Ok((id, Source::Chart(Chart { location, release, namespace: entry.namespace.clone(), layers })))
+}
+
+fn directories(tree: &Tree, pattern: &str) -> Result<BTreeSet<RepoPath>, Box<Finding>> {
+    let path = inside(pattern)?;
+    if !pattern.contains(['*', '?', '[', '{']) || tree.is_dir(&path) {
+        return Ok(BTreeSet::from([path]));
+    }
+    let glob = GlobBuilder::new(path.as_str()).literal_separator(true).build();
+    let glob = glob.map_err(|error| Finding::new(Code::RenderFailed, format!("the config's `path`: {error}")))?;
+    let glob = glob.compile_matcher();
+    let all: BTreeSet<RepoPath> = tree.files().iter().map(RepoPath::parent).collect();
+    let matched: BTreeSet<RepoPath> = all.into_iter().filter(|directory| glob.is_match(directory.as_str())).collect();
+    if matched.is_empty() {
+        let message = format!("the config's `path: {pattern}` matches no directory with files; correct or remove it");
+        return Err(Finding::new(Code::RenderFailed, message).severity(Severity::Warning).into());
+    }
+    Ok(matched)
+}
+
+fn inside(path: &str) -> Result<RepoPath, Box<Finding>> {
+    let message = || format!("the config names {path}, which is outside the repository; give a path from its root");
+    RepoPath::new(path).ok_or_else(|| Finding::new(Code::RenderFailed, message()).into())
+}
+
+/// Takes over what the one Argo CD or Flux object that deploys this app adds to it.
+fn as_deployed(app: App, deployed: &[App]) -> App {
+    let same_namespace =
+        |other: &App| app.namespace.is_none() || other.namespace.is_none() || app.namespace == other.namespace;
+    let matching: Vec<&App> =
+        deployed.iter().filter(|other| same_namespace(other) && names_the_same(&app.source, &other.source)).collect();
+    let deployers = matching.iter().flat_map(|other| other.deployers.iter().cloned()).collect();
+    let [only] = matching[..] else { return App { deployers, ..app } };
+    let source = match (&app.source, &only.source) {
+        (Source::Directory(own), Source::Directory(theirs)) => Source::Directory(Directory {
+            unrestricted: own.unrestricted || theirs.unrestricted,
+            enable_helm: own.enable_helm || theirs.enable_helm,
+            ..theirs.clone()
+        }),
+        (Source::Chart(own), Source::Chart(theirs)) => {
+            let inline = theirs.layers.iter().filter(|layer| !matches!(layer, Layer::File { .. }));
+            Source::Chart(Chart { layers: own.layers.iter().chain(inline).cloned().collect(), ..theirs.clone() })
+        }
+        _ => app.source,
+    };
+    App { source, deployers, namespace: app.namespace.or_else(|| only.namespace.clone()), ..app }
+}
+
+fn names_the_same(configured: &Source, deployed: &Source) -> bool {
+    fn files(chart: &Chart) -> impl Iterator<Item = &RepoPath> {
+        chart.layers.iter().filter_map(|layer| match layer {
+            Layer::File { path, .. } => Some(path),
+            _ => None,
+        })
+    }
+    match (configured, deployed) {
+        (Source::Directory(a), Source::Directory(b)) => a.path == b.path,
+        (Source::Chart(a), Source::Chart(b)) => {
+            a.location == b.location && a.release == b.release && files(a).eq(files(b))
+        }
+        _ => false,
+    }
+}

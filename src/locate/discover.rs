@@ -1,0 +1,85 @@
+//! Lists a repository's apps: those of the config, or else those that Argo CD, Flux and a scan reveal.
+
+use std::collections::{BTreeSet, HashMap};
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::gitops::{self, Discovered, Identity};
+use super::{Graph, configured};
+use crate::config::Config;
+use crate::model::{App, Directory, Finding, Origin, RepoPath, Source};
+use crate::render::{self, Renderer};
+use crate::tree::Tree;
+
+pub struct Discovery {
+    /// Flux HelmReleases are not among them; [`super::read`] finds those in each directory's render.
+    pub apps: Vec<App>,
+    /// Apps that Argo CD or Flux deploy and the config leaves out. They are never sized, and never disturbed.
+    pub unlisted: Vec<App>,
+    pub gitops: Discovered,
+    pub graph: Graph,
+    pub findings: Vec<Finding>,
+}
+
+pub fn discover(
+    tree: &Tree,
+    renderer: &Renderer,
+    config: &Config,
+    live: &[&Value],
+    repository: &Identity,
+) -> Discovery {
+    let graph = Graph::scan(tree);
+    let gitops = gitops::discover(tree, renderer, live, repository);
+    let (mut apps, unlisted, findings) = if config.environments.values().any(|each| !each.apps.is_empty()) {
+        let (apps, findings) = configured::apps(tree, config, &gitops.apps);
+        let is_listed = |deployed: &&App| apps.iter().any(|app| app.source == deployed.source);
+        let unlisted = gitops.apps.iter().filter(|deployed| !is_listed(deployed)).cloned().collect();
+        (apps, unlisted, findings)
+    } else {
+        let apps = gitops.apps.iter().cloned().chain(scanned(tree, &graph, &gitops.apps)).collect();
+        (apps, Vec::new(), gitops.findings.clone())
+    };
+    tell_ids_apart(&mut apps);
+    Discovery { apps, unlisted, gitops, graph, findings }
+}
+
+/// Kustomizations that no other includes and no deployed app reads.
+fn scanned(tree: &Tree, graph: &Graph, deployed: &[App]) -> Vec<App> {
+    let read: BTreeSet<RepoPath> = deployed
+        .par_iter()
+        .flat_map_iter(|app| {
+            let inputs = render::inputs(tree, &app.source).into_iter().flat_map(|inputs| inputs.kustomizations);
+            inputs.map(|each| each.file.parent()).chain(app.source.directory().map(|each| each.path.clone()))
+        })
+        .collect();
+    let app = |path: &RepoPath| App {
+        id: path.to_string(),
+        environment: None,
+        namespace: None,
+        // The load restrictor protects the machine, and a render sees nothing but the repository anyway.
+        source: Source::Directory(Directory {
+            path: path.clone(),
+            unrestricted: true,
+            enable_helm: true,
+            ..Directory::default()
+        }),
+        origin: Origin::Scanned,
+        deployers: Vec::new(),
+    };
+    graph.roots().filter(|root| !read.contains(*root)).map(app).collect()
+}
+
+/// One directory or chart may be deployed to several namespaces of an environment.
+fn tell_ids_apart(apps: &mut [App]) {
+    let mut uses: HashMap<(Option<String>, String), usize> = HashMap::new();
+    for app in apps.iter() {
+        *uses.entry((app.environment.clone(), app.id.clone())).or_default() += 1;
+    }
+    for app in apps {
+        let repeated = uses.get(&(app.environment.clone(), app.id.clone())).is_some_and(|&count| count > 1);
+        if let Some(namespace) = app.namespace.as_ref().filter(|_| repeated) {
+            app.id = format!("{}@{namespace}", app.id);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Which kustomization names which file or directory, across the whole repository.
+
+use std::collections::{BTreeSet, HashMap};
+
+use rayon::prelude::*;
+
+use crate::model::RepoPath;
+use crate::render;
+use crate::tree::Tree;
+
+#[derive(Debug, Default)]
+pub struct Graph {
+    /// The directories of kustomizations that are not components, sorted.
+    buildable: Vec<RepoPath>,
+    /// For each file or directory, the directories whose kustomization names it.
+    named_by: HashMap<RepoPath, Vec<RepoPath>>,
+}
+
+impl Graph {
+    pub fn scan(tree: &Tree) -> Self {
+        let is_kustomization = |file: &&RepoPath| render::KUSTOMIZATION_FILES.contains(&file.file_name());
+        let directories: BTreeSet<RepoPath> =
+            tree.files().iter().filter(is_kustomization).map(RepoPath::parent).collect();
+        let scanned: Vec<_> =
+            directories.into_par_iter().map(|dir| (render::references(tree, &dir).ok().flatten(), dir)).collect();
+
+        let mut graph = Self::default();
+        for (references, directory) in scanned {
+            // One that cannot be read stays a candidate, so that its render reports why.
+            if references.as_ref().is_none_or(|references| !references.is_component) {
+                graph.buildable.push(directory.clone());
+            }
+            let named = references.into_iter().flat_map(|r| [r.file].into_iter().chain(r.files).chain(r.directories));
+            for path in named {
+                let path = tree.resolve(&path).unwrap_or(path);
+                graph.named_by.entry(path).or_default().push(directory.clone());
+            }
+        }
+        graph
+    }
+
+    /// Kustomizations that no other includes.
+    pub fn roots(&self) -> impl Iterator<Item = &RepoPath> {
+        self.buildable.iter().filter(|directory| self.naming(directory).is_empty())
+    }
+
+    /// The directories whose kustomization names `path` itself.
+    pub fn naming(&self, path: &RepoPath) -> &[RepoPath] {
+        self.named_by.get(path).map_or(&[], Vec::as_slice)
+    }
+
+    /// The kustomizations that read `file` by some way that does not lead through `directory`.
+    pub fn readers_around(&self, file: &RepoPath, directory: &RepoPath) -> BTreeSet<RepoPath> {
+        let mut readers = BTreeSet::new();
+        let mut pending: Vec<&RepoPath> = self.naming(file).iter().collect();
+        while let Some(reader) = pending.pop() {
+            if reader != directory && readers.insert(reader.clone()) {
+                pending.extend(self.naming(reader));
+            }
+        }
+        readers
+    }
+}

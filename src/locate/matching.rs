@@ -1,0 +1,139 @@
+//! Matches the workload behind each live VPA to exactly one app.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::gitops::Unwritable;
+use super::{Located, unmatched};
+use crate::model::{App, Cluster, Code, Deployer, Finding, Origin, Vpa, Workload, WorkloadId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// An index into the apps.
+    App(usize),
+    /// No app, or several; a finding says which.
+    Unmatched,
+}
+
+/// The verdicts for one cluster, by the workload whose template is sized.
+#[derive(Debug, Default)]
+pub struct Matches {
+    pub verdicts: HashMap<WorkloadId, Verdict>,
+    pub findings: Vec<Finding>,
+}
+
+pub struct Matcher<'a> {
+    apps: &'a [Located],
+    unwritable: &'a [Unwritable],
+    rendered: HashMap<&'a WorkloadId, Vec<(usize, &'a Workload)>>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(apps: &'a [Located], unwritable: &'a [Unwritable]) -> Self {
+        let mut rendered: HashMap<&WorkloadId, Vec<(usize, &Workload)>> = HashMap::new();
+        for (index, located) in apps.iter().enumerate() {
+            for workload in located.workloads() {
+                rendered.entry(&workload.id).or_default().push((index, workload));
+            }
+        }
+        Self { apps, unwritable, rendered }
+    }
+
+    pub fn renders(&self, workload: &WorkloadId) -> bool {
+        self.rendered.contains_key(workload)
+    }
+
+    /// `runs_here` says whether an app may be deployed to this cluster at all.
+    pub fn match_cluster(&self, cluster: &Cluster, runs_here: impl Fn(&App) -> bool) -> Matches {
+        let live: HashMap<&WorkloadId, &Workload> = cluster.objects.workloads.iter().map(|w| (&w.id, w)).collect();
+        let candidates = |id: &WorkloadId| -> Vec<(usize, &Workload)> {
+            let all = self.rendered.get(id).into_iter().flatten().copied();
+            all.filter(|&(index, _)| runs_here(&self.apps[index].app)).collect()
+        };
+
+        let mut targets: BTreeMap<WorkloadId, Vec<&Vpa>> = BTreeMap::new();
+        for vpa in &cluster.objects.vpas {
+            let rollouts = candidates(&vpa.target).into_iter().map(|(_, workload)| workload);
+            let borrowed = rollouts.chain(live.get(&vpa.target).copied()).find_map(|w| w.workload_ref.as_ref());
+            targets.entry(borrowed.unwrap_or(&vpa.target).clone()).or_default().push(vpa);
+        }
+
+        let mut matches = Matches::default();
+        for (id, vpas) in targets {
+            let live = live.get(&id).copied();
+            let apps = self.narrow(candidates(&id).into_iter().map(|(index, _)| index).collect(), live);
+            let verdict = if let [only] = apps[..] { Verdict::App(only) } else { Verdict::Unmatched };
+            if verdict == Verdict::Unmatched {
+                let finding = match apps.is_empty() {
+                    true => unmatched::explain(&id, live, self.apps, self.unwritable),
+                    false => ambiguous(apps.iter().map(|&index| &self.apps[index].app), "Several apps render it"),
+                };
+                matches.findings.push(unmatched::with_recommendation(finding, &vpas).workload(&id));
+            }
+            matches.verdicts.insert(id, verdict);
+        }
+        matches
+    }
+
+    /// The live workload's own labels decide first, and then how sure it is that an app is deployed.
+    fn narrow(&self, mut candidates: Vec<usize>, live: Option<&Workload>) -> Vec<usize> {
+        let labels = live.map_or(&[][..], |workload| &workload.deployers);
+        let app = |index: usize| &self.apps[index].app;
+        candidates.dedup();
+        if candidates.iter().any(|&index| names_any(labels, &app(index).deployers)) {
+            candidates.retain(|&index| names_any(labels, &app(index).deployers));
+        } else if !labels.is_empty() {
+            // It comes from somewhere else that is known, so a directory that a scan found only looks like it.
+            let known = self
+                .apps
+                .iter()
+                .flat_map(|each| &each.app.deployers)
+                .chain(self.unwritable.iter().map(|each| &each.deployer));
+            if known.into_iter().any(|deployer| labels.iter().any(|label| same_deployer(label, deployer))) {
+                candidates.retain(|&index| matches!(app(index).origin, Origin::Configured(_)));
+            }
+        }
+        let best = candidates.iter().map(|&index| rank(app(index).origin)).min();
+        candidates.retain(|&index| Some(rank(app(index).origin)) == best);
+        candidates
+    }
+}
+
+fn rank(origin: Origin) -> u8 {
+    match origin {
+        Origin::Configured(_) => 0,
+        Origin::Live => 1,
+        Origin::Declared => 2,
+        Origin::Scanned => 3,
+    }
+}
+
+pub(super) fn ambiguous<'a>(apps: impl Iterator<Item = &'a App>, cause: &str) -> Finding {
+    const SHOWN: usize = 6;
+    let name = |app: &App| match &app.environment {
+        Some(environment) => format!("{} (environment {environment})", app.id),
+        None => app.id.clone(),
+    };
+    let mut names: Vec<String> = apps.map(name).collect();
+    if names.len() > SHOWN {
+        let more = names.split_off(SHOWN).len();
+        names.push(format!("and {more} more"));
+    }
+    let remedy = "Say which one this cluster runs under `environments` in .rightsizer.yaml, with its `namespace` and `clusters`.";
+    Finding::new(Code::Ambiguous, format!("{cause}: {}. {remedy}", names.join(", ")))
+}
+
+pub(super) fn names_any(labels: &[Deployer], deployers: &[Deployer]) -> bool {
+    labels.iter().any(|label| deployers.iter().any(|deployer| same_deployer(label, deployer)))
+}
+
+fn same_deployer(a: &Deployer, b: &Deployer) -> bool {
+    match (a, b) {
+        (Deployer::Application { namespace: a_in, name: a }, Deployer::Application { namespace: b_in, name: b }) => {
+            a == b && (a_in.is_none() || b_in.is_none() || a_in == b_in)
+        }
+        (Deployer::Helm { namespace: a_in, release: a, .. }, Deployer::Helm { namespace: b_in, release: b, .. }) => {
+            a == b && a_in == b_in
+        }
+        _ => a == b,
+    }
+}

@@ -1,0 +1,49 @@
+//! Finds the namespace of an app that renders without one, where the cluster leaves no doubt.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Located, Matcher};
+use crate::model::{Cluster, WorkloadId};
+
+/// Each app, by index, whose workloads run in exactly one namespace that no other app accounts for.
+///
+/// A cluster that was read only in part settles nothing: the same directory may serve a namespace that was not read.
+pub fn adopt_namespaces(apps: &[Located], clusters: &[Cluster]) -> Vec<(usize, String)> {
+    let mut homeless: HashMap<(&str, &str), Vec<usize>> = HashMap::new();
+    for (index, located) in apps.iter().enumerate() {
+        for workload in located.workloads().iter().filter(|workload| workload.id.namespace.is_empty()) {
+            homeless.entry((&workload.id.kind, &workload.id.name)).or_default().push(index);
+        }
+    }
+    let is_partial = |cluster: &Cluster| cluster.namespaces.is_some() || !cluster.covers("");
+    if homeless.is_empty() || clusters.iter().any(is_partial) {
+        return Vec::new();
+    }
+
+    let matcher = Matcher::new(apps, &[]);
+    let live = clusters.iter().flat_map(|cluster| {
+        let targets = cluster.objects.vpas.iter().map(|vpa| &vpa.target);
+        targets.chain(cluster.objects.workloads.iter().map(|workload| &workload.id))
+    });
+    // A deployer's label means that it comes from an app whose namespace is known.
+    let deployed: BTreeSet<&WorkloadId> = clusters
+        .iter()
+        .flat_map(|cluster| &cluster.objects.workloads)
+        .filter(|workload| !workload.deployers.is_empty() || workload.controller.is_some())
+        .map(|workload| &workload.id)
+        .collect();
+
+    let mut claims: HashMap<usize, BTreeSet<Option<&str>>> = HashMap::new();
+    for id in live.filter(|id| !matcher.renders(id)) {
+        let candidates = homeless.get(&(id.kind.as_str(), id.name.as_str())).map_or(&[][..], Vec::as_slice);
+        let certain = candidates.len() == 1 && !deployed.contains(id);
+        for &index in candidates {
+            claims.entry(index).or_default().insert(certain.then_some(&id.namespace));
+        }
+    }
+    let settled = |(index, namespaces): (usize, BTreeSet<Option<&str>>)| match Vec::from_iter(namespaces)[..] {
+        [Some(only)] => Some((index, only.to_owned())),
+        _ => None,
+    };
+    claims.into_iter().filter_map(settled).collect()
+}

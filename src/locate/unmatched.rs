@@ -1,0 +1,68 @@
+//! Says why no app renders a live workload, and what VPA recommends for it all the same.
+
+use super::Located;
+use super::gitops::Unwritable;
+use super::matching::{ambiguous, names_any};
+use crate::model::{Code, Deployer, Finding, Quantity, Recommendation, Resource, Vpa, Workload, WorkloadId};
+
+const KINDS: [&str; 6] = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Rollout", "ReplicaSet"];
+
+pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwritable: &[Unwritable]) -> Finding {
+    let labels = live.map_or(&[][..], |workload| &workload.deployers);
+    // Without the live workload's labels, the namespace is the only hint.
+    let may_own = |deployers: &[Deployer], namespace: Option<&str>| match live {
+        Some(_) => names_any(labels, deployers),
+        None => namespace == Some(&id.namespace),
+    };
+    let hedge = if live.is_some() { "It comes" } else { "It may come" };
+
+    if let Some(owner) = live.and_then(|workload| workload.controller.as_ref()) {
+        let message = format!("An operator makes it from {} {}; set the sizes in that object.", owner.kind, owner.name);
+        return Finding::new(Code::Unwritable, message);
+    }
+    if !KINDS.contains(&id.kind.as_str()) {
+        return Finding::new(Code::Unsupported, format!("A {} cannot be sized; set its sizes by hand.", id.kind));
+    }
+    let elsewhere = |each: &&Unwritable| may_own(std::slice::from_ref(&each.deployer), each.namespace.as_deref());
+    if let Some(each) = unwritable.iter().find(elsewhere) {
+        return Finding::new(
+            Code::Unwritable,
+            format!("{hedge} from an app that cannot be written: {}.", each.reason.trim_end_matches('.')),
+        );
+    }
+    let failed =
+        |each: &&Located| each.contents.is_none() && may_own(&each.app.deployers, each.app.namespace.as_deref());
+    if let Some(each) = apps.iter().find(failed) {
+        let message = format!("{hedge} from {}, which was not rendered; that app's finding says why.", each.app.id);
+        return Finding::new(Code::NotInGit, message);
+    }
+    let homeless = |each: &&Located| {
+        each.workloads().iter().any(|w| w.id.namespace.is_empty() && w.id.kind == id.kind && w.id.name == id.name)
+    };
+    if apps.iter().any(|each| homeless(&each)) {
+        let cause = "It is rendered without a namespace, so this may not be where it is deployed from";
+        return ambiguous(apps.iter().filter(homeless).map(|each| &each.app), cause);
+    }
+    let remedy = match labels.iter().any(|label| matches!(label, Deployer::Helm { .. })) {
+        true => "If its chart is here, `rightsizer init` names a values file for the release.",
+        false => "If it is deployed from here, list its directory or chart under `environments` in .rightsizer.yaml.",
+    };
+    Finding::new(Code::NotInGit, format!("No app in this repository renders it. {remedy}"))
+}
+
+pub fn with_recommendation(mut finding: Finding, vpas: &[&Vpa]) -> Finding {
+    let containers: Vec<String> = vpas.iter().flat_map(|vpa| &vpa.recommendations).filter_map(describe).collect();
+    if !containers.is_empty() {
+        finding.message += &format!(" VPA recommends {}.", containers.join("; "));
+    }
+    finding
+}
+
+fn describe(recommendation: &Recommendation) -> Option<String> {
+    let amount = |(resource, step): (Resource, Quantity)| {
+        Some(format!("{resource} {}", recommendation.target[resource]?.round_up_to(step).canonical(resource)))
+    };
+    let steps = [(Resource::Cpu, Quantity::millis(1)), (Resource::Memory, Quantity::mebibytes(1))];
+    let amounts: Vec<String> = steps.into_iter().filter_map(amount).collect();
+    (!amounts.is_empty()).then(|| format!("{} for {}", amounts.join(" and "), recommendation.container))
+}
