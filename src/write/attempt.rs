@@ -1,0 +1,140 @@
+//! Writes one app: all of its workloads at once if that proves, and else as many as do, one by one.
+
+use super::draft::{self, Approach, Context, Draft, Job, declined, slot_of};
+use super::proof::{Failure, Prover};
+use super::upkeep::{Pruning, Tended, tend};
+use crate::model::{App, Cause, Change, Code, Decision, Finding, Proof, Pruned, Severity, WorkloadId};
+use crate::tree::{Edits, Tree};
+
+/// What to write for one app.
+pub struct Order<'a> {
+    pub app: &'a App,
+    /// Decisions that change something.
+    pub wanted: Vec<&'a Decision>,
+    /// Every decision about the app.
+    pub siblings: Vec<&'a Decision>,
+    /// `None` if its overrides need no upkeep. Sizes were decided on top of the upkeep, so it is all or nothing.
+    pub upkeep: Option<Pruning>,
+    /// The environment of a workload that has no decision.
+    pub environment_of: &'a (dyn Fn(&App, &WorkloadId) -> String + Sync),
+}
+
+#[derive(Debug, Default)]
+pub struct Written {
+    pub edits: Edits,
+    pub changes: Vec<Change>,
+    pub pruned: Vec<Pruned>,
+    pub findings: Vec<Finding>,
+    /// Present whenever there are edits.
+    pub proof: Option<Proof>,
+}
+
+pub fn write_app(context: Context, tree: &Tree, order: &Order) -> Written {
+    try_write(context, tree, order).unwrap_or_else(|failure| {
+        let mut findings: Vec<Finding> = order.wanted.iter().map(|decision| finding(decision, &failure)).collect();
+        if findings.is_empty() {
+            findings.push(Finding {
+                environment: order.app.environment.clone(),
+                ..Finding::new(failure.code, failure.reason).app(&order.app.id)
+            });
+        }
+        Written { findings, ..Written::default() }
+    })
+}
+
+fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written, Failure> {
+    let tended = order.upkeep.map(|pruning| tend(context.renderer, original, order.app, pruning)).transpose();
+    let tended = tended.map_err(|error| Failure::unverified(format!("{error:#}")))?.unwrap_or_default();
+    let tree = original.with(&tended.edits);
+    let prover = Prover::new(context, &tree, order.app);
+    let prover = prover.map_err(|error| Failure {
+        code: Code::RenderFailed,
+        reason: format!("{} does not render: {error}", order.app.id),
+    })?;
+    if !tended.edits.is_empty() {
+        prover.prove_upkeep(original, &tended)?;
+    }
+
+    let attempt = |wanted: &[(&Decision, Approach)]| {
+        let job = Job { context, tree: &tree, app: order.app, wanted, siblings: &order.siblings };
+        let draft =
+            draft::draft(&job).map_err(|error| Failure::unverified(format!("The edit cannot be made: {error:#}")))?;
+        let proof = if draft.edits.is_empty() && draft.changes.is_empty() {
+            prover.baseline()
+        } else {
+            prover.prove(&draft)?
+        };
+        Ok((draft, proof))
+    };
+    let (proven, findings) = search(&order.wanted, draft::approaches(&tree, order.app), attempt);
+    let (draft, proof) = proven.unwrap_or_else(|| (Draft::default(), prover.baseline()));
+    Ok(combine(order, tended, draft, proof, findings))
+}
+
+type Attempt = Result<(Draft, Proof), Failure>;
+
+fn search<'a>(
+    wanted: &[&'a Decision],
+    approaches: &[Approach],
+    attempt: impl Fn(&[(&'a Decision, Approach)]) -> Attempt,
+) -> (Option<(Draft, Proof)>, Vec<Finding>) {
+    if wanted.len() > 1
+        && let Ok(proven) = attempt(&Vec::from_iter(wanted.iter().map(|&decision| (decision, Approach::Natural))))
+    {
+        return (Some(proven), Vec::new());
+    }
+    let (mut accepted, mut best, mut findings) = (Vec::new(), None, Vec::new());
+    'workloads: for &decision in wanted {
+        let mut first_failure = None;
+        for &approach in approaches {
+            accepted.push((decision, approach));
+            match attempt(&accepted) {
+                Ok(proven) => {
+                    best = Some(proven);
+                    continue 'workloads;
+                }
+                Err(failure) => drop(first_failure.get_or_insert(failure)),
+            }
+            accepted.pop();
+        }
+        findings.extend(first_failure.map(|failure| finding(decision, &failure)));
+    }
+    (best, findings)
+}
+
+fn finding(decision: &Decision, failure: &Failure) -> Finding {
+    declined(failure.code, decision, &failure.reason).severity(failure.code.severity().max(Severity::Warning))
+}
+
+fn combine(order: &Order, tended: Tended, draft: Draft, proof: Proof, mut findings: Vec<Finding>) -> Written {
+    let environment = |workload: &WorkloadId| (order.environment_of)(order.app, workload);
+    let mut changes = draft.changes;
+    for each in tended.yields {
+        match changes.iter_mut().find(|change| slot_of(change) == each.slot) {
+            Some(further) => further.from = each.from,
+            None => changes.push(Change {
+                environment: environment(&each.slot.workload),
+                app: order.app.id.clone(),
+                workload: each.slot.workload,
+                container: each.slot.container,
+                field: each.slot.field,
+                from: each.from,
+                to: each.to,
+                file: tended.file.clone(),
+                cause: Cause::Yield,
+            }),
+        }
+    }
+    let pruned = tended.stale.into_iter().map(|stale| Pruned {
+        environment: environment(&stale.workload),
+        app: order.app.id.clone(),
+        workload: stale.workload,
+        container: stale.container,
+        gone: stale.gone,
+        file: tended.file.clone(),
+    });
+    let pruned = pruned.collect();
+    let edits: Edits = tended.edits.into_iter().chain(draft.edits).collect();
+    findings.extend(draft.findings);
+    Written { proof: (!edits.is_empty()).then_some(proof), edits, changes, pruned, findings }
+}

@@ -1,0 +1,120 @@
+//! Compares two renders: sizes by value, and everything else exactly, container order included.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde_json::{Map, Value};
+
+use super::overrides::CONTAINER_LISTS;
+use crate::locate::trace::Slot;
+use crate::model::{Field, Quantity, Side, Sizes, WorkloadId, pod_spec_path, sizes_of};
+
+/// The value that each field should have afterwards. All others should stay.
+pub type Intent = BTreeMap<Slot, Option<Quantity>>;
+
+#[derive(Debug, Default)]
+pub struct Comparison {
+    /// Every container of an object that differs or should: its sizes before and after.
+    pub sizes: BTreeMap<(WorkloadId, String), (Sizes, Sizes)>,
+    pub others: Vec<Difference>,
+}
+
+/// A difference in anything but a container's CPU or memory. It names the place and never the values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    /// The object's position in the render. Names are no guide, since a chart may make them up.
+    pub position: usize,
+    pub object: String,
+    pub path: Vec<String>,
+    /// One scalar became another, as opposed to something coming or going.
+    pub is_scalar: bool,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path.is_empty() {
+            true => f.write_str(&self.object),
+            false => write!(f, "{} of {}", self.path.join("."), self.object),
+        }
+    }
+}
+
+pub fn compare(before: &[Value], after: &[Value], namespace: Option<&str>, intent: &Intent) -> Comparison {
+    let mut comparison = Comparison::default();
+    if before.len() != after.len() {
+        let object = "the number of objects".to_owned();
+        comparison.others.push(Difference { position: usize::MAX, object, path: Vec::new(), is_scalar: false });
+        return comparison;
+    }
+    for (position, (before, after)) in before.iter().zip(after).enumerate() {
+        let id = WorkloadId::of(before, namespace);
+        if before == after && !intent.keys().any(|slot| slot.workload == id) {
+            continue;
+        }
+        let (mut before, mut after) = (before.clone(), after.clone());
+        let (old, new) = (take_sizes(&mut before), take_sizes(&mut after));
+        for (name, sizes) in old {
+            let now = new.get(&name).copied().unwrap_or_default();
+            comparison.sizes.insert((id.clone(), name), (sizes, now));
+        }
+        let object = format!("{} {}", id.kind, id.name);
+        differences(&before, &after, &mut Vec::new(), &mut |path, is_scalar| {
+            comparison.others.push(Difference { position, object: object.clone(), path: path.to_vec(), is_scalar });
+        });
+    }
+    comparison
+}
+
+/// Removes the containers' CPU and memory, and whatever that leaves empty.
+fn take_sizes(object: &mut Value) -> BTreeMap<String, Sizes> {
+    let mut taken = BTreeMap::new();
+    let Some(path) = pod_spec_path(object) else { return taken };
+    for list in CONTAINER_LISTS {
+        let containers = object.pointer_mut(&format!("/{}/{list}", path.join("/"))).and_then(Value::as_array_mut);
+        for container in containers.into_iter().flatten() {
+            let (Ok(sizes), Some(container)) = (sizes_of(container), container.as_object_mut()) else { continue };
+            taken.insert(container.get("name").and_then(Value::as_str).unwrap_or_default().to_owned(), sizes);
+            if let Some(resources) = container.get_mut("resources").and_then(Value::as_object_mut) {
+                for field in Field::ALL {
+                    let side = resources.get_mut(field.side.name()).and_then(Value::as_object_mut);
+                    side.map(|side| side.remove(field.resource.name()));
+                }
+                Side::ALL.iter().for_each(|side| drop_if_empty(resources, side.name()));
+            }
+            drop_if_empty(container, "resources");
+        }
+    }
+    taken
+}
+
+fn drop_if_empty(parent: &mut Map<String, Value>, key: &str) {
+    if parent.get(key).is_some_and(|value| value.is_null() || value.as_object().is_some_and(Map::is_empty)) {
+        parent.remove(key);
+    }
+}
+
+fn differences(before: &Value, after: &Value, path: &mut Vec<String>, found: &mut impl FnMut(&[String], bool)) {
+    let is_scalar = |value: &Value| !value.is_object() && !value.is_array() && !value.is_null();
+    let children: Vec<(String, Option<&Value>, Option<&Value>)> = match (before, after) {
+        _ if before == after => return,
+        (Value::Object(old), Value::Object(new)) => {
+            let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+            keys.map(|key| (key.clone(), old.get(key), new.get(key))).collect()
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => old
+            .iter()
+            .zip(new)
+            .enumerate()
+            .map(|(index, (old, new))| (index.to_string(), Some(old), Some(new)))
+            .collect(),
+        _ => return found(path, is_scalar(before) && is_scalar(after)),
+    };
+    for (key, old, new) in children {
+        path.push(key);
+        match (old, new) {
+            (Some(old), Some(new)) => differences(old, new, path, found),
+            _ => found(path, false),
+        }
+        path.pop();
+    }
+}

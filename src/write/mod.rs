@@ -1,0 +1,14 @@
+//! Turns decisions into edits, and keeps only the edits that a render proves.
+
+mod attempt;
+mod batch;
+mod compare;
+mod directory;
+mod draft;
+pub mod overrides;
+mod proof;
+pub mod upkeep;
+
+pub use attempt::{Order, Written};
+pub use batch::write_all;
+pub use draft::{Context, origins};

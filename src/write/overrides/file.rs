@@ -1,0 +1,177 @@
+//! The file itself, and its line in the kustomization.
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::{Entry, Object, Target};
+use crate::model::RepoPath;
+use crate::render;
+use crate::tree::{Edits, Tree};
+use crate::yaml::{self, Place};
+
+const NAME: &str = "rightsized.yaml";
+const HEADER: &str = "\
+# This file wins over the base and every patch: in an emergency, edit the sizes here.
+# rightsizer keeps it up to date. Each `beneath` records the value that a size replaced;
+# once someone raises that above both, rightsizer removes its own value.
+";
+
+pub fn path(directory: &RepoPath) -> RepoPath {
+    directory.child(NAME)
+}
+
+/// The tree as it would be if the directory had no overrides.
+pub fn without(tree: &Tree, directory: &RepoPath) -> Result<Tree> {
+    Ok(match Listing::read(tree, directory)? {
+        Some(listing) if listing.index.is_some() => tree.with(&listing.edit(tree, false)?),
+        _ => tree.clone(),
+    })
+}
+
+pub struct Overrides {
+    pub path: RepoPath,
+    listing: Option<Listing>,
+    /// The text, cut before each `---`.
+    parts: Vec<Part>,
+    line_end: &'static str,
+}
+
+struct Part {
+    text: String,
+    entry: Option<Entry>,
+    /// Whether it holds more than comments.
+    has_content: bool,
+}
+
+impl Overrides {
+    /// Whether the directory may have overrides. It reads no file.
+    pub fn exist(tree: &Tree, directory: &RepoPath) -> bool {
+        tree.is_file(&path(directory))
+    }
+
+    /// A file that is missing, or that the kustomization does not list, has no entries.
+    pub fn open(tree: &Tree, directory: &RepoPath) -> Result<Self> {
+        let (path, listing) = (path(directory), Listing::read(tree, directory)?);
+        let listed = listing.as_ref().is_some_and(|listing| listing.index.is_some());
+        let existing = tree.is_file(&path).then(|| tree.text(&path)).transpose()?;
+        if !listed && existing.as_ref().is_some_and(|text| !text.contains("rightsizer")) {
+            bail!("{path} is someone else's file; rename it, since overrides go there");
+        }
+        let sample = match (&existing, &listing) {
+            (Some(text), _) => text.clone(),
+            (None, Some(listing)) => tree.text(&listing.file)?,
+            (None, None) => String::new(),
+        };
+        let line_end = if sample.contains("\r\n") { "\r\n" } else { "\n" };
+        let text = existing.filter(|_| listed).unwrap_or_else(|| HEADER.replace('\n', line_end));
+        let parts =
+            split(&text).into_iter().map(Part::parse).collect::<Result<_>>().with_context(|| path.to_string())?;
+        Ok(Self { path, listing, parts, line_end })
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.parts.iter().filter_map(|part| part.entry.as_ref())
+    }
+
+    /// The entry that has the last word on an object.
+    pub fn entry_for(&self, object: &Object) -> Option<&Entry> {
+        self.entries().filter(|entry| entry.target.selects(&object.target)).last()
+    }
+
+    /// Replaces the entry with the same target, or adds one.
+    pub fn put(&mut self, entry: Entry) -> Result<()> {
+        let same = |part: &&mut Part| part.entry.as_ref().is_some_and(|old| old.target == entry.target);
+        if let Some(Part { text, entry: Some(old), .. }) = self.parts.iter_mut().rev().find(same) {
+            *text = entry.update_text(old, text).with_context(|| self.path.to_string())?;
+            *old = entry;
+        } else {
+            let text = entry.to_text().replace('\n', self.line_end);
+            self.parts.push(Part { text, entry: Some(entry), has_content: true });
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, target: &Target) {
+        for (index, part) in self.parts.iter_mut().enumerate() {
+            if part.entry.as_ref().is_some_and(|entry| entry.target == *target) {
+                // A formatter may have joined the header to the first entry.
+                let header = part
+                    .text
+                    .split_inclusive('\n')
+                    .take_while(|line| index == 0 && line.trim_start_matches('\u{feff}').starts_with('#'));
+                *part = Part { text: header.collect(), entry: None, has_content: false };
+            }
+        }
+    }
+
+    /// The file and its line in the kustomization. With the last entry, both go.
+    pub fn edits(&self, tree: &Tree) -> Result<Edits> {
+        let listing = self.listing.as_ref().with_context(|| format!("{} has no kustomization", self.path.parent()))?;
+        let needed = self.parts.iter().any(|part| part.has_content);
+        let mut text = String::new();
+        for part in self.parts.iter().filter(|part| !part.text.is_empty()) {
+            if !text.trim_start_matches('\u{feff}').is_empty() && !text.ends_with('\n') {
+                text += self.line_end;
+            }
+            text += &part.text;
+        }
+        let mut edits = listing.edit(tree, needed)?;
+        edits.insert(self.path.clone(), needed.then_some(text));
+        Ok(edits)
+    }
+}
+
+impl Part {
+    fn parse(text: String) -> Result<Self> {
+        let documents = yaml::values(&text)?;
+        let entry = documents.first().map(Entry::parse).transpose()?.flatten();
+        Ok(Self { has_content: documents.iter().any(|document| !document.is_null()), text, entry })
+    }
+}
+
+fn split(text: &str) -> Vec<String> {
+    let mut parts: Vec<String> = Vec::new();
+    for line in text.split_inclusive('\n') {
+        let starts_document =
+            line.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace));
+        match parts.last_mut() {
+            Some(part) if !starts_document => *part += line,
+            _ => parts.push(line.to_owned()),
+        }
+    }
+    parts
+}
+
+/// The kustomization's `transformers` list.
+struct Listing {
+    file: RepoPath,
+    place: Place,
+    length: usize,
+    /// Where it names the overrides.
+    index: Option<usize>,
+}
+
+impl Listing {
+    fn read(tree: &Tree, directory: &RepoPath) -> Result<Option<Self>> {
+        let Some(file) = render::kustomization_file(tree, directory) else { return Ok(None) };
+        let documents = tree.documents(&file)?;
+        let document = documents.iter().position(|document| !document.is_null()).unwrap_or(0);
+        let listed =
+            documents.get(document).and_then(|each| each["transformers"].as_array()).map_or(&[][..], Vec::as_slice);
+        let is_ours = |item: &Value| item.as_str().and_then(|item| directory.join(item)) == Some(path(directory));
+        let place = Place::root(document).field("transformers");
+        Ok(Some(Self { file, place, length: listed.len(), index: listed.iter().position(is_ours) }))
+    }
+
+    fn edit(&self, tree: &Tree, listed: bool) -> Result<Edits> {
+        let text = tree.text(&self.file)?;
+        let edited = match (self.index, listed) {
+            (None, true) => yaml::append(&text, &self.place, &NAME.into()),
+            (Some(_), false) if self.length == 1 => yaml::remove(&text, &self.place),
+            (Some(index), false) => yaml::remove(&text, &self.place.index(index)),
+            _ => return Ok(Edits::new()),
+        };
+        let file = tree.resolve(&self.file).unwrap_or_else(|| self.file.clone());
+        Ok(Edits::from([(file, Some(edited.with_context(|| self.file.to_string())?))]))
+    }
+}

@@ -1,0 +1,278 @@
+//! Proves edits by rendering, before and after, every app that reads an edited file.
+
+use serde_json::Value;
+
+use super::compare::{Comparison, Difference, Intent, compare};
+use super::draft::{Context, Draft, slot_of};
+use super::overrides;
+use super::upkeep::Tended;
+use crate::locate::trace::Slot;
+use crate::model::{App, Change, Code, Field, Proof, Quantity, Release, Resource, Source};
+use crate::render::{self, Rendered};
+use crate::tree::{Edits, Tree};
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub code: Code,
+    pub reason: String,
+}
+
+impl Failure {
+    pub fn unverified(reason: String) -> Self {
+        Self { code: Code::Unverified, reason }
+    }
+}
+
+/// An app as the real renderer gives it before any edit.
+pub struct Prover<'a> {
+    context: Context<'a>,
+    tree: &'a Tree,
+    app: &'a App,
+    before: Rendered,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(context: Context<'a>, tree: &'a Tree, app: &'a App) -> Result<Self, render::Error> {
+        Ok(Self { context, tree, app, before: context.renderer.prove(tree, &app.source)? })
+    }
+
+    /// The proof of no edit at all, which names the renderer.
+    pub fn baseline(&self) -> Proof {
+        let (app, objects) = (self.app.id.clone(), self.before.objects.len());
+        Proof { app, renderer: self.before.engine, objects, derived: Vec::new(), notes: Vec::new() }
+    }
+
+    pub fn prove(&self, draft: &Draft) -> Result<Proof, Failure> {
+        let edited = self.tree.with(&draft.edits);
+        let after = self.context.renderer.prove(&edited, &self.app.source);
+        let after = after.map_err(|error| Failure::unverified(format!("The app would no longer render: {error}")))?;
+        let intent: Intent = draft.changes.iter().map(|change| (slot_of(change), change.to)).collect();
+        let comparison = compare(&self.before.objects, &after.objects, self.app.namespace.as_deref(), &intent);
+
+        check_starting_values(&comparison, &draft.changes)?;
+        check_sizes(&comparison, &intent)?;
+        let others = self.without_volatile(self.app, &self.before.objects, comparison.others);
+        if let Some(other) = others.iter().find(|other| !self.is_derived(other)) {
+            return Err(Failure::unverified(format!("The edit would also change {other}")));
+        }
+        self.check_other_readers(&edited, &draft.edits)?;
+        let derived = others.iter().map(Difference::to_string).collect();
+        Ok(Proof { derived, notes: draft.notes.iter().cloned().chain(self.includers()).collect(), ..self.baseline() })
+    }
+
+    /// Proves that this prover's tree, which has the upkeep in it, differs from `original` only as `tended` says.
+    pub fn prove_upkeep(&self, original: &Tree, tended: &Tended) -> Result<(), Failure> {
+        let against = |tree: &Tree, intent: Intent| {
+            let reference = self
+                .context
+                .renderer
+                .prove(tree, &self.app.source)
+                .map_err(|error| Failure::unverified(error.to_string()))?;
+            let comparison = compare(&reference.objects, &self.before.objects, self.app.namespace.as_deref(), &intent);
+            check_sizes(&comparison, &intent)?;
+            match self
+                .without_volatile(self.app, &reference.objects, comparison.others)
+                .iter()
+                .find(|other| !self.is_derived(other))
+            {
+                Some(other) => Err(Failure::unverified(format!("Tidying {} would also change {other}", tended.file))),
+                None => Ok(()),
+            }
+        };
+        // Stale entries distort or break the original's render. The result must then equal what lies beneath,
+        // with the values that stay.
+        against(original, tended.yields.iter().map(|each| (each.slot.clone(), each.to)).collect()).or_else(|_| {
+            let bare = overrides::without(original, &tended.file.parent())
+                .map_err(|error| Failure::unverified(format!("{error:#}")))?;
+            against(&bare, tended.kept.iter().map(|(slot, setting)| (slot.clone(), setting.value)).collect())
+        })
+    }
+
+    /// A chart may compute a checksum or a heap size from a value. It may not change what runs, or how many.
+    fn is_derived(&self, difference: &Difference) -> bool {
+        let is_essential = |key: &String| matches!(key.as_str(), "resources" | "image" | "replicas");
+        !matches!(self.app.source, Source::Directory(_))
+            && difference.is_scalar
+            && !difference.path.iter().any(is_essential)
+    }
+
+    /// Drops what also differs between two renders of the same input, such as a generated password.
+    fn without_volatile(&self, app: &App, before: &[Value], mut differences: Vec<Difference>) -> Vec<Difference> {
+        if !differences.is_empty()
+            && let Ok(again) = self.context.renderer.prove(self.tree, &app.source)
+        {
+            let volatile = compare(before, &again.objects, app.namespace.as_deref(), &Intent::new()).others;
+            differences.retain(|each| {
+                !volatile
+                    .iter()
+                    .any(|other| other.is_scalar && other.position == each.position && other.path == each.path)
+            });
+        }
+        differences
+    }
+
+    fn check_other_readers(&self, edited: &Tree, edits: &Edits) -> Result<(), Failure> {
+        let mut checked: Vec<&App> = Vec::new();
+        for file in edits.keys() {
+            for reader in self.context.catalog.other_readers(self.app, file) {
+                if !checked.contains(&reader) {
+                    self.check_unchanged(reader, edited, edits).map_err(|what| {
+                        let place =
+                            reader.environment.as_ref().or(reader.namespace.as_ref()).map(|name| format!(" in {name}"));
+                        let reason = format!(
+                            "{}{} also reads {file}, and {what}; give each an overlay or values file of its own",
+                            reader.id,
+                            place.unwrap_or_default()
+                        );
+                        Failure { code: Code::Shared, reason }
+                    })?;
+                    checked.push(reader);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_unchanged(&self, reader: &App, edited: &Tree, edits: &Edits) -> Result<(), String> {
+        if let Source::Release(release) = &reader.source
+            && self.release_is_untouched(release, edited, edits)
+        {
+            return Ok(());
+        }
+        let render = |tree: &Tree| {
+            let mut objects = self
+                .context
+                .renderer
+                .prove(tree, &reader.source)
+                .map_err(|error| format!("it does not render: {error}"))?
+                .objects;
+            self.hide_own_values(reader, &mut objects);
+            Ok::<_, String>(objects)
+        };
+        let before = render(self.tree)?;
+        let comparison = compare(&before, &render(edited)?, reader.namespace.as_deref(), &Intent::new());
+        if let Some(((workload, _), _)) = comparison.sizes.iter().find(|(_, (old, new))| old != new) {
+            return Err(format!("the edit would resize its {workload} too"));
+        }
+        match self.without_volatile(reader, &before, comparison.others).first() {
+            Some(other) => Err(format!("the edit would change its {other}")),
+            None => Ok(()),
+        }
+    }
+
+    /// Spares running Helm for each neighbour of an edited release, whose chart may not even be within reach.
+    fn release_is_untouched(&self, release: &Release, edited: &Tree, edits: &Edits) -> bool {
+        let source = Source::Directory(release.directory.clone());
+        let definition = |tree: &Tree| {
+            let mut objects = self.context.renderer.read(tree, &source).ok()?.objects;
+            let config_maps = config_maps_of(release, &objects);
+            objects.retain(|object| is_release(release, object) || is_config_map(&config_maps, object));
+            Some(objects)
+        };
+        let only_the_directory =
+            render::inputs(edited, &source).is_ok_and(|inputs| edits.keys().all(|file| inputs.files.contains(file)));
+        only_the_directory && definition(self.tree).is_some_and(|before| Some(before) == definition(edited))
+    }
+
+    /// The directory around an edited release renders that release's values, which are meant to change.
+    fn hide_own_values(&self, reader: &App, objects: &mut Vec<Value>) {
+        let (Source::Release(release), Source::Directory(directory)) = (&self.app.source, &reader.source) else {
+            return;
+        };
+        if *directory != release.directory || reader.environment != self.app.environment {
+            return;
+        }
+        let config_maps = config_maps_of(release, objects);
+        objects.retain(|object| !is_config_map(&config_maps, object));
+        for object in objects.iter_mut().filter(|object| is_release(release, object)) {
+            if let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut) {
+                spec.retain(|key, _| key != "values" && key != "valuesFrom");
+            }
+        }
+    }
+
+    fn includers(&self) -> impl Iterator<Item = String> {
+        let including =
+            self.app.source.directory().map_or(&[][..], |directory| self.context.catalog.graph.naming(&directory.path));
+        including.iter().map(|directory| {
+            format!("The kustomization in {directory} includes this app, and so takes these sizes too.")
+        })
+    }
+}
+
+fn is_release(release: &Release, object: &Value) -> bool {
+    let namespace = object["metadata"]["namespace"].as_str();
+    object["kind"] == "HelmRelease"
+        && object["metadata"]["name"] == release.name
+        && namespace.is_none_or(|each| each == release.namespace)
+}
+
+fn config_maps_of(release: &Release, objects: &[Value]) -> Vec<Value> {
+    let references = objects
+        .iter()
+        .filter(|object| is_release(release, object))
+        .filter_map(|object| object["spec"]["valuesFrom"].as_array());
+    references.flatten().map(|reference| reference["name"].clone()).collect()
+}
+
+fn is_config_map(names: &[Value], object: &Value) -> bool {
+    object["kind"] == "ConfigMap" && names.contains(&object["metadata"]["name"])
+}
+
+/// A decision that started from another value than the real renderer gives is void.
+fn check_starting_values(comparison: &Comparison, changes: &[Change]) -> Result<(), Failure> {
+    for change in changes {
+        let Some((before, _)) = comparison.sizes.get(&(change.workload.clone(), change.container.clone())) else {
+            continue;
+        };
+        if before[change.field] != change.from {
+            let (real, read) = (spell(before[change.field], change.field), spell(change.from, change.field));
+            let reason = format!(
+                "The renderer gives {real} for {} of {} where {read} was read; please report this as a bug",
+                change.field, change.container
+            );
+            return Err(Failure::unverified(reason));
+        }
+    }
+    Ok(())
+}
+
+fn check_sizes(comparison: &Comparison, intent: &Intent) -> Result<(), Failure> {
+    if let Some(slot) =
+        intent.keys().find(|slot| !comparison.sizes.contains_key(&(slot.workload.clone(), slot.container.clone())))
+    {
+        return Err(Failure::unverified(format!(
+            "The render has no container {} in {}",
+            slot.container, slot.workload
+        )));
+    }
+    for ((workload, container), (before, after)) in &comparison.sizes {
+        for field in Field::ALL {
+            let intended = intent.get(&Slot { workload: workload.clone(), container: container.clone(), field });
+            let (what, got) = (format!("{field} of {container} in {workload}"), spell(after[field], field));
+            match intended {
+                Some(&value) if value != after[field] => {
+                    let reason = format!(
+                        "A later patch, transformer or values layer wins: {what} would be {got}. Change it there"
+                    );
+                    return Err(Failure { code: Code::Overridden, reason });
+                }
+                None if before[field] != after[field] => {
+                    return Err(Failure::unverified(format!("The edit would also make {what} {got}")));
+                }
+                _ => {}
+            }
+        }
+        let is_invalid =
+            |resource: &Resource| after.limits[*resource].is_some_and(|limit| after.requests[*resource] > Some(limit));
+        let moved = |resource: &Resource| before.differences(after).any(|field| field.resource == *resource);
+        if let Some(resource) = Resource::ALL.into_iter().filter(moved).find(is_invalid) {
+            return Err(Failure::unverified(format!("The {resource} request of {container} would pass its limit")));
+        }
+    }
+    Ok(())
+}
+
+fn spell(value: Option<Quantity>, field: Field) -> String {
+    value.map_or("unset".to_owned(), |value| value.canonical(field.resource))
+}
