@@ -8,12 +8,15 @@ mod git;
 mod history;
 mod inert;
 mod lifecycle;
+mod locate;
 mod log;
 mod model;
+mod plan;
 mod sizing;
 mod render;
 mod report;
 mod tree;
+mod write;
 mod yaml;
 
 #[cfg(test)]

@@ -1,0 +1,175 @@
+//! The locate stage: finds and reads the apps, tends their overrides, and matches them to the live workloads.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::Request;
+use super::environments::Environments;
+use crate::locate::gitops::{Discovered, Identity};
+use crate::locate::{self, Catalog, Located, Matcher, Matches, Verdict};
+use crate::log;
+use crate::model::{App, Finding};
+use crate::render::{self, Renderer};
+use crate::tree::Tree;
+use crate::write::overrides::Overrides;
+use crate::write::upkeep::{self, Pruning, Tended};
+
+pub struct Apps {
+    /// Each app's contents are as they will be once its upkeep is done.
+    pub catalog: Catalog,
+    /// One for each app of the catalog.
+    pub upkeep: Vec<(Pruning, Tended)>,
+    /// One for each cluster.
+    pub matches: Vec<Matches>,
+    pub findings: Vec<Finding>,
+}
+
+pub fn locate(request: &Request, renderer: &Renderer, environments: &Environments) -> Result<Apps> {
+    let tree = request.tree;
+    let live: Vec<&Value> = request.clusters.iter().flat_map(|cluster| &cluster.objects.gitops).collect();
+    let identity =
+        request.checkout.as_ref().map(|each| Identity { remotes: each.remotes.clone(), branch: each.branch.clone() });
+    let discovery = locate::discover(tree, renderer, request.config, &live, &identity.unwrap_or_default());
+
+    let is_needed = |app: &App| app.environment.as_deref().is_none_or(|name| environments.is_needed(name));
+    let (needed, mut bystanders): (Vec<App>, Vec<App>) = discovery.apps.into_iter().partition(is_needed);
+    bystanders.extend(discovery.unlisted);
+    let mut apps = read_all(renderer, tree, &needed, &discovery.gitops);
+    for (index, namespace) in locate::adopt_namespaces(&apps, request.clusters) {
+        let app = App { namespace: Some(namespace), ..apps[index].app.clone() };
+        let rendered = renderer.read(tree, &app.source);
+        apps[index] = Located::new(app, rendered);
+    }
+    if !environments.lists_apps() {
+        environments.check_names(&discovered_names(&apps, environments))?;
+    }
+
+    let mut catalog = Catalog::new(tree, apps, bystanders, discovery.graph);
+    let upkeep = tend_all(renderer, tree, &mut catalog, environments);
+    let matches = match_all(&mut catalog, &discovery.gitops, environments);
+    let findings = findings_in_scope(discovery.findings, &catalog, &matches, environments);
+    Ok(Apps { catalog, upkeep, matches, findings })
+}
+
+fn read_all(renderer: &Renderer, tree: &Tree, apps: &[App], gitops: &Discovered) -> Vec<Located> {
+    let progress = log::progress("Reading apps", apps.len());
+    let read = |app: &App| {
+        let located = locate::read(renderer, tree, app, gitops);
+        progress.inc(1);
+        located
+    };
+    apps.par_iter().flat_map_iter(read).collect()
+}
+
+fn discovered_names(apps: &[Located], environments: &Environments) -> BTreeSet<String> {
+    if environments.scope.environments.is_empty() {
+        return BTreeSet::new();
+    }
+    let rendered = apps
+        .iter()
+        .flat_map(|each| each.workloads().iter().map(|workload| &workload.id.namespace).chain(&each.app.namespace));
+    let live = environments.clusters.iter().flat_map(|cluster| &cluster.objects.vpas).map(|vpa| &vpa.target.namespace);
+    rendered.chain(live).map(|namespace| environments.named_after(namespace)).collect()
+}
+
+fn tend_all(
+    renderer: &Renderer,
+    tree: &Tree,
+    catalog: &mut Catalog,
+    environments: &Environments,
+) -> Vec<(Pruning, Tended)> {
+    let pruning = |located: &Located| {
+        let has_overrides =
+            located.app.source.directory().is_some_and(|directory| Overrides::exist(tree, &directory.path));
+        match has_overrides && environments.is_fully_read(located.app.environment.as_deref()) {
+            false => Pruning::Nothing,
+            true if catalog.has_twin(&located.app) => Pruning::Containers,
+            true => Pruning::Everything,
+        }
+    };
+    let prunings: Vec<Pruning> = catalog.apps.iter().map(pruning).collect();
+    catalog
+        .apps
+        .par_iter_mut()
+        .zip(prunings)
+        .map(|(located, pruning)| (pruning, tend(renderer, tree, located, pruning)))
+        .collect()
+}
+
+fn tend(renderer: &Renderer, tree: &Tree, located: &mut Located, pruning: Pruning) -> Tended {
+    let (tended, rendered) = match upkeep::tend(renderer, tree, &located.app, pruning) {
+        Ok(tended) if tended.edits.is_empty() => return tended,
+        Ok(tended) => {
+            let rendered = renderer.read(&tree.with(&tended.edits), &located.app.source);
+            (tended, rendered)
+        }
+        Err(_) if located.contents.is_none() => return Tended::default(),
+        Err(error) => (Tended::default(), Err(render::Error::Failed(format!("{error:#}")))),
+    };
+    *located = Located::new(located.app.clone(), rendered);
+    // Only a person or this program writes overrides, so the directory is in use.
+    located.in_use = true;
+    if located.contents.is_some() { tended } else { Tended::default() }
+}
+
+fn match_all(catalog: &mut Catalog, gitops: &Discovered, environments: &Environments) -> Vec<Matches> {
+    let matcher = Matcher::new(&catalog.apps, &gitops.unwritable);
+    let match_cluster = |(index, cluster)| {
+        let names = environments.config.environments.keys();
+        let here: BTreeSet<&String> = names
+            .filter(|name| environments.is_active(name) && environments.clusters_of(name).0.contains(&index))
+            .collect();
+        matcher.match_cluster(cluster, |app| app.environment.as_ref().is_none_or(|name| here.contains(name)))
+    };
+    let matches: Vec<Matches> = environments.clusters.iter().enumerate().map(match_cluster).collect();
+    for verdict in matches.iter().flat_map(|each| each.verdicts.values()) {
+        if let Verdict::App(index) = *verdict {
+            catalog.apps[index].in_use = true;
+        }
+    }
+    matches
+}
+
+fn findings_in_scope(
+    mut findings: Vec<Finding>,
+    catalog: &Catalog,
+    matches: &[Matches],
+    environments: &Environments,
+) -> Vec<Finding> {
+    let scope = &environments.scope;
+    let has_namespace = |namespace: &str| {
+        scope.has_namespace(namespace)
+            && (environments.lists_apps() || scope.has_environment(&environments.named_after(namespace)))
+    };
+    let is_active =
+        |environment: &Option<String>| environment.as_deref().is_none_or(|name| environments.is_active(name));
+    findings.retain(|finding| is_active(&finding.environment));
+
+    let apps = || {
+        catalog
+            .apps
+            .iter()
+            .filter(|each| is_active(&each.app.environment) && each.app.namespace.as_deref().is_none_or(has_namespace))
+    };
+    findings.extend(apps().flat_map(|each| each.findings.iter().cloned()));
+
+    // Under `--env`, a workload in a namespace that those environments do not use is another one's business.
+    let narrowed = environments.lists_apps() && !scope.environments.is_empty();
+    let used: BTreeSet<&str> =
+        apps().flat_map(Located::workloads).map(|workload| workload.id.namespace.as_str()).collect();
+    let mut seen = BTreeSet::new();
+    for finding in matches.iter().flat_map(|each| &each.findings) {
+        let namespace = finding.workload.as_ref().map_or("", |workload| &workload.namespace);
+        if has_namespace(namespace)
+            && (!narrowed || used.contains(namespace) || used.contains(""))
+            && seen.insert((&finding.workload, finding.code))
+        {
+            let environment = (!environments.lists_apps()).then(|| environments.named_after(namespace));
+            findings.push(Finding { environment, ..finding.clone() });
+        }
+    }
+    findings
+}

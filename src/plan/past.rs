@@ -1,0 +1,84 @@
+//! Gives each subject its past: the ledger's days, and the rises in git.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Request;
+use super::apps::Apps;
+use super::subjects::Roster;
+use crate::history::{self, Query};
+use crate::model::{Cluster, Decision, Resource, Rise, Side, WorkloadId};
+use crate::render::Renderer;
+use crate::sizing;
+
+pub fn recall_ledger(roster: &mut Roster, apps: &Apps, request: &Request) {
+    for (subject, seat) in roster.subjects.iter_mut().zip(&roster.seats) {
+        let clusters: Vec<&Cluster> = subject.clusters.iter().map(|&index| &request.clusters[index]).collect();
+        let targets: Vec<&WorkloadId> =
+            [&subject.workload].into_iter().chain(&subject.rollouts).map(|each| &each.id).collect();
+        request.ledger.fill(&mut subject.past, &clusters, &targets);
+
+        // A yield is a rise that git does not show yet.
+        let yields = apps.upkeep[seat.app].1.yields.iter().filter(|each| each.slot.workload == subject.workload.id);
+        for each in yields.filter(|each| each.slot.field.side == Side::Requests) {
+            let (from, to) = (each.from.unwrap_or_default(), each.to.unwrap_or_default());
+            let rises = &mut subject.past.containers.entry(each.slot.container.clone()).or_default().rises;
+            rises[each.slot.field.resource] =
+                vec![Rise { at: request.mode.now, from, to, commit: None, by_bot: false }];
+        }
+    }
+}
+
+/// Whether any history was read, so that the decisions must be made again.
+pub fn recall_history(
+    roster: &mut Roster,
+    decisions: &[Decision],
+    apps: &Apps,
+    renderer: &Renderer,
+    request: &Request,
+) -> bool {
+    let Some(checkout) = &request.checkout else { return false };
+    let mut by_app: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+    for index in (0..decisions.len()).filter(|&index| roster.seats[index].reported) {
+        let lineage = std::iter::successors(Some(index), |&heir| roster.subjects[heir].inherits).take(decisions.len());
+        let lineage: Vec<usize> = lineage.collect();
+        if lineage.iter().any(|&each| is_moving(&decisions[each])) {
+            lineage.into_iter().for_each(|each| drop(by_app.entry(roster.seats[each].app).or_default().insert(each)));
+        }
+    }
+    if by_app.is_empty() {
+        return false;
+    }
+
+    let query = |(&app, indices): (&usize, &BTreeSet<usize>)| {
+        let subjects = || indices.iter().map(|&index| &roster.subjects[index]);
+        let span = subjects().map(|subject| sizing::look_back(&subject.policy)).max().unwrap_or_default();
+        let since = request.mode.now.checked_sub(span).unwrap_or(jiff::Timestamp::MIN);
+        Query {
+            app: &apps.catalog.apps[app].app,
+            workloads: subjects().map(|subject| &subject.workload).collect(),
+            since,
+        }
+    };
+    let queries: Vec<Query> = by_app.iter().map(query).collect();
+    let found = history::rises(&checkout.git_dir, checkout.head, renderer, &queries, request.mode.now);
+
+    for (&index, from_git) in by_app.values().flatten().zip(found.into_iter().flatten()) {
+        let past = &mut roster.subjects[index].past;
+        past.history_gap = from_git.history_gap;
+        for (name, container) in from_git.containers {
+            let known = &mut past.containers.entry(name).or_default().rises;
+            for resource in Resource::ALL.into_iter().filter(|&resource| !container.rises[resource].is_empty()) {
+                known[resource].clone_from(&container.rises[resource]);
+            }
+        }
+    }
+    true
+}
+
+fn is_moving(decision: &Decision) -> bool {
+    let soaks = decision
+        .containers
+        .iter()
+        .any(|each| Resource::ALL.iter().any(|&resource| each.reasoning[resource].soaking.is_some()));
+    soaks || decision.changes_anything()
+}
