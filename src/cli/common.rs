@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 use serde_json::Value;
 
+use crate::cluster;
 use crate::config::{self, Config};
 use crate::inert;
 use crate::model::BadInput;
@@ -102,6 +103,19 @@ impl Common {
             }
         }
         Ok(())
+    }
+
+    /// The clusters to read.
+    pub fn access(&self, config: &Config) -> cluster::Access {
+        let is_selected = |name: &String| self.environments.is_empty() || self.environments.contains(name);
+        let selected = config.environments.iter().filter(|(name, _)| is_selected(name));
+        cluster::Access {
+            snapshots: self.snapshot_files(),
+            contexts: self.contexts.clone(),
+            cluster: self.cluster.clone(),
+            namespaces: self.namespaces.clone(),
+            configured: selected.flat_map(|(_, environment)| environment.clusters.clone()).collect(),
+        }
     }
 
     /// Each `--snapshot`, with its cluster's name if it has one.

@@ -8,10 +8,11 @@ use serde_json::Value;
 use super::{Config, check, read};
 use crate::model::{BadInput, RepoPath};
 use crate::tree::Tree;
-use crate::yaml::{self, Key, Place};
+use crate::yaml::{self, Place};
 
 pub const FILE_NAME: &str = ".rightsizer.yaml";
 const OTHER_FILE_NAME: &str = ".rightsizer.yml";
+pub const FILE_NAMES: [&str; 2] = [FILE_NAME, OTHER_FILE_NAME];
 
 /// Reads `file` from disk, or else the repository's own config. With neither, the defaults apply.
 pub fn load(tree: &Tree, file: Option<&Path>) -> Result<Config> {
@@ -34,7 +35,7 @@ pub fn load_from(tree: &Tree, file: &RepoPath) -> Result<Config> {
 
 /// The config at the repository's root, under either of its names.
 pub fn find(tree: &Tree) -> Result<Option<RepoPath>> {
-    let names = [FILE_NAME, OTHER_FILE_NAME].map(|name| RepoPath::root().child(name));
+    let names = FILE_NAMES.map(|name| RepoPath::root().child(name));
     let mut present = names.into_iter().filter(|file| tree.is_file(file));
     match (present.next(), present.next()) {
         (Some(_), Some(_)) => {
@@ -54,6 +55,7 @@ pub fn parse(text: &str, file_name: &str) -> Result<Config> {
         let at = Source { text, file_name, document: second }.position(&Place::root(0));
         return Err(BadInput(format!("{at}: the config is one YAML document; remove the `---` above")).into());
     }
+    refuse_repeated_keys(text, file_name)?;
     if let Value::Object(keys) = &mut value {
         // As in Compose files, such keys are a home for anchors.
         keys.retain(|key, _| !key.starts_with("x-"));
@@ -62,6 +64,16 @@ pub fn parse(text: &str, file_name: &str) -> Result<Config> {
     let config: Config = read::deserialize(&value).map_err(|problem| source.describe(&problem))?;
     check::check(&config).map_err(|problem| source.describe(&problem))?;
     Ok(config)
+}
+
+/// In a manifest the last of two equal keys wins. Here that would drop a person's setting without a word.
+fn refuse_repeated_keys(text: &str, file_name: &str) -> Result<(), BadInput> {
+    match serde_yaml::from_str::<serde_yaml::Value>(text.trim_start_matches('\u{feff}')) {
+        Err(error) if error.to_string().contains("duplicate entry") => {
+            Err(BadInput(format!("{file_name}: {error}; merge the two")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// What is wrong, and where. A contradiction has a second place.
@@ -93,53 +105,23 @@ impl Source<'_> {
     fn describe(&self, problem: &Problem) -> BadInput {
         let root = Place::root(0);
         let place = problem.place.as_ref().unwrap_or(&root);
-        let mut text = match dotted(place).as_str() {
+        let mut text = match place.to_string().as_str() {
             "" => format!("{}: {problem}", self.position(place)),
             key => format!("{}: {key}: {problem}", self.position(place)),
         };
         if let Some(other) = &problem.other {
-            text += &format!("\n  {}: see {}", self.position(other), dotted(other));
+            text += &format!("\n  {}: see {other}", self.position(other));
         }
         BadInput(text)
     }
 
     fn position(&self, place: &Place) -> String {
         let place = Place { document: self.document, path: place.path.clone() };
-        match first_mention(self.text, &place) {
-            Some(line) => format!("{}:{}", self.file_name, self.key_line(&place, line)),
+        match yaml::line(self.text, &place) {
+            Some(line) => format!("{}:{line}", self.file_name),
             None => self.file_name.to_owned(),
         }
     }
-
-    /// A block's value starts below its key, and the key is what a person looks for.
-    fn key_line(&self, place: &Place, value_line: usize) -> usize {
-        let Some(Key::Field(key)) = place.path.last() else { return value_line };
-        let above: Vec<&str> = self.text.lines().take(value_line).collect();
-        let is_content = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
-        let mut nearest = above.into_iter().enumerate().rev().filter(|(_, line)| is_content(line)).take(2);
-        nearest.find(|(_, line)| line.contains(&format!("{key}:"))).map_or(value_line, |(index, _)| index + 1)
-    }
-}
-
-/// The line on which the last key of the path follows all the others.
-fn first_mention(text: &str, place: &Place) -> Option<usize> {
-    let mut at = 0;
-    for key in &place.path {
-        if let Key::Field(name) = key {
-            at += text.get(at..)?.find(&format!("{name}:"))?;
-        }
-    }
-    Some(text.get(..at)?.matches('\n').count() + 1)
-}
-
-/// A place as `environments.prod.apps[0].path`.
-fn dotted(place: &Place) -> String {
-    let part = |key: &Key| match key {
-        Key::Field(name) => format!(".{name}"),
-        Key::Index(index) | Key::Embedded(index) => format!("[{index}]"),
-    };
-    let text: String = place.path.iter().map(part).collect();
-    text.strip_prefix('.').unwrap_or(&text).to_owned()
 }
 
 /// The valid name that is closest to a misspelt one.

@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use escape::escape;
+pub use escape::{escape, prose};
 pub use explain::{Explanation, Origins};
 pub use markdown::PullRequestText;
 pub use table::Table;
