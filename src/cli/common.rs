@@ -12,6 +12,7 @@ use crate::cluster;
 use crate::config::{self, Config};
 use crate::inert;
 use crate::model::BadInput;
+use crate::plan::Scope;
 use crate::report::{Report, Templates};
 use crate::tree::Tree;
 
@@ -97,6 +98,10 @@ impl Common {
 
     /// A misspelt `--env` would otherwise select nothing, and look like good news.
     pub fn check_environments(&self, config: &Config) -> Result<()> {
+        // Where apps are discovered, the config may name only some of the environments.
+        if config.environments.values().all(|environment| environment.apps.is_empty()) {
+            return Ok(());
+        }
         for name in self.environments.iter().filter(|name| !config.environments.contains_key(*name)) {
             if let Some(nearest) = config::nearest(name, config.environments.keys().map(String::as_str)) {
                 bail!(BadInput(format!("--env {name}: the config has no such environment; did you mean `{nearest}`?")));
@@ -105,10 +110,13 @@ impl Common {
         Ok(())
     }
 
+    pub fn scope(&self) -> Scope {
+        Scope { environments: self.environments.clone(), namespaces: self.namespaces.clone(), shard: None }
+    }
+
     /// The clusters to read.
     pub fn access(&self, config: &Config) -> cluster::Access {
-        let is_selected = |name: &String| self.environments.is_empty() || self.environments.contains(name);
-        let selected = config.environments.iter().filter(|(name, _)| is_selected(name));
+        let selected = config.environments.iter().filter(|(name, _)| self.scope().has_environment(name));
         cluster::Access {
             snapshots: self.snapshot_files(),
             contexts: self.contexts.clone(),

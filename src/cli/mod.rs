@@ -1,7 +1,11 @@
 //! The command line: one thin file per command.
 
+mod apply;
 pub mod common;
 mod completions;
+mod explain;
+mod local;
+mod plan;
 
 use std::process::ExitCode;
 
@@ -30,11 +34,17 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Plan(plan::Args),
+    Apply(apply::Args),
+    Explain(explain::Args),
     Completions(completions::Args),
 }
 
 fn dispatch(command: Command) -> Result<Outcome> {
     match command {
+        Command::Plan(args) => plan::run(args),
+        Command::Apply(args) => apply::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Completions(args) => completions::run(args),
     }
 }

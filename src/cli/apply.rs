@@ -1,0 +1,69 @@
+//! `rightsizer apply`.
+
+use anyhow::Result;
+
+use super::common::{Common, Outcome};
+use super::local::{Local, Sources};
+use crate::model::{Code, Finding, Plan, Severity};
+use crate::plan::{Proposal, Survey};
+use crate::report::{Purpose, Report};
+use crate::{log, tree};
+
+const EXAMPLES: &str = "\
+Examples:
+  rightsizer apply --env staging && git diff   Write one environment's values, and look at them
+  rightsizer apply --offline                   Fix what `review` calls stale-overlay or overridden";
+
+/// Write the proven changes to the working tree; commits nothing
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    common: Common,
+
+    /// Read no cluster: only prune overrides of what has left git, and let overrides yield to raises beneath them
+    #[arg(long, conflicts_with_all = ["snapshots", "contexts"])]
+    offline: bool,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let sources = if args.offline { Sources::RepositoryOnly } else { Sources::WithClusters };
+    let local = Local::read(&args.common, sources)?;
+    let survey = local.survey(false)?;
+    let (purpose, proposal) = match args.offline {
+        true => (Purpose::Upkeep, upkeep(&survey)),
+        false => (Purpose::Plan, survey.propose_all()),
+    };
+    let mut plan = proposal.plan;
+    let mut written = Vec::new();
+    for edits in &proposal.edits {
+        match tree::write(args.common.directory()?, edits) {
+            Ok(()) => written.extend(edits.iter().map(|(file, text)| (file, text.is_some()))),
+            Err(error) => forget(&mut plan, edits, &error),
+        }
+    }
+    args.common.show(&Report::for_purpose(purpose, &plan, local.config.prices.as_ref()))?;
+    for (file, exists) in written {
+        log::info(&format!("{} {file}", if exists { "wrote" } else { "removed" }));
+    }
+    Ok(if plan.has_errors() { Outcome::Failed } else { Outcome::Done })
+}
+
+fn upkeep(survey: &Survey) -> Proposal {
+    let mut proposal = survey.propose(&[], &survey.upkeep);
+    // With no cluster it is no news that there is no VPA.
+    let findings = survey.findings.iter().filter(|finding| !matches!(finding.code, Code::NoVpa | Code::NoData));
+    proposal.plan.findings.extend(findings.cloned());
+    // They give the totals their replicas.
+    proposal.plan.decisions.clone_from(&survey.decisions);
+    proposal
+}
+
+/// The report lists what is in the working tree, so changes that could not be written leave it.
+fn forget(plan: &mut Plan, edits: &tree::Edits, error: &anyhow::Error) {
+    plan.changes.retain(|change| !edits.contains_key(&change.file));
+    plan.pruned.retain(|pruned| !edits.contains_key(&pruned.file));
+    let files: Vec<&str> = edits.keys().map(|file| file.as_str()).collect();
+    let message = format!("Nothing was written to {}: {error:#}", files.join(", "));
+    plan.findings.push(Finding::new(Code::Unwritable, message).severity(Severity::Error));
+}

@@ -1,0 +1,87 @@
+//! `rightsizer explain`.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+
+use super::common::{Common, Outcome, Output, print, print_json};
+use super::local::{Local, Sources};
+use crate::config::nearest;
+use crate::model::{BadInput, Decision, Finding, Severity, WorkloadId};
+use crate::report::{Explanation, Templates};
+
+const EXAMPLES: &str = "\
+Examples:
+  rightsizer explain shop/web
+  rightsizer explain shop/statefulset/db --env prod --snapshot cluster.yaml";
+
+/// Show each step behind one workload's numbers
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// NAMESPACE/NAME, or NAMESPACE/KIND/NAME; a NAME alone matches in every namespace
+    #[arg(value_name = "NAMESPACE/NAME")]
+    workload: String,
+
+    #[command(flatten)]
+    common: Common,
+
+    /// Ignore the age of the evidence and VPA's upper bound, as `plan --preview` does
+    #[arg(long)]
+    preview: bool,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let local = Local::read(&args.common, Sources::WithClusters)?;
+    let survey = local.survey(args.preview)?;
+    let is_asked = |id: &WorkloadId| names(&args.workload, id);
+    let decisions: Vec<Decision> = survey.decisions.iter().filter(|it| is_asked(&it.workload)).cloned().collect();
+
+    // A decision may still fail to be written or proven, and that is part of the answer.
+    let mut findings = survey.propose(&decisions, &[]).plan.findings;
+    let is_relevant = |finding: &&Finding| match &finding.workload {
+        Some(id) => is_asked(id),
+        None => finding.app.as_ref().is_none_or(|app| decisions.iter().any(|decision| decision.app == *app)),
+    };
+    for finding in decisions.iter().flat_map(|it| &it.findings).chain(survey.findings.iter().filter(is_relevant)) {
+        if !findings.contains(finding) {
+            findings.push(finding.clone());
+        }
+    }
+    if decisions.is_empty() && findings.iter().all(|finding| finding.workload.is_none()) {
+        bail!(not_found(&args.workload, &survey.decisions, &survey.findings));
+    }
+
+    let traces: Vec<_> = decisions.iter().map(|decision| (decision.clone(), survey.origins(decision))).collect();
+    let explanation = Explanation::new(&traces, &findings, args.preview);
+    match args.common.output {
+        Output::Text => print(&explanation.text()),
+        Output::Json => print_json(&explanation.json()),
+        Output::Markdown => print(&explanation.markdown(&Templates::builtin())?),
+    }
+    Ok(if findings.iter().any(|it| it.severity == Severity::Error) { Outcome::Failed } else { Outcome::Done })
+}
+
+fn names(asked: &str, id: &WorkloadId) -> bool {
+    match asked.split('/').collect::<Vec<_>>().as_slice() {
+        [name] => id.name == *name,
+        [namespace, name] => id.namespace == *namespace && id.name == *name,
+        [namespace, kind, name] => id.namespace == *namespace && id.kind.eq_ignore_ascii_case(kind) && id.name == *name,
+        _ => false,
+    }
+}
+
+/// It is the user's mistake only if every app was read.
+fn not_found(asked: &str, decisions: &[Decision], findings: &[Finding]) -> anyhow::Error {
+    let name = |decision: &Decision| format!("{}/{}", decision.workload.namespace, decision.workload.name);
+    let known: BTreeSet<String> = decisions.iter().map(name).collect();
+    let hint = match nearest(asked, known.iter().map(String::as_str)) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => "`rightsizer plan` shows what was found.".to_owned(),
+    };
+    let message = format!("no workload `{asked}` is in the repository or has a VPA; {hint}");
+    match findings.iter().find(|finding| finding.severity == Severity::Error) {
+        Some(failure) => anyhow::anyhow!("{message}\nIt may be in an app that could not be read: {}", failure.message),
+        None => BadInput(message).into(),
+    }
+}

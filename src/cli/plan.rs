@@ -1,0 +1,40 @@
+//! `rightsizer plan`.
+
+use anyhow::Result;
+
+use super::common::{Common, Outcome};
+use super::local::{Local, Sources};
+use crate::report::Report;
+
+const EXAMPLES: &str = "\
+Examples:
+  rightsizer plan                                   The current directory against the current kube context
+  rightsizer plan --snapshot vpas.yaml --env prod   One environment, from `kubectl get vpa -A -o yaml`
+  rightsizer plan --check --output json             For scripts: exits 3 if there are changes";
+
+/// Show what would change and why; writes nothing
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    common: Common,
+
+    /// Exit 3 if there are changes
+    #[arg(long)]
+    check: bool,
+
+    /// Ignore the age of the evidence and VPA's upper bound, and mark the values provisional
+    #[arg(long)]
+    preview: bool,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let local = Local::read(&args.common, Sources::WithClusters)?;
+    let plan = local.survey(args.preview)?.propose_all().plan;
+    args.common.show(&Report::new(&plan, local.config.prices.as_ref()))?;
+    Ok(match plan.has_errors() {
+        true => Outcome::Failed,
+        false if args.check && !plan.is_empty() => Outcome::Found,
+        false => Outcome::Done,
+    })
+}
