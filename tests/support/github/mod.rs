@@ -105,6 +105,11 @@ impl Github {
         self.state().writes_left = Some(writes);
     }
 
+    /// The hooks of the bare repository, which run on a push.
+    pub fn hooks(&self) -> std::path::PathBuf {
+        self.state().directory.path().join("hooks")
+    }
+
     /// Caps the size of a page.
     pub fn set_page_size(&self, size: usize) {
         self.state().page_size = size;
