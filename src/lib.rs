@@ -3,6 +3,7 @@
 mod cli;
 mod cluster;
 mod config;
+mod daemon;
 mod forge;
 mod git;
 mod history;
