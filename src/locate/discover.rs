@@ -30,14 +30,14 @@ pub fn discover(
     repository: &Identity,
 ) -> Discovery {
     let graph = Graph::scan(tree);
-    let gitops = gitops::discover(tree, renderer, live, repository);
+    let gitops = gitops::discover(tree, renderer, &graph, live, repository);
     let (mut apps, unlisted, findings) = if config.environments.values().any(|each| !each.apps.is_empty()) {
         let (apps, findings) = configured::apps(tree, config, &gitops.apps);
         let is_listed = |deployed: &&App| apps.iter().any(|app| app.source == deployed.source);
         let unlisted = gitops.apps.iter().filter(|deployed| !is_listed(deployed)).cloned().collect();
         (apps, unlisted, findings)
     } else {
-        let apps = gitops.apps.iter().cloned().chain(scanned(tree, &graph, &gitops.apps)).collect();
+        let apps = gitops.apps.iter().cloned().chain(scanned(tree, &graph, &gitops)).collect();
         (apps, Vec::new(), gitops.findings.clone())
     };
     tell_ids_apart(&mut apps);
@@ -45,13 +45,15 @@ pub fn discover(
 }
 
 /// Kustomizations that no other includes and no deployed app reads.
-fn scanned(tree: &Tree, graph: &Graph, deployed: &[App]) -> Vec<App> {
-    let read: BTreeSet<RepoPath> = deployed
+fn scanned(tree: &Tree, graph: &Graph, gitops: &Discovered) -> Vec<App> {
+    let read: BTreeSet<RepoPath> = gitops
+        .apps
         .par_iter()
         .flat_map_iter(|app| {
             let inputs = render::inputs(tree, &app.source).into_iter().flat_map(|inputs| inputs.kustomizations);
             inputs.map(|each| each.file.parent()).chain(app.source.directory().map(|each| each.path.clone()))
         })
+        .chain(gitops.unwritable.par_iter().filter_map(|each| each.path.clone()))
         .collect();
     let app = |path: &RepoPath| App {
         id: path.to_string(),

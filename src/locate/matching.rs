@@ -88,7 +88,7 @@ impl<'a> Matcher<'a> {
                 .iter()
                 .flat_map(|each| &each.app.deployers)
                 .chain(self.unwritable.iter().map(|each| &each.deployer));
-            if known.into_iter().any(|deployer| labels.iter().any(|label| same_deployer(label, deployer))) {
+            if known.into_iter().any(|deployer| labels.iter().any(|label| label.is_same(deployer))) {
                 candidates.retain(|&index| matches!(app(index).origin, Origin::Configured(_)));
             }
         }
@@ -123,17 +123,5 @@ pub(super) fn ambiguous<'a>(apps: impl Iterator<Item = &'a App>, cause: &str) ->
 }
 
 pub(super) fn names_any(labels: &[Deployer], deployers: &[Deployer]) -> bool {
-    labels.iter().any(|label| deployers.iter().any(|deployer| same_deployer(label, deployer)))
-}
-
-fn same_deployer(a: &Deployer, b: &Deployer) -> bool {
-    match (a, b) {
-        (Deployer::Application { namespace: a_in, name: a }, Deployer::Application { namespace: b_in, name: b }) => {
-            a == b && (a_in.is_none() || b_in.is_none() || a_in == b_in)
-        }
-        (Deployer::Helm { namespace: a_in, release: a, .. }, Deployer::Helm { namespace: b_in, release: b, .. }) => {
-            a == b && a_in == b_in
-        }
-        _ => a == b,
-    }
+    labels.iter().any(|label| deployers.iter().any(|deployer| label.is_same(deployer)))
 }

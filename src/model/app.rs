@@ -64,18 +64,26 @@ pub struct Directory {
     pub amendments: Map<String, Value>,
     /// Flux's `postBuild` variables; `None` turns substitution off.
     pub variables: Option<BTreeMap<String, String>>,
-    /// The Secrets, and the ConfigMaps outside git, that hold further variables, as `Kind name`. They are not read.
+    /// The Secrets, and the ConfigMaps outside git, that hold further variables, by kind and name. They are not read.
     pub hidden_variables: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifests {
-    /// As Flux does: a kustomization is generated that lists every manifest and kustomization beneath the directory.
-    /// The other fields are Argo CD's rules, and then do not apply.
-    pub generate: bool,
+    /// Flux generates a kustomization. The other fields are Argo CD's rules, and then do not apply.
+    pub generated: Option<Generated>,
     pub recurse: bool,
     pub include: Option<String>,
     pub exclude: Option<String>,
+}
+
+/// What a generated kustomization lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generated {
+    /// Every manifest beneath the directory, and each kustomization there in place of its files.
+    Whole,
+    /// The manifests alone, where those kustomizations are apps of their own.
+    Files,
 }
 
 /// A chart that `helm` or Argo CD installs.
@@ -119,4 +127,6 @@ pub struct Release {
     pub namespace: String,
     /// Flux sources and ConfigMaps from elsewhere that it may refer to. The directory's own come first.
     pub references: Arc<[Value]>,
+    /// Why its chart is not in this checkout, where the chart comes from a GitRepository.
+    pub foreign_chart: Option<String>,
 }

@@ -96,6 +96,21 @@ pub enum Deployer {
     },
 }
 
+impl Deployer {
+    /// Whether both name one object, though one of them may say less about it.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Application { namespace: a_in, name: a }, Self::Application { namespace: b_in, name: b }) => {
+                a == b && (a_in.is_none() || b_in.is_none() || a_in == b_in)
+            }
+            (Self::Helm { namespace: a_in, release: a, .. }, Self::Helm { namespace: b_in, release: b, .. }) => {
+                a == b && a_in == b_in
+            }
+            _ => self == other,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodTemplate {
     /// Init containers first, each list in its own order.

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::references::KUSTOMIZATION_FILES;
 use super::{Error, Purpose, Rendered, Renderer, builtin, inputs, kustomization_file, manifests, substitute};
-use crate::model::{Directory, Engine, RepoPath};
+use crate::model::{Directory, Engine, Generated, RepoPath};
 use crate::tree::{Edits, Tree};
 
 /// What a directory comes to once its deployer has had its say.
@@ -66,8 +66,10 @@ pub fn layout(tree: &Tree, directory: &Directory) -> Result<Layout, Error> {
         }
         None if tree.is_file(path) => return Ok(Layout::Manifests(vec![path.clone()])),
         None if !tree.is_dir(path) => return Err(Error::Failed(format!("the directory {path} does not exist"))),
-        None if directory.manifests.generate => {
-            let resources = manifests::flux_resources(tree, path);
+        None if let Some(generated) = directory.manifests.generated => {
+            let listed = manifests::flux_resources(tree, path);
+            let listed = listed.iter().filter(|each| generated == Generated::Whole || !tree.is_dir(each));
+            let resources: Vec<_> = listed.map(|each| format!("./{}", manifests::relative(path, each))).collect();
             (path.child(KUSTOMIZATION_FILES[0]), Map::from_iter([("resources".to_owned(), json!(resources))]))
         }
         None => return manifests::select(tree, directory).map(Layout::Manifests),

@@ -36,7 +36,7 @@ fn matcher(directory: &RepoPath, pattern: Option<&str>) -> Result<Option<GlobMat
     Ok(glob.map(|glob| glob.compile_matcher()))
 }
 
-fn relative<'a>(directory: &RepoPath, path: &'a RepoPath) -> &'a str {
+pub fn relative<'a>(directory: &RepoPath, path: &'a RepoPath) -> &'a str {
     path.as_str().strip_prefix(directory.as_str()).unwrap_or_default().trim_start_matches('/')
 }
 
@@ -82,7 +82,7 @@ pub fn flatten(document: &Value, objects: &mut Vec<Value>) {
 
 /// The `resources` of the kustomization that Flux generates: every manifest beneath the directory, and each
 /// subdirectory that has a kustomization in place of its files.
-pub fn flux_resources(tree: &Tree, root: &RepoPath) -> Vec<String> {
+pub fn flux_resources(tree: &Tree, root: &RepoPath) -> Vec<RepoPath> {
     let (mut found, mut entered, mut pending) = (Vec::new(), BTreeSet::new(), vec![root.clone()]);
     while let Some(directory) = pending.pop() {
         if !entered.insert(tree.resolve(&directory)) {
@@ -101,5 +101,5 @@ pub fn flux_resources(tree: &Tree, root: &RepoPath) -> Vec<String> {
         }
     }
     found.sort_by(|a, b| a.parts().cmp(b.parts()));
-    found.iter().map(|path| format!("./{}", relative(root, path))).collect()
+    found
 }

@@ -22,10 +22,10 @@ use serde_json::Value;
 
 pub use self::inputs::{Inputs, inputs};
 use self::kustomize::Kustomize;
+pub use self::manifests::flux_resources;
 pub use self::references::{KUSTOMIZATION_FILES, References, kustomization_file, references};
 use self::remote::Hosts;
 pub use self::remote::host_of;
-pub use self::substitute::substitute;
 use crate::model::{Engine, Finding, Source};
 use crate::tree::Tree;
 

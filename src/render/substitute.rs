@@ -18,11 +18,6 @@ struct Substitution<'a> {
     met_unknown: bool,
 }
 
-/// A string with its variables replaced. One that is unknown and has no default stays as it is written.
-pub fn substitute(text: &str, variables: &BTreeMap<String, String>) -> String {
-    Substitution { variables, is_partial: true, met_unknown: false }.text(text)
-}
-
 /// Returns a warning for each object whose size could depend on a variable that is not read.
 pub fn post_build(objects: &mut [Value], directory: &Directory) -> Vec<Finding> {
     let Some(variables) = &directory.variables else { return Vec::new() };
@@ -171,7 +166,8 @@ mod tests {
             ("${ENV:0:4} ${ENV/-/_} ${ENV^^} ${ENV%-eu} ${ENV#prod-}", "prod prod_eu PROD-EU prod eu"),
             ("$${ENV} $ENV ${GONE} ${ENV", "${ENV} $ENV ${GONE} ${ENV"),
         ] {
-            assert_eq!(substitute(written, &variables()), expected);
+            let mut substitution = Substitution { variables: &variables(), is_partial: true, met_unknown: false };
+            assert_eq!(substitution.text(written), expected);
         }
     }
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use super::*;
-use crate::model::{Directory, Manifests, RepoPath};
+use crate::model::{Directory, Generated, Manifests, RepoPath};
 
 const WEB: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: 1}\n";
 
@@ -95,7 +95,7 @@ fn flux_app() -> (Tree, Source) {
     let patch =
         json!({"target": {"kind": "Deployment"}, "patch": "- {op: replace, path: /spec/replicas, value: '${N}'}"});
     let directory = Directory {
-        manifests: Manifests { generate: true, ..Manifests::default() },
+        manifests: Manifests { generated: Some(Generated::Whole), ..Manifests::default() },
         amendments: json!({"namespace": "shop", "namePrefix": "eu-", "patches": [patch]}).as_object().unwrap().clone(),
         variables: Some([("N".to_owned(), "4".to_owned())].into()),
         ..at("my apps")
@@ -266,7 +266,7 @@ fn kustomize_errors_show_no_content_and_no_scratch_path() {
         ("resources: [../base]\nnamespcae: hunter2", "namespcae"),
         ("secretGenerator: [{name: a, literals: [a=hunter2, hunter2]}]", "literal source"),
         ("resources: [../base]\npatches: [{patch: \"password: hunter2\\nb: `c`\"}]", "PatchTransformer"),
-        ("resources: [../base]\npatches: [{patch: '[{op: test, path: /a, value: hunter2}]'}]", "target"),
+        ("resources: [../base]\npatches: [{patch: '- {op: test, path: /a, value: hunter2}'}]", "target"),
         ("resources: [nameless.yaml]", "metadata.name"),
     ] {
         let tree = overlay(kustomization, &[("app/nameless.yaml", "kind: Secret\nstringData: {password: hunter2}")]);

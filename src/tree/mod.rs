@@ -53,12 +53,19 @@ struct Edited {
     parsed: OnceLock<Parsed>,
 }
 
+impl Default for Tree {
+    fn default() -> Self {
+        Self::over(Store::empty())
+    }
+}
+
 impl Tree {
     /// The directory need not be a git repository, and may lie inside one.
     pub fn working(root: &Path) -> Result<Self> {
         Store::directory(root).map(Self::over)
     }
 
+    /// The id may also be that of one of a commit's directories.
     pub fn commit(git_dir: &Path, commit: git2::Oid) -> Result<Self> {
         Store::commit(git_dir, commit).map(Self::over)
     }
@@ -73,11 +80,7 @@ impl Tree {
         let edits = files
             .into_iter()
             .map(|(path, text)| (RepoPath::new(path.as_ref()).unwrap(), Some(text.as_ref().to_owned())));
-        Self::empty().with(&edits.collect())
-    }
-
-    pub fn empty() -> Self {
-        Self::over(Store::empty())
+        Self::default().with(&edits.collect())
     }
 
     fn over(store: Store) -> Self {

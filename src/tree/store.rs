@@ -64,8 +64,9 @@ impl Store {
     }
 
     fn of_commit(repository: Arc<Mutex<Repository>>, commit: Oid) -> Result<Self> {
-        let root =
-            lock(&repository).find_commit(commit).with_context(|| format!("cannot read commit {commit}"))?.tree_id();
+        let tree_of =
+            |repository: &Repository| Ok::<_, git2::Error>(repository.find_object(commit, None)?.peel_to_tree()?.id());
+        let root = tree_of(&lock(&repository)).with_context(|| format!("cannot read commit {commit}"))?;
         Ok(Self::new(Backend::Commit { repository, root }))
     }
 

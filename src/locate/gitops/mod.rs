@@ -1,35 +1,167 @@
-//! Apps that Argo CD and Flux deploy.
+//! Finds the apps that Argo CD and Flux deploy, from their objects on the cluster and in git.
+//!
+//! [`scan`] finds the files that hold such objects, [`explore`] follows them through the directories that they
+//! deploy, [`argo`] and [`flux`] turn each into an app, and [`merge`] leaves one app for each thing deployed.
 
+mod argo;
+mod artifact;
+mod explore;
+mod flux;
+mod identity;
+mod merge;
+mod objects;
+mod release;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::model::{App, Deployer, Finding};
+pub use self::identity::Identity;
+use self::objects::{Found, Kind, Known, text};
+pub use self::release::releases;
+use self::scan::Scan;
+use super::Graph;
+use crate::model::{self, App, Code, Deployer, Finding, Origin, RepoPath, Severity};
 use crate::render::Renderer;
 use crate::tree::Tree;
 
-#[derive(Debug, Default)]
-pub struct Identity {
-    pub remotes: Vec<String>,
-    pub branch: Option<String>,
-}
-
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Discovered {
+    /// Without the HelmReleases; [`releases`] finds those in a directory's render.
     pub apps: Vec<App>,
     pub unwritable: Vec<Unwritable>,
     pub findings: Vec<Finding>,
+    tree: Tree,
+    known: Known,
+    /// The [`Found::home`] of each directory that is deployed.
+    homes: HashMap<RepoPath, RepoPath>,
 }
 
-#[derive(Debug)]
+/// Something that Argo CD or Flux deploys, and that a commit here would not change.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unwritable {
     pub deployer: Deployer,
     pub namespace: Option<String>,
+    /// Names the object and the cause, with no full stop.
     pub reason: String,
+    /// Its directory, where this checkout has that too. It must not be taken for an app.
+    pub path: Option<RepoPath>,
 }
 
-pub fn discover(_: &Tree, _: &Renderer, _: &[&Value], _: &Identity) -> Discovered {
-    Discovered::default()
+/// What one source of an Application or a Flux Kustomization comes to.
+enum Target {
+    App(Box<Candidate>),
+    Unwritable(Unwritable),
 }
 
-pub fn releases(_: &App, _: &[Value], _: &Discovered) -> Vec<App> {
-    Vec::new()
+struct Candidate {
+    app: App,
+    /// An Application's inline values and parameters.
+    inline: Value,
+    home: RepoPath,
+}
+
+pub fn discover(tree: &Tree, renderer: &Renderer, graph: &Graph, live: &[&Value], repository: &Identity) -> Discovered {
+    let live: Vec<Found> = live.iter().filter_map(|object| Found::live(object)).collect();
+    let scan = Scan::of(tree, graph, &live);
+    let known = explore::explore(tree, renderer, &scan, &live, repository);
+
+    let resolve = |found| targets(tree, &scan, &known, found).into_iter().map(move |target| (found.is_live, target));
+    let resolved: Vec<(bool, Target)> = known.all.par_iter().flat_map_iter(resolve).collect();
+    let (mut candidates, mut on_cluster, mut in_git) = (Vec::new(), Vec::new(), Vec::new());
+    for (is_live, target) in resolved {
+        match target {
+            Target::App(candidate) => candidates.push((is_live, *candidate)),
+            Target::Unwritable(each) => (if is_live { &mut on_cluster } else { &mut in_git }).push(each),
+        }
+    }
+    let_the_cluster_decide(&mut candidates, &mut in_git, &on_cluster);
+    let mut unwritable: Vec<Unwritable> = on_cluster.into_iter().chain(in_git).collect();
+    unwritable.extend(unwritable_releases(&live, &unwritable));
+    unwritable.sort();
+    unwritable.dedup();
+
+    let candidates = merge::merge(tree, renderer, candidates);
+    let candidates: Vec<Candidate> = candidates.into_iter().flat_map(|each| flux::split(tree, each)).collect();
+    let candidates = merge::name_apart(merge::merge(tree, renderer, candidates.into_iter().map(|each| (false, each))));
+    let homes =
+        candidates.iter().filter_map(|each| Some((each.app.source.directory()?.path.clone(), each.home.clone())));
+    let homes = homes.collect();
+    let findings = scan.findings.iter().cloned().chain(skipped(&unwritable)).chain(unseen_sets(&known)).collect();
+    Discovered {
+        apps: candidates.into_iter().map(|each| each.app).collect(),
+        unwritable,
+        findings,
+        tree: tree.clone(),
+        known,
+        homes,
+    }
+}
+
+fn targets(tree: &Tree, scan: &Scan, known: &Known, found: &Found) -> Vec<Target> {
+    match found.kind {
+        Kind::Application => argo::targets(tree, scan, known, found),
+        Kind::Kustomization => flux::target(tree, known, found).into_iter().collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// A live object on another cluster's behalf is no evidence of what this cluster runs.
+fn origin(found: &Found, deploys_elsewhere: bool) -> Origin {
+    if found.is_live && !deploys_elsewhere { Origin::Live } else { Origin::Declared }
+}
+
+/// Where git and the cluster disagree on whether a deployer reads this branch, the cluster is right.
+fn let_the_cluster_decide(apps: &mut Vec<(bool, Candidate)>, in_git: &mut Vec<Unwritable>, on_cluster: &[Unwritable]) {
+    let live_apps = apps.iter().filter(|(is_live, _)| *is_live);
+    let writable: HashSet<Deployer> = live_apps.flat_map(|(_, each)| each.app.deployers.clone()).collect();
+    let refused: HashSet<&Deployer> = on_cluster.iter().map(|each| &each.deployer).collect();
+    in_git.retain(|each| !writable.contains(&each.deployer) && !refused.contains(&each.deployer));
+    apps.retain(|(_, each)| each.app.deployers.iter().all(|it| writable.contains(it) || !refused.contains(it)));
+}
+
+/// A live HelmRelease cannot be written if the object that deploys it cannot.
+fn unwritable_releases(live: &[Found], unwritable: &[Unwritable]) -> Vec<Unwritable> {
+    let inherit = |release: &Found| {
+        let deployers = model::deployers_of(&release.object, None);
+        let parent = unwritable.iter().find(|each| deployers.iter().any(|label| label.is_same(&each.deployer)))?;
+        let namespace = release.namespace.clone()?;
+        Some(Unwritable {
+            namespace: Some(objects::optional(&release.spec()["targetNamespace"]).unwrap_or_else(|| namespace.clone())),
+            deployer: Deployer::FluxRelease { namespace, name: release.name().to_owned() },
+            reason: parent.reason.clone(),
+            path: None,
+        })
+    };
+    live.iter().filter(|found| found.kind == Kind::HelmRelease).filter_map(inherit).collect()
+}
+
+/// What comes from other repositories is mentioned only where a VPA points to it. A directory that is here and is
+/// not sized is always worth a word.
+fn skipped(unwritable: &[Unwritable]) -> impl Iterator<Item = Finding> {
+    unwritable.iter().filter_map(|each| {
+        let message = format!("{} is not sized for this deployment: {}.", each.path.as_ref()?, each.reason);
+        Some(Finding::new(Code::Unwritable, message).severity(Severity::Info))
+    })
+}
+
+/// ApplicationSets in git of which no Application was seen on a cluster.
+fn unseen_sets(known: &Known) -> Option<Finding> {
+    const SHOWN: usize = 5;
+    let owners = known.all.iter().flat_map(|found| objects::list(&found.object["metadata"]["ownerReferences"]));
+    let seen: HashSet<&str> = owners.map(|owner| text(&owner["name"])).collect();
+    let sets = known.all.iter().filter(|found| found.kind == Kind::ApplicationSet && !seen.contains(found.name()));
+    let names: BTreeSet<String> = sets.map(|set| format!("`{}`", set.name())).collect();
+    let more = names.len().checked_sub(SHOWN).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
+    let shown = names.into_iter().take(SHOWN).collect::<Vec<_>>().join(", ");
+    let message = format!(
+        "No live Application was seen for the ApplicationSets {shown}{}, so their apps are known only if a scan finds \
+         them. Read the cluster that runs Argo CD too, or list the apps under `environments` in .rightsizer.yaml.",
+        more.unwrap_or_default()
+    );
+    (!shown.is_empty()).then(|| Finding::new(Code::Unsupported, message))
 }

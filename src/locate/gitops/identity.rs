@@ -1,0 +1,217 @@
+//! Whether a source is this repository, on the branch that pull requests go to.
+
+use serde_json::Value;
+
+use super::objects::text;
+
+const USUAL_DEFAULTS: [&str; 2] = ["main", "master"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Identity {
+    pub remotes: Vec<String>,
+    pub branch: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Revision<'a> {
+    /// Whichever branch is the repository's default.
+    Default,
+    Branch(&'a str),
+    /// A commit, a tag or a range of versions.
+    Pinned(&'a str),
+}
+
+impl<'a> Revision<'a> {
+    /// Argo CD has one field for all three, so a commit or a version is known by its look.
+    pub fn of_argo(source: &'a Value) -> Self {
+        let name = text(&source["targetRevision"]);
+        let is_commit = name.len() >= 7 && name.chars().all(|c| c.is_ascii_hexdigit());
+        let is_version = name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit() || "*^~<>=".contains(c));
+        match name {
+            _ if source["targetRevision"].is_number() => Self::Pinned("a version"),
+            "" | "HEAD" => Self::Default,
+            _ if is_commit || is_version => Self::Pinned(name),
+            _ => Self::of_name(name),
+        }
+    }
+
+    /// In Flux's order of precedence. A GitRepository with no `ref` follows `master`.
+    pub fn of_flux(spec: &'a Value) -> Self {
+        let field = |key| spec["ref"][key].as_str().filter(|name| !name.is_empty());
+        (field("commit").map(Self::Pinned))
+            .or(field("name").map(Self::of_name))
+            .or(field("semver").or(field("tag")).map(Self::Pinned))
+            .unwrap_or(Self::Branch(field("branch").unwrap_or("master")))
+    }
+
+    fn of_name(name: &'a str) -> Self {
+        match name.strip_prefix("refs/heads/") {
+            None if name.starts_with("refs/") => Self::Pinned(name),
+            branch => Self::Branch(branch.unwrap_or(name)),
+        }
+    }
+}
+
+/// Why a commit here does not reach a source. Each holds the rest of a sentence whose subject reads from it.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Elsewhere {
+    Repository(String),
+    Revision(String),
+}
+
+impl Elsewhere {
+    pub fn cause(&self) -> &str {
+        match self {
+            Self::Repository(cause) | Self::Revision(cause) => cause,
+        }
+    }
+}
+
+/// An [`Identity`], with the branch settled against what the deployers follow.
+#[derive(Debug, Default)]
+pub struct Tracking {
+    /// Empty where no remote has a host, so that URLs cannot be compared.
+    remotes: Vec<Address>,
+    /// `None` stands for the default branch, whatever it is called.
+    branch: Option<String>,
+}
+
+impl Tracking {
+    /// A branch that no deployer follows is someone's work in progress, which is meant for the default branch.
+    pub fn new<'a>(identity: &Identity, mut sources: impl Iterator<Item = (&'a str, Revision<'a>)>) -> Self {
+        let remotes = identity.remotes.iter().filter_map(|url| Address::parse(url)).collect();
+        let repository = Self { remotes, branch: None };
+        let branch = identity.branch.clone().filter(|branch| {
+            let is_it =
+                |revision| matches!(revision, Revision::Branch(name) | Revision::Pinned(name) if name == branch);
+            sources.any(|(url, revision)| is_it(revision) && repository.is_repository(url, true))
+        });
+        Self { branch, ..repository }
+    }
+
+    /// `has_path` says whether this checkout has the path that the source names.
+    pub fn check(&self, url: &str, revision: Revision, has_path: bool) -> Result<(), Elsewhere> {
+        if !self.is_repository(url, has_path) {
+            let shown = Address::parse(url).map(|Address { host, path }| format!(", {host}/{path}"));
+            return Err(Elsewhere::Repository(format!("reads another repository{}", shown.unwrap_or_default())));
+        }
+        let own = self.branch.as_deref();
+        match revision {
+            Revision::Branch(name) | Revision::Pinned(name) if Some(name) == own => Ok(()),
+            Revision::Branch(name) if own.is_none() && USUAL_DEFAULTS.contains(&name) => Ok(()),
+            Revision::Default if own.is_none_or(|own| USUAL_DEFAULTS.contains(&own)) => Ok(()),
+            Revision::Default => Err(Elsewhere::Revision("follows the default branch, not this one".to_owned())),
+            Revision::Branch(name) => Err(Elsewhere::Revision(format!("follows another branch, `{name}`"))),
+            Revision::Pinned(name) => Err(Elsewhere::Revision(format!("is pinned to `{name}`"))),
+        }
+    }
+
+    fn is_repository(&self, url: &str, has_path: bool) -> bool {
+        match Address::parse(url) {
+            Some(address) if !self.remotes.is_empty() => self.remotes.iter().any(|remote| remote.is_same(&address)),
+            _ => has_path,
+        }
+    }
+}
+
+/// What is left of a git URL without its scheme, user, port and a forge's ways of spelling a path.
+#[derive(Debug, PartialEq, Eq)]
+struct Address {
+    host: String,
+    path: String,
+}
+
+impl Address {
+    /// `None` for a local path, and for a URL with a variable in it.
+    fn parse(url: &str) -> Option<Self> {
+        let url = url.trim().to_lowercase();
+        let (authority, path) = match url.split_once("://") {
+            Some((_, rest)) => rest.split_once('/')?,
+            None => url.split_once(':').filter(|(authority, _)| !authority.contains('/'))?,
+        };
+        let host = authority.rsplit('@').next()?.split(':').next()?;
+        let host = ["ssh.", "altssh.", "www."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(host);
+        let path = path.split('?').next()?.trim_matches('/');
+        // Bitbucket Server puts `scm` in its HTTPS paths; Azure DevOps `_git` there, and `v3` in its SSH paths.
+        let path = ["scm/", "v3/"].iter().find_map(|prefix| path.strip_prefix(prefix)).unwrap_or(path);
+        let path = path.strip_suffix(".git").unwrap_or(path).replace("/_git/", "/");
+        (!host.is_empty() && !url.contains("${")).then(|| Self { host: host.to_owned(), path })
+    }
+
+    /// An SSH alias, a tunnel or a Service's name says nothing about which server it is.
+    fn is_same(&self, other: &Self) -> bool {
+        let is_alias = |host: &str| {
+            !host.contains('.')
+                || host.starts_with("127.")
+                || host.ends_with(".svc")
+                || host.ends_with(".cluster.local")
+        };
+        // `github.com-work` is the usual name for an SSH alias with a key of its own.
+        let extends = |long: &str, short: &str| long.strip_prefix(short).is_some_and(|rest| rest.starts_with('-'));
+        let (a, b) = (self.host.as_str(), other.host.as_str());
+        self.path == other.path && (a == b || is_alias(a) || is_alias(b) || extends(a, b) || extends(b, a))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const URL: &str = "https://git.example.com/acme/gitops.git";
+
+    fn tracking(remote: &str, branch: &str, followed: &[&str]) -> Tracking {
+        let identity = Identity { remotes: vec![remote.to_owned()], branch: Some(branch.to_owned()) };
+        Tracking::new(&identity, followed.iter().map(|name| (URL, Revision::Branch(name))))
+    }
+
+    #[test]
+    fn one_repository_has_many_spellings() {
+        for (remote, source) in [
+            (URL, "git@git.example.com:Acme/GitOps.git"),
+            (URL, "ssh://git@ssh.git.example.com:443/acme/gitops/"),
+            (URL, "http://gitea-http.gitea.svc:3000/acme/gitops"),
+            ("git@git.example.com-work:acme/gitops", URL),
+            ("https://token@dev.azure.com/acme/shop/_git/gitops", "git@ssh.dev.azure.com:v3/acme/shop/gitops"),
+            ("https://git.example.com/scm/acme/gitops.git", "ssh://git@git.example.com:7999/acme/gitops.git"),
+        ] {
+            assert_eq!(tracking(remote, "main", &[]).check(source, Revision::Default, false), Ok(()), "{source}");
+        }
+        let other = |url| tracking(URL, "main", &[]).check(url, Revision::Default, true).unwrap_err();
+        assert_eq!(
+            other("https://a:b@git.example.com/acme/app").cause(),
+            "reads another repository, git.example.com/acme/app"
+        );
+        assert!(matches!(other("https://other.example.com/acme/gitops"), Elsewhere::Repository(_)));
+    }
+
+    #[test]
+    fn without_a_hosted_remote_the_path_decides() {
+        let local = tracking("/srv/git/gitops.git", "main", &[]);
+        assert!(local.check(URL, Revision::Default, true).is_ok());
+        assert!(local.check(URL, Revision::Default, false).is_err());
+    }
+
+    #[test]
+    fn a_branch_counts_if_a_deployer_follows_it() {
+        let reached = |branch| {
+            let tracking = tracking(URL, branch, &["main", "staging"]);
+            let revisions = [Revision::Default, Revision::Branch("main"), Revision::Branch("staging")];
+            revisions.map(|revision| tracking.check(URL, revision, true).is_ok())
+        };
+        assert_eq!(reached("main"), [true, true, false]);
+        assert_eq!(reached("fix-typo"), [true, true, false]);
+        assert_eq!(reached("staging"), [false, false, true]);
+    }
+
+    #[test]
+    fn tells_pins_from_branches() {
+        for name in ["v1.2.0", "1.x", "0a1b2c3", ">=1.0", "refs/tags/stable"] {
+            assert_eq!(Revision::of_argo(&json!({"targetRevision": name})), Revision::Pinned(name));
+        }
+        assert_eq!(Revision::of_argo(&json!({"targetRevision": "vnext"})), Revision::Branch("vnext"));
+        assert_eq!(Revision::of_flux(&json!({"ref": {"name": "refs/heads/main"}})), Revision::Branch("main"));
+        assert_eq!(Revision::of_flux(&json!({"ref": {"branch": "main", "commit": "0a1"}})), Revision::Pinned("0a1"));
+    }
+}

@@ -1,0 +1,206 @@
+//! Leaves one app for each thing that is deployed, however many objects name it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::Candidate;
+use super::objects::text;
+use crate::model::{Deployer, Layer, Origin, RepoPath, Source};
+use crate::render::Renderer;
+use crate::tree::Tree;
+use crate::yaml;
+
+/// The names and sizes in some objects, as paths with their values.
+type Outline = BTreeSet<String>;
+
+struct Member {
+    candidate: Candidate,
+    outline: OnceLock<Option<Outline>>,
+}
+
+struct Merger<'a> {
+    tree: &'a Tree,
+    renderer: &'a Renderer,
+}
+
+/// Each candidate comes with whether it is live. Git's definition is the one that is kept: it can be edited, and
+/// current values are always git's.
+pub fn merge(
+    tree: &Tree,
+    renderer: &Renderer,
+    candidates: impl IntoIterator<Item = (bool, Candidate)>,
+) -> Vec<Candidate> {
+    let mut groups: BTreeMap<_, Vec<(bool, Candidate)>> = BTreeMap::new();
+    for (is_live, candidate) in candidates {
+        groups
+            .entry((candidate.app.id.clone(), candidate.app.namespace.clone()))
+            .or_default()
+            .push((is_live, candidate));
+    }
+    groups.into_par_iter().flat_map_iter(|(_, group)| Merger { tree, renderer }.group(group)).collect()
+}
+
+impl Merger<'_> {
+    fn group(&self, mut group: Vec<(bool, Candidate)>) -> Vec<Candidate> {
+        group.sort_by_key(|(is_live, _)| *is_live);
+        let (mut kept, mut declared): (Vec<Member>, usize) = (Vec::new(), 0);
+        for (is_live, candidate) in group {
+            let new = Member { candidate, outline: OnceLock::new() };
+            let mut same =
+                if is_live { self.definitions(kept.get(..declared).unwrap_or_default(), &new) } else { Vec::new() };
+            if same.is_empty() {
+                same.extend(kept.iter().position(|member| self.is_same(member, &new)));
+            }
+            for (_, member) in kept.iter_mut().enumerate().filter(|(index, _)| same.contains(index)) {
+                absorb(&mut member.candidate, &new.candidate);
+            }
+            if same.is_empty() {
+                kept.push(new);
+                declared += usize::from(!is_live);
+            }
+        }
+        kept.into_iter().map(|member| member.candidate).collect()
+    }
+
+    /// Which of git's definitions a live object comes from. It may lag behind git, so one alone is not compared.
+    fn definitions(&self, declared: &[Member], live: &Member) -> Vec<usize> {
+        let is_namesake = |member: &Member| {
+            shares_deployer(&member.candidate, &live.candidate)
+                && values_files(&member.candidate) == values_files(&live.candidate)
+        };
+        let namesakes: Vec<_> = declared.iter().enumerate().filter(|(_, member)| is_namesake(member)).collect();
+        let fits = |member: &Member| namesakes.len() == 1 || self.outline(member) == self.outline(live);
+        namesakes.iter().filter(|(_, member)| fits(member)).map(|(index, _)| *index).collect()
+    }
+
+    fn is_same(&self, a: &Member, b: &Member) -> bool {
+        let (ours, theirs) = (&a.candidate, &b.candidate);
+        match (&ours.app.source, &theirs.app.source) {
+            (one, other) if one == other => true,
+            // Two clusters often differ only in a host name or a label.
+            (Source::Directory(_), Source::Directory(_)) => match (self.outline(a), self.outline(b)) {
+                (None, None) => shares_deployer(ours, theirs),
+                (one, other) => one == other,
+            },
+            // Sizes that are written inline in two files are two things to edit.
+            (Source::Chart(one), Source::Chart(other)) => {
+                let is_generated = |layers: &[Layer]| matches!(layers.last(), Some(Layer::Generated { .. }));
+                let is_edited_once = is_generated(&other.layers)
+                    || !values_files(ours).is_empty() && self.outline(a).is_some_and(Outline::is_empty);
+                one.location == other.location
+                    && values_files(ours) == values_files(theirs)
+                    && self.outline(a) == self.outline(b)
+                    && is_edited_once
+            }
+            _ => false,
+        }
+    }
+
+    /// Of a directory's render, or of a chart's inline values. `None` if it does not render.
+    fn outline<'m>(&self, member: &'m Member) -> Option<&'m Outline> {
+        let Candidate { app, inline, .. } = &member.candidate;
+        let draw = || {
+            let mut outline = Outline::new();
+            if let Source::Directory(_) = app.source {
+                for object in self.renderer.read(self.tree, &app.source).ok()?.objects {
+                    outline_object(&object, &mut outline);
+                }
+            } else {
+                let values = yaml::helm_values(text(&inline["values"])).unwrap_or_default();
+                [&values, &inline["valuesObject"]]
+                    .into_iter()
+                    .for_each(|values| outline_sizes(values, "", &mut outline));
+                for parameter in super::objects::list(&inline["parameters"]) {
+                    outline_sizes(&parameter["value"], text(&parameter["name"]), &mut outline);
+                }
+            }
+            Some(outline)
+        };
+        member.outline.get_or_init(draw).as_ref()
+    }
+}
+
+fn outline_object(object: &Value, outline: &mut Outline) {
+    let is_sized = crate::model::pod_spec_path(object).is_some() || object["kind"] == "HelmRelease";
+    let name = format!("{}/{}/{}", object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]);
+    if is_sized {
+        outline_sizes(&object["spec"], &name, outline);
+        outline.insert(name);
+    }
+}
+
+fn outline_sizes(value: &Value, path: &str, outline: &mut Outline) {
+    match value {
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| outline_sizes(item, &format!("{path}.{index}"), outline));
+        }
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, item)| outline_sizes(item, &format!("{path}.{key}"), outline))
+        }
+        _ => {
+            let key = path.rsplit('.').next().unwrap_or_default().to_lowercase();
+            if ["cpu", "memory", "preset", "nameoverride"].iter().any(|word| key.contains(word)) {
+                outline.insert(format!("{path}={value}"));
+            }
+        }
+    }
+}
+
+fn values_files(candidate: &Candidate) -> Vec<&RepoPath> {
+    let Source::Chart(chart) = &candidate.app.source else { return Vec::new() };
+    chart
+        .layers
+        .iter()
+        .filter_map(|layer| if let Layer::File { path, .. } = layer { Some(path) } else { None })
+        .collect()
+}
+
+fn shares_deployer(a: &Candidate, b: &Candidate) -> bool {
+    a.app.deployers.iter().any(|one| b.app.deployers.iter().any(|other| one.is_same(other)))
+}
+
+fn absorb(kept: &mut Candidate, other: &Candidate) {
+    if other.app.origin == Origin::Live {
+        kept.app.origin = Origin::Live;
+    }
+    kept.app.deployers.extend(other.app.deployers.iter().cloned());
+    kept.app.deployers.sort();
+    kept.app.deployers.dedup();
+}
+
+/// Apps that still share an id and a namespace take the first of these that tells them all apart: their deployer's
+/// name, the file or directory that defines them, their last values file, or a number.
+pub fn name_apart(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+    let mut groups: HashMap<_, Vec<&mut Candidate>> = HashMap::new();
+    for candidate in &mut candidates {
+        groups.entry((candidate.app.id.clone(), candidate.app.namespace.clone())).or_default().push(candidate);
+    }
+    for group in groups.into_values().filter(|group| group.len() > 1) {
+        let marks: [fn(&Candidate) -> String; 3] =
+            [deployer_name, definition, |each| values_files(each).last().map(ToString::to_string).unwrap_or_default()];
+        let options = marks.iter().map(|mark| group.iter().map(|each| mark(each)).collect::<Vec<_>>());
+        let distinct = options.into_iter().find(|marks| BTreeSet::from_iter(marks).len() == marks.len());
+        let marks = distinct.unwrap_or_else(|| (1..=group.len()).map(|number| number.to_string()).collect());
+        for (candidate, mark) in group.into_iter().zip(marks) {
+            candidate.app.id = format!("{}@{mark}", candidate.app.id);
+        }
+    }
+    candidates
+}
+
+fn deployer_name(candidate: &Candidate) -> String {
+    match candidate.app.deployers.first() {
+        Some(Deployer::Application { name, .. } | Deployer::FluxKustomization { name, .. }) => name.clone(),
+        _ => String::new(),
+    }
+}
+
+fn definition(candidate: &Candidate) -> String {
+    match &candidate.app.source {
+        Source::Chart(chart) if let Some(Layer::Application { file, .. }) = chart.layers.last() => file.to_string(),
+        _ => candidate.home.to_string(),
+    }
+}

@@ -1,0 +1,147 @@
+//! Finds the files that hold Argo CD's and Flux's objects. Only a file that mentions one is parsed.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::objects::{Found, Kind, list, text};
+use crate::locate::Graph;
+use crate::model::{Code, Finding, RepoPath, Severity};
+use crate::render::{self, KUSTOMIZATION_FILES};
+use crate::tree::Tree;
+
+#[derive(Default)]
+pub struct Scan {
+    /// Files that hold, patch or generate an object that [`Self::keeps`].
+    pub seeds: BTreeSet<RepoPath>,
+    /// Where to start reading.
+    pub entries: Vec<Entry>,
+    /// Applications as their files spell them, by name.
+    pub applications: HashMap<String, Vec<(RepoPath, Arc<Value>)>>,
+    pub findings: Vec<Finding>,
+    /// The names that a `substituteFrom` or a `valuesFrom` gives.
+    config_maps: BTreeSet<String>,
+}
+
+/// A seed that no kustomization names, or the outermost kustomization above one.
+pub struct Entry {
+    pub file: RepoPath,
+    pub is_kustomization: bool,
+}
+
+impl Scan {
+    pub fn of(tree: &Tree, graph: &Graph, live: &[Found]) -> Self {
+        let mut scan = Self::default();
+        live.iter().for_each(|found| scan.note_config_maps(&found.object));
+        for (file, documents) in read_matching(tree, mentions_gitops) {
+            match documents {
+                Ok(documents) => scan.add(&file, &documents),
+                Err(error) => {
+                    let message =
+                        format!("{error:#}. It mentions Argo CD or Flux; any app that it defines is not known.");
+                    scan.findings.push(Finding::new(Code::RenderFailed, message).severity(Severity::Warning));
+                }
+            }
+        }
+        scan.add_config_maps(tree);
+        scan.entries = entries(tree, graph, &scan.seeds);
+        scan
+    }
+
+    /// HelmReleases are left for later, when each directory is rendered as an app.
+    pub fn keeps(&self, object: &Value) -> bool {
+        match Kind::of(object) {
+            None | Some(Kind::HelmRelease) => false,
+            Some(Kind::ConfigMap) => self.config_maps.contains(text(&object["metadata"]["name"])),
+            Some(_) => true,
+        }
+    }
+
+    fn add(&mut self, file: &RepoPath, documents: &[Value]) {
+        for object in objects(documents) {
+            self.note_config_maps(object);
+            if self.keeps(object) {
+                self.seeds.insert(file.clone());
+            }
+        }
+        for application in documents.iter().filter(|document| Kind::of(document) == Some(Kind::Application)) {
+            let written = self.applications.entry(text(&application["metadata"]["name"]).to_owned()).or_default();
+            written.push((file.clone(), Arc::new(application.clone())));
+        }
+    }
+
+    fn note_config_maps(&mut self, object: &Value) {
+        let references = [&object["spec"]["postBuild"]["substituteFrom"], &object["spec"]["valuesFrom"]];
+        let names = references.into_iter().flat_map(list).filter(|each| each["kind"] == "ConfigMap");
+        self.config_maps.extend(names.filter_map(|each| each["name"].as_str()).map(str::to_owned));
+    }
+
+    fn add_config_maps(&mut self, tree: &Tree) {
+        if self.config_maps.is_empty() {
+            return;
+        }
+        let mentions =
+            |text: &str| text.contains("onfigMap") && self.config_maps.iter().any(|name| text.contains(name));
+        for (file, documents) in read_matching(tree, mentions) {
+            let defines = |document: &Value| {
+                let mut generated = list(&document["configMapGenerator"]).iter();
+                self.keeps(document) || generated.any(|each| self.config_maps.contains(text(&each["name"])))
+            };
+            if documents.is_ok_and(|documents| objects(&documents).any(defines)) {
+                self.seeds.insert(file);
+            }
+        }
+    }
+}
+
+/// The documents of a file, with the items of a List in its place.
+pub fn objects(documents: &[Value]) -> impl Iterator<Item = &Value> {
+    documents.iter().flat_map(|document| match document["items"].as_array() {
+        Some(items) => items.as_slice(),
+        None => std::slice::from_ref(document),
+    })
+}
+
+fn mentions_gitops(text: &str) -> bool {
+    text.contains(".fluxcd.io/v") || text.contains("argoproj.io/v") && text.contains("Application")
+}
+
+/// A template is no object yet, so one that does not parse is passed over.
+fn read_matching(tree: &Tree, wanted: impl Fn(&str) -> bool + Sync) -> Vec<(RepoPath, anyhow::Result<Arc<[Value]>>)> {
+    let read = |file: &RepoPath| {
+        let text = tree.text(file).ok().filter(|text| wanted(text) && !is_in_chart(tree, file))?;
+        let documents = tree.documents(file);
+        (documents.is_ok() || !text.contains("{{")).then(|| (file.clone(), documents))
+    };
+    let is_yaml = |file: &&RepoPath| matches!(file.extension(), Some("yaml" | "yml" | "json"));
+    tree.files().par_iter().filter(is_yaml).filter_map(read).collect()
+}
+
+fn is_in_chart(tree: &Tree, file: &RepoPath) -> bool {
+    let ancestors = std::iter::successors(Some(file.parent()), |path| (!path.is_root()).then(|| path.parent()));
+    ancestors
+        .into_iter()
+        .any(|path| path.file_name() == "templates" && tree.is_file(&path.parent().child("Chart.yaml")))
+}
+
+fn entries(tree: &Tree, graph: &Graph, seeds: &BTreeSet<RepoPath>) -> Vec<Entry> {
+    let (mut loose, mut above, mut pending) = (Vec::new(), HashSet::new(), Vec::new());
+    for seed in seeds {
+        let real = tree.resolve(seed).unwrap_or_else(|| seed.clone());
+        match graph.naming(&real) {
+            [] if real == *seed && !KUSTOMIZATION_FILES.contains(&seed.file_name()) => loose.push(real),
+            directories => pending.extend(directories),
+        }
+    }
+    while let Some(directory) = pending.pop() {
+        if above.insert(directory) {
+            pending.extend(graph.naming(directory));
+        }
+    }
+    let roots =
+        graph.roots().filter(|root| above.contains(root)).filter_map(|root| render::kustomization_file(tree, root));
+    let loose = loose.into_iter().map(|file| Entry { file, is_kustomization: false });
+    roots.map(|file| Entry { file, is_kustomization: true }).chain(loose).collect()
+}
