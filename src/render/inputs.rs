@@ -124,7 +124,7 @@ impl Walk<'_> {
 /// can change the paths in them, so its files alone do not tell what is read.
 fn read_plugin_directories(tree: &Tree, kustomization: &mut References) {
     for directory in kustomization.plugin_directories.clone() {
-        match builtin::build(tree, &directory, true) {
+        match builtin::gather(tree, &directory) {
             Ok(configs) => configs.iter().for_each(|config| Reader { tree, found: kustomization }.plugin(config)),
             Err(cause) => {
                 let message = format!("what the plugins in {directory} read cannot be told beforehand: {cause}");

@@ -12,7 +12,7 @@ use crate::model::RepoPath;
 use crate::render::KUSTOMIZATION_FILES;
 use crate::render::inputs::{MAX_BUILDS, MAX_DEPTH};
 use crate::tree::{Refused, Tree};
-use crate::yaml::{self, Place};
+use crate::yaml::{self, Place, Scalar};
 
 /// In units of [`scalar::weight`]: about 400 MiB.
 const MAX_VALUES: usize = 3_000_000;
@@ -125,6 +125,11 @@ pub fn unparsed(error: yaml::Error) -> Error {
     if error.is_limit() { Error::PastLimit(reason) } else { Error::Declined(reason) }
 }
 
+/// For text that has been parsed already, so a limit here is not the text's fault.
+pub fn scalars(text: &str) -> Result<Vec<Scalar>> {
+    yaml::scalars(text).or_else(|_| decline("the result depends on how a null or a fraction is spelled"))
+}
+
 /// One document, in which a bare `yes` or `off` is a boolean.
 pub fn old_yaml(text: &str) -> Result<Value> {
     Ok(yaml::old_values(text).map_err(unparsed)?.into_iter().next().unwrap_or_default())
@@ -216,13 +221,4 @@ impl<'a> Directory<'a> {
 fn is_remote(name: &str) -> bool {
     let first = name.split('/').next().unwrap_or_default();
     first.contains([':', '@']) || first.eq_ignore_ascii_case("github.com")
-}
-
-pub struct Scalar {
-    pub place: Place,
-    pub text: String,
-}
-
-pub fn scalars(_: &str) -> Result<Vec<Scalar>> {
-    decline("the result depends on how a null or a fraction is spelled")
 }

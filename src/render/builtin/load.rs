@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use serde_json::Value;
 
-use super::files::{Directory, Reader, Scalar, unparsed};
+use super::files::{Directory, Reader, unparsed};
 use super::resource::Resource;
 use super::{Result, decline, invalid, scalar};
 use crate::model::RepoPath;
-use crate::yaml::{self, Key, Place};
+use crate::yaml::{self, Key, Place, Scalar};
 
 /// Kustomize keeps its own records under this prefix, so an object that brings some steers the build.
 const INTERNAL_PREFIX: &str = "internal.config.kubernetes.io/";
@@ -78,9 +78,10 @@ pub fn is_unclear(value: &Value) -> bool {
     value.is_null() || value.is_f64()
 }
 
-/// Gives labels or annotations the text that they were written with: `1.10` keeps its zero, and no value is "".
+/// Gives labels or annotations the text that they were written with: `1.10` keeps its zero. A key with no
+/// value stays null, since a merge may yet drop it.
 pub fn respell(resources: &mut [Resource], field: &str, scalars: &[Scalar]) {
-    for written in scalars {
+    for written in scalars.iter().filter(|written| !written.text.is_empty()) {
         let [.., Key::Field(outer), Key::Field(inner), Key::Field(key)] = written.place.path.as_slice() else {
             continue;
         };

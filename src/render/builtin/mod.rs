@@ -32,6 +32,8 @@ mod resource;
 mod scalar;
 mod schema;
 mod select;
+#[cfg(test)]
+mod tests;
 mod transform;
 mod vars;
 
@@ -92,6 +94,16 @@ pub fn build(tree: &Tree, dir: &RepoPath, unrestricted: bool) -> Result<Vec<Valu
     let mut resources = finish(accumulated, &reader).map_err(in_file)?;
     kinds::sort(&mut resources, kustomization.sort_options.as_ref()).map_err(in_file)?;
     Ok(resources.into_iter().map(Resource::into_output).collect())
+}
+
+/// What kustomize takes from a directory under `transformers` or `generators`: its objects before the final steps,
+/// those marked `local-config` included.
+pub fn gather(tree: &Tree, dir: &RepoPath) -> Result<Vec<Value>> {
+    let reader = Reader::new(tree, true);
+    let directory = Directory::top(&reader, dir)?;
+    let mut accumulated = Accumulated::default();
+    accumulated.apply(&directory, &kustomization::read(&directory)?)?;
+    Ok(accumulated.resources.into_iter().map(Resource::into_output).collect())
 }
 
 /// The steps that run once, after the outermost kustomization.

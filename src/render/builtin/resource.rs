@@ -178,11 +178,12 @@ impl Resource {
 
     /// Turns labels or annotations into strings, and removes the field if there are none.
     pub fn tidy(&mut self, field: &str) {
+        let null = if self.as_written.is_some() { "" } else { "null" };
         let Some(metadata) = self.metadata_mut() else { return };
         match metadata.get_mut(field) {
             Some(Value::Object(pairs)) if !pairs.is_empty() => {
                 for value in pairs.values_mut().filter(|value| !value.is_string()) {
-                    *value = if value.is_null() { "null".into() } else { scalar::text(value).into() };
+                    *value = if value.is_null() { null.into() } else { scalar::text(value).into() };
                 }
             }
             Some(_) => drop(metadata.shift_remove(field)),
