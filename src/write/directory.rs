@@ -117,7 +117,9 @@ fn find_sites(job: &Job, directory: &Directory) -> Result<Trace> {
     let inputs = render::inputs(job.tree, &job.app.source)?;
     let kustomizations: BTreeSet<RepoPath> = inputs.kustomizations.iter().map(|each| each.file.parent()).collect();
     let overrides = overrides::path(&directory.path);
-    let is_own = |file: &&RepoPath| **file != overrides && catalog.is_own(job.app, &kustomizations, file);
+    let is_own = |file: &&RepoPath| {
+        **file != overrides && catalog.is_own(job.app, &kustomizations, file) && !is_generated(job.tree, file)
+    };
     let own: Vec<&RepoPath> = inputs.files.iter().filter(is_own).collect();
     let mut found = trace::existing(renderer, job.tree, job.app, own.iter().copied());
 
@@ -140,6 +142,14 @@ fn find_sites(job: &Job, directory: &Directory) -> Result<Trace> {
         found.0.entry(slot).or_insert(site);
     }
     Ok(found)
+}
+
+/// An edit to a generated file, such as Flux's own manifests, would be lost when it is next generated.
+fn is_generated(tree: &Tree, file: &RepoPath) -> bool {
+    let text = tree.text(file).unwrap_or_default();
+    let mut header =
+        text.trim_start_matches('\u{feff}').lines().take_while(|line| line.starts_with(['#', '-']) || line.is_empty());
+    header.any(|line| line.to_lowercase().contains("do not edit"))
 }
 
 /// The place for a field next to one that the app's own files already set for the same container.

@@ -3,5 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod harness;
+mod matching;
+mod overlays;
 #[path = "../support/mod.rs"]
 mod support;

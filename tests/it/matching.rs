@@ -1,0 +1,94 @@
+//! Which app a live workload belongs to.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Repo, Run, container, deployment, vpa, yaml};
+
+fn repo() -> Repo {
+    Repo::with_overlays(&[deployment("web", &[container("app", "1/1Gi", "")])])
+}
+
+fn plan(repo: &Repo, flags: &[&str], namespaces: &[&str]) -> Run {
+    let cluster: Vec<Value> = namespaces.iter().map(|namespace| vpa(namespace, "web", &[("app", "2/1Gi")])).collect();
+    repo.run(&[&["plan", "--output", "json", "--snapshot", &repo.snapshot(&cluster)], flags].concat())
+}
+
+/// Each change's environment and file.
+fn changed(run: &Run) -> Vec<String> {
+    let describe =
+        |change: &Value| format!("{} {}", change["environment"].as_str().unwrap(), change["file"].as_str().unwrap());
+    run.json()["changes"].as_array().unwrap().iter().map(describe).collect()
+}
+
+#[test]
+fn environments_are_named_after_namespaces_and_the_cluster() {
+    let repo = repo();
+    let both = ["prod overlays/prod/rightsized.yaml", "staging overlays/staging/rightsized.yaml"];
+    assert_eq!(changed(&plan(&repo, &[], &["prod", "staging"])), both);
+    assert_eq!(changed(&plan(&repo, &["--env", "staging"], &["prod", "staging"])), both[1..]);
+    assert_eq!(changed(&plan(&repo, &["--namespace", "prod"], &["prod", "staging"])), both[..1]);
+    assert_eq!(changed(&plan(&repo, &["--cluster", "eu"], &["prod"])), ["eu-prod overlays/prod/rightsized.yaml"]);
+    plan(&repo, &["--env", "prd"], &["prod"]).exits(2).says(&["prd", "prod, staging"]);
+}
+
+#[test]
+fn a_workload_that_git_lacks_gets_its_values_in_a_finding() {
+    let run =
+        plan(&repo(), &[], &["other"]).exits(0).says(&["cpu 2 and memory 1Gi for app", "2 workloads have no VPA"]);
+    assert!(run.codes().contains(&"not-in-git".to_owned()));
+    assert!(changed(&run).is_empty());
+}
+
+#[test]
+fn twin_overlays_are_told_apart_by_env_or_by_cluster() {
+    let repo = repo();
+    repo.write("overlays/prod-us/kustomization.yaml", "namespace: prod\nresources: [../../base]\n");
+    let config = |eu: &str, us: &str| {
+        format!(
+            "environments:\n  eu: {{{eu}apps: [{{path: overlays/prod}}]}}\n  us: {{{us}apps: [{{path: overlays/prod-us}}]}}\n"
+        )
+    };
+    repo.write(".rightsizer.yaml", &config("", ""));
+    assert!(plan(&repo, &[], &["prod"]).says(&["overlays/prod-us"]).codes().contains(&"ambiguous".to_owned()));
+    assert_eq!(changed(&plan(&repo, &["--env", "us"], &["prod"])), ["us overlays/prod-us/rightsized.yaml"]);
+    repo.write(".rightsizer.yaml", &config("clusters: [a], ", "clusters: [b], "));
+    assert_eq!(changed(&plan(&repo, &["--cluster", "a"], &["prod"]).exits(0)), ["eu overlays/prod/rightsized.yaml"]);
+}
+
+#[test]
+fn an_overlay_with_no_namespace_is_matched_only_where_there_is_no_doubt() {
+    let repo = repo();
+    repo.write("overlays/prod/kustomization.yaml", "resources: [../../base]\n");
+    assert_eq!(changed(&plan(&repo, &[], &["shop"])), ["shop overlays/prod/rightsized.yaml"]);
+    let twice = plan(&repo, &[], &["shop", "outlet"]).exits(0);
+    assert!(changed(&twice).is_empty() && twice.codes().contains(&"ambiguous".to_owned()));
+}
+
+#[test]
+fn a_pattern_takes_in_each_matching_directory() {
+    let repo = repo();
+    repo.write(".rightsizer.yaml", "environments:\n  all: {apps: [{path: overlays/*}, {path: gone/*}]}\n");
+    let run = plan(&repo, &[], &["prod", "staging"]).exits(0).says(&["gone/*` matches no directory"]);
+    assert_eq!(changed(&run), ["all overlays/prod/rightsized.yaml", "all overlays/staging/rightsized.yaml"]);
+}
+
+#[test]
+fn a_broken_directory_is_a_warning_unless_it_is_configured() {
+    let repo = repo();
+    repo.write("overlays/staging/kustomization.yaml", "resources: [gone.yaml]\n");
+    assert_eq!(changed(&plan(&repo, &[], &["prod"]).exits(0).says(&["gone.yaml"])).len(), 1);
+    repo.write(".rightsizer.yaml", "environments:\n  all: {apps: [{path: overlays/*}]}\n");
+    assert_eq!(changed(&plan(&repo, &[], &["prod"]).exits(1).says(&["gone.yaml"])).len(), 1);
+}
+
+#[test]
+fn a_scaler_in_another_app_of_the_environment_counts() {
+    let repo = repo();
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let hpa = json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}, "spec": {"scaleTargetRef": target, "maxReplicas": 5}});
+    repo.write("scaling/hpa.yaml", &yaml(&[hpa]))
+        .write("scaling/kustomization.yaml", "namespace: prod\nresources: [hpa.yaml]\n");
+    let run = plan(&repo, &[], &["prod", "staging"]).exits(0);
+    assert_eq!(changed(&run), ["staging overlays/staging/rightsized.yaml"]);
+    assert!(run.codes().contains(&"hpa".to_owned()));
+}
