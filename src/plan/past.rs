@@ -42,7 +42,9 @@ pub fn recall_history(
         let lineage = std::iter::successors(Some(index), |&heir| roster.subjects[heir].inherits).take(decisions.len());
         let lineage: Vec<usize> = lineage.collect();
         if lineage.iter().any(|&each| is_moving(&decisions[each])) {
-            lineage.into_iter().for_each(|each| drop(by_app.entry(roster.seats[each].app).or_default().insert(each)));
+            for each in lineage {
+                by_app.entry(roster.seats[each].app).or_default().insert(each);
+            }
         }
     }
     if by_app.is_empty() {
