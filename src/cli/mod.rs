@@ -6,6 +6,7 @@ mod completions;
 mod explain;
 mod local;
 mod plan;
+mod snapshot;
 
 use std::process::ExitCode;
 
@@ -37,6 +38,7 @@ enum Command {
     Plan(plan::Args),
     Apply(apply::Args),
     Explain(explain::Args),
+    Snapshot(snapshot::Args),
     Completions(completions::Args),
 }
 
@@ -45,6 +47,7 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Plan(args) => plan::run(args),
         Command::Apply(args) => apply::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Snapshot(args) => snapshot::run(args),
         Command::Completions(args) => completions::run(args),
     }
 }

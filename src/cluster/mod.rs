@@ -12,7 +12,7 @@ use crate::model::{BadInput, Cluster, Inventory};
 use select::{Source, Target};
 
 pub use select::Access;
-pub use snapshot::{Saved, save};
+pub use snapshot::save;
 
 /// Where objects go as they are read, so that no whole list is ever held in its raw form.
 trait Sink: Default + Send {
@@ -30,6 +30,14 @@ impl Sink for Inventory {
     }
 }
 
+/// What must be readable for a cluster to count as read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    Vpas,
+    /// For setting up, which comes before VPA is installed.
+    Anything,
+}
+
 /// One cluster's outcome.
 pub struct Attempt {
     pub name: Option<String>,
@@ -41,7 +49,7 @@ pub struct Attempt {
 
 /// Every cluster that `access` selects. One that is down comes back as [`Cluster::down`], unless all are.
 pub fn observe(access: &Access) -> Result<Vec<Cluster>> {
-    let attempts = attempt(access)?;
+    let attempts = attempt(access, Need::Vpas)?;
     let any_read = attempts.iter().any(|attempt| attempt.result.is_ok());
     let mut clusters = Vec::new();
     let mut failures = Vec::new();
@@ -61,11 +69,11 @@ pub fn observe(access: &Access) -> Result<Vec<Cluster>> {
 }
 
 /// Reads the clusters side by side, and tells how each went.
-pub fn attempt(access: &Access) -> Result<Vec<Attempt>> {
+pub fn attempt(access: &Access, need: Need) -> Result<Vec<Attempt>> {
     let targets = select::targets(access, live::context_names)?;
     // Threads of their own: they mostly wait, and each blocks on a runtime, which the caller's thread may not allow.
     Ok(std::thread::scope(|scope| {
-        let spawn = |target| scope.spawn(move || read::<Inventory>(target, &access.namespaces));
+        let spawn = |target| scope.spawn(move || read::<Inventory>(target, &access.namespaces, need));
         let readers: Vec<_> = targets.iter().map(spawn).collect();
         let results = readers.into_iter().map(|reader| reader.join().unwrap_or_else(|_| Err(anyhow!("it crashed"))));
         let attempts = targets.iter().zip(results).map(|(target, result)| Attempt {
@@ -81,8 +89,10 @@ pub fn attempt(access: &Access) -> Result<Vec<Attempt>> {
 /// The one cluster that `access` selects.
 fn read_one<S: Sink>(access: &Access) -> Result<(Cluster, S)> {
     match select::targets(access, live::context_names)?.as_slice() {
-        [target @ Target { source: Source::Files(_), .. }] => read(target, &access.namespaces),
-        [target] => read(target, &access.namespaces).with_context(|| format!("cannot read {}", target.source)),
+        [target @ Target { source: Source::Files(_), .. }] => read(target, &access.namespaces, Need::Vpas),
+        [target] => {
+            read(target, &access.namespaces, Need::Vpas).with_context(|| format!("cannot read {}", target.source))
+        }
         several => {
             let names: Vec<&str> = several.iter().filter_map(|target| target.name.as_deref()).collect();
             let names = names.join(", ");
@@ -92,10 +102,10 @@ fn read_one<S: Sink>(access: &Access) -> Result<(Cluster, S)> {
 }
 
 /// What was and was not seen, and apart from that the objects.
-fn read<S: Sink>(target: &Target, namespaces: &[String]) -> Result<(Cluster, S)> {
+fn read<S: Sink>(target: &Target, namespaces: &[String], need: Need) -> Result<(Cluster, S)> {
     let (cluster, objects) = match &target.source {
         Source::Files(paths) => snapshot::read(paths)?,
-        Source::Context(context) => live::read(context.as_deref(), namespaces)?,
+        Source::Context(context) => live::read(context.as_deref(), namespaces, need)?,
     };
     Ok((Cluster { name: target.name.clone(), ..cluster }, objects))
 }

@@ -42,6 +42,13 @@ pub struct Unreadable {
     pub forbidden: bool,
 }
 
+impl Unreadable {
+    /// Whether a run that meets it has failed. An account may be denied a guard's data on purpose, but not the VPAs.
+    pub fn is_failure(&self) -> bool {
+        !self.forbidden || self.topic == Topic::Vpas
+    }
+}
+
 impl Cluster {
     /// One of several clusters, of which nothing could be read. It covers no namespace.
     pub fn down(name: Option<String>, reason: &str) -> Self {

@@ -2,6 +2,8 @@
 
 mod app;
 mod cluster;
+#[cfg(test)]
+mod conformance;
 mod decision;
 mod error;
 mod finding;

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod cluster;
+mod cluster_faults;
 mod harness;
 mod matching;
 mod overlays;

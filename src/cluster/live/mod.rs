@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use super::{Sink, items};
+use super::{Need, Sink, items};
 use crate::log;
 use crate::model::{Cluster, Topic, Unreadable};
 use api::{Api, Failure};
@@ -21,12 +21,15 @@ pub use connect::context_names;
 /// Hides the round trips, and stays well inside one client's share of the server.
 const LISTS_AT_ONCE: usize = 4;
 
-pub(super) fn read<S: Sink>(context: Option<&str>, namespaces: &[String]) -> Result<(Cluster, S)> {
+const NO_CRD: &str = "the cluster has no VerticalPodAutoscaler CRD; install VPA's CRDs and its recommender \
+    (https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler)";
+
+pub(super) fn read<S: Sink>(context: Option<&str>, namespaces: &[String], need: Need) -> Result<(Cluster, S)> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
         let api = connect::connect(context).await?;
         let namespaces = namespaces.iter().cloned().collect();
-        read_all(&api, namespaces).await.with_context(|| format!("the API server at {}", api.server))
+        read_all(&api, namespaces, need).await.with_context(|| format!("the API server at {}", api.server))
     });
     // Dropping the runtime would wait for a credential plugin that hangs.
     runtime.shutdown_background();
@@ -45,22 +48,21 @@ struct Listed<S> {
     referenced: BTreeSet<(String, String)>,
 }
 
-async fn read_all<S: Sink>(api: &Api, namespaces: BTreeSet<String>) -> Result<(Cluster, S)> {
+async fn read_all<S: Sink>(api: &Api, namespaces: BTreeSet<String>, need: Need) -> Result<(Cluster, S)> {
     let served = kinds::discover(api).await?;
     let (vpas, others): (Vec<_>, Vec<_>) = served.into_iter().partition(|served| served.kind.topic == Topic::Vpas);
-    if vpas.is_empty() {
-        bail!(
-            "it has no VerticalPodAutoscaler CRD; install VPA's CRDs and recommender \
-             (https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler)"
-        );
-    }
     let mut listed = Listed::<S>::default();
     let jobs = |kinds: &[Served]| kinds.iter().flat_map(|served| scopes(served, &namespaces)).collect::<Vec<Job>>();
 
     listed.run(api, jobs(&vpas)).await?;
-    if let Some(gap) = listed.lacks_all_vpas(&namespaces) {
-        let can_narrow = gap.forbidden && namespaces.is_empty();
-        bail!("{}{}", gap.reason, if can_narrow { ", or name the namespaces to read with `--namespace`" } else { "" });
+    if vpas.is_empty() {
+        listed.gaps.push(Unreadable { topic: Topic::Vpas, namespace: None, reason: NO_CRD.into(), forbidden: false });
+    }
+    if let Some(gap) = listed.gaps.iter_mut().find(|gap| gap.forbidden && gap.namespace.is_none()) {
+        gap.reason += ", or name the namespaces to read with `--namespace`";
+    }
+    if let Some(gap) = listed.lacks_all_vpas(&namespaces).filter(|_| need == Need::Vpas) {
+        bail!("{}", gap.reason);
     }
     listed.run(api, jobs(&others)).await?;
     listed.run(api, listed.follow_ups()).await?;
@@ -117,7 +119,7 @@ impl<S: Sink> Listed<S> {
     fn lacks_all_vpas(&self, namespaces: &BTreeSet<String>) -> Option<&Unreadable> {
         let lacks = |namespace: Option<&String>| self.gaps.iter().find(|gap| gap.namespace.as_ref() == namespace);
         let lacks_each = namespaces.iter().all(|namespace| lacks(Some(namespace)).is_some());
-        lacks(namespaces.first()).filter(|_| lacks_each)
+        lacks(None).or(lacks(namespaces.first()).filter(|_| lacks_each))
     }
 
     fn follow_ups(&self) -> Vec<Job> {

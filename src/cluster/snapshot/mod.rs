@@ -3,6 +3,8 @@
 mod allow;
 mod header;
 mod read;
+#[cfg(test)]
+mod tests;
 mod withhold;
 
 use std::collections::BTreeSet;
@@ -21,6 +23,7 @@ pub(super) use read::read;
 pub struct Saved {
     /// A `v1` List, with the header beside its items.
     pub list: Value,
+    pub vpas: usize,
     pub unreadable: Vec<Unreadable>,
     /// The objects whose inline values or patches lost some text, as `Kind namespace/name`.
     pub withheld: Vec<String>,
@@ -50,7 +53,8 @@ pub fn save(access: &Access, now: Timestamp) -> Result<Saved> {
     let filter = Filter::new(&names);
     let gitops = items.iter_mut().filter(|item| topic_of(item) == Some(Topic::GitOps));
     let withheld = gitops.filter_map(|item| filter.apply(item).then(|| read::identity(item))).collect();
+    let vpas = items.iter().filter(|item| topic_of(item) == Some(Topic::Vpas)).count();
     let mut list = json!({"apiVersion": "v1", "kind": "List", header::FIELD: Header::of(&cluster, now)});
     list["items"] = Value::Array(items);
-    Ok(Saved { list, unreadable: cluster.unreadable, withheld })
+    Ok(Saved { list, vpas, unreadable: cluster.unreadable, withheld })
 }

@@ -58,7 +58,7 @@ fn read_file<S: Sink>(path: &Path, known: &HashSet<String>) -> Result<Contents<S
     parse(text, known).map_err(|fault| {
         let (line, cause) = match fault {
             Fault::Syntax { line, cause } => (line, format!("{cause}; {ADVICE}")),
-            Fault::At(place, cause) => return BadInput(format!("{name}, document {}: {cause}", place.document + 1)),
+            Fault::At(place, cause) => (yaml::line(text, &place).unwrap_or(1), cause),
         };
         BadInput(format!("{name}:{line}: {cause}"))
     })
@@ -85,7 +85,7 @@ fn is_table(text: &str) -> bool {
 }
 
 fn yaml_documents(text: &str) -> Result<Vec<Value>, Fault> {
-    yaml::values(text).map_err(|error| Fault::Syntax { line: error.line, cause: error.message })
+    yaml::large_values(text).map_err(|error| Fault::Syntax { line: error.line, cause: error.message })
 }
 
 /// The quick way, which never holds the whole list. `None` if the text needs the general one.

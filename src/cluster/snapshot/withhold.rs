@@ -81,7 +81,7 @@ impl<'a> Filter<'a> {
         };
         documents.retain(|document| !document.is_null());
         let withheld = any(documents.iter_mut().map(|document| self.free(document, &[])));
-        *text = documents.iter().map(|document| format!("{document}\n")).collect::<Vec<_>>().join("---\n").into();
+        *text = documents.iter().map(yaml::emit).collect::<Vec<_>>().join("---\n").into();
         withheld
     }
 
