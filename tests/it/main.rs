@@ -4,6 +4,7 @@
 
 mod cluster;
 mod cluster_faults;
+mod gitops;
 mod harness;
 mod matching;
 mod overlays;

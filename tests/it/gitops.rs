@@ -1,0 +1,133 @@
+//! Apps that Argo CD and Flux deploy are sized with no config, or the report says why not.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Repo, Run, container, deployment, vpa, yaml};
+
+const URL: &str = "https://git.example.com/acme/gitops.git";
+
+fn web() -> Value {
+    deployment("web", &[container("app", "1/1Gi", "")])
+}
+
+fn repo() -> Repo {
+    let repo = Repo::with_overlays(&[web()]);
+    repo.git(&["remote", "add", "origin", "git@git.example.com:acme/gitops.git"]);
+    repo
+}
+
+fn application(name: &str, path: &str, revision: &str) -> Value {
+    json!({
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Application",
+        "metadata": { "name": name, "namespace": "argocd" },
+        "spec": {
+            "destination": { "server": "https://kubernetes.default.svc", "namespace": "prod" },
+            "source": { "repoURL": URL, "path": path, "targetRevision": revision },
+        },
+    })
+}
+
+fn flux(path: &str, mut spec: Value) -> String {
+    spec["path"] = path.into();
+    spec["sourceRef"] = json!({ "kind": "GitRepository", "name": "flux-system" });
+    let metadata = json!({ "name": "apps", "namespace": "flux-system" });
+    yaml(&[
+        json!({ "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": metadata, "spec": spec }),
+    ])
+}
+
+fn tracked_by(application: &str) -> Value {
+    let mut live = web();
+    live["metadata"]["namespace"] = "prod".into();
+    let id = format!("{application}:apps/Deployment:prod/web");
+    live["metadata"]["annotations"] = json!({ "argocd.argoproj.io/tracking-id": id });
+    live
+}
+
+fn recommendation(namespace: &str, name: &str) -> Value {
+    vpa(namespace, name, &[("app", "250m/1Gi")])
+}
+
+fn run(repo: &Repo, command: &str, cluster: &[Value]) -> Run {
+    repo.run(&[command, "--snapshot", &repo.snapshot(cluster), "--output", "json"])
+}
+
+/// Each change as `FILE FROM TO`.
+fn changes(run: &Run) -> Vec<String> {
+    let row = |change: &Value| ["file", "from", "to"].map(|key| change[key].as_str().unwrap_or("-")).join(" ");
+    run.json()["changes"].as_array().unwrap().iter().map(row).collect()
+}
+
+#[test]
+fn a_live_application_tells_twin_overlays_apart() {
+    let repo = repo();
+    repo.write("overlays/prod-us/kustomization.yaml", "namespace: prod\nresources: [../../base]\n");
+    let apps = [application("eu", "overlays/prod", "main"), application("us", "overlays/prod-us", "HEAD")];
+    let cluster = [&apps[..], &[recommendation("prod", "web"), tracked_by("us")]].concat();
+    assert_eq!(changes(&run(&repo, "plan", &cluster).exits(0)), ["overlays/prod-us/rightsized.yaml 1 250m"]);
+}
+
+#[test]
+fn a_pinned_application_gets_its_values_in_a_finding() {
+    let repo = repo();
+    repo.write("argocd/prod.yaml", &yaml(&[application("prod", "overlays/prod", "v1.4.0")])).commit("Pin prod");
+    for live in [vec![], vec![tracked_by("prod")]] {
+        let cluster = [vec![recommendation("prod", "web")], live].concat();
+        run(&repo, "apply", &cluster).exits(0).says(&["unwritable", "pinned to `v1.4.0`", "250m"]);
+        assert!(repo.is_clean());
+    }
+}
+
+#[test]
+fn a_directory_of_manifests_is_edited_in_place() {
+    let repo = Repo::new();
+    repo.write("shop/web/app.yaml", &yaml(&[web()])).commit("Add the app");
+    let mut app = application("shop", "shop", "HEAD");
+    app["spec"]["source"]["directory"] = json!({ "recurse": true });
+    let done = run(&repo, "apply", &[app, recommendation("prod", "web")]).exits(0);
+    assert_eq!(changes(&done), ["shop/web/app.yaml 1 250m"]);
+    assert!(repo.read("shop/web/app.yaml").contains("250m"));
+}
+
+#[test]
+fn what_flux_changes_is_what_is_sized() {
+    let repo = repo();
+    let patch = "- op: replace\n  path: /spec/template/spec/containers/0/resources/requests/cpu\n  value: ${CPU}\n";
+    let spec = json!({
+        "targetNamespace": "shop",
+        "namePrefix": "eu-",
+        "patches": [{ "target": { "kind": "Deployment" }, "patch": patch }],
+        "postBuild": { "substitute": { "CPU": "3" } },
+    });
+    repo.write("clusters/eu/apps.yaml", &flux("./overlays/prod", spec)).commit("Deploy with Flux");
+    let cluster = [recommendation("shop", "eu-web")];
+    assert_eq!(changes(&run(&repo, "apply", &cluster).exits(0)), ["overlays/prod/rightsized.yaml 3 250m"]);
+    assert_eq!(changes(&run(&repo, "plan", &cluster).exits(0)), [""; 0]);
+}
+
+#[test]
+fn a_kustomization_under_a_generated_one_takes_an_override() {
+    let repo = repo();
+    repo.write("apps/eu/web/kustomization.yaml", "resources: [../../../base]\n");
+    repo.write("clusters/eu/apps.yaml", &flux("./apps/eu", json!({ "targetNamespace": "shop" })));
+    let done = run(&repo, "plan", &[recommendation("shop", "web")]).exits(0);
+    assert_eq!(changes(&done), ["apps/eu/web/rightsized.yaml 1 250m"]);
+}
+
+#[test]
+fn a_deployed_app_that_does_not_render_is_an_error() {
+    let repo = repo();
+    repo.write("overlays/prod/kustomization.yaml", "resources: [gone.yaml]\n");
+    let cluster = [application("prod", "overlays/prod", "HEAD"), recommendation("staging", "web")];
+    let done = run(&repo, "plan", &cluster).exits(1).says(&["render-failed", "gone.yaml"]);
+    assert_eq!(changes(&done), ["overlays/staging/rightsized.yaml 1 250m"]);
+}
+
+#[test]
+fn a_remote_base_names_its_host_and_the_setting() {
+    let repo = repo();
+    repo.write("overlays/prod/kustomization.yaml", "resources: ['https://bases.invalid/acme/web?ref=v1']\n");
+    let cluster = [application("prod", "overlays/prod", "HEAD"), recommendation("prod", "web")];
+    run(&repo, "plan", &cluster).exits(0).says(&["remote-host", "bases.invalid", "remoteHosts"]);
+}
