@@ -3,6 +3,7 @@
 //! Only first parents count: a change takes effect when it reaches the branch, not when it was written.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
 use anyhow::Result;
 use git2::{Commit, ObjectType, Oid, Repository, TreeEntry};
@@ -28,6 +29,8 @@ pub struct Revision {
     pub id: Oid,
     /// Never before its parent's.
     pub at: Timestamp,
+    /// The directory that paths start from, if it exists yet.
+    pub tree: Option<Oid>,
 }
 
 struct Change {
@@ -38,13 +41,19 @@ struct Change {
 
 impl Timeline {
     /// From `head` back to the first revision before `since`, or as far as there are any.
-    pub fn read(repository: &Repository, head: Oid, since: Timestamp, now: Timestamp) -> Result<Self> {
+    pub fn read(
+        repository: &Repository,
+        head: Oid,
+        within: &RepoPath,
+        since: Timestamp,
+        now: Timestamp,
+    ) -> Result<Self> {
         let (mut revisions, mut old_in_a_row) = (Vec::new(), 0);
         let mut next = Some(repository.find_commit(head)?);
         while let Some(commit) = next.take().filter(|_| old_in_a_row < PATIENCE) {
             let at = Timestamp::from_second(commit.time().seconds()).unwrap_or(now);
             old_in_a_row = if at < since { old_in_a_row + 1 } else { 0 };
-            revisions.push(Revision { id: commit.id(), at });
+            revisions.push(Revision { id: commit.id(), at, tree: None });
             next = commit.parent(0).ok();
         }
         let mut latest = Timestamp::MIN;
@@ -60,9 +69,12 @@ impl Timeline {
         };
         revisions.truncate(recent + 1);
 
+        for revision in &mut revisions {
+            revision.tree = directory(&repository.find_commit(revision.id)?, within)?;
+        }
+
+        let trees: Vec<_> = revisions.iter().map(|revision| revision.tree).collect();
         let mut timeline = Self { revisions, is_cut_short, changes: HashMap::new() };
-        let tree = |revision: &Revision| repository.find_commit(revision.id).map(|commit| commit.tree_id());
-        let trees = timeline.revisions.iter().map(tree).collect::<Result<Vec<_>, _>>()?;
         for (revision, (&after, &before)) in trees.iter().zip(trees.iter().skip(1)).enumerate() {
             timeline.compare(repository, revision, before, after)?;
         }
@@ -70,8 +82,14 @@ impl Timeline {
     }
 
     /// libgit2's own diff opens every directory. This opens only those that differ.
-    fn compare(&mut self, repository: &Repository, revision: usize, before: Oid, after: Oid) -> Result<()> {
-        let mut pending = vec![(String::new(), Some(before), Some(after))];
+    fn compare(
+        &mut self,
+        repository: &Repository,
+        revision: usize,
+        before: Option<Oid>,
+        after: Option<Oid>,
+    ) -> Result<()> {
+        let mut pending = vec![(String::new(), before, after)];
         while let Some((directory, before, after)) = pending.pop() {
             let open = |id: Option<Oid>| id.map(|id| repository.find_tree(id)).transpose();
             let (before, after) = (open(before)?, open(after)?);
@@ -106,6 +124,14 @@ impl Timeline {
         let matters = |change: &&Change| !change.blobs.is_some_and(|(old, new)| is_image_bump(repository, old, new));
         changes.into_iter().find(matters).map(|change| change.revision)
     }
+}
+
+fn directory(commit: &Commit, within: &RepoPath) -> Result<Option<Oid>> {
+    if within.is_root() {
+        return Ok(Some(commit.tree_id()));
+    }
+    let entry = commit.tree()?.get_path(Path::new(within.as_str())).ok();
+    Ok(entry.filter(|entry| entry.kind() == Some(ObjectType::Tree)).map(|entry| entry.id()))
 }
 
 /// A shallow clone hides a commit's parents from libgit2, but its text still names them.

@@ -2,11 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::model::RepoPath;
+
 #[derive(Clone, Debug)]
 pub struct Checkout {
     pub git_dir: PathBuf,
     /// The commit that the tree is, or was checked out from.
     pub head: git2::Oid,
+    /// Where the tree starts in the repository.
+    pub within: RepoPath,
     /// The URLs by which Argo CD and Flux may know this repository.
     pub remotes: Vec<String>,
     /// The branch that they would deploy, where it is known.
@@ -25,6 +29,16 @@ impl Checkout {
         let default = repository.find_reference("refs/remotes/origin/HEAD").ok();
         let branch = default
             .and_then(|head| Some(head.symbolic_target().ok()??.strip_prefix("refs/remotes/origin/")?.to_owned()));
-        Some(Self { git_dir: repository.path().to_owned(), head, remotes, branch })
+        let within = || {
+            let (root, directory) = (repository.workdir()?.canonicalize().ok()?, directory.canonicalize().ok()?);
+            RepoPath::new(directory.strip_prefix(root).ok()?.to_str()?)
+        };
+        Some(Self {
+            git_dir: repository.path().to_owned(),
+            head,
+            within: within().unwrap_or_default(),
+            remotes,
+            branch,
+        })
     }
 }

@@ -62,7 +62,8 @@ pub fn recall_history(
         }
     };
     let queries: Vec<Query> = by_app.iter().map(query).collect();
-    let found = history::rises(&checkout.git_dir, checkout.head, renderer, &queries, request.mode.now);
+    let found =
+        history::rises(&checkout.git_dir, checkout.head, &checkout.within, renderer, &queries, request.mode.now);
 
     for (&index, from_git) in by_app.values().flatten().zip(found.into_iter().flatten()) {
         let past = &mut roster.subjects[index].past;

@@ -203,27 +203,27 @@ pub fn loses_class(case: &Case, slots: &Slots) -> bool {
 }
 
 fn stay_guaranteed(slot: &mut Slot) -> Rule {
-    let note = |slot: &Slot, message: String| Note::new(Code::Guaranteed, message).setting(slot.key("limit"));
+    let setting = slot.key("limit");
+    let note = |message: String| Note::new(Code::Guaranteed, message).setting(&setting);
     // Only a Guaranteed pod with whole cores can have cores to itself.
-    slot.limit.whole_cores =
-        slot.resource == Resource::Cpu && slot.current.is_some_and(|cpu| cpu.round_up_to(CORE) == cpu);
-    let Some(wanted) = slot.request.filter(|_| slot.moves()) else { return Rule::Equal { always: false } };
+    let is_whole = |cpu: Quantity| cpu.round_up_to(CORE) == cpu;
+    slot.limit.whole_cores = slot.resource == Resource::Cpu && slot.current.is_some_and(is_whole);
     if slot.resource == Resource::Memory && slot.direction().is_lt() {
-        let message = format!(
-            "{}: the pod is Guaranteed, so its limit would fall too, and VPA's target is no safe limit.",
-            slot.stays(wanted)
+        let cause = "the pod is Guaranteed, so its limit would fall too, and VPA's target is no safe limit.";
+        slot.hold(note(format!("{}: {cause}", slot.stays(slot.request))));
+    }
+    if let Some(wanted) = slot.request.filter(|wanted| slot.limit.whole_cores && !is_whole(*wanted)) {
+        let (above, below) = (wanted.round_up_to(CORE), wanted.round_down_to(CORE));
+        let is_capped = slot.basis.and_then(|basis| basis.ceiling).is_some_and(|ceiling| above > ceiling);
+        let whole = Some(if is_capped && slot.direction().is_gt() { below } else { above });
+        slot.set(
+            whole,
+            note(format!("{}: the pod is Guaranteed, and whole cores stay whole.", slot.ends_at(whole, wanted))),
         );
-        slot.hold(note(slot, message));
-    } else if slot.limit.whole_cores && wanted.round_up_to(CORE) != wanted {
-        let fits = slot.basis.and_then(|basis| basis.ceiling).is_none_or(|ceiling| wanted.round_up_to(CORE) <= ceiling);
-        let whole =
-            if fits || slot.direction().is_lt() { wanted.round_up_to(CORE) } else { wanted.round_down_to(CORE) };
-        let message =
-            format!("{}: the pod is Guaranteed, and whole cores stay whole.", slot.ends_at(Some(whole), wanted));
-        slot.set(Some(whole), note(slot, message));
     } else {
-        let message = format!("The {} limit moves with the request, so that the pod stays Guaranteed.", slot.resource);
-        slot.limit.if_changed.push(note(slot, message));
+        let message =
+            format!("The {} request and limit move together, so that the pod stays Guaranteed.", slot.resource);
+        slot.limit.if_changed.push(note(message));
     }
     Rule::Equal { always: false }
 }

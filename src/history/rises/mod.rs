@@ -28,13 +28,21 @@ pub struct Query<'a> {
 }
 
 /// For each query and each of its workloads, the `rises` and the `history_gap`.
-pub fn rises(git_dir: &Path, head: Oid, renderer: &Renderer, queries: &[Query], now: Timestamp) -> Vec<Vec<Past>> {
+/// The apps' paths start from the directory `within` the repository.
+pub fn rises(
+    git_dir: &Path,
+    head: Oid,
+    within: &RepoPath,
+    renderer: &Renderer,
+    queries: &[Query],
+    now: Timestamp,
+) -> Vec<Vec<Past>> {
     let unknown = |query: &Query, error: &anyhow::Error| {
         let gap = HistoryGap { until: now, reason: format!("git's history could not be read: {error:#}") };
         vec![Past { history_gap: Some(gap), ..Past::default() }; query.workloads.len()]
     };
     let Some(since) = queries.iter().map(|query| query.since).min() else { return Vec::new() };
-    let history = match History::open(git_dir, head, since, now) {
+    let history = match History::open(git_dir, head, within, since, now) {
         Ok(history) => history,
         Err(error) => return queries.iter().map(|query| unknown(query, &error)).collect(),
     };
@@ -77,8 +85,8 @@ struct Trail<'a> {
 }
 
 impl History {
-    fn open(git_dir: &Path, head: Oid, since: Timestamp, now: Timestamp) -> Result<Self> {
-        let read = || Timeline::read(&Repository::open(git_dir)?, head, since, now);
+    fn open(git_dir: &Path, head: Oid, within: &RepoPath, since: Timestamp, now: Timestamp) -> Result<Self> {
+        let read = || Timeline::read(&Repository::open(git_dir)?, head, within, since, now);
         let mut timeline = read()?;
         let mut cause = "git has no earlier commit here".to_owned();
         if timeline.is_cut_short {
@@ -89,7 +97,8 @@ impl History {
         }
         let advice = "Fetch the whole history; in GitHub Actions, check out with `fetch-depth: 0`.";
         let shortfall = timeline.is_cut_short.then(|| format!("{cause}. {advice}"));
-        Ok(Self { timeline, head: Tree::commit(git_dir, head)?, shortfall })
+        let head = Tree::commit(git_dir, timeline.revisions.first().and_then(|head| head.tree).unwrap_or(head))?;
+        Ok(Self { timeline, head, shortfall })
     }
 
     fn answer(&self, repository: &Repository, renderer: &Renderer, query: &Query, now: Timestamp) -> Result<Vec<Past>> {
@@ -102,8 +111,10 @@ impl History {
         let mut child: Option<usize> = None;
         loop {
             let at = child.map_or(0, |child| child + 1);
-            let tree = if at == 0 { self.head.clone() } else { self.head.at(revisions[at].id)? };
-            let state = State::read(&tree, renderer, query.app, &mut inputs);
+            let state = match revisions[at].tree {
+                Some(tree) => State::read(&self.tree(tree)?, renderer, query.app, &mut inputs),
+                None => State::Absent,
+            };
             for trail in &mut trails {
                 trail.step(&state, child, |revision, from, to| self.rise(repository, revision, from, to, now));
             }
@@ -118,6 +129,15 @@ impl History {
                 let finish = |trail: Trail| Past { history_gap: self.gap(&trail, recent, now), ..trail.past };
                 return Ok(trails.into_iter().map(finish).collect());
             }
+        }
+    }
+
+    /// Every app starts at the head, so they share its directory listings.
+    fn tree(&self, id: Oid) -> Result<Tree> {
+        if self.revision(Some(0)).is_some_and(|head| head.tree == Some(id)) {
+            Ok(self.head.clone())
+        } else {
+            self.head.at(id)
         }
     }
 

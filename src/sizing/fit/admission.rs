@@ -57,6 +57,10 @@ impl Rules {
     pub fn of(case: &Case) -> Self {
         let ranges: Vec<&LimitRange> =
             case.namespaces().flat_map(|namespace| namespace.limit_ranges.iter().copied()).collect();
+        Self::from_ranges(&ranges)
+    }
+
+    pub fn from_ranges(ranges: &[&LimitRange]) -> Self {
         let mut rules = Self::default();
         for resource in Resource::ALL {
             for rule in ranges.iter().flat_map(|range| &range.container) {

@@ -6,7 +6,7 @@ use crate::model::{Code, Quantity, Severity};
 use crate::sizing::case::Case;
 use crate::sizing::limits::{self, Rule};
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::{CORE, at_least, at_most, lower};
+use crate::sizing::units::{CORE, at_least, at_most};
 
 fn capped(message: String) -> Note {
     Note::new(Code::Capped, message).setting("LimitRange")
@@ -60,17 +60,11 @@ fn keep_a_required_limit(case: &Case, slot: &mut Slot, rules: &Rules) {
 fn cap_floor(slot: &mut Slot, rules: &Rules) {
     let (resource, bounds) = (slot.resource, rules.container[slot.resource]);
     let Some(wanted) = slot.limit.floor.filter(|_| slot.limit.killed.is_some()) else { return };
-    let floor = lower(Some(wanted), bounds.max.map(|max| at_most(max, resource))).max(slot.current_limit());
-    if floor < Some(wanted) {
-        let message = format!(
-            "After an OOM kill the memory limit should be {}, but {} allows only {}. Raise its `max`.",
-            slot.show(wanted),
-            rules.label,
-            slot.show(floor)
-        );
-        slot.limit.floor = floor;
-        slot.report(capped(message).severity(Severity::Warning));
+    if let Some(max) = bounds.max.filter(|max| *max < wanted) {
+        let note = lower_floor(slot, wanted, max, rules);
+        slot.report(note);
     }
+    let floor = slot.limit.floor;
     let needed = floor.zip(bounds.max_ratio).map(|(floor, ratio)| smallest_request(floor, ratio, resource));
     if let Some(needed) = needed.filter(|needed| Some(*needed) > slot.request && floor > slot.current_limit())
         && !slot.reasoning.pinned
@@ -84,10 +78,11 @@ fn bound_request(slot: &mut Slot, rules: &Rules) {
     let (bounds, defaults) = (rules.container[resource], rules.defaults[resource]);
     let Some(wanted) = slot.request.filter(|_| slot.moves()) else { return };
     let default_limit = defaults.lowest_limit.filter(|_| slot.new_limit().is_none());
-    // A limit that follows the request can be kept to the ratio. One that stays sets a least request.
+    // A limit that follows the request can be kept to the ratio. One that stays sets how far the request may fall.
     let staying_limit = match slot.limit.rule {
         Rule::Equal { .. } => None,
-        Rule::Ratio if slot.current_limit().is_some() && slot.direction().is_lt() => None,
+        Rule::Ratio if slot.current_limit().is_some() => None,
+        _ if slot.current.is_some() && slot.direction().is_gt() => None,
         _ => slot.current_limit().or(defaults.highest_limit),
     };
     let by_ratio = staying_limit.zip(bounds.max_ratio).map(|(limit, ratio)| smallest_request(limit, ratio, resource));
@@ -129,7 +124,8 @@ pub fn fit_pod(case: &Case, slots: &mut [Slot], rules: &Rules) {
         return;
     }
     let containers = &case.subject.workload.pod.containers;
-    let breaches = |slots: &[Slot]| bounds.breaches(Pair::total(containers, |at| rules.pair(&slots[at])));
+    let total = |slots: &[Slot]| Pair::total(containers, |at| rules.pair(&slots[at]));
+    let breaches = |slots: &[Slot]| bounds.breaches(total(slots));
     let in_git = |at: usize| rules.with_defaults(resource, Pair::of(containers[at].sizes, resource));
     let before = bounds.breaches(Pair::total(containers, in_git));
     let note = |opening: String| capped(format!("{opening}: {} bounds the whole pod.", rules.label));
@@ -138,6 +134,7 @@ pub fn fit_pod(case: &Case, slots: &mut [Slot], rules: &Rules) {
     let big_enough = |slots: &[Slot]| !breaches(slots).min && (before.ratio || !breaches(slots).ratio);
     share::among(slots, &falling, rules, big_enough, note);
     let small_enough = |slots: &[Slot]| !breaches(slots).max && (before.ratio || !breaches(slots).ratio);
+    lower_floors(slots, rules, |slots| Some(total(slots).limit? - bounds.max?));
     share::among(slots, &rising, rules, small_enough, note);
     if breaches(slots).adds_to(before) {
         for slot in slots.iter_mut().filter(|slot| slot.changes()) {
@@ -145,4 +142,34 @@ pub fn fit_pod(case: &Case, slots: &mut [Slot], rules: &Rules) {
             slot.freeze(note(stays(slot)).severity(severity));
         }
     }
+}
+
+/// Where the limits that OOM kills call for pass the pod's maximum with no request rising, they take what there is.
+fn lower_floors(slots: &mut [Slot], rules: &Rules, excess: impl Fn(&[Slot]) -> Option<Quantity>) {
+    let wanted: Vec<_> = slots.iter().map(|slot| slot.request).collect();
+    slots.iter_mut().for_each(|slot| slot.request = slot.request.min(slot.current));
+    let mut notes = Vec::new();
+    for at in 0..slots.len() {
+        let Some(excess) = excess(slots).filter(|excess| *excess > Quantity::ZERO) else { break };
+        let slot = &mut slots[at];
+        if let Some(floor) = slot.limit.floor.filter(|_| slot.new_limit() > slot.current_limit()) {
+            notes.push((at, lower_floor(slot, floor, floor - excess, rules)));
+        }
+    }
+    slots.iter_mut().zip(wanted).for_each(|(slot, request)| slot.request = request);
+    notes.into_iter().for_each(|(at, note)| slots[at].report(note));
+}
+
+fn lower_floor(slot: &mut Slot, wanted: Quantity, allowed: Quantity, rules: &Rules) -> Note {
+    slot.limit.floor = Some(at_most(allowed, slot.resource)).max(slot.current_limit());
+    let (cause, severity) = match slot.limit.killed {
+        Some(_) => ("After an OOM kill", Severity::Warning),
+        None => ("By inheritance", Severity::Info),
+    };
+    let (resource, wanted, allowed) = (slot.resource, slot.show(wanted), slot.show(slot.limit.floor));
+    let message = format!(
+        "{cause} the {resource} limit should be {wanted}, but {} allows only {allowed}. Raise its `max`.",
+        rules.label
+    );
+    capped(message).severity(severity)
 }

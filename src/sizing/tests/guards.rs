@@ -1,0 +1,141 @@
+//! Step 5, and the call-outs.
+
+use super::*;
+use crate::config::HpaPolicy;
+use crate::sizing::units::date;
+
+fn cut() -> Scene {
+    scene("1/1Gi", "250m/512Mi")
+}
+
+fn rise(days_ago: i64, from: &str, to: &str, by_bot: bool) -> Rise {
+    Rise { at: ago(days_ago), from: q(from), to: q(to), commit: Some("0123456789abcdef".into()), by_bot }
+}
+
+fn heap(scene: Scene, heap: Heap) -> Scene {
+    scene.workload(|w| w.pod.containers[0].heaps.push(heap))
+}
+
+#[test]
+fn an_autoscaler_holds_what_it_divides_by() {
+    assert!(cut().scaled(Resource::Cpu, None).gives("1/512Mi", "hpa").reasoning.cpu.pinned);
+    scene("-/1Gi", "2/1Gi").scaled(Resource::Cpu, None).gives("-/1Gi", "hpa");
+    cut().container("log", "1/1Gi", "2/1Gi").scaled(Resource::Cpu, Some("log")).gives("250m/512Mi, 1/1Gi", "hpa");
+    cut().scaled(Resource::Cpu, None).policy(|p| p.hpa = HpaPolicy::Ignore).gives("250m/512Mi", "");
+    let in_git =
+        cut().scaled(Resource::Memory, None).with(|s| s.git.scalers.append(&mut s.clusters[0].objects.scalers));
+    in_git.gives("250m/1Gi", "hpa");
+}
+
+#[test]
+fn a_request_falls_only_from_above_the_upper_bound() {
+    cut().vpa(|vpa| vpa.recommendations[0].upper_bound = pair("1/1023Mi")).gives("1/512Mi", "within-bounds");
+}
+
+#[test]
+fn a_rise_in_git_cools_down() {
+    let raised = |count| cut().past(|past| past.rises.cpu.push(rise(count, "500m", "1", true)));
+    raised(13).gives("1/512Mi", "cooldown").says("commit 0123456789ab").says("2030-03-21");
+    raised(14).gives("250m/512Mi", "");
+    raised(0).policy(|p| p.cooldown = OFF).gives("250m/512Mi", "");
+    let gap = |count| Some(HistoryGap { until: ago(count), reason: "the clone is shallow".into() });
+    scene("1/1Gi", "2/512Mi").subject(|s| s.past.history_gap = gap(3)).gives("2/1Gi", "cooldown").says("shallow");
+    cut().subject(|s| s.past.history_gap = gap(20)).gives("250m/512Mi", "");
+}
+
+#[test]
+fn a_cut_stops_at_the_ledgers_peak() {
+    let peak = |count| cut().past(|past| drop(past.daily_peaks.insert(date(ago(count)), pair("600m/2Gi"))));
+    let days = peak(6).gives("600m/1Gi", "soaking").says("2030-03-14").reasoning.cpu.evidence.unwrap().recent_days;
+    assert_eq!(days.iter().rev().position(|day| *day == Some(q("600m"))), Some(6));
+    peak(6).policy(|p| p.resources.cpu.headroom = percent("10%")).gives("660m/1Gi", "soaking");
+    peak(9).gives("250m/512Mi", "");
+    peak(0).policy(|p| p.soak = OFF).gives("250m/512Mi", "");
+}
+
+#[test]
+fn under_run_a_cut_waits_for_the_ledger_and_a_rise_does_not() {
+    let run = |scene: Scene, count| {
+        scene.with(|scene| scene.mode.require_soak = true).past(|past| past.recorded_since = Some(date(ago(count))))
+    };
+    let waiting = run(scene("1/1Gi", "250m/2Gi"), 3).gives("1/2Gi", "soaking").says("2030-03-25").reasoning.cpu.soaking;
+    assert_eq!(waiting.unwrap().to, q("250m"));
+    run(cut(), 8).gives("250m/512Mi", "");
+    run(cut(), 3).policy(|p| p.soak = OFF).gives("250m/512Mi", "");
+    // A cut that would not be made anyway is not promised.
+    run(scene("1/1Gi", "900m/512Mi").killed(1, "-"), 3).gives("1/1Gi", "small-change oom");
+}
+
+#[test]
+fn a_raise_on_the_cluster_stops_every_fall() {
+    cut().running("1/4Gi").gives("1/1Gi", "live-drift").says("`requests.memory` 4Gi");
+    scene("1/1Gi -/2Gi", "250m/512Mi").running("1/1Gi -/4Gi").gives("1/1Gi -/2Gi", "live-drift");
+    scene("1/1Gi", "2/1Gi").running("1/4Gi").gives("2/1Gi", "");
+    cut().running("500m/1Gi").gives("250m/512Mi", "");
+    scene("1/-", "1/512Mi").running("1/4Gi").gives("1/-", "live-drift");
+}
+
+#[test]
+fn a_rise_that_covers_the_drift_ends_it() {
+    scene("1/1Gi", "250m/3Gi").running("1/2Gi").gives("250m/3Gi", "");
+    scene("1/1Gi", "250m/3Gi").running("1/4Gi").gives("1/3Gi", "live-drift");
+}
+
+#[test]
+fn memory_does_not_fall_after_a_kill_or_for_a_cron_job() {
+    cut().killed(7, "-").gives("250m/1Gi", "oom").says("2030-03-21");
+    cut().killed(8, "-").gives("250m/512Mi", "");
+    cut().past(|past| past.oom_kills.push((ago(2), None))).gives("250m/1Gi", "oom");
+    cut().kind("CronJob").gives("250m/1Gi", "short-lived");
+}
+
+#[test]
+fn a_fixed_heap_is_a_floor_and_never_a_reason_to_rise() {
+    let fixed = Heap::Fixed { setting: "-Xmx", size: q("2Gi") };
+    heap(scene("1/4Gi", "1/700Mi"), fixed).gives("1/2560Mi", "heap");
+    heap(scene("1/1Gi", "1/700Mi"), fixed).gives("1/1Gi", "heap");
+    heap(scene("1/4Gi", "1/3Gi"), fixed).gives("1/3Gi", "");
+    heap(scene("1/2600Mi", "1/700Mi"), fixed).gives("1/2600Mi", "heap small-change");
+}
+
+#[test]
+fn a_heap_that_follows_the_limit_rises_only_after_a_kill() {
+    let java = heap(scene("1/1Gi -/1Gi", "2/1500Mi"), Heap::ShareOfLimit { setting: "-XX:MaxRAMPercentage" });
+    assert!(java.gives("2/1Gi -/1Gi", "heap").reasoning.memory.pinned);
+    java.killed(1, "1Gi").gives("2/1500Mi -/1500Mi", "oom");
+}
+
+#[test]
+fn what_an_unreadable_kind_protects_is_held() {
+    let mixed = |topic| scene("1/1Gi", "2/512Mi").unreadable(topic);
+    for topic in [Topic::Checkpoints, Topic::Scalers, Topic::LimitRanges] {
+        mixed(topic).gives("1/1Gi", "unreadable").says("grant list.");
+    }
+    for topic in [Topic::Workloads, Topic::Pods] {
+        mixed(topic).gives("2/1Gi", "unreadable");
+    }
+    for topic in [Topic::Quotas, Topic::Nodes] {
+        mixed(topic).gives("1/512Mi", "unreadable");
+    }
+    cut().unreadable(Topic::Pods).gives("250m/1Gi", "unreadable");
+    mixed(Topic::Nodes).policy(|p| p.max_pod = pair("8/8Gi")).gives("2/512Mi", "");
+    mixed(Topic::Scalers).policy(|p| p.hpa = HpaPolicy::Ignore).gives("2/512Mi", "");
+}
+
+#[test]
+fn the_third_rise_of_memory_in_a_month_looks_like_a_leak() {
+    let raised = |first| {
+        scene("1/1Gi", "1/2Gi")
+            .past(|past| past.rises.memory = vec![rise(5, "700Mi", "1Gi", true), rise(first, "500Mi", "700Mi", true)])
+    };
+    raised(29).gives("1/2Gi", "leak").says("from 500Mi to 2Gi");
+    raised(31).gives("1/2Gi", "");
+}
+
+#[test]
+fn a_cut_that_undoes_a_persons_raise_names_the_commit() {
+    let raised = |from, to, by_bot| cut().past(|past| past.rises.cpu.push(rise(20, from, to, by_bot)));
+    raised("500m", "1", false).gives("250m/512Mi", "undoes-raise").says("commit 0123456789ab");
+    raised("500m", "1", true).gives("250m/512Mi", "");
+    raised("100m", "200m", false).gives("250m/512Mi", "");
+}

@@ -1,0 +1,118 @@
+//! What holds for every scene.
+
+use std::sync::LazyLock;
+
+use fastrand::Rng;
+
+use super::generate::{self, Generator};
+use super::*;
+use crate::config::LimitPolicy;
+use crate::sizing::units::unit;
+
+const SCENES: u64 = 3000;
+
+struct Trial {
+    seed: u64,
+    scene: Scene,
+    decision: Decision,
+}
+
+fn trials(amount: fn(&mut Rng, Resource) -> Quantity) -> Vec<Trial> {
+    let trial = |seed| {
+        let scene = Generator { rng: Rng::with_seed(seed), amount }.scene();
+        Trial { seed, decision: scene.decide().remove(0), scene }
+    };
+    (0..SCENES).into_par_iter().map(trial).collect()
+}
+
+static ORDINARY: LazyLock<Vec<Trial>> = LazyLock::new(|| trials(generate::ordinary));
+
+fn story(decision: &Decision) -> String {
+    let containers =
+        decision.containers.iter().map(|c| format!("{}: {} -> {}\n", c.name, spell(c.current), spell(c.new)));
+    let findings = decision.findings.iter().map(|f| format!("{} {:?}: {}\n", f.code, f.container, f.message));
+    containers.chain(findings).collect()
+}
+
+/// Calls `holds` on each resource of each container.
+fn check(holds: impl Fn(&Scene, &ContainerDecision, Resource) -> bool) {
+    for Trial { seed, scene, decision } in ORDINARY.iter() {
+        for (container, resource) in
+            decision.containers.iter().flat_map(|c| Resource::ALL.map(|resource| (c, resource)))
+        {
+            assert!(
+                holds(scene, container, resource),
+                "seed {seed}, {resource} of {}\n{}",
+                container.name,
+                story(decision)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_request_never_passes_its_limit() {
+    check(|_, container, r| container.new.limits[r].is_none_or(|limit| container.new.requests[r] <= Some(limit)));
+}
+
+#[test]
+fn a_held_request_never_moves_and_its_limit_only_rises_after_a_kill() {
+    check(|scene, ContainerDecision { current, new, reasoning, .. }, r| {
+        let by_policy = matches!(scene.subjects[0].policy.resources[r].limit, LimitPolicy::Equal | LimitPolicy::Remove);
+        let is_guard = !matches!(reasoning[r].held_by, Some(Code::SmallChange | Code::WithinBounds | Code::Capped));
+        let limit_stays =
+            new.limits[r] == current.limits[r] || (reasoning[r].urgent && new.limits[r] > current.limits[r]);
+        let stays =
+            new.effective_request(r) == current.effective_request(r) && (limit_stays || (by_policy && !is_guard));
+        stays || (reasoning[r].held_by.is_none() && !reasoning[r].pinned)
+    });
+}
+
+#[test]
+fn auto_adds_no_limit_and_lowers_none_outside_a_guaranteed_pod() {
+    check(|scene, ContainerDecision { current, new, .. }, r| {
+        let together = r == Resource::Cpu && current.requests == current.limits && new.requests == new.limits;
+        let kept =
+            new.limits[r].is_some() == current.limits[r].is_some() && (new.limits[r] >= current.limits[r] || together);
+        kept || scene.subjects[0].policy.resources[r].limit != LimitPolicy::Auto
+    });
+}
+
+#[test]
+fn what_is_written_is_whole_unless_a_bound_that_is_not_demands_it() {
+    check(|scene, ContainerDecision { current, new, .. }, r| {
+        let is_whole = |amount: Quantity| amount.round_up_to(unit(r)) == amount;
+        let is_known = |amount| [current.requests[r], current.limits[r]].contains(&Some(amount));
+        let mut written = [new.requests[r], new.limits[r]].into_iter().flatten();
+        written.all(|amount| is_whole(amount) || is_known(amount)) || !scene.git.limit_ranges.is_empty()
+    });
+}
+
+#[test]
+fn the_trace_ends_at_the_result() {
+    check(|_, container, r| {
+        container.reasoning[r].steps.last().is_some_and(|step| step.value == container.new.effective_request(r))
+    });
+}
+
+#[test]
+fn deciding_again_on_the_result_changes_nothing() {
+    let changed: Vec<&Trial> = ORDINARY.iter().filter(|trial| trial.decision.changes_anything()).collect();
+    assert!(changed.len() * 2 > ORDINARY.len(), "only {} scenes change anything", changed.len());
+    let again = |Trial { seed, scene, decision }: &Trial| {
+        let second = scene.after(std::slice::from_ref(decision)).decide().remove(0);
+        second.changes_anything().then(|| format!("seed {seed}\n{}then\n{}", story(decision), story(&second)))
+    };
+    let restless: Vec<String> = changed.into_par_iter().filter_map(again).collect();
+    assert!(restless.is_empty(), "{} scenes:\n{}", restless.len(), restless.join("\n"));
+}
+
+#[test]
+fn no_quantity_overflows() {
+    for Trial { seed, decision, .. } in trials(generate::wild) {
+        for container in &decision.containers {
+            let within = |r| container.new.limits[r].is_none_or(|limit| container.new.requests[r] <= Some(limit));
+            assert!(Resource::ALL.into_iter().all(within), "seed {seed}");
+        }
+    }
+}
