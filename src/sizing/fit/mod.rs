@@ -27,14 +27,13 @@ pub fn apply(case: &Case, slots: &mut Slots, overruns: &Overruns) {
         limit_range::fit_container(case, slot, &rules);
         noise::apply(slot);
         hold_if_unreadable(case, slot);
+        // Before any room is shared out, since what is held takes none.
+        if let Some(overrun) = overruns[slot.resource].as_ref().filter(|_| slot.grows()) {
+            overrun.hold(case, slot);
+        }
     }
     node::fit(case, slots, &rules);
     for resource in Resource::ALL {
-        if let Some(overrun) = &overruns[resource] {
-            for slot in slots[resource].iter_mut().filter(|slot| slot.grows()) {
-                overrun.hold(case, slot);
-            }
-        }
         limit_range::fit_pod(case, &mut slots[resource], &rules);
     }
 }

@@ -16,6 +16,8 @@ struct Claim {
     /// What a missing request counts as.
     default: Quantity,
     wanted: Quantity,
+    /// What it has been granted is near enough that the next run would ask for no more.
+    is_content: bool,
 }
 
 /// Those of `members` whose admitted request rises, and those whose request falls.
@@ -38,7 +40,7 @@ pub fn among(
     let claim = |&at: &usize| {
         let slot = &slots[at];
         let default = rules.defaults[slot.resource].request.unwrap_or_default();
-        Some(Claim { at, granted: slot.current, default, wanted: slot.request? })
+        Some(Claim { at, granted: slot.current, default, wanted: slot.request?, is_content: false })
     };
     let mut claims: Vec<Claim> = movers.iter().filter_map(claim).collect();
     let first_shares = shares(slots, &claims, rules, &fits);
@@ -64,6 +66,8 @@ fn grant(slots: &[Slot], claims: &mut [Claim], shares: &[Option<Quantity>]) -> b
         let slot = &slots[claim.at];
         if share != claim.granted && (slot.limit.needs_request || noise::is_significant(slot, claim.granted, share)) {
             (claim.granted, any) = (share, true);
+            let is_in_bounds = share > Some(claim.wanted) && share <= slot.basis.and_then(|basis| basis.upper_bound);
+            claim.is_content = is_in_bounds || !noise::is_significant(slot, share, Some(claim.wanted));
         }
     }
     any
@@ -80,7 +84,11 @@ fn shares(
     let mut try_out = |fraction: i128, whole_units: bool| {
         for claim in claims {
             let slot = &mut slots[claim.at];
-            slot.request = if whole_units { claim.whole(slot, fraction, rules) } else { claim.exact(fraction) };
+            slot.request = match (claim.is_content, whole_units) {
+                (true, _) => claim.granted,
+                (false, true) => claim.whole(slot, fraction, rules),
+                (false, false) => claim.exact(fraction),
+            };
         }
         fits(slots).then(|| claims.iter().map(|claim| slots[claim.at].request).collect())
     };

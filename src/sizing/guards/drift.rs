@@ -44,7 +44,7 @@ pub fn ends_with(case: &Case, slots: &Slots) -> bool {
         let new = draft::sizes(slots, at);
         for resource in Resource::ALL {
             sizes.requests[resource] = sizes.effective_request(resource).max(new.effective_request(resource));
-            sizes.limits[resource] = new.limits[resource].max(new.limits[resource].and(sizes.limits[resource]));
+            sizes.limits[resource] = sizes.limits[resource].zip(new.limits[resource]).map(|(old, new)| old.max(new));
         }
         sizes
     };
