@@ -13,6 +13,7 @@ mod locate;
 mod log;
 mod model;
 mod plan;
+mod publish;
 mod render;
 mod report;
 mod sizing;

@@ -6,6 +6,7 @@ mod completions;
 mod explain;
 mod local;
 mod plan;
+mod run;
 mod snapshot;
 
 use std::process::ExitCode;
@@ -37,6 +38,7 @@ struct Cli {
 enum Command {
     Plan(plan::Args),
     Apply(apply::Args),
+    Run(run::Args),
     Explain(explain::Args),
     Snapshot(snapshot::Args),
     Completions(completions::Args),
@@ -48,6 +50,7 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Apply(args) => apply::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Snapshot(args) => snapshot::run(args),
+        Command::Run(args) => run::run(args),
         Command::Completions(args) => completions::run(args),
     }
 }

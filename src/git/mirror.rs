@@ -140,6 +140,14 @@ impl Mirror {
         Ok(pushed)
     }
 
+    /// Whether the credentials may push at all. It changes nothing, so it cannot tell what a hook would say.
+    pub fn check_push(&self) -> Result<()> {
+        match &self.origin {
+            Origin::Local(_) => Ok(()),
+            Origin::Network(address) => self.connect(&self.open()?, address).check_push(),
+        }
+    }
+
     fn list(&self) -> Result<Listing> {
         match &self.origin {
             Origin::Local(origin) => local::list(origin),

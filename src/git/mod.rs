@@ -9,7 +9,7 @@ mod ssh;
 #[cfg(test)]
 mod tests;
 
-pub use commit::{Author, is_bot, read_files};
+pub use commit::{Author, Sealed, is_bot, read_files};
 pub use mirror::{Base, Mirror, Pushed};
-pub use network::deepen;
-pub use origin::Origin;
+pub use network::{deepen, fetch_branch};
+pub use origin::{Origin, remote_url};

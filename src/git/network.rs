@@ -45,7 +45,28 @@ pub fn deepen(git_dir: &Path) -> Result<()> {
     connection.fetch(&refspecs, WHOLE_HISTORY)
 }
 
+/// Fetches a branch from a checkout's remote, and gives its tip. No ref moves. `None` if there is no such branch, or
+/// no remote over the network.
+pub fn fetch_branch(git_dir: &Path, branch: &str) -> Result<Option<Oid>> {
+    let repository = Repository::open(git_dir)?;
+    let Some(address) = remote_url(&repository).map(|url| Address::parse(&url)).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    let connection = Connection { repository: &repository, address: &address, token: None };
+    let name = format!("refs/heads/{branch}");
+    let Some(tip) = connection.list()?.refs.remove(&name) else { return Ok(None) };
+    connection.fetch(&[name], 0)?;
+    Ok(Some(tip))
+}
+
 impl Connection<'_> {
+    /// Starts a push and hangs up. A server turns a read-only token or key away at that point.
+    pub fn check_push(&self) -> Result<()> {
+        let mut remote = self.repository.remote_anonymous(&self.address.url)?;
+        let connection = remote.connect_auth(Direction::Push, Some(self.callbacks()), Some(proxy()));
+        connection.map(drop).map_err(|error| self.explain("push to", &error))
+    }
+
     pub fn list(&self) -> Result<Listing> {
         let list = || {
             let mut remote = self.repository.remote_anonymous(&self.address.url)?;

@@ -106,7 +106,7 @@ fn local_path(text: &str) -> PathBuf {
 }
 
 /// The URL of the current branch's remote, else of `origin`, else of the first remote.
-pub(super) fn remote_url(repository: &Repository) -> Option<String> {
+pub fn remote_url(repository: &Repository) -> Option<String> {
     let upstream = repository.head().ok().and_then(|head| repository.branch_upstream_remote(head.name().ok()?).ok());
     let remotes = repository.remotes().ok()?;
     let names = [upstream.as_ref().and_then(|name| name.as_str().ok()), Some("origin"), remotes.get(0).ok().flatten()];

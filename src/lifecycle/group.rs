@@ -12,6 +12,8 @@ pub struct Group<'a> {
     label: String,
     pub members: BTreeMap<Target, (&'a Decision, &'a Policy)>,
     pub upkeep: BTreeSet<Target>,
+    /// What has been merged from its branch, oldest first.
+    merged: Vec<&'a Marker>,
 }
 
 /// Always three components, so that no branch is a directory of another when `groupBy` changes.
@@ -51,6 +53,9 @@ pub fn groups<'a>(state: &State<'a>) -> BTreeMap<String, Group<'a>> {
             None => drop(group.upkeep.insert(target)),
         }
     }
+    for ended in state.ended.iter().filter(|ended| ended.merged) {
+        groups.entry(ended.branch.clone()).and_modify(|group| group.merged.push(&ended.marker));
+    }
     groups
 }
 
@@ -76,6 +81,10 @@ impl Group<'_> {
             }
             held
         };
-        Content { label: self.label.clone(), decisions: self.members.values().map(decide).collect(), marker }
+        let is_repeat = marker.values.iter().any(|(key, value)| {
+            let last = self.merged.iter().rev().find_map(|merged| merged.values.get(key).filter(|it| !it.unwritten));
+            last.is_some_and(|last| last.from == value.from)
+        });
+        Content { label: self.label.clone(), decisions: self.members.values().map(decide).collect(), marker, is_repeat }
     }
 }

@@ -36,6 +36,8 @@ pub struct Progress {
     /// Its labels and reviewers are still to be set.
     #[serde(skip_serializing_if = "is_false")]
     pub unfinished: bool,
+    #[serde(skip_serializing_if = "is_false")]
+    pub labelled_urgent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub automerge: Option<super::automerge::Stage>,
     /// The bot closed it, so that is no refusal.

@@ -106,6 +106,8 @@ pub struct Step {
     pub branch: String,
     pub environment: String,
     pub action: Action,
+    /// Why this run may only raise the values of the open pull request.
+    pub caveat: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -134,6 +136,8 @@ pub struct Content {
     pub marker: Marker,
     /// Those of the whole group, with `new` as the marker has it.
     pub decisions: Vec<Decision>,
+    /// One of its values has been merged before, and a person has put the old one back.
+    pub is_repeat: bool,
 }
 
 impl Action {

@@ -29,7 +29,15 @@ pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
             (None, leftover) => for_new(state, name, group, leftover, refusals.get(name).copied()),
         };
         let environment = marker.map_or(&group.environment, |marker| &marker.environment);
-        steps.extend(action.map(|action| Step { branch: name.clone(), environment: environment.clone(), action }));
+        let Some(action) = action else { continue };
+        let caveat = match marker
+            .filter(|_| matches!(action, Action::Keep(_) | Action::Update(..)))
+            .map(|it| sight(state, it))
+        {
+            Some(Sight::Partial(reason)) => Some(reason),
+            _ => None,
+        };
+        steps.push(Step { branch: name.clone(), environment: environment.clone(), action, caveat });
     }
     steps.sort_by_cached_key(|step| rank(&step.action, state.config.prices.as_ref()));
     cap(state, steps)

@@ -6,7 +6,10 @@ mod cluster;
 mod cluster_faults;
 mod gitops;
 mod harness;
+mod lifecycle;
 mod matching;
 mod overlays;
+mod publish;
+mod story;
 #[path = "../support/mod.rs"]
 mod support;

@@ -48,6 +48,11 @@ impl Ledger {
         self.books.entry(cluster.label().to_owned()).or_default().record(cluster, &ours, now, soak);
     }
 
+    /// The labels of the clusters that it has records of.
+    pub fn clusters(&self) -> impl Iterator<Item = &str> {
+        self.books.keys().map(String::as_str)
+    }
+
     /// Adds what is recorded of `targets`, which are a workload and the Rollouts that borrow its template.
     pub fn fill(&self, past: &mut Past, clusters: &[&Cluster], targets: &[&WorkloadId]) {
         let mut starts: BTreeMap<String, Vec<Date>> = BTreeMap::new();

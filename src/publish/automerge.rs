@@ -1,0 +1,110 @@
+//! Keeps the forge's auto-merge on for just those commits that this run has proven and the config allows.
+
+use anyhow::Result;
+
+use super::Job;
+use super::build::Built;
+use super::observe::Observed;
+use super::outcome::{Published, Status};
+use crate::config;
+use crate::forge::{AutoMerge, Forge, Merge, MergeMethod, PullRequest};
+use crate::lifecycle::automerge::{Stage, Verdict, verdict};
+
+pub struct Automerge<'a> {
+    pub job: &'a Job<'a>,
+    pub observed: &'a Observed,
+    pub forge: &'a dyn Forge,
+}
+
+impl Automerge<'_> {
+    /// A push leaves auto-merge on, and whoever turned it on has not seen the new values.
+    pub fn before_push(&self, pull: &PullRequest) -> Result<()> {
+        // The marker changes first, or the next run would take this for a person's doing.
+        if self.observed.progress_of(pull).automerge == Some(Stage::Enabled) && pull.auto_merge != Some(false) {
+            self.set_stage(pull, Some(Stage::Asked))?;
+        }
+        if pull.auto_merge == Some(false) { Ok(()) } else { self.forge.disable_auto_merge(pull) }
+    }
+
+    /// Turns it off if it was the bot that turned it on.
+    pub fn suspend(&self, pull: &PullRequest) -> Result<()> {
+        let stage = self.observed.progress_of(pull).automerge;
+        if stage == Some(Stage::Asked) || (stage == Some(Stage::Enabled) && pull.auto_merge != Some(false)) {
+            self.forge.disable_auto_merge(pull)?;
+            self.set_stage(pull, None)?;
+        }
+        Ok(())
+    }
+
+    /// The stage to record before the forge is asked, so that auto-merge is never on without the marker knowing.
+    pub fn intend(
+        &self,
+        built: &Built,
+        pull: Option<&PullRequest>,
+        stage: Option<Stage>,
+        is_new_commit: bool,
+    ) -> Result<Option<Stage>> {
+        let turned_off = pull.is_some_and(|pull| pull.auto_merge == Some(false));
+        Ok(match (stage, self.verdict(built, pull)) {
+            (Some(Stage::Cancelled), _) => stage,
+            (Some(Stage::Enabled), _) if turned_off => Some(Stage::Cancelled),
+            (Some(Stage::Enabled), Verdict::Allowed) if !is_new_commit => stage,
+            (_, Verdict::Allowed) => Some(Stage::Asked),
+            (None, _) => None,
+            (Some(_), _) => pull.map_or(Ok(()), |pull| self.forge.disable_auto_merge(pull)).map(|()| None)?,
+        })
+    }
+
+    /// Asks the forge, if that is still to do, and gives the stage afterwards.
+    pub fn pursue(
+        &self,
+        built: &Built,
+        pull: &PullRequest,
+        stage: Option<Stage>,
+        outcome: &mut Published,
+    ) -> Result<Option<Stage>> {
+        let settings = &self.job.config.pull_requests;
+        let method = match settings.merge_method {
+            config::MergeMethod::Squash => MergeMethod::Squash,
+            config::MergeMethod::Merge => MergeMethod::Merge,
+            config::MergeMethod::Rebase => MergeMethod::Rebase,
+        };
+        let obstacle = match (stage, self.verdict(built, Some(pull))) {
+            (Some(Stage::Cancelled), Verdict::Allowed) => "a person turned it off".to_owned(),
+            (_, Verdict::Barred(reason)) => reason.to_owned(),
+            (None | Some(Stage::Enabled | Stage::Cancelled), _) | (_, Verdict::Off) => return Ok(stage),
+            _ if self.job.base_has_changed(built.reads.iter())? => "the base has moved since its proof".to_owned(),
+            _ => match self.forge.enable_auto_merge(pull, method)? {
+                AutoMerge::Enabled => return Ok(Some(Stage::Enabled)),
+                AutoMerge::Declined(reason) => reason,
+                AutoMerge::NothingToWaitFor if !settings.merge_directly => {
+                    "the base requires no check or review; protect it, or set `pullRequests.mergeDirectly`".to_owned()
+                }
+                AutoMerge::NothingToWaitFor => match self.forge.merge(pull, method)? {
+                    Merge::Declined(reason) => reason,
+                    Merge::Merged => {
+                        outcome.turn(Status::Merged, "`mergeDirectly` is set");
+                        return Ok(stage);
+                    }
+                },
+            },
+        };
+        outcome.remark(&format!("no automerge: {obstacle}"));
+        Ok(stage)
+    }
+
+    fn verdict(&self, built: &Built, pull: Option<&PullRequest>) -> Verdict {
+        let is_draft = pull.map_or(self.job.config.pull_requests.draft, |pull| pull.draft);
+        match verdict(self.job.config, &built.marker.environment, &built.plan) {
+            Verdict::Allowed if is_draft => Verdict::Barred("it is a draft"),
+            Verdict::Allowed if built.is_repeat => Verdict::Barred("these values were merged before, and taken back"),
+            verdict => verdict,
+        }
+    }
+
+    fn set_stage(&self, pull: &PullRequest, stage: Option<Stage>) -> Result<()> {
+        let Ok(Some(mut marker)) = self.observed.marker_of(pull) else { return Ok(()) };
+        marker.progress.automerge = stage;
+        self.forge.update(pull, &pull.title, &marker.stamp(&pull.body))
+    }
+}

@@ -1,0 +1,153 @@
+//! The bot's branches and pull requests as they are, and what may be believed of each.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use git2::Oid;
+
+use super::Job;
+use crate::forge::{PullRequest, State};
+use crate::git::Sealed;
+use crate::lifecycle::{Branch, Ended, HandsOff, Marker, Newer, Progress};
+
+pub struct Observed {
+    /// The account that the token acts as. Empty without a forge.
+    pub me: String,
+    /// By branch.
+    pub seen: BTreeMap<String, Seen>,
+    /// Further open pull requests of the bot's from one branch, which a forge lets through when two runs ask at once.
+    pub duplicates: Vec<PullRequest>,
+}
+
+#[derive(Default)]
+pub struct Seen {
+    pub head: Option<Oid>,
+    /// `None` unless the head is exactly as the bot made it.
+    pub sealed: Option<Sealed>,
+    /// The open one, whoever opened it.
+    pub pull: Option<PullRequest>,
+}
+
+impl Observed {
+    pub fn read(job: &Job<'_>, open: Vec<PullRequest>) -> Result<Self> {
+        let me = job.forge.map(|forge| forge.me()).transpose()?.unwrap_or_default();
+        let at = |(name, head)| (name, Seen { head: Some(head), sealed: job.mirror.sealed(head), pull: None });
+        let mut seen: BTreeMap<String, Seen> = job.mirror.branches()?.into_iter().map(at).collect();
+        let mut duplicates = Vec::new();
+        for pull in open.into_iter().filter(|pull| !pull.from_fork) {
+            let kept = &mut seen.entry(pull.branch.clone()).or_default().pull;
+            match kept {
+                Some(first) if first.author != me => {}
+                Some(first) if pull.author == me && pull.base == first.base => duplicates.push(pull),
+                Some(first) if pull.author == me && first.base != job.base.branch => {}
+                _ => *kept = Some(pull),
+            }
+        }
+        Ok(Self { me, seen, duplicates })
+    }
+
+    /// The marker in a body, which counts only on a pull request that the bot opened.
+    pub fn marker_of(&self, pull: &PullRequest) -> Result<Option<Marker>, Newer> {
+        if pull.author == self.me { Marker::in_body(&pull.body) } else { Ok(None) }
+    }
+
+    pub fn progress_of(&self, pull: &PullRequest) -> Progress {
+        self.marker_of(pull).ok().flatten().map(|marker| marker.progress).unwrap_or_default()
+    }
+
+    /// The bot's pull requests from these branches that were closed or merged, newest first.
+    pub fn closed(&self, job: &Job<'_>, branches: &BTreeSet<String>) -> Result<Vec<PullRequest>> {
+        let Some(forge) = job.forge.filter(|_| !branches.is_empty()) else { return Ok(Vec::new()) };
+        let mut closed = forge.closed_pull_requests(&Vec::from_iter(branches.iter().map(String::as_str)))?;
+        closed.retain(|pull| pull.base == job.base.branch);
+        Ok(closed)
+    }
+
+    pub fn branches(&self, job: &Job<'_>, closed: &[PullRequest]) -> Vec<Branch> {
+        self.seen.iter().filter_map(|(name, seen)| self.branch(job, name, seen, closed)).collect()
+    }
+
+    /// `None` for a branch that is as good as absent: a person's work is on it, but all of that has been merged.
+    fn branch(&self, job: &Job<'_>, name: &str, seen: &Seen, closed: &[PullRequest]) -> Option<Branch> {
+        let is_head = |pull: &PullRequest| seen.head.is_some_and(|head| head.to_string() == pull.head_sha);
+        let has_landed = || {
+            closed.iter().any(|pull| pull.state == State::Merged && pull.branch == name && is_head(pull))
+                || seen.head.is_some_and(|head| job.mirror.contains(job.base.head, head))
+        };
+        if seen.sealed.is_none() && seen.pull.is_none() && has_landed() {
+            return None;
+        }
+        let open = seen.pull.is_some() || (job.forge.is_none() && !has_landed());
+        let Ok(marker) = self.current_marker(seen) else {
+            return Some(Branch { name: name.to_owned(), open, marker: None, hands_off: Some(HandsOff::NewerRelease) });
+        };
+        let made_for = marker.as_ref().map(|marker| &marker.base);
+        let goes_to = seen.pull.as_ref().map(|pull| &pull.base).or(made_for);
+        let hands_off = if let Some(reason) = marker.as_ref().and_then(|marker| out_of_reach(job, marker)) {
+            Some(reason)
+        } else if seen.pull.as_ref().is_some_and(|pull| pull.author != self.me) {
+            Some(HandsOff::OtherAuthor)
+        } else if goes_to.is_some_and(|base| *base != job.base.branch) {
+            Some(HandsOff::OtherBase)
+        } else {
+            (seen.sealed.is_none() || marker.is_none()).then_some(HandsOff::Edited)
+        };
+        Some(Branch { name: name.to_owned(), open, marker, hands_off })
+    }
+
+    /// The body's marker is the later one, unless a run was killed between its push and its edit of the body.
+    fn current_marker(&self, seen: &Seen) -> Result<Option<Marker>, Newer> {
+        let in_body = seen.pull.as_ref().map_or(Ok(None), |pull| self.marker_of(pull))?;
+        let Some(sealed) = &seen.sealed else { return Ok(in_body) };
+        let is_current = |marker: &Marker| !marker.is_empty() && marker.progress.commit.parse().ok() == seen.head;
+        Ok(in_body.filter(is_current).or(Marker::decode(&sealed.note)?))
+    }
+
+    /// Oldest first.
+    pub fn ended(&self, job: &Job<'_>, closed: &[PullRequest]) -> Result<Vec<Ended>> {
+        let mut ended = Vec::new();
+        let mut refused = BTreeSet::new();
+        for pull in closed.iter().rev() {
+            let Ok(Some(mut marker)) = self.marker_of(pull) else { continue };
+            let merged = pull.state == State::Merged;
+            if !merged && !marker.progress.withdrawn {
+                refused.insert(&pull.branch);
+            }
+            if marker.is_empty() && refused.contains(&pull.branch) {
+                marker = with_values_of_commit(job, pull, marker)?;
+            }
+            ended.push(Ended {
+                number: pull.number,
+                branch: pull.branch.clone(),
+                marker,
+                merged,
+                by_own_account: pull.closed_by.as_ref() == Some(&self.me),
+                at: pull.closed_at.unwrap_or(pull.created_at),
+            });
+        }
+        Ok(ended)
+    }
+}
+
+fn out_of_reach(job: &Job<'_>, marker: &Marker) -> Option<HandsOff> {
+    let (scope, targets) = (&job.settings.scope, marker.targets());
+    let group_by = job.config.pull_requests.group_by;
+    let is_ours = |first: &&crate::lifecycle::Target| {
+        scope.shard.is_none_or(|shard| shard.holds(group_by, &first.environment, &first.app, &first.workload))
+    };
+    if !targets.first().is_none_or(is_ours) {
+        return Some(HandsOff::OtherShard);
+    }
+    let in_scope = targets.iter().all(|target| scope.has_namespace(&target.workload.namespace));
+    (!in_scope || !scope.has_environment(&marker.environment)).then_some(HandsOff::OutOfScope)
+}
+
+/// Values that were too many for the body are in the commit, which both forges keep after its branch has gone.
+fn with_values_of_commit(job: &Job<'_>, pull: &PullRequest, marker: Marker) -> Result<Marker> {
+    let sealed = || job.mirror.sealed(marker.progress.commit.parse().ok()?);
+    if sealed().is_none() {
+        job.mirror.fetch(&format!("refs/pull/{}/head", pull.number))?;
+    }
+    let whole = sealed().and_then(|sealed| Marker::decode(&sealed.note).ok().flatten());
+    Ok(whole.map_or(marker.clone(), |whole| Marker { progress: marker.progress, ..whole }))
+}

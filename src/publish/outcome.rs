@@ -1,0 +1,195 @@
+//! What a run did, as text, Markdown and JSON: the plan's report, and then the pull requests.
+
+use anyhow::Result;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::Job;
+use super::build::Built;
+use super::observe::Seen;
+use crate::config::Prices;
+use crate::lifecycle::{Action, HandsOff, Step};
+use crate::model::Plan;
+use crate::report::{self, PullRequestText, Report, Table, Templates};
+
+pub struct Run {
+    /// Its changes are those of the open pull requests. A group that waits is not proven, so it has none yet.
+    pub plan: Plan,
+    pub pull_requests: Vec<Published>,
+    /// The writes that failed. The caller logs them.
+    pub errors: Vec<String>,
+    pub(super) prices: Option<Prices>,
+    pub(super) dry_run: bool,
+}
+
+/// What became of one group.
+#[derive(Clone, Debug, Serialize)]
+pub struct Published {
+    pub action: Status,
+    pub environment: String,
+    pub branch: String,
+    pub number: Option<u64>,
+    pub url: Option<String>,
+    pub urgent: bool,
+    pub reason: Option<String>,
+    /// For a group that was proven in this run.
+    #[serde(skip)]
+    pub text: Option<PullRequestText>,
+    /// As `git diff` prints it, likewise.
+    #[serde(skip)]
+    pub diff: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Opened,
+    /// A new branch, where there is no forge.
+    Pushed,
+    Updated,
+    Unchanged,
+    Merged,
+    Closed,
+    /// A branch with no open pull request.
+    Deleted,
+    Waiting,
+    Refused,
+    Edited,
+    Skipped,
+    Failed,
+}
+
+impl Status {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub(super) fn writes(self) -> bool {
+        matches!(self, Self::Opened | Self::Pushed | Self::Updated | Self::Closed | Self::Deleted)
+    }
+}
+
+impl Serialize for Status {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.name())
+    }
+}
+
+impl Published {
+    /// As it is if the step succeeds.
+    pub(super) fn of(job: &Job<'_>, step: &Step, built: Option<&Built>, seen: &Seen) -> Self {
+        let has_forge = job.forge.is_some();
+        let (action, reason) = match &step.action {
+            Action::Open(_) => (if has_forge { Status::Opened } else { Status::Pushed }, None),
+            Action::Update(_, reason) if built.is_some_and(|built| !built.is_pushed) => {
+                (Status::Updated, Some((*reason).to_owned()))
+            }
+            Action::Keep(_) | Action::Update(..) => (Status::Unchanged, None),
+            Action::Close(reason) => (if has_forge { Status::Closed } else { Status::Deleted }, Some(reason.clone())),
+            Action::Delete => (Status::Deleted, Some("the branch is no longer needed".to_owned())),
+            Action::Wait(content) => {
+                let (values, most) = (content.marker.values.len(), job.config.pull_requests.max_open);
+                (Status::Waiting, Some(format!("`maxOpen` is {most}; values to change: {values}")))
+            }
+            Action::Refused(number) => (Status::Refused, Some(format!("a person closed pull request {number}"))),
+            Action::HandsOff(reason) => hands_off(*reason, seen),
+            Action::Leave(reason) => (Status::Skipped, Some(reason.clone())),
+        };
+        let mut outcome = Self {
+            action,
+            environment: step.environment.clone(),
+            branch: step.branch.clone(),
+            number: seen.pull.as_ref().map(|pull| pull.number),
+            url: seen.pull.as_ref().map(|pull| pull.url.clone()),
+            urgent: built.is_some_and(|built| built.marker.is_urgent()),
+            reason,
+            text: built.map(|built| built.text.clone()),
+            diff: built.and_then(|built| job.mirror.patch(job.base.head, built.tree).ok()),
+        };
+        step.caveat.iter().for_each(|caveat| outcome.remark(&format!("nothing is lowered, since {caveat}")));
+        outcome
+    }
+
+    /// Whether its pull request is open after the run.
+    pub fn is_open(&self) -> bool {
+        self.number.is_some() && !matches!(self.action, Status::Merged | Status::Closed)
+    }
+
+    pub(super) fn turn(&mut self, action: Status, reason: &str) {
+        (self.action, self.reason) = (action, Some(reason.to_owned()));
+    }
+
+    pub(super) fn remark(&mut self, remark: &str) {
+        self.reason = Some(self.reason.take().map_or(remark.to_owned(), |reason| format!("{reason}; {remark}")));
+    }
+
+    fn note(&self) -> String {
+        let parts = self.urgent.then_some("urgent").into_iter().chain(self.reason.as_deref());
+        parts.collect::<Vec<_>>().join("; ")
+    }
+}
+
+fn hands_off(reason: HandsOff, seen: &Seen) -> (Status, Option<String>) {
+    let (status, reason) = match reason {
+        HandsOff::Edited if seen.head.is_none() => (Status::Skipped, "its branch is gone; close the pull request"),
+        HandsOff::Edited => (Status::Edited, "a person has changed the branch; merge it or delete it"),
+        HandsOff::OtherAuthor => (Status::Skipped, "another account opened its pull request"),
+        HandsOff::OtherBase => (Status::Skipped, "the branch is meant for another base"),
+        HandsOff::OtherShard => (Status::Skipped, "it belongs to another shard"),
+        HandsOff::OutOfScope => (Status::Skipped, "it holds values outside this run's --env or --namespace"),
+        HandsOff::NewerRelease => (Status::Skipped, "a later release of rightsizer wrote it"),
+    };
+    (status, Some(reason.to_owned()))
+}
+
+impl Run {
+    /// Whether the program should exit 1.
+    pub fn has_failed(&self) -> bool {
+        self.plan.has_errors() || !self.errors.is_empty()
+    }
+
+    pub fn report(&self) -> Report {
+        Report::new(&self.plan, self.prices.as_ref())
+    }
+
+    pub fn json(&self) -> Value {
+        let mut json = self.report().json();
+        if let Value::Object(fields) = &mut json {
+            fields.insert("dryRun".to_owned(), json!(self.dry_run));
+            fields.insert("pullRequests".to_owned(), json!(self.pull_requests));
+            fields.insert("errors".to_owned(), json!(self.errors));
+        }
+        json
+    }
+
+    /// What follows the report's text.
+    pub fn table(&self) -> String {
+        let mut table = Table::new(&["ACTION", "BRANCH", "PULL REQUEST", "NOTE"]);
+        for one in &self.pull_requests {
+            table.row([one.action.name(), one.branch.clone(), one.url.clone().unwrap_or_default(), one.note()]);
+        }
+        let rows = if self.pull_requests.is_empty() { String::new() } else { table.render() };
+        format!("{}\n{rows}", self.heading())
+    }
+
+    pub fn markdown(&self) -> Result<String> {
+        let mut text = format!("{}\n**{}**\n", self.report().markdown(&Templates::builtin())?, self.heading());
+        if !self.pull_requests.is_empty() {
+            text += "\n| Action | Branch | Pull request | Note |\n|---|---|---|---|\n";
+        }
+        for one in &self.pull_requests {
+            let url = one.url.as_deref().and_then(|url| url::Url::parse(url).ok());
+            let link = one.number.zip(url).map(|(number, url)| format!("[{number}](<{url}>)")).unwrap_or_default();
+            let (branch, note) = (report::escape(&one.branch), report::prose(&one.note()));
+            text += &format!("| {} | {branch} | {link} | {note} |\n", one.action.name());
+        }
+        Ok(text)
+    }
+
+    fn heading(&self) -> &'static str {
+        match (self.pull_requests.is_empty(), self.dry_run) {
+            (true, _) => "No pull request is needed.",
+            (false, true) => "Dry run: nothing was written. A real run would give:",
+            (false, false) => "Pull requests:",
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Settles on the actions, and proves the groups that they publish and no others. It writes only to the clone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::Job;
+use super::build::{Built, build};
+use super::observe::Observed;
+use crate::config::Policy;
+use crate::lifecycle::{self, Action, Branch, Key, Reading, State, Step, Target, Withheld};
+use crate::model::{Code, Decision, Plan, RepoPath};
+use crate::plan::Survey;
+use crate::report::Templates;
+
+pub struct Prepared {
+    /// Each step, with its proven content if it publishes any.
+    pub tasks: Vec<(Step, Option<Built>)>,
+    /// Every decision and finding, and the changes that were proven.
+    pub plan: Plan,
+}
+
+impl Prepared {
+    pub fn reads(&self) -> impl Iterator<Item = &RepoPath> {
+        self.tasks.iter().filter_map(|(_, built)| built.as_ref()).flat_map(|built| &built.reads)
+    }
+}
+
+pub fn prepare(job: &Job<'_>, survey: &Survey<'_>, observed: &Observed, templates: &Templates) -> Result<Prepared> {
+    let upkeep = upkeep(survey);
+    let changing = survey.decisions.iter().filter(|decision| decision.changes_anything()).map(Target::of);
+    let branch_of = |target: Target| lifecycle::branch_of(job.config.pull_requests.group_by, &target);
+    let closed = observed.closed(job, &changing.chain(upkeep.iter().cloned()).map(branch_of).collect())?;
+    let (branches, ended) = (observed.branches(job, &closed), observed.ended(job, &closed)?);
+
+    let policies: Vec<Policy> = survey.decisions.iter().map(|decision| survey.policy(decision)).collect();
+    let failures =
+        survey.findings.iter().filter(|finding| matches!(finding.code, Code::RenderFailed | Code::RemoteHost));
+    let state = State {
+        config: job.config,
+        base: &job.base.branch,
+        decisions: survey.decisions.iter().zip(&policies).collect(),
+        gone: gone(survey, &branches),
+        failed_apps: failures.filter_map(|finding| finding.app.clone()).collect(),
+        readings: readings(survey, &upkeep, &branches),
+        upkeep,
+        branches: &branches,
+        ended: &ended,
+        setbacks: BTreeMap::new(),
+    };
+    let withheld = lifecycle::withheld(&state);
+    let redecided = (!withheld.refused.is_empty() || !withheld.deferred.is_empty()).then(|| {
+        survey.decide_without(|decision, container, resource| withheld.holds(&Key::of(decision, container, resource)))
+    });
+    let decisions = redecided.as_ref().unwrap_or(&survey.decisions);
+    let state = State { decisions: decisions.iter().zip(&policies).collect(), ..state };
+
+    let prove = |step: &Step, content: &_| build(job, survey, templates, content, observed.seen.get(&step.branch));
+    let (steps, mut built) = settle(state, &withheld, prove)?;
+    let plan = whole_plan(survey, decisions, &withheld, &built);
+    let task = |step: Step| {
+        let built = built.remove(&step.branch).filter(|_| step.action.to_prove().is_some());
+        (step, built)
+    };
+    Ok(Prepared { tasks: steps.into_iter().map(task).collect(), plan })
+}
+
+/// Asks for the steps until all of them are proven. It ends because a branch's setback only ever gets worse.
+fn settle(
+    mut state: State<'_>,
+    withheld: &Withheld,
+    prove: impl Fn(&Step, &lifecycle::Content) -> Result<Built> + Sync,
+) -> Result<(Vec<Step>, BTreeMap<String, Built>)> {
+    let mut built: BTreeMap<String, Built> = BTreeMap::new();
+    loop {
+        let steps = lifecycle::steps(&state, withheld);
+        let contents = steps.iter().filter_map(|step| Some((step, step.action.to_prove()?)));
+        let is_built = |step: &Step, asked| built.get(&step.branch).is_some_and(|built| built.asked == asked);
+        let due: Vec<_> = contents.filter(|(step, content)| !is_built(step, content.marker.clone())).collect();
+        let proven = due.into_par_iter().map(|(step, content)| Ok((step, prove(step, content)?)));
+        let mut settled = true;
+        for (step, proven) in proven.collect::<Result<Vec<_>>>()? {
+            let (is_new, is_kept) = (matches!(step.action, Action::Open(_)), matches!(step.action, Action::Keep(_)));
+            if let Some(setback) = proven.setback(!is_new, is_kept) {
+                state.setbacks.insert(step.branch.clone(), setback);
+                settled = false;
+            }
+            built.insert(step.branch.clone(), proven);
+        }
+        if settled {
+            return Ok((steps, built));
+        }
+    }
+}
+
+/// An app's upkeep is written whole, so one of its workloads stands for all, and no two groups are opened for it.
+fn upkeep(survey: &Survey<'_>) -> BTreeSet<Target> {
+    let mut apps = BTreeSet::new();
+    let first = survey.upkeep.iter().filter(|due| apps.insert((&due.environment, &due.app)));
+    let target =
+        |due: crate::plan::Upkeep| Target { environment: due.environment, app: due.app, workload: due.workload };
+    first.cloned().map(target).collect()
+}
+
+fn gone(survey: &Survey<'_>, branches: &[Branch]) -> BTreeSet<Target> {
+    let targets = branches.iter().filter_map(|branch| branch.marker.as_ref()).flat_map(|marker| marker.targets());
+    targets.filter(|target| survey.has_left_git(&target.environment, &target.app, &target.workload)).cloned().collect()
+}
+
+fn readings<'a>(
+    survey: &'a Survey<'_>,
+    upkeep: &BTreeSet<Target>,
+    branches: &[Branch],
+) -> BTreeMap<String, Reading<'a>> {
+    let mut names: BTreeSet<&String> = survey.decisions.iter().map(|decision| &decision.environment).collect();
+    names.extend(upkeep.iter().map(|target| &target.environment));
+    names.extend(branches.iter().filter_map(|branch| Some(&branch.marker.as_ref()?.environment)));
+    let reading = |name: &String| {
+        let (read, unread) = survey.clusters(name);
+        (name.clone(), Reading { read, unread })
+    };
+    names.into_iter().map(reading).collect()
+}
+
+fn whole_plan(
+    survey: &Survey<'_>,
+    decisions: &[Decision],
+    withheld: &Withheld,
+    built: &BTreeMap<String, Built>,
+) -> Plan {
+    let mut plan = Plan { findings: survey.findings.clone(), coverage: survey.coverage, ..Plan::default() };
+    plan.findings.extend(withheld.findings());
+    for part in built.values().map(|built| built.plan.clone()) {
+        plan.changes.extend(part.changes);
+        plan.pruned.extend(part.pruned);
+        plan.findings.extend(part.findings);
+        plan.decisions.extend(part.decisions);
+        plan.proofs.extend(part.proofs);
+    }
+    let proven: BTreeSet<Target> = plan.decisions.iter().map(Target::of).collect();
+    for decision in decisions.iter().filter(|decision| !proven.contains(&Target::of(decision))) {
+        plan.findings.extend(decision.findings.iter().cloned());
+        plan.decisions.push(decision.clone());
+    }
+    // Each pull request of one app carries that app's upkeep and proof.
+    let (mut changes, mut pruned, mut proofs) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    plan.changes
+        .retain(|it| changes.insert((it.environment.clone(), it.workload.clone(), it.container.clone(), it.field)));
+    plan.pruned.retain(|it| pruned.insert((it.file.clone(), it.workload.clone(), it.container.clone())));
+    plan.proofs.retain(|it| proofs.insert(it.app.clone()));
+    plan
+}

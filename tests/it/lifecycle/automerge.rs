@@ -1,0 +1,93 @@
+//! Automerge. The apps are plain manifests, which need no renderer for their proof.
+
+use crate::harness::{Repo, Run, container, deployment, yaml};
+use crate::publish::site::{Site, actions, wants};
+use crate::support::forge::TestForge;
+
+crate::on_both_forges!(
+    it_is_off_by_default_and_covers_only_what_the_config_says,
+    it_goes_off_before_a_cut_or_a_persons_commit_can_merge,
+    it_merges_directly_only_if_the_config_says_so,
+    a_cut_that_undoes_a_persons_raise_needs_a_person,
+    it_needs_a_proof_by_the_real_renderer,
+);
+
+fn config(automerge: &str, more: &str) -> String {
+    let environment = format!("{{{automerge}apps: [{{path: 'apps/*', namespace: prod}}]}}");
+    format!("policy: {{soak: 0s, cooldown: 0s}}\nenvironments: {{prod: {environment}}}\n{more}")
+}
+
+fn plain<'a>(forge: &'a TestForge, config: &str) -> Site<'a> {
+    let repo = Repo::new();
+    for name in ["api", "web"] {
+        repo.write(&format!("apps/{name}/app.yaml"), &yaml(&[deployment(name, &[container("app", "1/1Gi", "")])]));
+    }
+    repo.write(".rightsizer.yaml", config).commit("Add the apps");
+    Site::of(forge, repo)
+}
+
+fn it_is_off_by_default_and_covers_only_what_the_config_says(forge: &TestForge) {
+    let site = plain(forge, &config("", ""));
+    forge.require_approval();
+    let rise_and_cut = |automerge| {
+        site.write("main", ".rightsizer.yaml", &config(automerge, ""));
+        site.run(&[wants("api", "2/1Gi"), wants("web", "500m/1Gi")]);
+        [1, 2].map(|number| forge.auto_merges(number))
+    };
+    assert_eq!(rise_and_cut(""), [false, false]);
+    assert_eq!(rise_and_cut("automerge: rises, "), [true, false]);
+    assert_eq!(rise_and_cut("automerge: all, "), [true, true]);
+    assert_eq!(rise_and_cut("automerge: off, "), [false, false]);
+    assert_eq!(forge.open_pulls().len(), 2);
+}
+
+fn it_goes_off_before_a_cut_or_a_persons_commit_can_merge(forge: &TestForge) {
+    let site = plain(forge, &config("automerge: rises, ", ""));
+    forge.require_approval();
+    let is_on_after = |target| {
+        site.run(&[wants("web", target)]);
+        forge.auto_merges(1)
+    };
+    assert_eq!(["2/1Gi", "3/1Gi", "3/512Mi", "3/1Gi"].map(is_on_after), [true, true, false, true]);
+    site.write(&site.only_open().branch, "NOTES", "mine");
+    assert!(!is_on_after("3/1Gi"));
+}
+
+fn it_merges_directly_only_if_the_config_says_so(forge: &TestForge) {
+    let site = plain(forge, &config("automerge: rises, ", ""));
+    let cluster = [wants("api", "2/1Gi"), wants("web", "2/1Gi")];
+    site.run_with(&cluster, &[]).exits(0).says(&["mergeDirectly"]);
+    assert_eq!(forge.open_pulls().len(), 2);
+    site.write("main", ".rightsizer.yaml", &config("automerge: rises, ", "pullRequests: {mergeDirectly: true}"));
+    site.run(&cluster);
+    assert!(forge.pulls().iter().all(|pull| pull.merged), "{:?}", site.run_with(&cluster, &[]));
+
+    // The bot does not fight a person who takes a value back.
+    site.change("main", |repo| drop(repo.git(&["revert", "--no-commit", "HEAD"])));
+    site.run_with(&cluster, &[]).exits(0).says(&["taken back"]);
+    site.only_open();
+}
+
+fn a_cut_that_undoes_a_persons_raise_needs_a_person(forge: &TestForge) {
+    let site = plain(forge, &config("automerge: all, ", "pullRequests: {mergeDirectly: true}"));
+    let raised = yaml(&[deployment("web", &[container("app", "3/1Gi", "")])]);
+    let commit = site.write("main", "apps/web/app.yaml", &raised);
+    site.run_with(&[wants("web", "1/1Gi")], &[]).exits(0).says(&["no automerge: it undoes"]);
+    assert!(site.only_open().body.contains(&commit[..7]));
+}
+
+fn it_needs_a_proof_by_the_real_renderer(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "pullRequests: {automerge: all, mergeDirectly: true}");
+    let run = Run::of(site.command(&[wants("web", "2/1Gi")], &[]).env("PATH", "")).exits(0).says(&["built-in reader"]);
+    assert_eq!(actions(&run), ["opened prod/web"]);
+}
+
+#[test]
+fn memory_that_keeps_rising_needs_a_person() {
+    let forge = TestForge::github();
+    let site = plain(&forge, &config("automerge: all, ", "pullRequests: {mergeDirectly: true}"));
+    for target in ["1/2Gi", "1/3Gi", "1/4Gi", "1/5Gi"] {
+        site.run(&[wants("web", target)]);
+    }
+    assert!(site.only_open().body.contains("leak") && forge.pull(1).merged);
+}

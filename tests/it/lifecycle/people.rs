@@ -1,0 +1,127 @@
+//! What people do to the bot's pull requests: edit them, refuse them, and imitate them.
+
+use serde_json::json;
+
+use crate::harness::{container, deployment, yaml};
+use crate::publish::site::{Site, actions, wants};
+use crate::support::forge::{BOT, TestForge};
+
+crate::on_both_forges!(
+    an_edited_branch_is_never_overwritten_closed_or_deleted,
+    an_amended_or_retargeted_pull_request_is_left_alone,
+    refused_values_stay_out_until_they_move,
+    a_reopened_pull_request_takes_its_refusal_back,
+    a_refusal_of_more_values_than_a_body_holds_stands_without_its_branch,
+    a_marker_that_someone_else_wrote_counts_for_nothing,
+);
+
+fn an_edited_branch_is_never_overwritten_closed_or_deleted(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    site.run(&[wants("web", "2/1Gi")]);
+    let pull = site.only_open();
+    let theirs = site.write(&pull.branch, "NOTES", "mine");
+    forge.comment(pull.number, "<!-- rightsizer v1 edited -->");
+    for target in ["4/1Gi", "1/1Gi"] {
+        assert_eq!(site.run(&[wants("web", target)]), ["edited prod/web"]);
+    }
+    assert_eq!((site.visit(&pull.branch), site.only_open().body), (theirs.clone(), pull.body));
+    assert_eq!(forge.comments(pull.number).iter().filter(|(author, _)| author == BOT).count(), 1);
+
+    forge.close(pull.number);
+    assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["edited prod/web"]);
+    assert_eq!(site.visit(&pull.branch), theirs);
+    forge.edit(pull.number, json!({"state": "open"}));
+    forge.merge(pull.number);
+    assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["opened prod/web"]);
+}
+
+fn an_amended_or_retargeted_pull_request_is_left_alone(forge: &TestForge) {
+    let site = Site::new(forge, &["api", "web"], "");
+    forge.push(site.repo.path(), &["main:refs/heads/release"]);
+    site.run(&[wants("api", "3/1Gi"), wants("web", "2/1Gi")]);
+    // Even under the bot's own name and address.
+    let branch = forge.pull(1).branch;
+    site.visit(&branch);
+    site.repo.write("NOTES", "mine").git(&["add", "NOTES"]);
+    let identity = ["-c", "user.name=rightsizer", "-c", "user.email=rightsizer@noreply.invalid"];
+    site.repo.git(&[&identity[..], &["commit", "-q", "--amend", "--no-edit"]].concat());
+    forge.push(site.repo.path(), &[&format!("+HEAD:refs/heads/{branch}")]);
+    forge.edit(2, json!({"base": "release"}));
+    let heads = || site.refs().lines().filter(|line| line.contains("heads")).collect::<String>();
+    let before = heads();
+    assert_eq!(site.run(&[wants("api", "6/1Gi"), wants("web", "6/1Gi")]), ["edited prod/api", "skipped prod/web"]);
+    assert_eq!(heads(), before);
+}
+
+fn refused_values_stay_out_until_they_move(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    site.run(&[wants("web", "500m/1Gi")]);
+    forge.close(1);
+    let run = site.run_with(&[wants("web", "540m/1Gi")], &[]).exits(0);
+    assert!(actions(&run) == ["refused prod/web"] && run.codes().contains(&"refused".to_owned()), "{run:?}");
+
+    assert_eq!(site.run(&[wants("web", "540m/1536Mi")]), ["opened prod/web"]);
+    let second = site.only_open();
+    let diff = site.diff(&second.branch);
+    assert!(diff.contains("1536Mi") && !diff.contains("540m"), "{diff}");
+    // Deleting its branch closes it too.
+    forge.delete_branch(&second.branch);
+    assert_eq!(site.run(&[wants("web", "480m/1500Mi")]), ["refused prod/web"]);
+    assert_eq!(site.run(&[wants("web", "300m/1500Mi")]), ["opened prod/web"]);
+    let diff = site.diff(&second.branch);
+    assert!(diff.contains("300m") && !diff.contains("1500Mi"), "{diff}");
+}
+
+fn a_reopened_pull_request_takes_its_refusal_back(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    let cluster = [wants("web", "2/1Gi")];
+    site.run(&cluster);
+    forge.close(1);
+    assert_eq!(site.run(&cluster), ["refused prod/web"]);
+    forge.edit(1, json!({"state": "open"}));
+    assert_eq!(site.run(&cluster), ["unchanged prod/web"]);
+    forge.close(1);
+    forge.edit(1, json!({"body": "Closed by mistake."}));
+    assert_eq!(site.run(&cluster), ["opened prod/web"]);
+}
+
+fn a_refusal_of_more_values_than_a_body_holds_stands_without_its_branch(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    let names: Vec<String> = (0..60).map(|number| format!("worker-{number}")).collect();
+    let workloads: Vec<_> = names.iter().map(|name| deployment(name, &[container("app", "1/1Gi", "")])).collect();
+    site.write("main", "apps/web/base/app.yaml", &yaml(&workloads));
+    let cluster: Vec<_> = names.iter().map(|name| wants(name, "2/2Gi")).collect();
+    site.run(&cluster);
+    let pull = site.only_open();
+    assert!(pull.body.len() <= 58_000 && pull.body.lines().next().unwrap().len() < 500);
+    assert_eq!(site.run(&cluster), ["unchanged prod/web"]);
+    forge.delete_branch(&pull.branch);
+    assert_eq!(site.run(&cluster), ["refused prod/web"]);
+}
+
+fn a_marker_that_someone_else_wrote_counts_for_nothing(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    site.run(&[wants("web", "2/1Gi")]);
+    let pull = site.only_open();
+    site.visit(&pull.branch);
+    site.run(&[wants("web", "1/1Gi")]);
+
+    // The bot's own commit and body, in a person's pull request.
+    forge.push(site.repo.path(), &[&format!("HEAD:refs/heads/{}", pull.branch)]);
+    let copy = forge.open(&pull.branch, "main", &pull.title, &pull.body);
+    assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["skipped prod/web"]);
+    site.run(&[wants("web", "1/1Gi")]);
+    assert!(forge.pull(copy).open && forge.comments(copy).is_empty());
+    forge.close(copy);
+    assert_eq!(site.run(&[wants("web", "2/1Gi")]), ["opened prod/web"]);
+}
+
+#[test]
+fn a_fork_with_the_same_branch_name_is_not_in_the_way() {
+    let forge = TestForge::github();
+    let site = Site::new(&forge, &["web"], "");
+    let cluster = [wants("web", "2/1Gi")];
+    let planned = site.run_with(&cluster, &["--dry-run"]).json();
+    forge.fake().open_from_fork(planned["pullRequests"][0]["branch"].as_str().unwrap(), "");
+    assert_eq!(site.run(&cluster), ["opened prod/web"]);
+}

@@ -1,0 +1,39 @@
+//! The bot's clone over HTTP: how deep it goes.
+
+use std::fmt::Write as _;
+use std::process::Command;
+
+use super::site::{Site, wants};
+use crate::harness::{Repo, Run};
+use crate::support::forge::TestForge;
+
+crate::on_both_forges!(a_rise_behind_hundreds_of_commits_still_starts_a_cooldown);
+
+/// Adds empty commits to `main`, quickly.
+fn add_commits(repo: &Repo, count: usize) {
+    let now = jiff::Timestamp::now().as_second();
+    let mut stream = format!("reset refs/heads/main\nfrom {}\n", repo.git(&["rev-parse", "main"]));
+    for _ in 0..count {
+        writeln!(stream, "commit refs/heads/main\ncommitter A <a@example.com> {now} +0000\ndata 1\nx").unwrap();
+    }
+    std::fs::write(repo.beside("stream"), stream).unwrap();
+    let stream = std::fs::File::open(repo.beside("stream")).unwrap();
+    Run::of(Command::new("git").current_dir(repo.path()).args(["fast-import", "--quiet"]).stdin(stream)).exits(0);
+}
+
+fn a_rise_behind_hundreds_of_commits_still_starts_a_cooldown(forge: &TestForge) {
+    let site = Site::new(forge, &["api", "web"], "");
+    let raised = site.repo.read("apps/web/base/app.yaml").replace("cpu: '1'", "cpu: '3'");
+    site.repo.write("apps/web/base/app.yaml", &raised).commit("Raise the CPU");
+    add_commits(&site.repo, 400);
+    forge.push(site.repo.path(), &["main"]);
+    let cluster = [wants("api", "500m/1Gi"), wants("web", "500m/1Gi")];
+    assert!(site.run_with(&cluster, &[]).exits(0).codes().contains(&"cooldown".to_owned()));
+    assert!(site.only_open().branch.contains("api"));
+
+    // A checkout as CI makes one.
+    let shallow = site.repo.beside("shallow");
+    crate::support::forge::git(site.repo.path(), &["clone", "-q", "--depth=1", &forge.person_url(), "../shallow"]);
+    let plan = ["plan", "-o", "json", "--repo", shallow.to_str().unwrap(), "--snapshot", &site.repo.snapshot(&cluster)];
+    assert_eq!(site.repo.run(&plan).exits(0).json()["changes"][0]["name"], "api");
+}
