@@ -13,7 +13,7 @@ use super::words::rounded;
 use super::{Templates, VERSION, sorted, text};
 use crate::inert;
 use crate::model::{
-    Code, ContainerDecision, Decision, Evidence, Field, Finding, Location, Quantity, RepoPath, Resource, WorkloadId,
+    Code, ContainerDecision, Decision, Evidence, Field, Finding, Location, Quantity, RepoPath, Resource, Severity, WorkloadId,
 };
 
 /// Where today's values are set, by container and field.
@@ -111,7 +111,6 @@ impl Explanation {
     }
 
     pub fn text(&self) -> String {
-        let list = |findings: &[Finding]| text::findings(&Vec::from_iter(findings), true);
         let mut sections = Vec::new();
         for workload in &self.workloads {
             let title = inert::line(&format!("{} in {}", workload.workload, workload.environment));
@@ -119,14 +118,23 @@ impl Explanation {
             for container in &workload.containers {
                 sections.extend(container.resources.iter().map(|resource| resource.text(&container.name)));
             }
-            sections.push(list(&workload.findings));
+            sections.push(text::findings(&workload.further_findings(), true));
         }
-        sections.push(list(&self.findings));
+        sections.push(text::findings(&Vec::from_iter(&self.findings), true));
         if self.provisional {
             sections.push(paragraph(super::markdown::PROVISIONAL, 0));
         }
         sections.retain(|section| !section.is_empty());
         sections.join("\n")
+    }
+}
+
+impl WorkloadTrace {
+    /// Leaves out information that a step has just given in the same words.
+    fn further_findings(&self) -> Vec<&Finding> {
+        let steps = || self.containers.iter().flat_map(|it| &it.resources).flat_map(|it| &it.steps);
+        let is_news = |it: &&Finding| it.severity > Severity::Info || steps().all(|step| step.reason != it.message);
+        self.findings.iter().filter(is_news).collect()
     }
 }
 

@@ -107,11 +107,10 @@ impl Report {
         let renderers: BTreeSet<&str> = self.proofs.iter().map(|proof| words::renderer(proof.renderer)).collect();
         let objects = count(self.proofs.iter().map(|proof| proof.objects).sum(), "object");
         let (apps, renderers) = (count(self.proofs.len(), "app"), Vec::from_iter(renderers).join(" and "));
-        let sentence =
-            format!("Rendered {apps} before and after with {renderers}: in {objects}, only these values differ");
         let derived = self.proofs.iter().any(|proof| !proof.derived.is_empty());
-        (!self.proofs.is_empty())
-            .then(|| sentence + if derived { ", and what a chart derives from them." } else { "." })
+        let differs = if derived { "these values and what a chart derives from them" } else { "these values" };
+        let sentence = format!("Rendered before and after with {renderers}: only {differs} differ ({apps}, {objects}).");
+        (!self.proofs.is_empty()).then_some(sentence)
     }
 
     fn summarise(&self, purpose: Purpose) -> String {

@@ -153,7 +153,7 @@ pub(super) fn findings(findings: &[&Finding], whole: bool) -> String {
         let shown = if whole { usize::MAX } else { few };
         let tally = if group.len() > 1 { format!(" ({})", group.len()) } else { String::new() };
         let heading = format!("{}: {}", words::severity(first.severity), first.code);
-        text += &format!("{}{tally}\n", colour.bold().apply_to(heading));
+        text += &format!("{}{}{tally}\n", if text.is_empty() { "" } else { "\n" }, colour.bold().apply_to(heading));
         text.extend(group.iter().take(shown).map(|one| finding(one)));
         text += &more(group.len(), shown);
     }
