@@ -1,0 +1,118 @@
+//! The whole job on a built-in example: a checkout, its remote and a snapshot, all made afresh in one directory.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use git2::build::RepoBuilder;
+use git2::{Repository, RepositoryInitOptions, Signature, Time};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::cluster::{self, Access};
+use crate::config::{self, Policy};
+use crate::forge::{Kind, Options};
+use crate::git::{Author, Mirror, Origin};
+use crate::history::Ledger;
+use crate::model::Resource;
+use crate::publish::{Publisher, Run, Settings};
+
+macro_rules! example {
+    ($($path:literal,)*) => { [$(($path, include_str!(concat!("demo/example/", $path))),)*] };
+}
+
+const MANIFESTS: [(&str, &str); 7] = example![
+    "base/kustomization.yaml",
+    "base/web.yaml",
+    "base/worker.yaml",
+    "overlays/prod/autoscaler.yaml",
+    "overlays/prod/kustomization.yaml",
+    "overlays/prod/worker.yaml",
+    "overlays/staging/kustomization.yaml",
+];
+const CONFIG: &str = include_str!("demo/example/rightsizer.yaml");
+const SNAPSHOT: &str = include_str!("demo/example/cluster.yaml");
+
+/// Each earlier day's recommendations, in per cent of today's, oldest first. Weekends are quiet.
+const CPU_LOAD: [i128; 13] = [96, 88, 93, 62, 55, 90, 100, 97, 91, 95, 60, 57, 92];
+const MEMORY_LOAD: [i128; 13] = [90, 92, 92, 85, 78, 91, 96, 98, 97, 98, 88, 80, 95];
+
+pub struct Demo {
+    pub checkout: PathBuf,
+    pub remote: PathBuf,
+    pub snapshot: PathBuf,
+}
+
+impl Demo {
+    /// Dates count back from `now`, so the example never ages.
+    pub fn create(directory: &Path, now: Timestamp) -> Result<Self> {
+        let [checkout, remote, snapshot] = ["shop", "remote.git", "cluster.yaml"].map(|name| directory.join(name));
+        let demo = Self { checkout, remote, snapshot };
+        let month_ago = days_before(now, 30)?.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        fs::write(&demo.snapshot, SNAPSHOT.replace("MONTH_AGO", &month_ago))?;
+        demo.commit_example(days_before(now, 60)?).context("cannot make the example repository")?;
+        demo.record_earlier_days(now).context("cannot record the example's ledger")?;
+        Ok(demo)
+    }
+
+    /// What `rightsizer run --forge none` does. The checkout then fetches the branches, for a person to look at.
+    pub fn run(&self, now: Timestamp) -> Result<Run> {
+        let forge = Options { forge: Some(Kind::None), ..Options::default() };
+        let settings =
+            Settings { repo: text(&self.remote)?.to_owned(), access: self.access(), forge, ..Settings::default() };
+        let run = Publisher::new(settings)?.run(now)?;
+        let refspecs = ["+refs/heads/*:refs/remotes/origin/*", "+refs/rightsizer/*:refs/rightsizer/*"];
+        Repository::open(&self.checkout)?.find_remote("origin")?.fetch(&refspecs, None, None)?;
+        Ok(run)
+    }
+
+    fn access(&self) -> Access {
+        Access { snapshots: vec![(None, self.snapshot.clone())], ..Access::default() }
+    }
+
+    fn commit_example(&self, at: Timestamp) -> Result<()> {
+        let repository = Repository::init_opts(&self.checkout, RepositoryInitOptions::new().initial_head("main"))?;
+        let mut index = repository.index()?;
+        for (path, text) in MANIFESTS.into_iter().chain([(config::FILE_NAME, CONFIG)]) {
+            let file = self.checkout.join(path);
+            fs::create_dir_all(file.parent().unwrap_or(&self.checkout))?;
+            fs::write(file, text)?;
+            index.add_path(Path::new(path))?;
+        }
+        index.write()?;
+        let tree = repository.find_tree(index.write_tree()?)?;
+        let author = Signature::new("rightsizer demo", "demo@example.com", &Time::new(at.as_second(), 0))?;
+        repository.commit(Some("HEAD"), &author, &author, "Deploy the shop to staging and prod", &tree, &[])?;
+        RepoBuilder::new().bare(true).clone(text(&self.checkout)?, &self.remote)?.remote_delete("origin")?;
+        repository.remote("origin", text(&self.remote)?)?;
+        Ok(())
+    }
+
+    /// A first run makes no cut, since the soak has yet to start. This is the ledger of two weeks of daily runs.
+    fn record_earlier_days(&self, now: Timestamp) -> Result<()> {
+        let mirror = Mirror::new(Origin::locate(text(&self.remote)?)?)?;
+        mirror.fetch_base("main")?;
+        for today in cluster::observe(&self.access())? {
+            for ((cpu, memory), days_ago) in
+                CPU_LOAD.into_iter().zip(MEMORY_LOAD).zip((1..=CPU_LOAD.len() as i64).rev())
+            {
+                let mut then = today.clone();
+                for advice in then.objects.vpas.iter_mut().flat_map(|vpa| &mut vpa.recommendations) {
+                    for (resource, load) in [(Resource::Cpu, cpu), (Resource::Memory, memory)] {
+                        advice.target[resource] = advice.target[resource].map(|target| target.scale(load, 100));
+                    }
+                }
+                let day = days_before(now, days_ago)?;
+                Ledger::publish(&mirror, &Author::default(), &then, |_| true, day, Policy::default().soak)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn days_before(now: Timestamp, days: i64) -> Result<Timestamp> {
+    Ok(now.checked_sub(SignedDuration::from_hours(24 * days))?)
+}
+
+fn text(path: &Path) -> Result<&str> {
+    path.to_str().with_context(|| format!("the path {} is not UTF-8; choose another with --dir", path.display()))
+}

@@ -1,0 +1,3 @@
+//! Getting started: `demo`, `init` and `doctor`.
+
+pub mod demo;

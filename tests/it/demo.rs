@@ -1,0 +1,48 @@
+//! `demo`, on a machine with nothing else.
+
+use tempfile::TempDir;
+
+use crate::harness::{Run, git, rightsizer};
+
+fn bare(args: &[&str]) -> Run {
+    Run::of(rightsizer(args).env("PATH", "").env_remove("HOME"))
+}
+
+#[test]
+fn it_shows_the_table_the_diff_the_pull_request_and_what_to_type_next() {
+    let scratch = TempDir::new().unwrap();
+    let run = Run::of(rightsizer(&["demo"]).env("PATH", "").env("TMPDIR", scratch.path())).exits(0);
+    let run = run.says(&["Rollout shop-prod/web", "# a guess from launch day", "# Resize", "▅", "hpa"]);
+    assert_eq!(run.stderr, "");
+
+    let suggested = run.stdout.lines().find_map(|line| line.strip_prefix("  rightsizer explain ")).unwrap();
+    let args: Vec<&str> = ["explain"].into_iter().chain(suggested.split(' ')).collect();
+    bare(&args).exits(0).says(&["2 -> 620m", "overlays/prod/kustomization.yaml"]);
+}
+
+#[test]
+fn each_environment_gets_a_branch_that_passes_review_and_settles_it() {
+    let scratch = TempDir::new().unwrap();
+    let report = bare(&["demo", "--dir", scratch.path().to_str().unwrap(), "-o", "json"]).exits(0).json();
+    let (checkout, snapshot) = (scratch.path().join("shop"), scratch.path().join("cluster.yaml"));
+    let flags = ["--repo", checkout.to_str().unwrap(), "--snapshot", snapshot.to_str().unwrap()];
+    let branches = report["pullRequests"].as_array().unwrap();
+    assert_eq!(branches.len(), 2);
+    for published in branches {
+        let (branch, environment) = (published["branch"].as_str().unwrap(), published["environment"].as_str().unwrap());
+        git(&checkout, &["checkout", "-q", branch]);
+        let changed = git(&checkout, &["diff", "--name-only", "main"]);
+        assert!(changed.lines().all(|file| file.starts_with(&format!("overlays/{environment}/"))), "{changed}");
+        let review = bare(&[&["review", "--base", "main", "-o", "json"], &flags[..]].concat()).exits(0);
+        assert!(review.codes().is_empty() && review.json()["changes"][0]["environment"] == environment);
+        bare(&[&["plan", "--check", "--env", environment], &flags[..]].concat()).exits(0);
+    }
+}
+
+#[test]
+fn it_never_writes_among_other_files() {
+    let scratch = TempDir::new().unwrap();
+    std::fs::write(scratch.path().join("cluster.yaml"), "mine").unwrap();
+    bare(&["demo", "--dir", scratch.path().to_str().unwrap()]).exits(2).says(&["not empty"]);
+    assert_eq!(std::fs::read_to_string(scratch.path().join("cluster.yaml")).unwrap(), "mine");
+}
