@@ -16,6 +16,8 @@ mod plan;
 mod publish;
 mod render;
 mod report;
+mod review;
+mod setup;
 mod sizing;
 mod tree;
 mod write;

@@ -3,9 +3,11 @@
 mod apply;
 pub mod common;
 mod completions;
+mod demo;
 mod explain;
 mod local;
 mod plan;
+mod review;
 mod run;
 mod snapshot;
 
@@ -36,9 +38,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Plan(plan::Args),
     Apply(apply::Args),
     Run(run::Args),
+    Review(review::Args),
     Explain(explain::Args),
     Snapshot(snapshot::Args),
     Completions(completions::Args),
@@ -46,8 +50,10 @@ enum Command {
 
 fn dispatch(command: Command) -> Result<Outcome> {
     match command {
+        Command::Demo(args) => demo::run(args),
         Command::Plan(args) => plan::run(args),
         Command::Apply(args) => apply::run(args),
+        Command::Review(args) => review::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Snapshot(args) => snapshot::run(args),
         Command::Run(args) => run::run(args),

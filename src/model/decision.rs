@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Code, Finding, PerResource, Quantity, Sizes, WorkloadId};
+use super::{Code, Finding, PerResource, Quantity, Role, Sizes, WorkloadId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
@@ -30,6 +30,7 @@ impl Decision {
 #[derive(Clone, Debug, Default)]
 pub struct ContainerDecision {
     pub name: String,
+    pub role: Role,
     pub current: Sizes,
     pub new: Sizes,
     pub reasoning: PerResource<Reasoning>,

@@ -50,6 +50,8 @@ pub enum Cause {
     Yield,
     /// A chart key that this container shares with another one moved.
     SharedKey,
+    /// A change under review made it.
+    Edit,
 }
 
 /// An override whose workload or container has left git.

@@ -12,6 +12,7 @@ mod survey;
 use anyhow::Result;
 
 pub use checkout::Checkout;
+pub use environments::Environments;
 pub use scope::{Scope, Shard};
 pub use survey::{Proposal, Survey, Upkeep};
 
@@ -21,7 +22,6 @@ use crate::model::Cluster;
 use crate::render::Renderer;
 use crate::sizing::{self, Mode};
 use crate::tree::Tree;
-use environments::Environments;
 
 pub struct Request<'a> {
     pub tree: &'a Tree,

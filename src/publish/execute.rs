@@ -182,11 +182,10 @@ impl Executor<'_> {
     ) -> Result<()> {
         let settings = &self.job.config.pull_requests;
         let (title, urgent) = (pull.title.clone(), marker.is_urgent());
-        let note =
-            |marker: &Marker, pull: &mut PullRequest| match self.observed.progress_of(pull) == marker.progress {
-                true => Ok(()),
-                false => save(forge, pull, &title, marker.stamp(&pull.body)),
-            };
+        let note = |marker: &Marker, pull: &mut PullRequest| match self.observed.progress_of(pull) == marker.progress {
+            true => Ok(()),
+            false => save(forge, pull, &title, marker.stamp(&pull.body)),
+        };
         match (urgent, marker.progress.labelled_urgent) {
             _ if settings.urgent_label.is_empty() => {}
             (true, false) => forge.add_labels(pull.number, std::slice::from_ref(&settings.urgent_label))?,

@@ -13,7 +13,8 @@ use super::words::rounded;
 use super::{Templates, VERSION, sorted, text};
 use crate::inert;
 use crate::model::{
-    Code, ContainerDecision, Decision, Evidence, Field, Finding, Location, Quantity, RepoPath, Resource, Severity, WorkloadId,
+    Code, ContainerDecision, Decision, Evidence, Field, Finding, Location, Quantity, RepoPath, Resource, Severity,
+    WorkloadId,
 };
 
 /// Where today's values are set, by container and field.

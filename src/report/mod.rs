@@ -20,7 +20,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use escape::{escape, prose};
-pub use explain::{Explanation, Origins};
+pub use explain::Explanation;
 pub use markdown::PullRequestText;
 pub use table::Table;
 pub use templates::Templates;
@@ -109,7 +109,8 @@ impl Report {
         let (apps, renderers) = (count(self.proofs.len(), "app"), Vec::from_iter(renderers).join(" and "));
         let derived = self.proofs.iter().any(|proof| !proof.derived.is_empty());
         let differs = if derived { "these values and what a chart derives from them" } else { "these values" };
-        let sentence = format!("Rendered before and after with {renderers}: only {differs} differ ({apps}, {objects}).");
+        let sentence =
+            format!("Rendered before and after with {renderers}: only {differs} differ ({apps}, {objects}).");
         (!self.proofs.is_empty()).then_some(sentence)
     }
 

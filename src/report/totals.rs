@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::rows::Decisions;
 use super::words::{decimal, money};
 use crate::config::Prices;
-use crate::model::{Change, PerResource, Quantity, Resource, Sizes, WorkloadId};
+use crate::model::{Change, PerResource, Quantity, Resource, Role, Sizes, WorkloadId};
 
 const GIBIBYTE: f64 = (1_u64 << 30) as f64;
 
@@ -35,7 +35,9 @@ pub fn shifts<'a>(changes: &'a [Change], decisions: &Decisions<'a>) -> Vec<Shift
             let decision = decisions.behind(change);
             let container = decision.and_then(|decision| decision.container(&change.container));
             let sizes = container.map(|container| container.current).unwrap_or_default();
-            (decision.map_or(1, |decision| decision.replicas), sizes, sizes)
+            // An init container has ended by the time that the others run.
+            let runs = container.is_none_or(|container| container.role != Role::Init);
+            (if runs { decision.map_or(1, |decision| decision.replicas) } else { 0 }, sizes, sizes)
         });
         before[change.field] = change.from;
         after[change.field] = change.to;

@@ -108,7 +108,13 @@ fn finish(case: &Case, mut slots: Slots) -> Decision {
         let new = sizes(&slots, at);
         findings.extend(merged(&mut slots, at));
         let reasoning = PerResource::from_fn(|resource| std::mem::take(&mut slots[resource][at].reasoning));
-        ContainerDecision { name: container.name.clone(), current: container.sizes, new, reasoning }
+        ContainerDecision {
+            name: container.name.clone(),
+            role: container.role,
+            current: container.sizes,
+            new,
+            reasoning,
+        }
     });
     let containers = containers.collect();
     let place =

@@ -34,7 +34,7 @@ use crate::config::Policy;
 use crate::model::{Cluster, Decision, Inventory, Past, Resource, Workload};
 
 pub use callouts::look_back;
-pub use fit::{Pair, Rules};
+pub use fit::{Bounds, Pair, Rules};
 pub use gaps::data_gaps;
 
 /// One workload of one app, with all that git and the config say about it.

@@ -11,4 +11,4 @@ pub mod upkeep;
 
 pub use attempt::{Order, Written};
 pub use batch::write_all;
-pub use draft::{Context, origins};
+pub use draft::{Context, changes_of, origins};

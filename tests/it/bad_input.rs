@@ -38,7 +38,8 @@ fn wrong_flags_exit_2_and_say_what_to_try() {
 #[test]
 fn a_broken_app_exits_1_and_the_others_are_written() {
     let (repo, snapshot) = repo();
-    let config = "environments:\n  prod: {apps: [{path: overlays/prod}]}\n  staging: {apps: [{path: overlays/staging}]}\n";
+    let config =
+        "environments:\n  prod: {apps: [{path: overlays/prod}]}\n  staging: {apps: [{path: overlays/staging}]}\n";
     repo.write(".rightsizer.yaml", config).write("overlays/staging/kustomization.yaml", "resources: [gone.yaml]");
     repo.run(&["apply", "--snapshot", &snapshot]).exits(1).says(&["render-failed", "gone.yaml"]);
     assert!(repo.read("overlays/prod/rightsized.yaml").contains("250m"));

@@ -2,14 +2,18 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod bad_input;
 mod cluster;
 mod cluster_faults;
+mod demo;
 mod gitops;
 mod harness;
 mod lifecycle;
 mod matching;
 mod overlays;
+mod plan;
 mod publish;
+mod review;
 mod story;
 #[path = "../support/mod.rs"]
 mod support;

@@ -29,7 +29,10 @@ fn plan_gives_the_documented_json_and_writes_nothing() {
         assert_eq!(&report["changes"][0][key], value, "{key}");
     }
     assert_eq!(report["version"], 1);
-    assert_eq!((&report["totals"]["cores"]["net"], &report["totals"]["gibibytes"]["net"]), (&json!(-3.0), &json!(-2.0)));
+    assert_eq!(
+        (&report["totals"]["cores"]["net"], &report["totals"]["gibibytes"]["net"]),
+        (&json!(-3.0), &json!(-2.0))
+    );
     assert_eq!((&report["proofs"][0]["app"], &report["coverage"]["vpas"]), (&json!("overlays/prod"), &json!(1)));
     assert!(repo.is_clean());
 }

@@ -205,7 +205,7 @@ fn grow(seed: u64) -> (Tree, &'static str) {
         own: own.clone(),
         directory,
     };
-    let mut tree = layers.iter().fold(Tree::empty(), |tree, layer| start(layer, tree).whole());
+    let mut tree = layers.iter().fold(Tree::default(), |tree, layer| start(layer, tree).whole());
     for layer @ (directory, top, _) in &layers {
         let mut grown = start(layer, tree);
         let Ok(mut objects) = read(&grown.whole(), top) else { return (grown.whole(), top) };

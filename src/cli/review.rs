@@ -1,0 +1,79 @@
+//! `rightsizer review`.
+
+mod actions;
+mod comment;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::common::{Common, Outcome, Output, print};
+use crate::history::Ledger;
+use crate::report::{Purpose, Report, Templates};
+use crate::review::{self, Request, Revisions};
+use crate::{cluster, forge, log};
+
+const EXAMPLES: &str = "\
+Examples:
+  rightsizer review --base main                       What the working tree does to each environment's sizes
+  rightsizer review --base main --snapshot vpas.yaml  Also compare with what the containers use
+  rightsizer review --base origin/main --comment      In a pull request's workflow";
+
+/// Check what a change does to sizes, with no cluster; exits 3 if it finds an error
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The branch or commit that the change will be merged into
+    #[arg(long, value_name = "REF")]
+    base: String,
+
+    #[command(flatten)]
+    common: Common,
+
+    /// Keep one comment on the pull request up to date
+    #[arg(long)]
+    comment: bool,
+
+    /// The pull request to comment on [default: the one that the workflow runs for]
+    #[arg(long, value_name = "NUMBER", requires = "comment")]
+    pull_request: Option<u64>,
+
+    #[command(flatten)]
+    forge: forge::Options,
+}
+
+pub fn run(args: Args) -> Result<Outcome> {
+    let common = &args.common;
+    let revisions = Revisions::open(common.directory()?, &args.base)?;
+    let config = revisions.config(common.config.as_deref())?;
+    // A change under review must not make a job reach for whatever cluster its machine can see.
+    let has_cluster = !common.snapshots.is_empty() || !common.contexts.is_empty();
+    let clusters = if has_cluster { cluster::observe(&common.access(&config))? } else { Vec::new() };
+    let plan = review::review(Request {
+        revisions: &revisions,
+        config: &config,
+        clusters: &clusters,
+        ledger: &Ledger::local(&revisions.checkout.git_dir),
+        scope: common.scope(),
+        now: Timestamp::now(),
+    })?;
+
+    let report = Report::for_purpose(Purpose::Review, &plan, config.prices.as_ref());
+    match common.output {
+        Output::Markdown => print(&report.review_markdown(&Templates::builtin(), usize::MAX)?),
+        Output::Text | Output::Json => common.show(&report)?,
+    }
+    let mut failed = false;
+    let posted = if args.comment { comment::keep_current(&args, &plan, &report) } else { Ok(()) };
+    for error in [actions::report(&plan, &report, &revisions.checkout.within, common.output), posted]
+        .into_iter()
+        .filter_map(Result::err)
+    {
+        log::error(&format!("{error:#}"));
+        failed = true;
+    }
+    Ok(match (plan.has_errors(), failed) {
+        (true, _) => Outcome::Found,
+        (false, true) => Outcome::Failed,
+        (false, false) => Outcome::Done,
+    })
+}

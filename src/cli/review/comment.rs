@@ -1,0 +1,82 @@
+//! The one comment that `review --comment` keeps on a pull request.
+
+use std::env;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::Args;
+use crate::cli::common::Common;
+use crate::forge::{self, Variables};
+use crate::model::{BadInput, Plan, Severity};
+use crate::report::{Report, Templates};
+use crate::{git, log};
+
+const RESOLVED: &str = "**Resolved:** the earlier findings are gone.";
+/// Follows the marker while the comment has findings.
+const OPEN: &str = "<!-- open -->";
+/// For the marker and the line that says "resolved".
+const RESERVED_BYTES: usize = 200;
+
+/// A token that may not comment is no failure: a pull request from a fork never has another.
+pub fn keep_current(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
+    match post(args, plan, report) {
+        Err(error) if forge::is_denied(&error) => {
+            log::warn(&format!("no comment was posted, as is usual for a pull request from a fork: {error:#}"));
+            Ok(())
+        }
+        result => result.context("cannot comment on the pull request"),
+    }
+}
+
+fn post(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
+    let Some(number) = args.pull_request.or_else(workflow_pull_request) else {
+        bail!(BadInput("this is no pull request's workflow; give --pull-request NUMBER".to_owned()));
+    };
+    let remote = git::remote_url(&git2::Repository::discover(args.common.directory()?)?);
+    let remote =
+        remote.or_else(|| Some(format!("{}/{}", variable("GITHUB_SERVER_URL")?, variable("GITHUB_REPOSITORY")?)));
+    let forge = forge::connect(&remote.context("the checkout has no remote")?, &args.forge, &Variables::from_env())?;
+    let forge = forge.context("the checkout's remote is on no forge; give --forge and --api-url")?;
+
+    let (marker, me) = (marker(&args.common), forge.me()?);
+    // Anyone can write the marker, so it counts only in the bot's own comment.
+    let comments = forge.comments(number)?;
+    let existing = comments.iter().find(|comment| comment.author == me && comment.body.starts_with(&marker));
+    let has_findings = plan.findings.iter().any(|finding| finding.severity > Severity::Info);
+    let had_findings = existing.is_some_and(|it| it.body.lines().take(4).any(|line| line == OPEN || line == RESOLVED));
+    let state = match (has_findings, had_findings) {
+        (true, _) => format!("{OPEN}\n"),
+        (false, true) => format!("\n{RESOLVED}\n"),
+        (false, false) => String::new(),
+    };
+    let text = report.review_markdown(&Templates::builtin(), forge::MAX_BODY_BYTES - RESERVED_BYTES)?;
+    let body = format!("{marker}\n{state}\n{}", text.trim_end());
+    match existing {
+        Some(comment) if comment.body.trim_end() == body => Ok(()),
+        Some(comment) => forge.update_comment(comment.id, &body),
+        None if has_findings || !plan.changes.is_empty() => forge.comment(number, &body),
+        None => Ok(()),
+    }
+}
+
+/// Jobs that review different environments of one pull request each keep a comment of their own.
+fn marker(common: &Common) -> String {
+    let scope = [&common.environments[..], &common.namespaces, common.cluster.as_slice()].map(|names| names.join(","));
+    let digest: String = Sha256::digest(scope.join("\n")).iter().take(4).map(|byte| format!("{byte:02x}")).collect();
+    format!("<!-- rightsizer-review v1 scope={digest} -->")
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Gitea and Forgejo set the same variables as GitHub.
+fn workflow_pull_request() -> Option<u64> {
+    let from_event = || {
+        let event: Value = serde_json::from_slice(&std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok()?;
+        event["pull_request"]["number"].as_u64()
+    };
+    from_event().or_else(|| variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok())
+}

@@ -1,0 +1,85 @@
+//! Finds the line that a finding should point at: one that the change touched, wherever there is one.
+
+use super::Context;
+use super::compare::Pair;
+use super::version::Version;
+use crate::model::{Container, Field, Location, RepoPath};
+use crate::render;
+use crate::yaml::{self, Key};
+
+/// The line that sets the first of `fields` that the change moved, or else the first that is set at all.
+pub fn size(context: &Context, pair: &Pair, container: &str, fields: &[Field]) -> Location {
+    let Some(latest) = pair.after.or(pair.before) else { return Location { file: RepoPath::root(), line: None } };
+    let value = |field: Field, sizes: Option<&Container>| sizes.and_then(|it| it.sizes[field]);
+    let moved =
+        |field: &&Field| value(**field, pair.old_container(container)) != value(**field, pair.new_container(container));
+    let origin = |field: &Field| {
+        let now = pair.after.and_then(|it| it.version.origin(&context.renderer, &it.slot(container, *field)));
+        // A value that was removed has a file, but no longer a line.
+        let was = || pair.before?.version.origin(&context.renderer, &pair.before?.slot(container, *field));
+        now.or_else(|| was().map(|location| Location { line: None, ..location }))
+    };
+    let traced = fields.iter().filter(moved).chain(fields).find_map(origin);
+    traced.unwrap_or_else(|| self::container(context, latest.version, &latest.workload.id.name, container))
+}
+
+/// Where a container is declared or patched, by its name. `workload` may have gained a prefix or suffix since.
+pub fn container(context: &Context, version: &Version, workload: &str, container: &str) -> Location {
+    let declaration = |file: &RepoPath| {
+        let scalars = yaml::scalars(&version.tree.text(file).ok()?).ok()?;
+        let is_field = |key: &Key, names: &[&str]| matches!(key, Key::Field(name) if names.contains(&name.as_str()));
+        let named = scalars.iter().filter(|scalar| match scalar.place.path.as_slice() {
+            [.., list, Key::Index(_), key] => {
+                scalar.text == container
+                    && is_field(key, &["name"])
+                    && is_field(list, &["containers", "initContainers"])
+            }
+            _ => false,
+        });
+        let owner = |document: usize| {
+            let name = yaml::Place::root(document).field("metadata").field("name");
+            scalars.iter().find(|scalar| scalar.place == name).map(|scalar| scalar.text.as_str())
+        };
+        let likeness =
+            |scalar: &&yaml::Scalar| owner(scalar.place.document).filter(|it| workload.contains(it)).map(str::len);
+        let best = named.max_by_key(likeness)?;
+        Some((likeness(&best), Location { file: file.clone(), line: Some(best.line) }))
+    };
+    let changed = changed_inputs(context, version);
+    let best = changed.iter().filter_map(declaration).max_by_key(|(likeness, _)| *likeness);
+    best.map_or_else(|| any_file(version, changed), |(_, location)| location)
+}
+
+/// The first such value in a changed file.
+pub fn value(context: &Context, version: &Version, is_wanted: impl Fn(&yaml::Scalar) -> bool) -> Option<Location> {
+    changed_inputs(context, version).into_iter().find_map(|file| {
+        let line = yaml::scalars(&version.tree.text(&file).ok()?).ok()?.into_iter().find(&is_wanted)?.line;
+        Some(Location { file, line: Some(line) })
+    })
+}
+
+/// The changed file that a renderer's error names, at its syntax error if it has one.
+pub fn failure(context: &Context, version: &Version, error: &str) -> Location {
+    let present = || context.revisions.changed.iter().filter(|file| version.tree.is_file(file));
+    match present().find(|file| error.contains(file.as_str())) {
+        Some(file) => {
+            let is_template = file.parts().any(|part| part == "templates");
+            let syntax =
+                version.tree.text(file).ok().filter(|_| !is_template).and_then(|text| yaml::values(&text).err());
+            Location { file: file.clone(), line: syntax.map(|error| error.line) }
+        }
+        None => any_file(version, changed_inputs(context, version)),
+    }
+}
+
+fn changed_inputs(context: &Context, version: &Version) -> Vec<RepoPath> {
+    let files = render::inputs(&version.tree, &version.app.source).map(|inputs| inputs.files).unwrap_or_default();
+    files.intersection(&context.revisions.changed).cloned().collect()
+}
+
+fn any_file(version: &Version, changed: Vec<RepoPath>) -> Location {
+    let source = &version.app.source;
+    let own = || render::kustomization_file(&version.tree, &source.directory()?.path);
+    let any = || render::inputs(&version.tree, source).ok()?.files.pop_first();
+    Location { file: changed.into_iter().next().or_else(own).or_else(any).unwrap_or_default(), line: None }
+}

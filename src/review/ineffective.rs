@@ -1,0 +1,138 @@
+//! `overridden`, where a size is edited and reaches no environment at all.
+//!
+//! An edit that one overlay patches over and another takes is how overlays are meant to work, and is not reported.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+
+use super::version::Version;
+use super::{Comparison, Context};
+use crate::locate::trace;
+use crate::model::{Code, Field, Finding, Location, Quantity, RepoPath, Resource, Source};
+use crate::render;
+use crate::tree::{Edits, Tree};
+use crate::yaml::{self, Key, Place};
+
+struct Size {
+    place: Place,
+    line: usize,
+    field: Field,
+    value: Quantity,
+}
+
+/// `explained` are the lines that another finding already points at.
+pub fn check(context: &Context, comparisons: &[Comparison], explained: &BTreeSet<Location>) -> Vec<Finding> {
+    let scope = &context.environments.scope;
+    // The edit may be meant for an environment that this run does not look at.
+    if !scope.environments.is_empty() || !scope.namespaces.is_empty() {
+        return Vec::new();
+    }
+    let readers: Vec<(&Version, BTreeSet<RepoPath>)> = comparisons
+        .par_iter()
+        .filter_map(|it| it.after.as_ref())
+        .map(|after| (after, render::inputs(&after.tree, &after.app.source).map(|it| it.files).unwrap_or_default()))
+        .collect();
+    let in_file = |file: &RepoPath| {
+        let apps: Vec<&Version> =
+            readers.iter().filter(|(_, files)| files.contains(file)).map(|(app, _)| *app).collect();
+        let at = |size: &Size| Location { file: file.clone(), line: Some(size.line) };
+        let mut edited = if apps.is_empty() { Vec::new() } else { edited_sizes(context, file) };
+        edited.retain(|size| !explained.contains(&at(size)));
+        let lost = arrive_nowhere(context, file, edited, &apps).unwrap_or_default();
+        lost.iter().map(|size| finding(context, size, &apps).at(at(size))).collect::<Vec<_>>()
+    };
+    context.revisions.changed.iter().flat_map(in_file).collect()
+}
+
+/// Sizes that the file did not have before. One that has only moved within it is no edit.
+fn edited_sizes(context: &Context, file: &RepoPath) -> Vec<Size> {
+    let (base, head) = (&context.revisions.base, &context.revisions.head);
+    if !base.is_file(file) {
+        return Vec::new();
+    }
+    let (old, new) = (sizes(base, file), sizes(head, file));
+    let count = |sizes: &[Size], size: &Size| {
+        sizes.iter().filter(|it| (it.field, it.value) == (size.field, size.value)).count()
+    };
+    // A chart may gain defaults for a part that no environment has turned on yet.
+    let is_defaults = file.file_name() == "values.yaml" && head.is_file(&file.parent().child("Chart.yaml"));
+    let is_edited = |size: &Size| {
+        let was = old.iter().find(|it| it.place == size.place);
+        was.map_or(!is_defaults, |was| was.value != size.value) && count(&new, size) > count(&old, size)
+    };
+    let edited: Vec<bool> = new.iter().map(is_edited).collect();
+    new.into_iter().zip(edited).filter_map(|(size, edited)| edited.then_some(size)).collect()
+}
+
+fn sizes(tree: &Tree, file: &RepoPath) -> Vec<Size> {
+    let text = tree.text(file).ok().filter(|text| text.contains("requests") || text.contains("limits"));
+    let size = |scalar: yaml::Scalar| {
+        let [.., Key::Field(side), Key::Field(resource)] = scalar.place.path.as_slice() else { return None };
+        let (field, value) = (Field::from_name(&format!("{side}.{resource}"))?, scalar.text.trim().parse().ok()?);
+        Some(Size { place: scalar.place, line: scalar.line, field, value })
+    };
+    text.and_then(|text| yaml::scalars(&text).ok()).into_iter().flatten().filter_map(size).collect()
+}
+
+/// Plants a marker in each, and looks for it in all that the apps render, since a size may be an operator's.
+/// `None` where that cannot be told.
+fn arrive_nowhere(context: &Context, file: &RepoPath, sizes: Vec<Size>, apps: &[&Version]) -> Option<Vec<Size>> {
+    if sizes.is_empty() {
+        return None;
+    }
+    let head = &context.revisions.head;
+    let marker = |index| trace::marker(index).canonical(Resource::Cpu);
+    let planted: Vec<_> =
+        sizes.iter().enumerate().map(|(index, size)| (size.place.clone(), marker(index).into())).collect();
+    let marked = head.with(&Edits::from([(file.clone(), Some(yaml::set_all(&head.text(file).ok()?, &planted).ok()?))]));
+    let mut lost: Vec<(usize, Size)> = sizes.into_iter().enumerate().collect();
+    for version in apps {
+        let mut objects = context.renderer.read(&marked, &version.app.source).ok()?.objects;
+        // Values on their way to a chart have not arrived, if that chart is rendered too.
+        if apps.iter().any(|it| it.app.source != version.app.source && !matches!(it.app.source, Source::Directory(_))) {
+            objects.retain(|object| !matches!(object["kind"].as_str(), Some("HelmRelease" | "Application")));
+        }
+        let rendered = serde_json::to_string(&objects).ok()?;
+        lost.retain(|(index, _)| !rendered.contains(&marker(*index)));
+        if lost.is_empty() {
+            break;
+        }
+    }
+    Some(lost.into_iter().map(|(_, size)| size).collect())
+}
+
+/// Names the lines that set this field instead.
+fn finding(context: &Context, size: &Size, apps: &[&Version]) -> Finding {
+    const SHOWN: usize = 3;
+    let mut winners: BTreeSet<Location> = BTreeSet::new();
+    let mut affected = Vec::new();
+    for version in apps.iter().take(SHOWN) {
+        for (slot, _) in trace::slots(&version.contents).filter(|(slot, _)| slot.field == size.field) {
+            winners.extend(version.origin(&context.renderer, &slot));
+            affected.push((version, slot));
+        }
+    }
+    let edit = format!(
+        "This change sets {} to {}, which reaches no environment",
+        size.field,
+        size.value.canonical(size.field.resource)
+    );
+    let message = match Vec::from_iter(winners.iter().map(|line| format!("`{line}`"))).as_slice() {
+        lines if (1..=SHOWN).contains(&lines.len()) => {
+            format!(
+                "{edit}: a later layer wins, or nothing reads this key. The value comes from {}.",
+                lines.join(" and ")
+            )
+        }
+        _ => format!(
+            "{edit}: a later layer wins, or nothing reads this key. `rightsizer explain` names the line to edit."
+        ),
+    };
+    let finding = Finding::new(Code::Overridden, message).resource(size.field.resource);
+    let names: BTreeSet<_> = affected.iter().map(|(_, slot)| (&slot.workload.name, &slot.container)).collect();
+    match affected.first().filter(|_| names.len() == 1) {
+        Some((version, slot)) => context.about(finding, &version.app, &slot.workload).container(&slot.container),
+        None => finding,
+    }
+}

@@ -1,0 +1,157 @@
+//! What a change does to sizes: renders two revisions, and reports only what the second brings in.
+
+mod blame;
+mod compare;
+mod ineffective;
+mod invalid;
+mod need;
+mod overrides;
+mod reach;
+mod revisions;
+mod usage;
+mod version;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+pub use revisions::Revisions;
+
+use crate::config::Config;
+use crate::history::Ledger;
+use crate::log;
+use crate::model::{App, Cluster, Code, Finding, Location, Origin, Plan, Severity, WorkloadId};
+use crate::plan::{Environments, Scope};
+use crate::render::{self, Renderer};
+use reach::Reached;
+use version::Version;
+
+pub struct Request<'a> {
+    pub revisions: &'a Revisions,
+    /// The base's, so that a change cannot alter the rules that it is judged by.
+    pub config: &'a Config,
+    /// May be empty.
+    pub clusters: &'a [Cluster],
+    pub ledger: &'a Ledger,
+    pub scope: Scope,
+    pub now: Timestamp,
+}
+
+/// What every check may ask.
+struct Context<'a> {
+    revisions: &'a Revisions,
+    environments: Environments<'a>,
+    ledger: &'a Ledger,
+    renderer: Renderer,
+    now: Timestamp,
+}
+
+/// An app that the change can reach, rendered on each side where it exists.
+struct Comparison {
+    before: Option<Version>,
+    after: Option<Version>,
+    /// False where its files could not be listed, so that it was rendered only to be sure.
+    touched: bool,
+}
+
+/// The plan's changes are the effective sizes that differ, and it has no proofs.
+pub fn review(request: Request<'_>) -> anyhow::Result<Plan> {
+    let Request { revisions, config, clusters, ledger, scope, now } = request;
+    let environments = Environments::new(config, clusters, scope)?;
+    let context = Context { revisions, environments, ledger, renderer: Renderer::new(&config.remote_hosts), now };
+
+    let (proposed, config_finding) = proposed_config(revisions);
+    let comparisons = render_all(&context, reach::apps(&context, proposed.as_ref()));
+    let pairs = compare::workloads(&context, &comparisons);
+    let limits = invalid::Admission::new(&context, &comparisons);
+
+    let mut findings: Vec<Finding> = config_finding.into_iter().collect();
+    findings.par_extend(comparisons.par_iter().flat_map_iter(|each| render_findings(&context, each)));
+    findings.par_extend(comparisons.par_iter().flat_map_iter(|each| invalid::of_app(&context, each)));
+    findings.par_extend(comparisons.par_iter().flat_map_iter(|each| overrides::check(&context, each)));
+    for pair in &pairs {
+        findings.extend(limits.check(&context, pair));
+        findings.extend(usage::check(&context, pair, &limits));
+    }
+    let explained: BTreeSet<Location> = findings.iter().filter_map(|finding| finding.location.clone()).collect();
+    findings.extend(ineffective::check(&context, &comparisons, &explained));
+    findings.retain(|finding| context.is_in_scope(finding));
+
+    let mut plan = compare::plan(&context, &pairs);
+    plan.findings = findings;
+    plan.coverage.apps = comparisons.len();
+    Ok(plan)
+}
+
+fn render_all(context: &Context, reached: Vec<Reached>) -> Vec<Comparison> {
+    let progress = log::progress("Rendering both revisions", reached.len());
+    let (base, head) = (&context.revisions.base, &context.revisions.head);
+    let compare = |reached: Reached| {
+        let before = reached.before.map(|app| Version::render(&context.renderer, base, app));
+        let after = reached.after.map(|app| Version::render(&context.renderer, head, app));
+        progress.inc(1);
+        Comparison { before, after, touched: reached.touched }
+    };
+    reached.into_par_iter().map(compare).collect()
+}
+
+/// The config as the change leaves it, if the change edits it. Only its lists of apps are used.
+fn proposed_config(revisions: &Revisions) -> (Option<Config>, Option<Finding>) {
+    match revisions.proposed_config() {
+        None => (None, None),
+        Some((_, Ok(config))) => (Some(config), None),
+        Some((file, Err(error))) => {
+            let message = format!("rightsizer would stop on this config once it is merged: {error:#}");
+            (
+                None,
+                Some(
+                    Finding::new(Code::Invalid, message).severity(Severity::Warning).at(Location { file, line: None }),
+                ),
+            )
+        }
+    }
+}
+
+fn render_findings(context: &Context, comparison: &Comparison) -> Option<Finding> {
+    let after = comparison.after.as_ref()?;
+    let (error, id) = (after.failure.as_ref()?, &after.app.id);
+    let code = match error {
+        render::Error::RemoteHost(_) => Code::RemoteHost,
+        render::Error::Unsupported(_) => Code::Unwritable,
+        _ => Code::RenderFailed,
+    };
+    let finding = match comparison.before.as_ref().map(|before| before.failure.is_some()) {
+        Some(true) if !comparison.touched => return None,
+        Some(true) => {
+            Finding::new(code, format!("`{id}` is not reviewed, since it did not render before either: {error}"))
+                .severity(Severity::Info)
+        }
+        _ if code != Code::RenderFailed => Finding::new(code, format!("`{id}` cannot be reviewed or sized: {error}")),
+        Some(false) => Finding::new(code, format!("This change breaks `{id}`: {error}")),
+        None => {
+            let severity = if after.app.origin == Origin::Scanned { Severity::Warning } else { Severity::Error };
+            Finding::new(code, format!("The new app `{id}` does not render: {error}")).severity(severity)
+        }
+    };
+    let location = blame::failure(context, after, &error.to_string());
+    Some(Finding { environment: after.app.environment.clone(), ..finding.app(id).at(location) })
+}
+
+impl Context<'_> {
+    /// Says which workload a finding is about.
+    fn about(&self, finding: Finding, app: &App, workload: &WorkloadId) -> Finding {
+        finding.environment(&self.environments.name_of(app, workload)).app(&app.id).workload(workload)
+    }
+
+    fn is_in_scope(&self, finding: &Finding) -> bool {
+        let scope = &self.environments.scope;
+        finding.environment.as_deref().is_none_or(|name| scope.has_environment(name))
+            && finding.workload.as_ref().is_none_or(|workload| scope.has_namespace(&workload.namespace))
+    }
+
+    /// Those of the environment's clusters that were given.
+    fn clusters(&self, environment: &str) -> impl Iterator<Item = &Cluster> {
+        self.environments.clusters_of(environment).0.into_iter().filter_map(|at| self.environments.clusters.get(at))
+    }
+}

@@ -1,0 +1,114 @@
+//! `stale-overlay` and `overridden`: what a change does that `rightsized.yaml` has not kept up with.
+
+use std::cell::LazyCell;
+
+use super::version::{self, Overridden, Version};
+use super::{Comparison, Context, blame};
+use crate::locate::trace::{self, Slot};
+use crate::model::{Code, Finding, Gone, Location, Quantity, Severity};
+use crate::tree::Tree;
+use crate::write::{self, upkeep::Stale};
+use crate::yaml::{self, Key};
+
+const FIX: &str = "`rightsizer apply --offline`";
+
+pub fn check(context: &Context, comparison: &Comparison) -> Vec<Finding> {
+    let Some(after) = comparison.after.as_ref().filter(|after| after.failure.is_none()) else { return Vec::new() };
+    let Some(beneath) = &after.overridden else { return Vec::new() };
+    let before = comparison.before.as_ref();
+    let known = before.and_then(|before| before.overridden.as_ref()).map_or(&[][..], |it| &it.tended.stale);
+    let is_new = |stale: &&Stale| !known.contains(stale);
+    // Where two apps deploy one directory, an entry that matches nothing in this one may be the other's.
+    let was_its_own = |stale: &&Stale| {
+        let mut workloads = before.iter().flat_map(|before| &before.contents.workloads);
+        stale.gone != Gone::Workload
+            || workloads.any(|it| (&it.id.kind, &it.id.name) == (&stale.workload.kind, &stale.workload.name))
+    };
+    let stale = beneath.tended.stale.iter().filter(is_new).filter(was_its_own);
+    let mut findings: Vec<Finding> = stale.map(|stale| stale_finding(context, after, beneath, stale)).collect();
+    findings.extend(before.into_iter().flat_map(|before| hidden_edits(context, before, after, beneath)));
+    findings
+}
+
+fn stale_finding(context: &Context, after: &Version, beneath: &Overridden, stale: &Stale) -> Finding {
+    let file = &beneath.tended.file;
+    let message = match (stale.gone, &stale.container) {
+        (Gone::Arrangement, _) => format!(
+            "`{file}` lists the containers as they were, so it would reorder them or fail to apply. Run {FIX} to refit it."
+        ),
+        (_, Some(name)) => format!(
+            "`{file}` still sizes the container `{name}`, which this change renames or removes, so the workload would \
+             not deploy. Rename it there to keep its sizes, or run {FIX} to remove it."
+        ),
+        (_, None) => format!(
+            "`{file}` still sizes this workload, which this change renames or removes. Rename it there to keep its \
+             sizes, or run {FIX} to remove it."
+        ),
+    };
+    let finding = Finding::new(Code::StaleOverlay, message)
+        .at(Location { file: file.clone(), line: entry_line(after, beneath, stale) });
+    Finding { container: stale.container.clone(), ..context.about(finding, &after.app, &stale.workload) }
+}
+
+/// Where the entry names the container, or else its workload.
+fn entry_line(after: &Version, beneath: &Overridden, stale: &Stale) -> Option<usize> {
+    let scalars = yaml::scalars(&after.tree.text(&beneath.tended.file).ok()?).ok()?;
+    let names_workload = |scalar: &&yaml::Scalar| {
+        scalar.place.path == [Key::Field("target".into()), Key::Field("name".into())]
+            && scalar.text.replace('\\', "") == stale.workload.name
+    };
+    let target = scalars.iter().find(names_workload)?;
+    let mut patch = scalars.iter().filter(|it| it.place.document == target.place.document && it.place.path.len() > 4);
+    Some(patch.find(|scalar| Some(&scalar.text) == stale.container.as_ref()).unwrap_or(target).line)
+}
+
+/// Values that the change moves beneath an override.
+fn hidden_edits(context: &Context, before: &Version, after: &Version, beneath: &Overridden) -> Vec<Finding> {
+    let old_beneath = before.overridden.as_ref().map_or(&before.contents, |it| &it.contents);
+    let edited_lines = LazyCell::new(|| write::origins(&context.renderer, &beneath.tree, &after.app));
+    let finding = |(slot, written): (Slot, Quantity)| {
+        let (was, effective) = (version::size(old_beneath, &slot)?, version::size(&after.contents, &slot)?);
+        if was == Some(written) || effective == Some(written) {
+            return None;
+        }
+        let hides_a_raise = Some(written) > was && effective.is_some_and(|effective| written > effective);
+        if !hides_a_raise && version::size(&before.contents, &slot) != Some(effective) {
+            return None;
+        }
+        let file = after.app.source.directory().map(|directory| write::overrides::path(&directory.path))?;
+        let winner = after.origin(&context.renderer, &slot).unwrap_or(Location { file, line: None });
+        let show = |amount: Quantity| amount.canonical(slot.field.resource);
+        let kept = effective.map_or_else(|| "removes it".to_owned(), |amount| format!("keeps it at {}", show(amount)));
+        let edit = format!("This change sets {} to {}, but `{winner}` {kept}.", slot.field, show(written));
+        let yields = beneath.tended.yields.iter().any(|each| each.slot == slot);
+        let finding = match (hides_a_raise, yields) {
+            (true, true) => {
+                Finding::new(Code::Overridden, format!("{edit} Run {FIX} to let the raise through, or edit that line."))
+            }
+            (true, false) => Finding::new(Code::Overridden, format!("{edit} Edit that line to let the raise through.")),
+            (false, _) => {
+                Finding::new(Code::Overridden, format!("{edit} To change it in this environment, edit that line."))
+            }
+        };
+        let location = match edited_lines.get(&slot) {
+            Some(location) => in_head(location, &beneath.tree, &after.tree),
+            None => blame::container(context, after, &slot.workload.name, &slot.container),
+        };
+        let finding = finding.severity(if hides_a_raise { Severity::Error } else { Severity::Warning }).at(location);
+        Some(
+            context.about(finding, &after.app, &slot.workload).container(&slot.container).resource(slot.field.resource),
+        )
+    };
+    trace::slots(&beneath.contents).filter_map(finding).collect()
+}
+
+/// Rendering without the overrides takes their lines out of the kustomization, which moves the lines below.
+fn in_head(location: &Location, beneath: &Tree, head: &Tree) -> Location {
+    let line = || {
+        let (short, whole) = (beneath.text(&location.file).ok()?, head.text(&location.file).ok()?);
+        let (number, wanted) = (location.line?, short.lines().nth(location.line?.checked_sub(1)?)?);
+        let earlier = short.lines().take(number - 1).filter(|line| *line == wanted).count();
+        whole.lines().zip(1..).filter(|(line, _)| *line == wanted).nth(earlier).map(|(_, number)| number)
+    };
+    Location { file: location.file.clone(), line: line().or(location.line) }
+}

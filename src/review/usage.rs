@@ -1,0 +1,137 @@
+//! `below-usage` and `unsized`: sizes against what containers have been seen to need.
+
+use super::compare::{Found, Pair};
+use super::invalid::Admission;
+use super::need::{self, Need, Query};
+use super::{Context, blame};
+use crate::config::Policy;
+use crate::model::{Code, Container, Field, Finding, OptOut, Origin, Quantity, Resource};
+use crate::sizing;
+
+pub fn check(context: &Context, pair: &Pair, admission: &Admission) -> Vec<Finding> {
+    let Some(found) = pair.after.filter(|found| !found.workload.pod.has_pod_resources) else { return Vec::new() };
+    let entry = if let Origin::Configured(entry) = found.version.app.origin { Some(entry) } else { None };
+    let check =
+        Check { context, pair, found, admission, policy: context.environments.config.policy(&pair.environment, entry) };
+    let is_watched = |container: &&Container| match &found.workload.opt_out {
+        OptOut::No => true,
+        OptOut::Workload => false,
+        OptOut::Containers(names) => !names.contains(&container.name),
+    };
+    let mut findings = Vec::new();
+    for container in found.workload.pod.containers.iter().filter(is_watched) {
+        let cuts = Resource::ALL.map(|resource| check.below_usage(container, resource));
+        let own = cuts.into_iter().chain([check.lacks_requests(container)]).flatten();
+        findings
+            .extend(own.map(|it| context.about(it, &found.version.app, &found.workload.id).container(&container.name)));
+    }
+    findings
+}
+
+struct Check<'a> {
+    context: &'a Context<'a>,
+    pair: &'a Pair<'a>,
+    found: Found<'a>,
+    admission: &'a Admission<'a>,
+    policy: Policy,
+}
+
+impl Check<'_> {
+    fn query<'a>(&'a self, container: &'a Container, resource: Resource) -> Query<'a> {
+        let (environment, policy) = (&self.pair.environment, &self.policy);
+        Query { environment, found: self.found, policy, container: &container.name, resource }
+    }
+
+    fn below_usage(&self, container: &Container, resource: Resource) -> Option<Finding> {
+        let (old, new) = (self.pair.old_container(&container.name)?.sizes, container.sizes);
+        let request = new.effective_request(resource).filter(|now| Some(*now) < old.effective_request(resource));
+        // A container with no limit has no ceiling, so its first limit is a cut.
+        let limit = new.limits[resource].filter(|now| old.limits[resource].is_none_or(|was| *now < was));
+        request.or(limit)?;
+
+        let need = need::of(self.context, &self.query(container, resource)).filter(|need| !need.at_floor)?;
+        let least = self.capped(need.least, container, resource)?;
+        let cuts = [(Field::limit(resource), limit), (Field::request(resource), request)];
+        let (field, value) =
+            cuts.into_iter().find_map(|(field, value)| Some((field, value.filter(|it| *it < least)?)))?;
+
+        let (value, advised) = (value.canonical(resource), self.advised(need, resource));
+        let evidence = match need.from_ledger {
+            true => "less than half of what VPA has recommended on each recent day".to_owned(),
+            false => format!("under VPA's lower bound of {}", self.rounded(need.least, resource)),
+        };
+        let message = format!(
+            "This change cuts {field} to {value}, which is {evidence}. Keep at least {}; the recommendation is {advised}.",
+            self.rounded(least, resource),
+        );
+        let location = blame::size(self.context, self.pair, &container.name, &[field]);
+        Some(Finding::new(Code::BelowUsage, message).resource(resource).at(location))
+    }
+
+    /// The least that the container can be asked to have. `None` where its pod is as large as a pod may be.
+    fn capped(&self, least: Quantity, container: &Container, resource: Resource) -> Option<Quantity> {
+        let rules = self.admission.rules(self.context, &self.pair.environment, self.found);
+        let (containers, policy) = (&self.found.workload.pod.containers, &self.policy.resources[resource]);
+        let own = |at: usize| containers.get(at).map(|it| sizing::Pair::of(rules.admitted(it.sizes), resource));
+        let total = sizing::Pair::total(containers, |at| own(at).unwrap_or_default()).request.unwrap_or_default();
+        let slack = policy.round_to.times(u32::try_from(containers.len()).unwrap_or(u32::MAX));
+        let fills = |ceiling: Quantity| {
+            total + slack >= ceiling
+                && total - container.sizes.effective_request(resource).unwrap_or_default() + least > ceiling
+        };
+        if [self.policy.max_pod[resource], rules.pod[resource].max].into_iter().flatten().any(fills) {
+            return None;
+        }
+        let caps = [policy.max, rules.container[resource].max].into_iter().flatten();
+        caps.map(|cap| cap.round_down_to(policy.round_to)).chain([least]).min()
+    }
+
+    fn lacks_requests(&self, container: &Container) -> Option<Finding> {
+        let is_unsized =
+            |it: &Container| Resource::ALL.iter().all(|resource| it.sizes.effective_request(*resource).is_none());
+        let old = self.pair.old_container(&container.name);
+        let is_defective = self
+            .found
+            .version
+            .defects
+            .iter()
+            .any(|it| it.workload == self.found.workload.id && it.container == container.name);
+        if !is_unsized(container) || old.is_some_and(is_unsized) || is_defective {
+            return None;
+        }
+        let fact = if old.is_some() {
+            "This change removes the container's requests"
+        } else {
+            "This new container has no requests"
+        };
+        let advice =
+            self.suggestion(container).unwrap_or_else(|| "Give it a first guess under `resources.requests`".to_owned());
+        let message = format!("{fact}, so the scheduler reserves nothing for it and it is evicted first. {advice}.");
+        let location =
+            blame::container(self.context, self.found.version, &self.found.workload.id.name, &container.name);
+        Some(Finding::new(Code::Unsized, message).at(location))
+    }
+
+    fn suggestion(&self, container: &Container) -> Option<String> {
+        let mut source = String::new();
+        let mut value = |resource| {
+            let query = self.query(container, resource);
+            let need = need::of(self.context, &query).or_else(|| {
+                let (need, namespace) = need::elsewhere(self.context, &query)?;
+                source = format!(" in `{namespace}`");
+                Some(need)
+            })?;
+            Some(format!("{resource}: {}", self.advised(need, resource)))
+        };
+        let values: Vec<String> = Resource::ALL.into_iter().filter_map(&mut value).collect();
+        (!values.is_empty()).then(|| format!("Going by its use{source}, set `requests: {{{}}}`", values.join(", ")))
+    }
+
+    fn advised(&self, need: Need, resource: Resource) -> String {
+        self.rounded(need.recommended + self.policy.resources[resource].headroom.of(need.recommended), resource)
+    }
+
+    fn rounded(&self, amount: Quantity, resource: Resource) -> String {
+        amount.round_up_to(self.policy.resources[resource].round_to).canonical(resource)
+    }
+}
