@@ -65,6 +65,8 @@ impl Scratch {
             .env("HELM_PLUGINS", self.home().join("no-plugins"))
             .env("KUBECONFIG", self.home().join("no-kubeconfig"));
         command.env("GIT_TERMINAL_PROMPT", "0").env("GIT_SSH_COMMAND", "ssh -o BatchMode=yes");
+        // Both renderers are written in Go, and spend much of a short run collecting garbage.
+        command.env("GOGC", "400").env("GOMEMLIMIT", "256MiB");
         let is_needed = network == Network::Needed;
         command.env("GIT_ALLOW_PROTOCOL", if is_needed { "https:http:ssh" } else { "none" });
         let passed = ["PATH"].iter().chain(NETWORK_VARIABLES.iter().filter(|_| is_needed));

@@ -86,15 +86,29 @@ impl Reader<'_> {
         self.found.obstacle.get_or_insert(error);
     }
 
+    /// kustomize falls back on reading a URL or inline text as a path, so those must not lead out either.
+    fn stays_inside(&self, entry: &str) -> bool {
+        self.found.directory.join(entry).is_some()
+    }
+
+    /// Whether an entry is YAML text and not a path or a URL.
+    fn is_inline(&self, entry: &str) -> bool {
+        (entry.contains('\n') || entry.trim_start().starts_with('{')) && self.stays_inside(entry)
+    }
+
     /// The path that an entry names, before links are followed. `None` if it is remote or out of reach.
     fn locate(&mut self, entry: &str) -> Option<RepoPath> {
-        if is_url(entry) {
+        if is_url(entry) && self.stays_inside(entry) {
             self.found.remotes.push(entry.to_owned());
             return None;
         }
         let file = &self.found.file;
         let refusal = match self.found.directory.join(entry) {
-            None => format!("{file} refers to `{entry}`, which is outside the repository; is --repo its root?"),
+            None => {
+                let is_plain = !entry.contains([':', '\n', '@']);
+                let shown = if is_plain { format!("`{entry}`, which is") } else { "a path".to_owned() };
+                format!("{file} refers to {shown} outside the repository; is --repo its root?")
+            }
             Some(path) => match self.tree.inside(&path) {
                 Ok(_) => return Some(path),
                 Err(refused) => refused.to_string(),
@@ -131,7 +145,7 @@ impl Reader<'_> {
     /// Like [`Self::locate`], for the fields that may also name a git repository.
     fn locate_base(&mut self, entry: &str) -> Option<RepoPath> {
         let is_file = || self.found.directory.join(entry).is_some_and(|path| self.tree.is_file(&path));
-        if is_git_shorthand(entry) && !is_file() {
+        if is_git_shorthand(entry) && !is_file() && self.stays_inside(entry) {
             self.found.remotes.push(entry.to_owned());
             return None;
         }
@@ -150,7 +164,11 @@ impl Reader<'_> {
     }
 
     fn patch_files(&mut self, entries: &Value) {
-        strings(entries).filter(|entry| !is_inline(entry)).for_each(|entry| self.file(entry));
+        for entry in strings(entries) {
+            if !self.is_inline(entry) {
+                self.file(entry);
+            }
+        }
     }
 
     /// The `path` of a mapping, or of each in a list. Old kustomizations list bare paths under `patches`.
@@ -168,7 +186,7 @@ impl Reader<'_> {
 
     /// An entry of `transformers`, `generators` or `validators`: inline objects, a file of them, or a directory.
     fn plugins(&mut self, entry: &str) {
-        if is_inline(entry) {
+        if self.is_inline(entry) {
             return match yaml::values(entry) {
                 Ok(documents) => documents.iter().for_each(|config| self.plugin(config)),
                 Err(error) => self.refuse(Error::Failed(format!("{}, in an inline plugin: {error}", self.found.file))),
@@ -238,11 +256,6 @@ impl Reader<'_> {
             None => self.found.remotes.extend(get(["repo", "chartrepourl"]).map(str::to_owned)),
         }
     }
-}
-
-/// Whether an entry is YAML text and not a path or a URL.
-fn is_inline(entry: &str) -> bool {
-    entry.contains('\n') || entry.trim_start().starts_with('{')
 }
 
 /// kustomize decodes with Go's JSON package, which matches keys in any case.

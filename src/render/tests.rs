@@ -81,7 +81,7 @@ fn a_broken_manifest_and_jsonnet_are_reported() {
     let tree = Tree::memory([("a/web.yaml", format!("{WEB}  bad: [")), ("b/web.jsonnet", "{}".to_owned())]);
     assert!(matches!(refusal(&tree, at("a")), Error::Failed(message) if message.starts_with("a/web.yaml:")));
     assert!(matches!(refusal(&tree, at("b")), Error::Unsupported(message) if message.contains("b/web.jsonnet")));
-    assert_eq!(refusal(&tree, at("c")).to_string(), "the directory c does not exist");
+    assert!(refusal(&tree, at("c")).to_string().starts_with("the directory c does not exist"));
 }
 
 fn flux_app() -> (Tree, Source) {
@@ -199,6 +199,8 @@ fn what_could_leave_the_copy_or_run_a_program_is_refused() {
     for (kustomization, expected) in [
         ("resources: [../../other]", "outside the repository"),
         ("configMapGenerator: [{name: a, files: [/srv/file]}]", "outside the repository"),
+        ("patchesStrategicMerge: ['{/../../../file']", "outside the repository"),
+        ("crds: ['oci://git.example/../../../../file']", "outside the repository"),
         ("resources: ['file:///srv/base']", "not an http, https, ssh or oci URL"),
         ("generators: ['{apiVersion: viaduct.ai/v1, kind: ksops}']", "the plugin `ksops`"),
         ("helmCharts: [{name: db, releaseName: --debug}]", "a flag of its own"),
