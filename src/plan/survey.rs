@@ -197,7 +197,13 @@ impl<'a> Survey<'a> {
         }
         let may_hide = |located: &Located| located.contents.is_none() && app.starts_with(&located.app.id);
         let blind = |cluster: &Cluster| cluster.unreadable.iter().any(|gap| gap.topic == Topic::GitOps);
+        // A discovered app may have been named only by a live object, whose loss says nothing about git.
+        let directory = app.split([':', '@']).next().and_then(RepoPath::new);
+        let lingers = !self.environments.lists_apps() && directory.is_some_and(|path| self.request.tree.is_dir(&path));
+        let has_moved =
+            || self.decisions.iter().any(|each| each.environment == environment && each.workload == *workload);
         self.environments.is_active(environment)
+            && (!lingers || has_moved())
             && !self.catalog().apps.iter().any(may_hide)
             && !self.request.clusters.iter().any(blind)
     }
