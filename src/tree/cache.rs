@@ -14,10 +14,10 @@ use crate::yaml;
 const GENERATION_BYTES: usize = 24 << 20;
 
 /// A failure is kept too: one that is past a limit takes long to find.
-pub type Parsed = Result<Arc<[Value]>, Arc<yaml::Error>>;
+pub type Parsed = Result<(Arc<[Value]>, Option<yaml::Oddity>), Arc<yaml::Error>>;
 
 pub fn parse(text: &str) -> Parsed {
-    yaml::values(text).map(Arc::from).map_err(Arc::new)
+    yaml::values_and_oddity(text).map(|(documents, oddity)| (documents.into(), oddity)).map_err(Arc::new)
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -52,7 +52,7 @@ impl Cache {
             Some(known) => known,
             None => {
                 let parsed = parse(&text()?);
-                let bytes = parsed.iter().flat_map(|documents| documents.iter()).map(weight).sum();
+                let bytes = parsed.iter().flat_map(|(documents, _)| documents.iter()).map(weight).sum();
                 (parsed, bytes)
             }
         };

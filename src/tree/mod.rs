@@ -214,6 +214,10 @@ impl Tree {
 
     /// The file's YAML or JSON documents, as [`yaml::values`] gives them.
     pub fn documents(&self, path: &RepoPath) -> Result<Arc<[Value]>> {
+        self.documents_and_oddity(path).map(|(documents, _)| documents)
+    }
+
+    pub fn documents_and_oddity(&self, path: &RepoPath) -> Result<(Arc<[Value]>, Option<yaml::Oddity>)> {
         let real = self.inside(path)?;
         let parsed = match self.edit(&real) {
             Some(Some(edited)) => edited.parsed.get_or_init(|| cache::parse(&edited.text)).clone(),

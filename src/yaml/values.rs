@@ -4,16 +4,24 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 use yaml_rust2::parser::Event;
+use yaml_rust2::scanner::TScalarStyle;
 
-use super::Error;
 use super::events::{self, BOM, Sink};
 use super::limits::{self, BYTES_PER_NODE, MAX_ALIAS_NODES, MAX_DEPTH, MAX_NODES};
 use super::scalar::{self, Dialect};
+use super::{Error, Oddity};
 
 /// One value per document, `Null` for an empty one, with aliases and merge keys resolved.
 pub fn values(text: &str) -> Result<Vec<Value>, Error> {
     limits::check_size(text)?;
     read(text, Dialect::Kustomize, MAX_NODES)
+}
+
+/// `values`, and the first spelling whose meaning to kustomize they do not show.
+pub fn values_and_oddity(text: &str) -> Result<(Vec<Value>, Option<Oddity>), Error> {
+    limits::check_size(text)?;
+    let builder = events::read(text, || Builder::new(Dialect::Kustomize, MAX_NODES))?;
+    Ok((builder.documents, builder.repeated_key.or_else(|| Oddity::find(text, &builder.blanks))))
 }
 
 /// `values` without the limits on size, for what the user supplies and no repository holds, such as a snapshot.
@@ -83,6 +91,8 @@ struct Open {
     collection: Collection,
     anchor: usize,
     bulk: Bulk,
+    /// Its own keys may then repeat those that it has.
+    has_merged: bool,
 }
 
 pub struct Builder {
@@ -92,6 +102,9 @@ pub struct Builder {
     anchors: HashMap<usize, (Value, Bulk)>,
     nodes_left: usize,
     copies_left: usize,
+    repeated_key: Option<Oddity>,
+    /// The lines of empty values.
+    blanks: Vec<usize>,
 }
 
 impl Sink for Builder {
@@ -105,6 +118,7 @@ impl Sink for Builder {
                     *next = Next::Merged;
                     return Ok(());
                 }
+                self.blanks.extend((text.is_empty() && style == TScalarStyle::Plain).then_some(line));
                 let bulk = Bulk { nodes: 1 + text.len() / BYTES_PER_NODE, depth: 0 };
                 self.finish(scalar::resolve(text, style, tag.as_ref(), self.dialect), anchor, bulk, line)
             }
@@ -112,7 +126,7 @@ impl Sink for Builder {
             Event::SequenceStart(anchor, _) => self.start(Collection::List(Vec::new()), anchor, line),
             Event::MappingStart(anchor, _) => self.start(Collection::Mapping(Map::new(), Next::Key), anchor, line),
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open { collection, anchor, bulk }) = self.open.pop() else { return Ok(()) };
+                let Some(Open { collection, anchor, bulk, .. }) = self.open.pop() else { return Ok(()) };
                 let value = match collection {
                     Collection::List(items) => Value::Array(items),
                     Collection::Mapping(entries, _) => Value::Object(entries),
@@ -133,6 +147,8 @@ impl Builder {
             anchors: HashMap::new(),
             nodes_left: max_nodes,
             copies_left: MAX_ALIAS_NODES,
+            repeated_key: None,
+            blanks: Vec::new(),
         }
     }
 
@@ -140,7 +156,7 @@ impl Builder {
         if self.open.len() >= MAX_DEPTH {
             return Err(limits::too_deep(line));
         }
-        self.open.push(Open { collection, anchor, bulk: Bulk { nodes: 1, depth: 1 } });
+        self.open.push(Open { collection, anchor, bulk: Bulk { nodes: 1, depth: 1 }, has_merged: false });
         Ok(())
     }
 
@@ -174,8 +190,13 @@ impl Builder {
                     })?;
                     *next = Next::ValueOf(name);
                 }
-                Next::ValueOf(name) => drop(entries.insert(name, value)),
+                Next::ValueOf(name) => {
+                    if entries.insert(name, value).is_some() && !parent.has_merged {
+                        self.repeated_key.get_or_insert(Oddity::repeated_key(line));
+                    }
+                }
                 Next::Merged => {
+                    parent.has_merged = true;
                     let merged = merged_entries(value)
                         .ok_or_else(|| Error::new(line, "`<<` needs a mapping or a list of mappings"))?;
                     for (name, value) in merged {

@@ -59,7 +59,7 @@ impl Accumulated {
                 }
             }
         }
-        directory.reader.budget.visits(self.resources.len()).map_err(here)?;
+        directory.reader.budget.search(self.resources.len()).map_err(here)?;
         resource::ensure_unique(&self.resources).map_err(here)
     }
 

@@ -1,65 +1,36 @@
 //! Reading what a kustomization names, under kustomize's rules for paths and within the reader's limits.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::budget::Budget;
 use super::{Error, Result, decline, invalid, scalar};
 use crate::model::RepoPath;
 use crate::render::KUSTOMIZATION_FILES;
-use crate::render::inputs::{MAX_BUILDS, MAX_DEPTH};
+use crate::render::inputs::MAX_DEPTH;
 use crate::tree::{Refused, Tree};
-use crate::yaml::{self, Place, Scalar};
+use crate::yaml::{self, Oddity, Place, Scalar};
 
-/// In units of [`scalar::weight`]: about 400 MiB.
-const MAX_VALUES: usize = 3_000_000;
-/// An object counts once for each transformer that looks at it.
-const MAX_VISITS: usize = 10_000_000;
-/// For values that patches and replacements put inside one another.
-const MAX_NESTING: usize = 256;
-
-/// What one build has used of the limits.
-#[derive(Default)]
-pub struct Budget {
-    kustomizations: Cell<usize>,
-    values: Cell<usize>,
-    visits: Cell<usize>,
+/// The YAML of a file or of a string in one.
+pub struct Documents {
+    pub values: Arc<[Value]>,
+    pub oddity: Option<Oddity>,
 }
 
-impl Budget {
-    pub fn values(&self, weight: usize) -> Result<()> {
-        spend(&self.values, weight, MAX_VALUES, "values")
+impl Documents {
+    pub fn inline(text: &str) -> Result<Self> {
+        let (values, oddity) = yaml::values_and_oddity(text).map_err(unparsed)?;
+        Ok(Self { values: values.into(), oddity })
     }
-
-    pub fn visits(&self, objects: usize) -> Result<()> {
-        spend(&self.visits, objects, MAX_VISITS, "objects times transformers")
-    }
-
-    /// Accounts for a value that is put `depth` levels into an object.
-    pub fn placed(&self, value: &Value, depth: usize) -> Result<()> {
-        if depth + scalar::depth(value) > MAX_NESTING {
-            return Err(Error::PastLimit(format!("a value is nested past the limit of {MAX_NESTING} levels")));
-        }
-        self.values(scalar::weight(value))
-    }
-}
-
-fn spend(used: &Cell<usize>, amount: usize, limit: usize, what: &str) -> Result<()> {
-    used.set(used.get().saturating_add(amount));
-    if used.get() > limit {
-        return Err(Error::PastLimit(format!(
-            "the build passes the limit of {limit} {what}; split it into smaller apps"
-        )));
-    }
-    Ok(())
 }
 
 /// What every directory of one build shares.
 pub struct Reader<'a> {
-    pub tree: &'a Tree,
+    tree: &'a Tree,
     pub budget: Budget,
     unrestricted: bool,
     blanks: RefCell<HashMap<RepoPath, Rc<[Place]>>>,
@@ -70,16 +41,19 @@ impl<'a> Reader<'a> {
         Self { tree, budget: Budget::default(), unrestricted, blanks: RefCell::default() }
     }
 
-    pub fn documents(&self, file: &RepoPath) -> Result<Arc<[Value]>> {
-        self.tree.documents(file).map_err(unreadable)
+    pub fn documents(&self, file: &RepoPath) -> Result<Documents> {
+        let (values, oddity) = self.tree.documents_and_oddity(file).map_err(unreadable)?;
+        Ok(Documents { values, oddity })
     }
 
     pub fn text(&self, file: &RepoPath) -> Result<String> {
-        self.tree.text(file).map_err(unreadable)
+        let text = self.tree.text(file).map_err(unreadable)?;
+        self.budget.text(&text).map(|()| text)
     }
 
     pub fn bytes(&self, file: &RepoPath) -> Result<Vec<u8>> {
-        self.tree.bytes(file).map_err(unreadable)
+        let bytes = self.tree.bytes(file).map_err(unreadable)?;
+        self.budget.text(&bytes).map(|()| bytes)
     }
 
     pub fn scalars(&self, file: &RepoPath) -> Result<Vec<Scalar>> {
@@ -99,7 +73,8 @@ impl<'a> Reader<'a> {
 
     /// The one document of a file that kustomize reads as YAML 1.1, as it does all but objects and merge patches.
     pub fn settings(&self, file: &RepoPath) -> Result<Arc<[Value]>> {
-        let documents = self.documents(file)?;
+        let documents = self.documents(file)?.values;
+        documents.iter().try_for_each(|document| self.budget.walk(document, 8)).map_err(|error| error.within(file))?;
         if documents.iter().skip(1).any(|document| !document.is_null()) {
             return decline(format!("{file} holds several documents"));
         }
@@ -120,7 +95,7 @@ fn unreadable(error: anyhow::Error) -> Error {
     if error.chain().any(|cause| cause.is::<Refused>()) { Error::PastLimit(reason) } else { Error::Declined(reason) }
 }
 
-pub fn unparsed(error: yaml::Error) -> Error {
+fn unparsed(error: yaml::Error) -> Error {
     let reason = format!("line {} of the YAML in it: {}", error.line, error.message);
     if error.is_limit() { Error::PastLimit(reason) } else { Error::Declined(reason) }
 }
@@ -155,7 +130,7 @@ impl<'a> Directory<'a> {
     }
 
     fn open(reader: &'a Reader<'a>, path: RepoPath, parent: Option<&'a Self>) -> Result<Self> {
-        spend(&reader.budget.kustomizations, 1, MAX_BUILDS, "included kustomizations")?;
+        reader.budget.kustomization()?;
         let mut files =
             KUSTOMIZATION_FILES.iter().map(|name| path.child(name)).filter(|file| reader.tree.is_file(file));
         let file = match (files.next(), files.next()) {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::budget::Budget;
 use super::files::Directory;
 use super::kustomization::{Kustomization, Pairs};
 use super::resource::Resource;
@@ -40,7 +41,7 @@ pub struct GeneratorOptions {
 pub fn run(resources: &mut Vec<Resource>, directory: &Directory, own: &Kustomization) -> Result<()> {
     for (kind, generators) in [("ConfigMap", &own.config_map_generator), ("Secret", &own.secret_generator)] {
         for generator in generators {
-            directory.reader.budget.visits(resources.len())?;
+            directory.reader.budget.search(resources.len())?;
             generator
                 .generate(kind, directory, &own.generator_options)
                 .and_then(|generated| absorb(resources, generated, &generator.behavior))
@@ -87,6 +88,7 @@ impl Generator {
             object.insert("immutable".into(), true.into());
         }
         let mut resource = Resource::new(object.into(), &directory.file)?;
+        directory.reader.budget.value(&resource.value, 0)?;
         resource.set_metadata("namespace", &self.namespace);
         resource.record.is_generated = true;
         resource.record.needs_hash = !own.disable_name_suffix_hash && !shared.disable_name_suffix_hash;
@@ -98,8 +100,8 @@ impl Generator {
         let reader = directory.reader;
         let mut entries = BTreeMap::new();
         let mut add = |key: &str, value: Vec<u8>| {
-            reader.budget.values(scalar::text_weight(&value))?;
-            if !scalar::unquoted(key).is_some_and(|key| key.is_string()) {
+            reader.budget.text(&value)?;
+            if !scalar::is_plain_string(key) {
                 return decline(format!("YAML does not read the key {key} as a string"));
             }
             match entries.insert(key.to_owned(), value) {
@@ -203,10 +205,10 @@ fn inherit(new: &mut Map<String, Value>, old: &Value, field: &str) -> Result<()>
     Ok(())
 }
 
-pub fn add_hashes(resources: &mut [Resource]) -> Result<()> {
+pub fn add_hashes(resources: &mut [Resource], budget: &Budget) -> Result<()> {
     for resource in resources.iter_mut().filter(|resource| resource.record.needs_hash) {
         let name = format!("{}-{}", resource.id.name, hash(resource).map_err(|error| error.within(&resource.id))?);
-        resource.remember();
+        resource.remember(budget)?;
         resource.set_metadata("name", &name);
         resource.refresh()?;
     }

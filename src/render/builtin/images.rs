@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::budget::Budget;
 use super::fields::{self, FieldSpec, Leaf};
 use super::pattern::{self, Pattern};
 use super::resource::Resource;
@@ -19,7 +20,7 @@ pub struct Image {
 }
 
 /// Kustomize changes every container that it can find, and then the specs' fields. So a suffix is often added twice.
-pub fn apply(resources: &mut [Resource], image: &Image, specs: &[FieldSpec]) -> Result<()> {
+pub fn apply(resources: &mut [Resource], image: &Image, specs: &[FieldSpec], budget: &Budget) -> Result<()> {
     const WORD: &str = "[a-zA-Z0-9_.{}-]*";
     let pattern = Pattern::new(&image.name, || format!("^{}(:{WORD})?(@sha256:{WORD})?$", image.name))?;
     let mut update = |value: &mut Value| {
@@ -29,6 +30,7 @@ pub fn apply(resources: &mut [Resource], image: &Image, specs: &[FieldSpec]) -> 
         let old = scalar::text(value);
         if names(&pattern, &old) {
             *value = image.rewrite(&old).into();
+            budget.value(value, 0)?;
         }
         Ok(())
     };
@@ -69,14 +71,6 @@ fn names(pattern: &Pattern, reference: &str) -> bool {
 }
 
 impl Image {
-    /// Beyond that of the reference that it replaces.
-    pub fn weight(&self) -> usize {
-        [&self.new_name, &self.new_tag, &self.tag_suffix, &self.digest]
-            .iter()
-            .map(|text| scalar::text_weight(text) - 1)
-            .sum()
-    }
-
     fn rewrite(&self, reference: &str) -> String {
         // A colon before the first slash belongs to the registry's port.
         let (registry, path) = reference.split_at(reference.find('/').unwrap_or(0));

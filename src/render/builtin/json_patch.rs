@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::files::Budget;
+use super::budget::Budget;
 use super::{Error, Result, decline, invalid, scalar};
 
 pub fn apply(object: &mut Value, operations: &[Value], budget: &Budget) -> Result<()> {
@@ -21,18 +21,18 @@ fn perform(object: &mut Value, operation: &Value, budget: &Budget) -> Result<()>
         "test" if is_read_whole(&path) => return decline(format!("a JSON patch tests {path}")),
         "move" | "copy" if is_read_whole(&from) => return decline(format!("a JSON patch reads all of `{from}`")),
         "add" => {
-            budget.placed(value, depth)?;
+            budget.value(value, depth)?;
             add(object, &path, value.clone())
         }
         "replace" => {
-            budget.placed(value, depth)?;
+            budget.value(value, depth)?;
             replace(object, &path, value.clone())
         }
         "remove" => remove(object, &path).map(drop),
         "move" | "copy" => {
             let taken = if op == "move" { remove(object, &from) } else { get(object, &from).cloned() };
             let taken = taken.ok_or_else(|| missing(&op, &from))?;
-            budget.placed(&taken, depth)?;
+            budget.value(&taken, depth)?;
             add(object, &path, taken)
         }
         "test" => match get(object, &path) {

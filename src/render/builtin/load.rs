@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use serde_json::Value;
 
-use super::files::{Directory, Reader, unparsed};
+use super::files::{Directory, Documents, Reader};
 use super::resource::Resource;
 use super::{Result, decline, invalid, scalar};
 use crate::model::RepoPath;
-use crate::yaml::{self, Key, Place, Scalar};
+use crate::yaml::{Key, Place, Scalar};
 
 /// Kustomize keeps its own records under this prefix, so an object that brings some steers the build.
 const INTERNAL_PREFIX: &str = "internal.config.kubernetes.io/";
@@ -24,8 +24,7 @@ pub fn from_file(reader: &Reader, file: &RepoPath) -> Result<Vec<Resource>> {
 
 /// Objects written in a string of the kustomization.
 pub fn from_text(directory: &Directory, text: &str) -> Result<Vec<Resource>> {
-    let documents = yaml::values(text).map_err(unparsed)?;
-    objects(directory.reader, &directory.file, &documents)
+    objects(directory.reader, &directory.file, &Documents::inline(text)?)
 }
 
 /// Whether an entry that may be a path or YAML is the latter.
@@ -33,7 +32,11 @@ pub fn is_inline(entry: &str) -> bool {
     entry.contains(['\n', '{']) || entry.contains(": ")
 }
 
-pub fn objects(reader: &Reader, file: &RepoPath, documents: &[Value]) -> Result<Vec<Resource>> {
+pub fn objects(reader: &Reader, file: &RepoPath, documents: &Documents) -> Result<Vec<Resource>> {
+    if let Some(oddity) = documents.oddity {
+        return decline(oddity.to_string());
+    }
+    let documents = &*documents.values;
     let mut pending: VecDeque<(&Value, Option<Place>)> =
         documents.iter().enumerate().map(|(index, document)| (document, Some(Place::root(index)))).collect();
     let mut resources = Vec::new();
@@ -65,8 +68,9 @@ fn object(reader: &Reader, file: &RepoPath, value: &Value, place: Option<Place>)
     if !kind.ends_with("List") && value.get("metadata").is_none_or(|meta| scalar::field(meta, "name").is_empty()) {
         return invalid(format!("a {kind} has no `metadata.name`"));
     }
-    reader.budget.values(scalar::weight(value))?;
-    let resource = Resource { as_written: place, ..Resource::new(value.clone(), file)? };
+    reader.budget.value(value, 0)?;
+    let mut resource = Resource::new(value.clone(), file)?;
+    resource.as_written = place;
     if resource.pairs("annotations").is_some_and(|pairs| pairs.keys().any(|key| key.starts_with(INTERNAL_PREFIX))) {
         return decline(format!("{} has one of kustomize's internal annotations", resource.id));
     }

@@ -7,10 +7,13 @@
 //! - Whether a number or boolean that is patched over a string becomes a string. Kustomize keeps the old value's
 //!   quotes; the reader knows of them only where the old value could not do without, as in `"2"`.
 //! - The spelling of a number that becomes a string (`0.50`, `0x10`). Its value is kept.
-//! - Merge rules given in a YAML comment (`# {"x-kubernetes-patch-strategy": …}`).
+//! - A date without quotes, which kustomize prints as a full timestamp.
 //! - Kustomize's refusal of some YAML that the parser here takes, such as a key that is a bare number.
+//!
+//! It declines the other spellings that matter ([`crate::yaml::Oddity`]). `docs/kustomize-reader.md` has the rest.
 
 mod accumulate;
+mod budget;
 mod config;
 mod defaults;
 mod fields;
@@ -110,13 +113,12 @@ pub fn gather(tree: &Tree, dir: &RepoPath) -> Result<Vec<Value>> {
 fn finish(accumulated: Accumulated, reader: &Reader) -> Result<Vec<Resource>> {
     let config = accumulated.config();
     let Accumulated { mut resources, vars, .. } = accumulated;
-    generate::add_hashes(&mut resources)?;
-    names::follow(&mut resources, &config.name_reference)?;
+    generate::add_hashes(&mut resources, &reader.budget)?;
+    names::follow(&mut resources, &config.name_reference, &reader.budget)?;
     vars::expand(&mut resources, &vars, &config.var_reference, &reader.budget)?;
     resources.iter().try_for_each(Resource::check_ties)?;
-    if resource::duplicate(&resources).is_some() {
-        return decline("two objects end up with the same name");
-    }
+    resources.iter().try_for_each(Resource::check_annotation_keys)?;
+    resource::check_moves(&mut resources)?;
     resources.retain(|resource| !resource.is_local());
     Ok(resources)
 }

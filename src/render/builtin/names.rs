@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
+use super::budget::Budget;
 use super::config::Referrers;
 use super::fields::{self, Leaf, Types};
 use super::resource::{CLUSTER_SCOPE, Resource};
 use super::{Result, decline, invalid, scalar};
 
-pub fn follow(resources: &mut [Resource], rules: &[Referrers]) -> Result<()> {
+pub fn follow(resources: &mut [Resource], rules: &[Referrers], budget: &Budget) -> Result<()> {
     // The values are set aside, so that they can change while the identities are read.
     let mut values: Vec<Value> = resources.iter_mut().map(|resource| resource.value.take()).collect();
     let mut by_former_name: HashMap<&str, Vec<&Resource>> = HashMap::new();
@@ -22,7 +23,7 @@ pub fn follow(resources: &mut [Resource], rules: &[Referrers]) -> Result<()> {
         }
     }
     for (referrer, value) in resources.iter().zip(&mut values) {
-        let search = Search::new(referrer, value, resources, &by_former_name);
+        let search = Search::new(referrer, value, resources, &by_former_name, budget);
         search.and_then(|search| search.update(value, rules)).map_err(|error| error.within(&referrer.id))?;
     }
     resources.iter_mut().zip(values).for_each(|(resource, value)| resource.value = value);
@@ -34,6 +35,7 @@ struct Search<'a> {
     referrer: &'a Resource,
     all: &'a [Resource],
     by_former_name: &'a HashMap<&'a str, Vec<&'a Resource>>,
+    budget: &'a Budget,
     /// A RoleBinding can name service accounts in these other namespaces.
     subject_namespaces: Vec<String>,
     /// The type of a binding's role.
@@ -49,6 +51,7 @@ impl<'a> Search<'a> {
         value: &Value,
         all: &'a [Resource],
         by_former_name: &'a HashMap<&'a str, Vec<&'a Resource>>,
+        budget: &'a Budget,
     ) -> Result<Self> {
         let subjects = value.get("subjects").and_then(Value::as_array).filter(|_| referrer.id.kind == "RoleBinding");
         let accounts =
@@ -61,7 +64,7 @@ impl<'a> Search<'a> {
             let (group, kind) = (scalar::text(role.get("apiGroup")?).into(), scalar::text(role.get("kind")?).into());
             Some(Types { group, version: String::new(), kind })
         });
-        Ok(Self { referrer, all, by_former_name, subject_namespaces, role })
+        Ok(Self { referrer, all, by_former_name, budget, subject_namespaces, role })
     }
 
     fn update(&self, value: &mut Value, rules: &[Referrers]) -> Result<()> {
@@ -87,7 +90,7 @@ impl<'a> Search<'a> {
             Value::Array(_) => return decline("a reference is a list"),
             Value::Object(fields) => self.update_mapping(fields, wanted)?,
             _ => {
-                let candidates = self.candidates(&scalar::text(reference), wanted);
+                let candidates = self.candidates(&scalar::text(reference), wanted)?;
                 if let Some(found) = self.choose(candidates, |one, other| one.id.name == other.id.name)? {
                     *reference = found.id.name.as_str().into();
                 }
@@ -99,8 +102,9 @@ impl<'a> Search<'a> {
     /// A reference with a name and perhaps a namespace.
     fn update_mapping(&self, fields: &mut Map<String, Value>, wanted: Wanted) -> Result<()> {
         let Some(name) = fields.get("name") else { return decline("a reference has no name") };
-        let mut candidates = self.candidates(&scalar::text(name), wanted);
+        let mut candidates = self.candidates(&scalar::text(name), wanted)?;
         if let Some(namespace) = fields.get("namespace").map(scalar::text).filter(|_| !candidates.is_empty()) {
+            self.budget.search(self.all.len())?;
             // The namespace is read as an original one if any object at all started out there.
             let started_there = |resource: &Resource| resource.original().scope == namespace;
             let is_original = self.all.iter().any(|resource| started_there(resource) && self.can_see(resource));
@@ -126,7 +130,7 @@ impl<'a> Search<'a> {
         self.is_neighbour(other) || self.subject_namespaces.contains(&other.id.namespace)
     }
 
-    fn candidates(&self, name: &str, wanted: Wanted) -> Vec<&'a Resource> {
+    fn candidates(&self, name: &str, wanted: Wanted) -> Result<Vec<&'a Resource>> {
         let was = |each: &Resource, types: &Types| {
             each.former().any(|old| types.cover(&each.id.group, &each.id.version, old.kind))
         };
@@ -134,7 +138,9 @@ impl<'a> Search<'a> {
             wanted.iter().flatten().all(|types| was(each, types))
                 && (self.is_neighbour(each) || each.id.kind == "ServiceAccount" && self.can_see(each))
         };
-        self.by_former_name.get(name).into_iter().flatten().copied().filter(fits).collect()
+        let bearers = self.by_former_name.get(name).map_or(&[][..], Vec::as_slice);
+        self.budget.search(bearers.len())?;
+        Ok(bearers.iter().copied().filter(fits).collect())
     }
 
     /// Among several, the one that was renamed along with the referrer.
@@ -155,7 +161,7 @@ impl<'a> Search<'a> {
         let Some(first) = candidates.first() else { return Ok(None) };
         match candidates.iter().find(|other| !agree(first, other)) {
             Some(other) => invalid(format!("a reference could mean {} or {}; rename one", first.id, other.id)),
-            None => Ok(Some(first)),
+            None => self.budget.text(&first.id.name).and(self.budget.text(&first.id.namespace)).map(|()| Some(*first)),
         }
     }
 }

@@ -1,18 +1,15 @@
 //! Patches: reading one, telling its kind, and applying it to its targets.
 
-use std::sync::Arc;
-
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::files::{self, Directory, Reader};
+use super::files::{self, Directory, Documents, Reader};
 use super::merge::{self, Outcome};
-use super::resource::{self, Resource};
+use super::resource::Resource;
 use super::schema::Schema;
 use super::select::{Selector, Target};
 use super::{Error, Result, decline, invalid, json_patch, load, scalar};
 use crate::model::RepoPath;
-use crate::yaml;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -71,10 +68,10 @@ impl<'a> Source<'a> {
         if let Self::File(file) = self { error.within(file) } else { error }
     }
 
-    fn documents(&self, reader: &Reader) -> Result<Arc<[Value]>> {
+    fn documents(&self, reader: &Reader) -> Result<Documents> {
         match self {
             Self::File(file) => reader.documents(file),
-            Self::Inline(text) => yaml::values(text).map(Arc::from).map_err(files::unparsed),
+            Self::Inline(text) => Documents::inline(text),
         }
     }
 
@@ -85,14 +82,14 @@ impl<'a> Source<'a> {
         }
     }
 
-    fn objects(&self, directory: &Directory, documents: &[Value]) -> Result<Vec<Resource>> {
+    fn objects(&self, directory: &Directory, documents: &Documents) -> Result<Vec<Resource>> {
         let file = self.file().unwrap_or_else(|| directory.file.clone());
         load::objects(directory.reader, &file, documents).map_err(|error| self.locate(error))
     }
 
-    fn operations(&self, reader: &Reader, documents: &[Value]) -> Result<Vec<Value>> {
+    fn operations(&self, reader: &Reader, documents: &Documents) -> Result<Vec<Value>> {
         let text = self.text(reader)?;
-        let list = match documents.split_first() {
+        let list = match documents.values.split_first() {
             Some((_, rest)) if !rest.iter().all(Value::is_null) => Ok(Value::Null),
             _ if text.starts_with('[') => Ok(serde_json::from_str(&text).unwrap_or_default()),
             Some((list, _)) if scalar::any(list, &scalar::is_old_boolean) => files::old_yaml(&text),
@@ -124,7 +121,7 @@ impl Patch {
         let source = Source::of(directory, &entry.path, entry.patch.trim())?;
         let documents = source.documents(reader)?;
         let selector = entry.target.as_ref().map(Selector::new).transpose()?;
-        if documents.iter().any(|document| document.as_array().is_some_and(|list| !list.is_empty())) {
+        if documents.values.iter().any(|document| document.as_array().is_some_and(|list| !list.is_empty())) {
             let Some(selector) = selector else { return invalid("a JSON patch needs a `target`") };
             let operations = source.operations(reader, &documents)?;
             return Ok(Self { file: source.file(), action: Action::Json { selector, operations, remembers: true } });
@@ -179,7 +176,7 @@ impl Patch {
     pub fn apply(&self, resources: &mut Vec<Resource>, reader: &Reader) -> Result<()> {
         let applied = match &self.action {
             Action::Named(patches, options) => patches.iter().try_for_each(|patch| {
-                reader.budget.visits(resources.len())?;
+                reader.budget.search(resources.len())?;
                 let target = named_target(resources, patch)?;
                 if let Some(resource) = resources.get_mut(target)
                     && merge_into(resource, &patch.value, *options, reader)? == Outcome::Deleted
@@ -224,9 +221,10 @@ fn merge_selected(
     let mut kept = Vec::with_capacity(resources.len());
     for mut resource in resources.drain(..) {
         if selector.selects(&resource) {
-            if let Value::Object(fields) = &mut patch {
-                fields.insert("apiVersion".into(), scalar::field(&resource.value, "apiVersion").into());
-            }
+            match (&mut patch, resource.value.get("apiVersion")) {
+                (Value::Object(fields), Some(version)) => fields.insert("apiVersion".into(), version.clone()),
+                _ => return decline(format!("{} has no `apiVersion`", resource.id)),
+            };
             if merge_into(&mut resource, &patch, options, reader)? == Outcome::Deleted {
                 continue;
             }
@@ -234,13 +232,14 @@ fn merge_selected(
         kept.push(resource);
     }
     *resources = kept;
-    if options.renames() { resource::ensure_unique(resources) } else { Ok(()) }
+    Ok(())
 }
 
 fn merge_into(resource: &mut Resource, patch: &Value, options: Options, reader: &Reader) -> Result<Outcome> {
-    reader.budget.values(scalar::weight(patch))?;
+    reader.budget.value(patch, 0)?;
+    [&resource.value, patch].into_iter().try_for_each(|side| reader.budget.merge(side))?;
     if options.renames() {
-        resource.remember();
+        resource.remember(&reader.budget)?;
     }
     let metadata = patch.get("metadata").unwrap_or(&Value::Null);
     let annotations = metadata.get("annotations");
@@ -253,7 +252,7 @@ fn merge_into(resource: &mut Resource, patch: &Value, options: Options, reader: 
     if merge::apply(&mut resource.value, patch).map_err(|error| error.within(&resource.id))? == Outcome::Deleted {
         return Ok(Outcome::Deleted);
     }
-    let id = std::mem::take(&mut resource.id);
+    let id = resource.id.clone();
     if let Some(kind) = resource.value.get_mut("kind").filter(|_| !options.allow_kind_change) {
         *kind = id.kind.into();
     }
@@ -279,7 +278,7 @@ fn drop_blanks(resource: &mut Resource, reader: &Reader) -> Result<()> {
 
 fn patch_json(resource: &mut Resource, operations: &[Value], remembers: bool, reader: &Reader) -> Result<()> {
     if remembers {
-        resource.remember();
+        resource.remember(&reader.budget)?;
     }
     // The object goes through JSON, which parts shared nodes and spells out nulls.
     resource.check_ties()?;

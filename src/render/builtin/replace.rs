@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::budget::Budget;
 use super::fields::Types;
-use super::files::{Budget, Directory};
+use super::files::Directory;
 use super::kustomization::decode;
 use super::lookup::{self, Step, Writer};
 use super::resource::{self, Resource};
@@ -90,7 +91,7 @@ impl Replacement {
             _ => return invalid("a replacement needs either a `source` or a `sourceValue`"),
         };
         for destination in &self.targets {
-            budget.visits(resources.len())?;
+            budget.search(resources.len().saturating_mul(1 + destination.reject.len()))?;
             destination.fill(resources, &value, budget)?;
         }
         match origin.and_then(|(index, path)| lookup::find(&resources.get(index)?.value, &path)) {
@@ -185,8 +186,9 @@ impl Destination {
         if touches_records(&steps) {
             return decline("kustomize keeps its own records there");
         }
+        budget.walk(object, 1)?;
         let write = &mut |field: &mut Value, is_new| {
-            budget.placed(value, steps.len())?;
+            budget.value(value, steps.len())?;
             *field = self.options.replaced(field, is_new, value)?;
             Ok(())
         };

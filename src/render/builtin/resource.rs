@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
+use super::budget::Budget;
 use super::fields::{self, FieldSpec, Leaf};
 use super::{Result, decline, invalid, kinds, scalar};
 use crate::model::RepoPath;
@@ -21,7 +22,7 @@ const DROPPED_ANNOTATIONS: [&str; 5] = [
     "alpha.config.kubernetes.io/transformations",
 ];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Id {
     pub group: String,
     pub version: String,
@@ -103,6 +104,8 @@ pub struct Resource {
     pub value: Value,
     /// Kept in step with `value` by [`Self::refresh`].
     pub id: Id,
+    /// Whether `id` has changed since it was last known to be unique.
+    has_moved: bool,
     pub file: RepoPath,
     pub record: Record,
     pub ties: Vec<Tie>,
@@ -113,18 +116,31 @@ pub struct Resource {
 impl Resource {
     pub fn new(value: Value, file: &RepoPath) -> Result<Self> {
         let id = Id::of(&value)?;
-        Ok(Self { value, id, file: file.clone(), record: Record::default(), ties: Vec::new(), as_written: None })
+        Ok(Self {
+            value,
+            id,
+            has_moved: false,
+            file: file.clone(),
+            record: Record::default(),
+            ties: Vec::new(),
+            as_written: None,
+        })
     }
 
     pub fn refresh(&mut self) -> Result<()> {
-        self.id = Id::of(&self.value)?;
+        let id = Id::of(&self.value)?;
+        self.has_moved |= id != self.id;
+        self.id = id;
         Ok(())
     }
 
     /// Records the present identity, so that patches and references can go on using it.
-    pub fn remember(&mut self) {
+    pub fn remember(&mut self, budget: &Budget) -> Result<()> {
+        let Id { group, version, kind, name, namespace, .. } = &self.id;
+        [group, version, kind, name, namespace].into_iter().try_for_each(|part| budget.text(part))?;
         self.record.former.push(self.id.clone());
         self.ensure_annotations();
+        Ok(())
     }
 
     /// Kustomize's records are annotations, so a JSON patch can add to the annotations of any object that has some.
@@ -211,6 +227,14 @@ impl Resource {
         Ok(())
     }
 
+    /// Kustomize writes them anew without quotes, and then cannot print one that is not a string.
+    pub fn check_annotation_keys(&self) -> Result<()> {
+        match self.pairs("annotations").into_iter().flat_map(Map::keys).find(|key| !scalar::is_plain_string(key)) {
+            Some(key) => decline(format!("{}: YAML does not read the annotation {key} as a string", self.id)),
+            None => Ok(()),
+        }
+    }
+
     /// Whether the object only serves the build, and is left out of the result.
     pub fn is_local(&self) -> bool {
         let mark = self.pairs("annotations").and_then(|pairs| pairs.get("config.kubernetes.io/local-config"));
@@ -226,8 +250,17 @@ impl Resource {
     }
 }
 
+/// Kustomize lets two objects share an identity until it next happens to look.
+pub fn check_moves(resources: &mut [Resource]) -> Result<()> {
+    let moves = resources.iter_mut().map(|resource| std::mem::take(&mut resource.has_moved)).filter(|moved| *moved);
+    match (moves.count() > 0).then(|| duplicate(resources)).flatten() {
+        Some((_, second)) => decline(format!("two objects become {}", second.id)),
+        None => Ok(()),
+    }
+}
+
 /// The first object whose identity is taken, after the one that took it.
-pub fn duplicate(resources: &[Resource]) -> Option<(&Resource, &Resource)> {
+fn duplicate(resources: &[Resource]) -> Option<(&Resource, &Resource)> {
     let mut seen = HashMap::with_capacity(resources.len());
     resources.iter().find_map(|r| seen.insert((&r.id.group, &r.id.version, r.id.alias()), r).map(|first| (first, r)))
 }

@@ -55,6 +55,10 @@ pub fn unquoted(text: &str) -> Option<Value> {
     (!is_number && !is_date).then(|| text.into())
 }
 
+pub fn is_plain_string(text: &str) -> bool {
+    unquoted(text).is_some_and(|value| value.is_string())
+}
+
 /// Kustomize writes a new value in the old one's quotes, which makes a string of it.
 pub fn overwrite(old: &mut Value, new: &Value) {
     *old = if old.as_str().is_some_and(needs_quotes) { text(new).into() } else { new.clone() };
@@ -69,26 +73,4 @@ fn needs_quotes(text: &str) -> bool {
 pub fn is_old_boolean(value: &Value) -> bool {
     let words = ["y", "n", "yes", "no", "on", "off"];
     value.as_str().is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text)))
-}
-
-/// Roughly the memory that a value takes, in units of one small field.
-pub fn weight(value: &Value) -> usize {
-    match value {
-        Value::String(text) => text_weight(text),
-        Value::Array(items) => 1 + items.iter().map(weight).sum::<usize>(),
-        Value::Object(fields) => 2 + fields.iter().map(|(key, v)| text_weight(key) - 1 + weight(v)).sum::<usize>(),
-        _ => 1,
-    }
-}
-
-pub fn text_weight(text: impl AsRef<[u8]>) -> usize {
-    1 + text.as_ref().len() / 128
-}
-
-pub fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
 }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::budget::Budget;
 use super::config::Config;
 use super::fields::{self, FieldSpec, Leaf};
 use super::files::{Directory, Reader};
@@ -104,23 +105,27 @@ impl Step<'_> {
         if self.is_idle() {
             return Ok(());
         }
-        reader.budget.visits(resources.len())?;
-        reader.budget.values(self.weight().saturating_mul(resources.len()))?;
+        let budget = &reader.budget;
+        budget.search(resources.len())?;
+        // Definitions are large, and hold none of the fields that transformers look for.
+        for resource in resources.iter().filter(|r| self.walks() > 0 && r.id.kind != "CustomResourceDefinition") {
+            budget.walk(&resource.value, self.walks())?;
+        }
+        let mut each = resources.iter_mut();
         match self {
             Self::Patch(patch) => patch.apply(resources, reader),
             Self::Namespace(namespace, specs) => {
-                resources.iter_mut().try_for_each(|resource| namespace.apply(resource, specs))?;
+                each.try_for_each(|resource| namespace.apply(resource, specs, budget))?;
                 resource::ensure_unique(resources)
             }
-            Self::Prefix(prefix, specs) => resources.iter_mut().try_for_each(|r| rename(r, prefix, "", specs)),
-            Self::Suffix(suffix, specs) => resources.iter_mut().try_for_each(|r| rename(r, "", suffix, specs)),
-            Self::Pairs(pairs, specs) => resources.iter_mut().try_for_each(|r| add_pairs(r, pairs, specs)),
+            Self::Prefix(prefix, specs) => each.try_for_each(|resource| rename(resource, prefix, "", specs, budget)),
+            Self::Suffix(suffix, specs) => each.try_for_each(|resource| rename(resource, "", suffix, specs, budget)),
+            Self::Pairs(pairs, specs) => each.try_for_each(|resource| add_pairs(resource, pairs, specs, budget)),
             Self::Replicas(name, count, specs) => set_replicas(resources, name, *count, specs),
-            Self::Image(image, specs) => images::apply(resources, image, specs),
-            Self::Replace(replacements) => {
-                replacements.iter().try_for_each(|each| each.apply(resources, &reader.budget))
-            }
-        }
+            Self::Image(image, specs) => images::apply(resources, image, specs, budget),
+            Self::Replace(replacements) => replacements.iter().try_for_each(|each| each.apply(resources, budget)),
+        }?;
+        resource::check_moves(resources)
     }
 
     fn is_idle(&self) -> bool {
@@ -134,31 +139,27 @@ impl Step<'_> {
         }
     }
 
-    /// What the step adds to each object, where it does not account for that itself.
-    fn weight(&self) -> usize {
+    /// How often the step may go through each object, where it does not account for that itself.
+    fn walks(&self) -> usize {
         match self {
-            Self::Namespace(Namespace { name: text, .. }, _) | Self::Prefix(text, _) | Self::Suffix(text, _) => {
-                scalar::text_weight(text)
-            }
-            Self::Pairs(pairs, _) => {
-                pairs.iter().map(|(key, value)| scalar::text_weight(key) + scalar::text_weight(value)).sum()
-            }
-            Self::Image(image, _) => image.weight(),
-            Self::Patch(_) | Self::Replicas(..) | Self::Replace(_) => 0,
+            Self::Patch(_) | Self::Replace(_) => 0,
+            Self::Pairs(pairs, _) => pairs.len(),
+            Self::Namespace(..) | Self::Prefix(..) | Self::Suffix(..) | Self::Replicas(..) | Self::Image(..) => 1,
         }
     }
 }
 
 impl Namespace {
-    fn apply(&self, resource: &mut Resource, specs: &[FieldSpec]) -> Result<()> {
-        resource.remember();
+    fn apply(&self, resource: &mut Resource, specs: &[FieldSpec], budget: &Budget) -> Result<()> {
+        resource.remember(budget)?;
         if !resource.id.cluster_scoped && (!self.unset_only || resource.id.namespace.is_empty()) {
+            budget.text(&self.name)?;
             resource.set_metadata("namespace", &self.name);
         }
         let Resource { value, id, .. } = resource;
         let is_binding = |kind: &str| kind == "RoleBinding" || kind == "ClusterRoleBinding";
         if is_binding(&id.kind) {
-            self.move_subjects(value).map_err(|error| error.within(&id))?;
+            self.move_subjects(value, budget).map_err(|error| error.within(&id))?;
         }
         let is_skipped = |spec: &FieldSpec| match spec.path.as_str() {
             "metadata/namespace" => true,
@@ -167,13 +168,13 @@ impl Namespace {
             _ => false,
         };
         for spec in specs.iter().filter(|spec| spec.types.include(id) && !is_skipped(spec)) {
-            fields::visit(value, spec, Leaf::Scalar, &mut |field| self.set(field))
+            fields::visit(value, spec, Leaf::Scalar, &mut |field| self.set(field, budget))
                 .map_err(|error| error.within(&id))?;
         }
         resource.refresh()
     }
 
-    fn move_subjects(&self, binding: &mut Value) -> Result<()> {
+    fn move_subjects(&self, binding: &mut Value, budget: &Budget) -> Result<()> {
         let (field, wanted) = match self.subjects {
             Subjects::DefaultOnly => ("name", "default"),
             Subjects::AllServiceAccounts => ("kind", "ServiceAccount"),
@@ -185,13 +186,16 @@ impl Namespace {
             Some(_) => return decline("`subjects` is not a list of mappings"),
         };
         let moved = subjects.iter_mut().filter(|subject| scalar::field(subject, field) == wanted);
-        moved.filter_map(Value::as_object_mut).try_for_each(|s| self.set(s.entry("namespace").or_insert(Value::Null)))
+        moved
+            .filter_map(Value::as_object_mut)
+            .try_for_each(|s| self.set(s.entry("namespace").or_insert(Value::Null), budget))
     }
 
-    fn set(&self, field: &mut Value) -> Result<()> {
+    fn set(&self, field: &mut Value, budget: &Budget) -> Result<()> {
         if self.unset_only && !scalar::text(field).is_empty() {
             return Ok(());
         }
+        budget.text(&self.name)?;
         set_scalar(field, self.name.as_str().into())
     }
 }
@@ -204,7 +208,7 @@ fn set_scalar(field: &mut Value, new: Value) -> Result<()> {
     Ok(())
 }
 
-fn rename(resource: &mut Resource, prefix: &str, suffix: &str, specs: &[FieldSpec]) -> Result<()> {
+fn rename(resource: &mut Resource, prefix: &str, suffix: &str, specs: &[FieldSpec], budget: &Budget) -> Result<()> {
     let kind = resource.original().kind.to_owned();
     let is_api_service = kind == "APIService" && resource.id.group == "apiregistration.k8s.io";
     if kind == "CustomResourceDefinition" || kind == "Namespace" || is_api_service {
@@ -217,19 +221,19 @@ fn rename(resource: &mut Resource, prefix: &str, suffix: &str, specs: &[FieldSpe
         if spec.path == NAME {
             resource.record.prefixes.extend(prefix.split(',').filter(|part| !part.is_empty()).map(String::from));
             resource.record.suffixes.extend(suffix.split(',').filter(|part| !part.is_empty()).map(String::from));
-            resource.remember();
+            resource.remember(budget)?;
         }
         fields::visit_all(&mut resource.value, &resource.id, std::slice::from_ref(spec), Leaf::Scalar, &mut |field| {
             let Value::String(name) = field else { return decline("it is not a string") };
             *name = format!("{prefix}{name}{suffix}");
-            Ok(())
+            budget.text(name)
         })?;
         resource.refresh()?;
     }
     Ok(())
 }
 
-fn add_pairs(resource: &mut Resource, pairs: &Pairs, specs: &[FieldSpec]) -> Result<()> {
+fn add_pairs(resource: &mut Resource, pairs: &Pairs, specs: &[FieldSpec], budget: &Budget) -> Result<()> {
     let Resource { value, id, ties, .. } = resource;
     for (key, text) in pairs {
         let mut added = Vec::new();
@@ -239,7 +243,7 @@ fn add_pairs(resource: &mut Resource, pairs: &Pairs, specs: &[FieldSpec]) -> Res
                     if present.insert(key.clone(), text.as_str().into()).is_none() {
                         added.push(spec);
                     }
-                    Ok(())
+                    budget.text(key).and(budget.text(text))
                 }
                 Value::Null => Ok(()),
                 _ => decline("it is not a mapping"),
@@ -247,6 +251,7 @@ fn add_pairs(resource: &mut Resource, pairs: &Pairs, specs: &[FieldSpec]) -> Res
             fields::visit(value, spec, Leaf::Mapping, &mut add).map_err(|error| error.within(&id))?;
         }
         if added.len() > 1 {
+            added.dedup_by(|one, other| std::ptr::eq(*one, *other));
             ties.push(Tie { key: key.clone(), places: added.into_iter().cloned().collect() });
         }
     }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::budget::Budget;
 use super::fields::{self, FieldSpec, Leaf};
-use super::files::Budget;
 use super::resource::Resource;
 use super::{Result, decline, invalid, lookup, scalar};
 
@@ -126,7 +126,7 @@ impl Expander<'_> {
             };
             match self.values.get(name) {
                 Some(value) => {
-                    self.budget.values(scalar::weight(value))?;
+                    self.budget.value(value, 0)?;
                     if text.len() == name.len() + "$()".len() {
                         *field = value.clone();
                         return Ok(());

@@ -446,3 +446,72 @@ app: |
   configMapGenerator: [{name: values, literals: ["yaml=cpu: 1"]}]
   replacements: [{sourceValue: "2", targets: [{select: {kind: ConfigMap}, fieldPaths: [data.yaml.cpu]}]}]
 declined: into a string
+---
+name: a repeated key, of which kustomize takes the first in a merge patch
+app: "{resources: [../base], patches: [{path: size.yaml}]}"
+files:
+  app/size.yaml: |
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: web}
+    spec: {replicas: 2}
+    spec: {replicas: 3}
+declined: "app/size.yaml: line 5 has a repeated key"
+---
+name: a comment that kustomize takes for a schema
+app: "resources: [pod.yaml]"
+files:
+  app/pod.yaml: |
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: web}
+    spec:
+      containers: # {"$imagepolicy": "flux-system:web"}
+        - name: app
+declined: line 5 has a comment in JSON
+---
+name: a key with no value inside braces
+app: "resources: [pod.yaml]"
+files: {app/pod.yaml: "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {nodeName: }}"}
+declined: inside braces
+---
+name: a document that kustomize does not see
+app: "resources: [pods.yaml]"
+files:
+  app/pods.yaml: |
+    {apiVersion: v1, kind: Pod, metadata: {name: web}}
+    ...
+    {apiVersion: v1, kind: Pod, metadata: {name: api}}
+declined: line 3 has a document
+---
+name: an image marker beside its value, and a merged key that is overridden
+app: "{resources: [pod.yaml], patches: [{path: size.yaml}]}"
+files:
+  app/pod.yaml: |
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: web}
+    spec:
+      containers:
+        - &app
+          image: example/app:1 # {"$imagepolicy": "flux-system:web"}
+          name: app
+          resources: {requests: {cpu: 1}}
+        - <<: *app
+          name: twin
+  app/size.yaml: |
+    {apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, resources: {requests: {cpu: 2}}}]}}
+gives:
+  Pod/web/spec/containers/0/resources/requests/cpu: 2
+  Pod/web/spec/containers/1/resources/requests/cpu: 1
+---
+name: two objects that a patch gives one name
+app: |
+  resources: [../base]
+  configMapGenerator: [{name: one}, {name: two}]
+  patches: [{target: {kind: ConfigMap}, patch: "- {op: replace, path: /metadata/name, value: same}"}]
+declined: two objects become ConfigMap same
+---
+name: an annotation that kustomize cannot print
+app: "{resources: [../base], commonAnnotations: {'1': one}}"
+declined: annotation 1

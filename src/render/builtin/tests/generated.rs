@@ -218,7 +218,7 @@ fn grow(seed: u64) -> (Tree, &'static str) {
             }
             match read(&next.whole(), top) {
                 Ok(result) => (grown, objects) = (next, result),
-                Err(Error::Invalid(_)) if dice.one_in(50) => return (next.whole(), top),
+                Err(Error::Invalid(_)) if dice.one_in(100) => return (next.whole(), top),
                 Err(_) => {}
             }
         }

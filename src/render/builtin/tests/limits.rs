@@ -2,6 +2,7 @@
 
 use super::Files;
 use crate::model::RepoPath;
+use crate::render::builtin::budget::{MAX_STEPS, MAX_VALUES};
 use crate::render::builtin::{Error, build};
 use crate::render::inputs::{MAX_BUILDS, MAX_DEPTH};
 use crate::tree::Tree;
@@ -52,7 +53,7 @@ fn a_patch_that_doubles_an_object_again_and_again() {
     let start = format!("- {{op: add, path: /data/a, value: {}}}\n", "x".repeat(100_000));
     let copies = (0..40).map(|index| format!("- {{op: copy, from: /data, path: /data/{index}}}\n"));
     let reason = refusal(patched([start].into_iter().chain(copies)));
-    assert!(reason.contains("0/patch.yaml") && reason.contains("limit of 3000000 values"), "{reason}");
+    assert!(reason.contains("0/patch.yaml") && reason.contains(&format!("limit of {MAX_VALUES} values")), "{reason}");
 }
 
 #[test]
@@ -60,4 +61,16 @@ fn a_patch_that_nests_an_object_ever_deeper() {
     let wrap = "- {op: add, path: /new, value: {}}\n- {op: move, from: /data, path: /new/data}\n- {op: move, from: /new, path: /data}\n";
     let reason = refusal(patched(std::iter::repeat_n(wrap.into(), 1000)));
     assert!(reason.contains("0/patch.yaml") && reason.contains("levels"), "{reason}");
+}
+
+#[test]
+fn a_merge_of_a_very_long_list() {
+    let containers: String = (0..30_000).map(|index| format!("  - name: c{index}\n")).collect();
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: pod}\n";
+    let reason = refusal(Files::from([
+        ("0/kustomization.yaml".into(), "{resources: [pod.yaml], patches: [{path: patch.yaml}]}".into()),
+        ("0/pod.yaml".into(), format!("{pod}spec:\n  containers:\n{containers}")),
+        ("0/patch.yaml".into(), pod.into()),
+    ]));
+    assert!(reason.contains("0/patch.yaml") && reason.contains(&format!("limit of {MAX_STEPS} steps")), "{reason}");
 }
