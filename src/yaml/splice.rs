@@ -204,12 +204,23 @@ impl<'a> Splices<'a> {
             before.strip_suffix("\r\n").or_else(|| before.strip_suffix(is_break)).map(str::len)
         };
         let lines: Option<Vec<_>> =
-            gone.iter().map(|member| Some(line_before(member)?..line_end(self.text, member.end()))).collect();
+            gone.iter().map(|member| Some(line_before(member)?..self.end_of_lines(member))).collect();
         // With no line break before it, the first member follows a dash or starts the file; what is next moves up.
         let after = self.text.get(line_end(self.text, last.end())..).unwrap_or_default().trim_start();
         for range in lines.unwrap_or_else(|| std::iter::once(first.start..self.text.len() - after.len()).collect()) {
             self.delete(range);
         }
+    }
+
+    /// Blank lines that a member leaves behind could join a `|+` scalar above it, so a second try takes them too.
+    fn end_of_lines(&self, member: &Member) -> usize {
+        let end = line_end(self.text, member.end());
+        let rest = self.text.get(end..).filter(|_| self.manner != Manner::Minimal).unwrap_or_default();
+        let blank = rest.get(..rest.len() - rest.trim_start().len()).unwrap_or_default();
+        end + blank
+            .rfind('\n')
+            .and_then(|last| blank.get(..last))
+            .map_or(0, |kept| kept.strip_suffix('\r').unwrap_or(kept).len())
     }
 
     /// Removes an anchor or a tag, with the space before it.
