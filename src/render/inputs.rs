@@ -28,7 +28,8 @@ pub struct Inputs {
 pub fn inputs(tree: &Tree, source: &Source) -> Result<Inputs, Error> {
     match source {
         Source::Directory(directory) => of_directory(tree, directory),
-        Source::Chart(_) | Source::Release(_) => Err(Error::Unsupported("charts are not rendered".to_owned())),
+        Source::Chart(chart) => Ok(super::helm::inputs_of_chart(tree, chart)),
+        Source::Release(release) => super::helm::inputs_of_release(tree, release),
     }
 }
 

@@ -53,7 +53,7 @@ impl Kustomize {
 }
 
 /// The cause that kustomize gives, without its warnings and without the patches and objects that it quotes.
-fn summary(complaint: &str) -> String {
+pub fn summary(complaint: &str) -> String {
     let lines: Vec<&str> = complaint.lines().filter(|line| !line.starts_with("# Warning")).collect();
     let text = without_quotations(&lines.join(" "));
     // What follows these is a generator's `key=value`.

@@ -5,6 +5,7 @@
 
 mod builtin;
 mod directory;
+pub mod helm;
 mod inputs;
 mod kustomize;
 mod manifests;
@@ -68,11 +69,17 @@ pub struct Renderer {
     hosts: Hosts,
     time_limit: Duration,
     kustomize: OnceLock<Option<Kustomize>>,
+    downloads: helm::Downloads,
 }
 
 impl Renderer {
     pub fn new(remote_hosts: &[String]) -> Self {
-        Self { hosts: Hosts::new(remote_hosts), time_limit: TIME_LIMIT, kustomize: OnceLock::new() }
+        Self {
+            hosts: Hosts::new(remote_hosts),
+            time_limit: TIME_LIMIT,
+            kustomize: OnceLock::new(),
+            downloads: helm::Downloads::default(),
+        }
     }
 
     /// With the built-in reader, or else with the real tool.
@@ -88,7 +95,7 @@ impl Renderer {
     fn render(&self, tree: &Tree, source: &Source, purpose: Purpose) -> Result<Rendered, Error> {
         match source {
             Source::Directory(directory) => self.directory(tree, directory, purpose),
-            Source::Chart(_) | Source::Release(_) => Err(Error::Unsupported("charts are not rendered".to_owned())),
+            Source::Chart(_) | Source::Release(_) => self.chart(tree, source, purpose),
         }
     }
 

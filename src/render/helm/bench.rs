@@ -1,0 +1,186 @@
+//! A chart and its values in a scratch directory, for `helm template` to render as often as needed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::{Map, Value};
+
+use super::chart::Stager;
+use super::fetch::Wanted;
+use super::{Install, post_render};
+use crate::model::{ChartLocation, Code, Engine, Finding, RepoPath};
+use crate::render::program::{Network, Outcome, Scratch};
+use crate::render::{Error, Purpose, Rendered, Renderer, manifests};
+use crate::tree::Tree;
+use crate::yaml;
+
+/// With no cluster Helm knows only the built-in APIs. Charts leave out their VPAs without the first of these, and
+/// some refuse to render without the others.
+const API_VERSIONS: [&str; 4] = [
+    "autoscaling.k8s.io/v1",
+    "autoscaling.k8s.io/v1/VerticalPodAutoscaler",
+    "monitoring.coreos.com/v1",
+    "monitoring.coreos.com/v1/ServiceMonitor",
+];
+const DUMP_KIND: &str = "RightsizerValues";
+/// Helm's namespace when it is given none.
+const DEFAULT_NAMESPACE: &str = "default";
+
+pub struct Bench<'a> {
+    pub install: Install,
+    renderer: &'a Renderer,
+    purpose: Purpose,
+    scratch: Scratch,
+    layer_files: Vec<PathBuf>,
+}
+
+impl<'a> Bench<'a> {
+    pub(super) fn new(
+        renderer: &'a Renderer,
+        tree: &Tree,
+        mut install: Install,
+        purpose: Purpose,
+    ) -> Result<Self, Error> {
+        let scratch = Scratch::new()?;
+        let (mut stager, chart) = (Stager::new(renderer), chart_directory(&scratch));
+        match install.chart.clone() {
+            ChartLocation::Local(path) => stager.local(tree, &path, &chart)?,
+            ChartLocation::Remote { repository, name, version } => {
+                stager.remote(&Wanted { repository, name, version, plain_http: install.plain_http }, &chart)?;
+            }
+        }
+        install.skips_schema |= stager.has_open_schema;
+
+        let mut layer_files = Vec::new();
+        for (index, layer) in install.layers.iter().enumerate() {
+            let file = scratch.repository().join(format!("layer-{}.yaml", index + 1));
+            write(&file, &layer.text.as_deref().map_or_else(|| yaml::emit(&layer.values), str::to_owned))?;
+            layer_files.push(file);
+        }
+        let bench = Self { install, renderer, purpose, scratch, layer_files };
+        bench.replace_defaults(tree)?;
+        Ok(bench)
+    }
+
+    fn replace_defaults(&self, tree: &Tree) -> Result<(), Error> {
+        if self.install.default_files.is_empty() {
+            return Ok(());
+        }
+        let source = if matches!(self.install.chart, ChartLocation::Local(_)) { tree.clone() } else { self.files()? };
+        let mut defaults = Value::Object(Map::new());
+        for file in &self.install.default_files {
+            if source.is_file(file) || !self.install.may_lack_default_files {
+                yaml::overlay(&mut defaults, read_values(&source, file)?);
+            }
+        }
+        write(&chart_directory(&self.scratch).join("values.yaml"), &yaml::emit(&defaults))
+    }
+
+    /// The chart with its dependencies. Its Chart.yaml is at the root.
+    pub fn files(&self) -> Result<Tree, Error> {
+        Ok(Tree::working(&chart_directory(&self.scratch))?)
+    }
+
+    pub fn render(&self) -> Result<Rendered, Error> {
+        let unread = self.install.unread.join(" and ");
+        let objects = self.objects(None).map_err(|error| match error {
+            // The deployer has those values, so the app may well be sound.
+            Error::Failed(cause) if !unread.is_empty() => Error::Unsupported(format!(
+                "it does not render without the values in {unread}, which are not read: {cause}"
+            )),
+            error => error,
+        })?;
+        let warning = (!unread.is_empty()).then(|| {
+            let message = format!(
+                "Release `{}` takes values from {unread}, which are not read. If they set sizes, the current values \
+                 here may be wrong, and a change may have no effect; keep sizes in `spec.values`.",
+                self.install.release
+            );
+            Finding::new(Code::SecretValues, message)
+        });
+        Ok(Rendered { objects, engine: Engine::Helm, warnings: warning.into_iter().collect() })
+    }
+
+    /// The objects with one more layer on top. No schema is checked, since the layer may hold markers.
+    pub fn try_layer(&self, layer: &Value) -> Result<Vec<Value>, Error> {
+        let file = self.scratch.repository().join("trial.yaml");
+        write(&file, &yaml::emit(layer))?;
+        self.objects(Some(&file))
+    }
+
+    /// The values that the templates see, those of subcharts included.
+    pub fn values(&self) -> Result<Value, Error> {
+        let (files, own) = (self.files()?, RepoPath::root().child("values.yaml"));
+        let mut values = if files.is_file(&own) { read_values(&files, &own)? } else { Map::new().into() };
+        yaml::overlay(&mut values, self.install.merged());
+        if files.is_dir(&RepoPath::root().child("charts")) {
+            yaml::overlay(&mut values, self.values_by_helm()?);
+        }
+        Ok(values)
+    }
+
+    /// Aliases, imports, globals and packed subcharts are Helm's business, so a template prints what it makes of them.
+    fn values_by_helm(&self) -> Result<Value, Error> {
+        let template = chart_directory(&self.scratch).join("templates").join("rightsizer-values.yaml");
+        write(&template, &format!("kind: {DUMP_KIND}\njson: {{{{ toJson .Values | toJson }}}}\n"))?;
+        let objects = self.template(None);
+        write(&template, "")?;
+        let dump = objects?.into_iter().find(|object| object["kind"] == DUMP_KIND).unwrap_or_default();
+        let values = dump["json"].as_str().and_then(|json| serde_json::from_str(json).ok());
+        Ok(values.unwrap_or_else(|| Map::new().into()))
+    }
+
+    fn objects(&self, trial: Option<&Path>) -> Result<Vec<Value>, Error> {
+        let apply = |objects, fields| post_render::apply(self.renderer, objects, fields, self.purpose);
+        self.install.post_renderers.iter().try_fold(self.template(trial)?, apply)
+    }
+
+    fn template(&self, trial: Option<&Path>) -> Result<Vec<Value>, Error> {
+        let install = &self.install;
+        let mut command = self.scratch.command(&super::program()?, Network::Unused);
+        command.args(["template", "--no-hooks", "--skip-tests"]);
+        command.arg(format!("--namespace={}", install.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)));
+        command.args(API_VERSIONS.map(|version| format!("--api-versions={version}"))).args(&install.flags);
+        command.args((install.skips_schema || trial.is_some()).then_some("--skip-schema-validation"));
+        // By name alone, since Helm splits this flag at commas.
+        let names = self.layer_files.iter().map(PathBuf::as_path).chain(trial).filter_map(Path::file_name);
+        command.args(names.map(|name| format!("--values={}", name.display())));
+        command.args(["--", &install.release, "./chart"]);
+
+        let failed =
+            |cause: String| Error::Failed(format!("helm cannot render release `{}`: {cause}", install.release));
+        let outcome = self.scratch.run(&mut command, self.renderer.time_limit);
+        let output = match outcome.map_err(|error| failed(format!("{error:#}")))? {
+            Outcome::Printed(output) => output,
+            Outcome::Complained(complaint) => return Err(failed(super::summary(&complaint))),
+        };
+        let documents = yaml::old_values(&output).map_err(|error| failed(format!("in the output, {error}")))?;
+        let mut objects = Vec::new();
+        documents.iter().for_each(|document| manifests::flatten(document, &mut objects));
+        if install.namespace.is_none() {
+            objects.iter_mut().for_each(forget_default_namespace);
+        }
+        Ok(objects)
+    }
+}
+
+/// An app with no namespace takes that of the live workloads that it matches.
+fn forget_default_namespace(object: &mut Value) {
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.retain(|key, value| key != "namespace" || value != DEFAULT_NAMESPACE);
+    }
+}
+
+fn chart_directory(scratch: &Scratch) -> PathBuf {
+    scratch.repository().join("chart")
+}
+
+fn read_values(tree: &Tree, file: &RepoPath) -> Result<Value, Error> {
+    yaml::helm_values(&tree.text(file)?).map_err(|error| Error::Failed(format!("{file}, {error}")))
+}
+
+fn write(file: &Path, text: &str) -> Result<(), Error> {
+    let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, text));
+    Ok(written.context("cannot write to a temporary directory")?)
+}

@@ -1,0 +1,196 @@
+//! A chart's files and dependencies, and their copy in a scratch directory.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use anyhow::Context;
+use serde_json::Value;
+
+use super::fetch::Wanted;
+use super::install::{list, word};
+use crate::model::RepoPath;
+use crate::render::{Error, Renderer, text};
+use crate::tree::{Refused, Tree};
+
+/// How many charts one may bring in through `dependencies`, counting each time that one is included.
+const MAX_DEPENDENCIES: usize = 200;
+/// What Helm parses itself.
+const OWN_FILES: [&str; 5] = ["Chart.yaml", "Chart.lock", "values.yaml", "requirements.yaml", "requirements.lock"];
+
+/// A dependency that is not in the chart's `charts` directory.
+#[derive(PartialEq)]
+enum Dependency {
+    Local(RepoPath),
+    Remote { repository: String, name: String, version: Option<String> },
+}
+
+fn dependencies(tree: &Tree, chart: &RepoPath) -> Result<Vec<Dependency>, Error> {
+    let listed_in = |names: [&str; 2]| -> Result<Vec<Value>, Error> {
+        let mut entries = Vec::new();
+        for file in names.map(|name| chart.child(name)).iter().filter(|file| tree.is_file(file)) {
+            entries.extend(tree.documents(file)?.iter().flat_map(|document| list(&document["dependencies"])).cloned());
+        }
+        Ok(entries)
+    };
+    let locked = listed_in(["Chart.lock", "requirements.lock"])?;
+    let mut missing = Vec::new();
+    for (index, entry) in listed_in(["Chart.yaml", "requirements.yaml"])?.iter().enumerate() {
+        let (name, repository) = (text(&entry["name"]), text(&entry["repository"]));
+        // With no repository there is nothing to fetch, and Helm says what it lacks.
+        if repository.is_empty() || is_vendored(tree, chart, name) {
+            continue;
+        }
+        let dependency = match repository.strip_prefix("file://") {
+            Some(path) => Dependency::Local(chart.join(path).filter(|_| !path.starts_with('/')).ok_or_else(|| {
+                Error::Failed(format!("the dependency `{name}` of {chart} is outside the repository"))
+            })?),
+            None if repository.contains("://") => {
+                let lock = locked.get(index).filter(|lock| lock["name"] == name && is_range(text(&entry["version"])));
+                let version = word(&lock.unwrap_or(entry)["version"]);
+                Dependency::Remote { repository: repository.to_owned(), name: name.to_owned(), version }
+            }
+            None => {
+                return Err(Error::Unsupported(format!(
+                    "the dependency `{name}` of {chart} names its repository by an alias; give the URL"
+                )));
+            }
+        };
+        // One chart may be listed under several aliases.
+        if !missing.contains(&dependency) {
+            missing.push(dependency);
+        }
+    }
+    Ok(missing)
+}
+
+/// Whether a version leaves a choice, as `^1.2`, `1.x` and `1.2` do.
+pub fn is_range(version: &str) -> bool {
+    let core = version.strip_prefix('v').unwrap_or(version).split(['-', '+']).next().unwrap_or_default();
+    version.contains(' ') || core.split('.').count() != 3 || core.split('.').any(|part| part.parse::<u64>().is_err())
+}
+
+fn is_vendored(tree: &Tree, chart: &RepoPath, name: &str) -> bool {
+    tree.list(&chart.child("charts")).iter().any(|entry| {
+        let packaged = entry.file_name().strip_suffix(".tgz").and_then(|stem| stem.strip_prefix(name));
+        let version = packaged.and_then(|rest| rest.strip_prefix('-')).map(|rest| rest.trim_start_matches('v'));
+        let is_named = |documents: &[Value]| documents.iter().any(|document| document["name"] == name);
+        version.is_some_and(|version| version.starts_with(|c: char| c.is_ascii_digit()))
+            || tree.documents(&entry.child("Chart.yaml")).is_ok_and(|documents| is_named(&documents))
+    })
+}
+
+/// Adds the files that rendering a local chart may read, and the repositories that it may fetch from.
+pub fn survey(tree: &Tree, chart: &RepoPath, files: &mut BTreeSet<RepoPath>, remotes: &mut BTreeSet<String>) {
+    let (mut seen, mut pending) = (BTreeSet::new(), vec![chart.clone()]);
+    while let Some(chart) = pending.pop() {
+        if !tree.resolve(&chart).is_some_and(|real| seen.insert(real)) {
+            continue;
+        }
+        // Each environment's values often lie in the chart's directory, and only a template could read another's.
+        let (essential, others): (Vec<_>, Vec<_>) =
+            tree.walk(&chart).into_iter().partition(|file| is_essential(&chart, file));
+        let reads_files = |file: &RepoPath| tree.text(file).is_ok_and(|template| template.contains(".Files"));
+        let reads_others = !others.is_empty() && essential.iter().any(reads_files);
+        for file in essential.into_iter().chain(others.into_iter().filter(|_| reads_others)) {
+            files.extend(tree.resolve(&file).into_iter().chain([file]));
+        }
+        for dependency in dependencies(tree, &chart).unwrap_or_default() {
+            match dependency {
+                Dependency::Local(path) => pending.push(path),
+                Dependency::Remote { repository, .. } => drop(remotes.insert(repository)),
+            }
+        }
+    }
+}
+
+fn is_essential(chart: &RepoPath, file: &RepoPath) -> bool {
+    let first = file.parts().nth(chart.parts().count());
+    first.is_none_or(|first| {
+        OWN_FILES.contains(&first) || ["templates", "charts", "values.schema.json", ".helmignore"].contains(&first)
+    })
+}
+
+/// Copies charts with their dependencies, as `helm dependency build` would leave them.
+pub struct Stager<'a> {
+    renderer: &'a Renderer,
+    dependencies_left: usize,
+    /// Whether checking the values against a schema could make Helm fetch a part of that schema.
+    pub has_open_schema: bool,
+}
+
+impl<'a> Stager<'a> {
+    pub fn new(renderer: &'a Renderer) -> Self {
+        Self { renderer, dependencies_left: MAX_DEPENDENCIES, has_open_schema: false }
+    }
+
+    pub fn local(&mut self, tree: &Tree, chart: &RepoPath, into: &Path) -> Result<(), Error> {
+        tree.inside(chart).map_err(anyhow::Error::from)?;
+        if tree.is_file(chart) {
+            return Err(Error::Unsupported(format!(
+                "{chart} is a packaged chart; unpack it, or serve it from a repository"
+            )));
+        }
+        if !tree.is_file(&chart.child("Chart.yaml")) {
+            return Err(Error::Failed(format!("{chart} has no Chart.yaml; check the chart's path")));
+        }
+        self.copy(tree, chart, into)?;
+        for (index, dependency) in dependencies(tree, chart)?.into_iter().enumerate() {
+            self.dependencies_left = self.dependencies_left.checked_sub(1).ok_or_else(|| {
+                Error::Failed(format!(
+                    "{chart} depends on itself, or on more than the limit of {MAX_DEPENDENCIES} charts"
+                ))
+            })?;
+            // Helm knows a subchart by the name in its Chart.yaml.
+            let into = into.join("charts").join(format!("dependency-{index}"));
+            match dependency {
+                Dependency::Local(path) => self.local(tree, &path, &into)?,
+                Dependency::Remote { repository, name, version } => {
+                    self.remote(&Wanted { repository, name, version, plain_http: false }, &into)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn remote(&mut self, wanted: &Wanted, into: &Path) -> Result<(), Error> {
+        self.copy(&self.renderer.fetch(wanted)?, &RepoPath::root(), into)
+    }
+
+    fn copy(&mut self, tree: &Tree, chart: &RepoPath, into: &Path) -> Result<(), Error> {
+        for file in tree.walk(chart) {
+            // A syntax error is left for Helm to judge.
+            if OWN_FILES.contains(&file.file_name())
+                && let Err(error) = tree.documents(&file)
+                && error.is::<Refused>()
+            {
+                return Err(error.into());
+            }
+            let bytes = tree.bytes(&file)?;
+            self.has_open_schema |= file.extension() == Some("tgz")
+                || (file.file_name() == "values.schema.json"
+                    && serde_json::from_slice(&bytes).map_or(true, |schema| refers_outside(&schema)));
+            let path = file.parts().skip(chart.parts().count()).fold(into.to_owned(), |path, part| path.join(part));
+            let written = fs::create_dir_all(path.parent().unwrap_or(into)).and_then(|()| fs::write(&path, bytes));
+            written.with_context(|| format!("cannot copy {file} to a temporary directory"))?;
+        }
+        Ok(())
+    }
+}
+
+fn refers_outside(schema: &Value) -> bool {
+    match schema {
+        Value::Object(entries) => entries.iter().any(|(key, value)| match (key.as_str(), value.as_str()) {
+            ("$ref" | "$dynamicRef" | "$recursiveRef", Some(target)) => !target.starts_with('#'),
+            ("$schema", Some(dialect)) => !is_standard_dialect(dialect),
+            _ => refers_outside(value),
+        }),
+        Value::Array(items) => items.iter().any(refers_outside),
+        _ => false,
+    }
+}
+
+/// Helm has these built in.
+fn is_standard_dialect(url: &str) -> bool {
+    url.split_once("://").is_some_and(|(_, address)| address.starts_with("json-schema.org/"))
+}

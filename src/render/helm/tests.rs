@@ -1,0 +1,158 @@
+//! How sources are resolved. What needs `helm` is tested through the program.
+
+use serde_json::{Value, json};
+
+use super::chart::is_range;
+use super::{Install, Supplier, flux, keys, summary};
+use crate::model::{Chart, ChartLocation, Directory, Layer, Release, RepoPath, Source};
+use crate::render::{Error, inputs};
+use crate::tree::Tree;
+
+fn path(text: &str) -> RepoPath {
+    RepoPath::new(text).unwrap()
+}
+
+fn chart(layers: Vec<Layer>) -> Chart {
+    Chart {
+        location: ChartLocation::Local(path("chart")),
+        release: "shop".into(),
+        namespace: Some("prod".into()),
+        layers,
+    }
+}
+
+fn of_application(helm: Value) -> Value {
+    let layers = vec![Layer::Generated { application: "app".into(), helm }];
+    Install::of_chart(&Tree::default(), &chart(layers)).unwrap().merged()
+}
+
+fn of_release(mut spec: Value, others: &[Value]) -> Result<Install, Error> {
+    if spec["chart"].is_null() && spec["chartRef"].is_null() {
+        spec["chart"] = json!({"spec": {"chart": "./chart", "sourceRef": {"kind": "GitRepository", "name": "git"}}});
+    }
+    let release = Release {
+        directory: Directory::default(),
+        name: "shop".into(),
+        namespace: "apps".into(),
+        references: others.into(),
+        foreign_chart: None,
+    };
+    flux::install(&release, &[json!({"kind": "HelmRelease", "metadata": {"name": "shop"}, "spec": spec})])
+}
+
+#[test]
+fn parameters_beat_inline_values() {
+    let merged = of_application(json!({
+        "values": "ignored: true",
+        "valuesObject": {"a": 1, "list": [{"x": 1}, {"x": 2}]},
+        "parameters": [
+            {"name": "a", "value": "2", "forceString": true},
+            {"name": "a", "value": "3"},
+            {"name": "list[1].y", "value": "true"},
+            {"name": "dotted\\.name", "value": "$ARGOCD_APP_NAME in ${ARGOCD_APP_NAMESPACE}"},
+            {"name": "b", "value": "{007,0.5,-1}"},
+        ],
+    }));
+    let expected = json!({"a": "2", "list": [{"x": 1}, {"x": 2, "y": true}], "dotted.name": "app in prod", "b": ["007", "0.5", -1]});
+    assert_eq!(merged, expected);
+    assert_eq!(of_application(json!({"values": "enabled: no"})), json!({"enabled": false}));
+}
+
+#[test]
+fn a_key_that_helm_would_refuse_is_refused() {
+    for key in ["", "[0]", "a[x]", "a[99999999]", "a\\", &"a.".repeat(100)] {
+        assert_eq!(keys::parse(key), None, "{key}");
+    }
+}
+
+#[test]
+fn a_release_is_named_as_flux_names_it() {
+    let named = |spec| of_release(spec, &[]).map(|install| (install.release, install.namespace.unwrap())).unwrap();
+    assert_eq!(named(json!({})), ("shop".into(), "apps".into()));
+    assert_eq!(named(json!({"targetNamespace": "prod"})), ("prod-shop".into(), "prod".into()));
+    assert_eq!(named(json!({"targetNamespace": "prod", "releaseName": "web"})), ("web".into(), "prod".into()));
+    let (long, _) = named(json!({"targetNamespace": "n".repeat(60)}));
+    assert_eq!((long.len(), long.split_once('-').unwrap().0), (53, &*"n".repeat(40)));
+}
+
+#[test]
+fn a_target_path_beats_inline_values_which_beat_a_config_map() {
+    let map = json!({"kind": "ConfigMap", "metadata": {"name": "map"}, "data": {"values.yaml": "{a: 1, b: 1, c: 1}", "c": "3"}});
+    let from = json!([{"kind": "ConfigMap", "name": "map", "valuesKey": "c", "targetPath": "c"}, {"kind": "ConfigMap", "name": "map"}]);
+    let install = of_release(json!({"values": {"b": 2, "c": 2}, "valuesFrom": from}), &[map]).unwrap();
+    assert_eq!(install.merged(), json!({"a": 1, "b": 2, "c": 3}));
+    assert!(install.unread.is_empty());
+}
+
+#[test]
+fn a_secret_is_never_read_and_matters_only_if_it_could_set_a_size() {
+    let secret = json!({"kind": "Secret", "metadata": {"name": "all"}, "data": {"values.yaml": "a: 1"}});
+    let from = json!([
+        {"kind": "Secret", "name": "all"},
+        {"kind": "Secret", "name": "password", "targetPath": "auth.password"},
+        {"kind": "Secret", "name": "size", "targetPath": "resources.limits.memory"},
+    ]);
+    let install = of_release(json!({"valuesFrom": from}), &[secret]).unwrap();
+    assert_eq!(install.unread, ["Secret `all`", "Secret `size`"]);
+    assert_eq!(install.merged(), json!({"auth": {"password": "not-read"}}));
+    let winner = install.last_to_set(&keys::parse("resources.limits.memory").unwrap()).unwrap();
+    assert_eq!(install.layers[winner].supplier, Supplier::Fixed("Secret `size`".into()));
+}
+
+#[test]
+fn a_chart_reference_leads_to_its_source() {
+    let remote = |repository: &str, version: &str| ChartLocation::Remote {
+        repository: repository.into(),
+        name: "shop".into(),
+        version: Some(version.into()),
+    };
+    let object = |kind: &str, spec: Value| json!({"kind": kind, "metadata": {"name": "it"}, "spec": spec});
+    let others = [
+        object(
+            "OCIRepository",
+            json!({"url": "oci://example.com/charts/shop", "ref": {"tag": "1.0.0", "semver": "2.x"}}),
+        ),
+        object(
+            "HelmChart",
+            json!({"chart": "shop", "version": "3.0.0", "sourceRef": {"kind": "HelmRepository", "name": "it"}}),
+        ),
+        object("HelmRepository", json!({"url": "https://example.com"})),
+    ];
+    let chart =
+        |kind: &str, others| of_release(json!({"chartRef": {"kind": kind, "name": "it"}}), others).map(|it| it.chart);
+    assert_eq!(chart("OCIRepository", &others), Ok(remote("oci://example.com/charts", "2.x")));
+    assert_eq!(chart("HelmChart", &others), Ok(remote("https://example.com", "3.0.0")));
+    assert!(matches!(chart("OCIRepository", &[]), Err(Error::Unsupported(_))));
+}
+
+#[test]
+fn inputs_leave_out_the_values_of_other_environments() {
+    let dependencies =
+        "dependencies:\n- {name: lib, repository: 'file://../lib'}\n- {name: db, repository: 'https://example.com'}\n";
+    let read = |template: &str| {
+        let tree = Tree::memory([
+            ("chart/Chart.yaml", dependencies),
+            ("chart/templates/a.yaml", template),
+            ("chart/values-staging.yaml", ""),
+            ("lib/Chart.yaml", "dependencies:\n- {name: shop, repository: 'file://../chart'}\n"),
+        ]);
+        inputs(&tree, &Source::Chart(chart(vec![Layer::File { path: path("prod.yaml"), optional: true }]))).unwrap()
+    };
+    let expected = ["chart/Chart.yaml", "chart/templates/a.yaml", "lib/Chart.yaml", "prod.yaml"];
+    assert_eq!(read("").files, expected.map(path).into());
+    assert_eq!(read("").remotes, ["https://example.com"]);
+    assert!(read("{{ .Files.Get .Values.file }}").files.contains(&path("chart/values-staging.yaml")));
+}
+
+#[test]
+fn only_a_whole_version_is_pinned() {
+    assert!(!["1.2.3", "v1.2.3", "1.2.3-rc.1+build"].into_iter().any(is_range));
+    assert!(["", "*", "1.2", "1.2.x", "^1.2.3", ">=1.0.0-0", "1.2.3-0 || 2.0.0", "latest"].into_iter().all(is_range));
+}
+
+#[test]
+fn a_complaint_quotes_no_value() {
+    let complaint =
+        "Error: values don't meet the schema:\nshop:\n- at '/auth/key': 'hunter2' does not match pattern '^x'\n";
+    assert_eq!(summary(complaint), "values don't meet the schema: shop: - at '/auth/key'");
+}
