@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::directory;
+use super::{directory, helm};
 use crate::locate::Catalog;
 use crate::locate::trace::{self, Slot};
 use crate::model::{App, Cause, Change, Code, Decision, Finding, Location, RepoPath, Source};
@@ -54,7 +54,7 @@ pub struct Draft {
 pub fn draft(job: &Job) -> Result<Draft> {
     match &job.app.source {
         Source::Directory(source) => directory::draft(job, source),
-        Source::Chart(_) | Source::Release(_) => bail!("charts cannot be written"),
+        Source::Chart(_) | Source::Release(_) => helm::draft(job),
     }
 }
 
@@ -77,7 +77,7 @@ pub fn origins(renderer: &Renderer, tree: &Tree, app: &App) -> BTreeMap<Slot, Lo
             let trace = trace::existing(renderer, tree, app, &files);
             trace.0.into_iter().map(|(slot, site)| (slot, site.location(tree))).collect()
         }
-        Source::Chart(_) | Source::Release(_) => BTreeMap::new(),
+        Source::Chart(_) | Source::Release(_) => helm::origins(renderer, tree, app).unwrap_or_default(),
     }
 }
 

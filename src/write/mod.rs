@@ -5,6 +5,7 @@ mod batch;
 mod compare;
 mod directory;
 mod draft;
+pub mod helm;
 pub mod overrides;
 mod proof;
 pub mod upkeep;

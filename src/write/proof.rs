@@ -7,7 +7,8 @@ use super::draft::{Context, Draft, slot_of};
 use super::overrides;
 use super::upkeep::Tended;
 use crate::locate::trace::Slot;
-use crate::model::{App, Change, Code, Field, Proof, Quantity, Release, Resource, Source};
+use crate::model::{App, Change, Code, Field, Layer, Proof, Quantity, Release, Resource, Source};
+use crate::render::helm::is_release;
 use crate::render::{self, Rendered};
 use crate::tree::{Edits, Tree};
 
@@ -174,8 +175,11 @@ impl<'a> Prover<'a> {
         only_the_directory && definition(self.tree).is_some_and(|before| Some(before) == definition(edited))
     }
 
-    /// The directory around an edited release renders that release's values, which are meant to change.
+    /// The directory around an edited release or Application renders its values, which are meant to change.
     fn hide_own_values(&self, reader: &App, objects: &mut Vec<Value>) {
+        if let Source::Chart(chart) = &self.app.source {
+            return chart.layers.iter().for_each(|layer| hide_helm_block(layer, objects));
+        }
         let (Source::Release(release), Source::Directory(directory)) = (&self.app.source, &reader.source) else {
             return;
         };
@@ -200,11 +204,13 @@ impl<'a> Prover<'a> {
     }
 }
 
-fn is_release(release: &Release, object: &Value) -> bool {
-    let namespace = object["metadata"]["namespace"].as_str();
-    object["kind"] == "HelmRelease"
-        && object["metadata"]["name"] == release.name
-        && namespace.is_none_or(|each| each == release.namespace)
+fn hide_helm_block(layer: &Layer, objects: &mut [Value]) {
+    let Layer::Application { name, source, .. } = layer else { return };
+    let pointer = source.map_or("/spec/source".to_owned(), |index| format!("/spec/sources/{index}"));
+    let named = objects.iter_mut().filter(|each| each["kind"] == "Application" && each["metadata"]["name"] == *name);
+    for source in named.filter_map(|application| application.pointer_mut(&pointer)?.as_object_mut()) {
+        source.remove("helm");
+    }
 }
 
 fn config_maps_of(release: &Release, objects: &[Value]) -> Vec<Value> {

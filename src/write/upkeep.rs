@@ -54,6 +54,9 @@ impl Tended {
 pub fn tend(renderer: &Renderer, tree: &Tree, app: &App, pruning: Pruning) -> Result<Tended> {
     let directory = match &app.source {
         Source::Directory(directory) if Overrides::exist(tree, &directory.path) => directory,
+        Source::Release(release) if Overrides::exist(tree, &release.directory.path) => {
+            return super::helm::tend(renderer, tree, app, release, pruning);
+        }
         _ => return Ok(Tended::default()),
     };
     let mut file = Overrides::open(tree, &directory.path)?;

@@ -1,0 +1,81 @@
+//! Learns which key sizes each container, from an extra layer of values with a unique marker in every candidate.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+
+use super::candidates;
+use super::containers::Containers;
+use crate::locate::trace::Slot;
+use crate::model::Quantity;
+use crate::render::helm::{Bench, keys};
+use crate::yaml::Place;
+
+/// How many renders a probe may spend on finding the candidates that a chart refuses a marker in.
+const MAX_RENDERS: usize = 24;
+
+pub type Keys = BTreeMap<Slot, Place>;
+
+pub struct Traced {
+    pub keys: Keys,
+    /// Some of the keys have no value yet, so setting one may displace a preset or a fallback.
+    pub is_planted: bool,
+}
+
+/// The keys that give containers their present sizes.
+pub fn existing(bench: &Bench, values: &Value, namespace: Option<&str>) -> Keys {
+    probe(bench, values, namespace, &candidates::existing(values))
+}
+
+/// The keys to set for the `wanted` slots. It looks further only while one has no key, or shares it.
+pub fn find(bench: &Bench, values: &Value, namespace: Option<&str>, wanted: &[Slot]) -> Result<Traced> {
+    let score = |keys: &Keys| {
+        let found = || wanted.iter().filter_map(|slot| keys.get(slot));
+        let is_exclusive = |key: &&Place| keys.values().filter(|other| other == key).count() == 1;
+        (found().count(), found().filter(is_exclusive).count())
+    };
+    let mut tried = candidates::existing(values);
+    let mut best = Traced { keys: probe(bench, values, namespace, &tried), is_planted: false };
+    for is_guess in [false, true] {
+        if score(&best.keys) == (wanted.len(), wanted.len()) {
+            break;
+        }
+        let known = tried.len();
+        tried.extend(if is_guess { candidates::guessed(values) } else { candidates::offered(values, &bench.files()?) });
+        let keys = if tried.len() > known { probe(bench, values, namespace, &tried) } else { Keys::new() };
+        if score(&keys) > score(&best.keys) {
+            best = Traced { keys, is_planted: true };
+        }
+    }
+    Ok(best)
+}
+
+/// Where the chart refuses the markers, each half is tried alone.
+fn probe(bench: &Bench, values: &Value, namespace: Option<&str>, candidates: &BTreeSet<Place>) -> Keys {
+    let marked: Vec<_> = candidates.iter().enumerate().map(|(index, key)| (key, marker(index, key))).collect();
+    let owners: HashMap<Quantity, &Place> =
+        marked.iter().filter_map(|(key, marker)| Some((marker.parse().ok()?, *key))).collect();
+    let (mut found, mut pending) = (Keys::new(), vec![marked.as_slice()]);
+    for _ in 0..MAX_RENDERS {
+        let Some(part) = pending.pop().filter(|part| !part.is_empty()) else { break };
+        let mut layer = Value::Object(Map::new());
+        part.iter().for_each(|(key, marker)| keys::put(&mut layer, values, key, marker.as_str().into()));
+        match bench.try_layer(&layer) {
+            Ok(objects) => {
+                let containers = Containers::of(&objects, namespace);
+                let owner = |slot: Slot| Some(((*owners.get(&containers.get(&slot)?)?).clone(), slot));
+                found.extend(containers.slots().filter_map(owner).map(|(key, slot)| (slot, key)));
+            }
+            Err(_) if part.len() > 1 => pending.extend(part.chunks(part.len().div_ceil(2))),
+            Err(_) => {}
+        }
+    }
+    found
+}
+
+/// A quantity that nobody would write. It has the usual unit, and a limit's is the larger, as a chart may check both.
+fn marker(index: usize, key: &Place) -> String {
+    let base = if candidates::mentions(key, "lim") { 8_765_001 } else { 7_654_001 };
+    format!("{}{}", base + index, if candidates::mentions(key, "cpu") { "m" } else { "Mi" })
+}
