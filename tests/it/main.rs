@@ -8,6 +8,7 @@ mod cluster_faults;
 mod demo;
 mod gitops;
 mod harness;
+mod helm;
 mod lifecycle;
 mod matching;
 mod overlays;

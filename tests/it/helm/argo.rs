@@ -1,0 +1,79 @@
+//! Charts that an Argo CD Application installs.
+
+use super::*;
+
+const FILE: &str = "argocd/shop.yaml";
+
+fn application(name: &str, namespace: &str, helm: &str) -> String {
+    format!(
+        "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {{name: {name}, namespace: argocd}}\nspec:\n  \
+         destination: {{server: 'https://kubernetes.default.svc', namespace: {namespace}}}\n  source:\n    \
+         repoURL: https://git.example.com/gitops.git\n    path: charts/shop\n{helm}"
+    )
+}
+
+/// An Application in `prod` with this `helm` block, and one in `staging` with none, in the same file.
+fn with_block(helm: &str) -> Repo {
+    let repo = shop(SIZED, &[("web", RESOURCES)]);
+    repo.write(FILE, &format!("{}---\n{}", application("staging", "staging", ""), application("prod", "prod", helm)));
+    repo
+}
+
+#[track_caller]
+fn check(before: &str, after: &str) {
+    let repo = with_block(before);
+    apply(&repo, &[("web", "250m/1Gi")]);
+    assert_eq!(touched(&repo), [FILE]);
+    assert_eq!(repo.read(FILE), with_block(after).read(FILE));
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn inline_text_is_edited_inside() {
+    let block = "    helm:\n      values: |\n        # by hand\n        resources:\n          requests: {cpu: 3}\n";
+    check(block, &block.replace('3', "250m"));
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_parameter_is_edited_where_it_wins() {
+    let block = "    helm:\n      valuesObject: {resources: {requests: {cpu: 2}}}\n      parameters:\n      \
+                 - {name: resources.requests.cpu, value: \"3\"}\n";
+    check(block, &block.replace('3', "250m"));
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn an_application_with_no_values_gets_some() {
+    check("", "    helm:\n      valuesObject:\n        resources:\n          requests:\n            cpu: 250m\n");
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn sizes_stay_in_the_values_file_that_has_them() {
+    let repo = with_block("    helm:\n      valueFiles: [prod.yaml]\n      valuesObject: {tag: v2}\n");
+    repo.write("charts/shop/prod.yaml", SIZED);
+    apply(&repo, &[("web", "250m/1Gi")]);
+    assert_eq!(touched(&repo), ["charts/shop/prod.yaml"]);
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn an_app_of_apps_may_render_the_edited_application() {
+    let repo = with_block("    helm:\n      valuesObject: {tag: v2}\n");
+    repo.write("root.yaml", &application("root", "argocd", "").replace("charts/shop", "argocd"));
+    assert_eq!(changes(&apply(&repo, &[("web", "250m/1Gi")])), ["web requests.cpu 250m"]);
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_generated_application_gets_the_line_to_add() {
+    let repo = shop(SIZED, &[("web", RESOURCES)]);
+    let live = |name| serde_yaml::from_str(&application(name, name, "")).unwrap();
+    let snapshot = repo.snapshot(&[live("prod"), live("staging"), vpa("prod", "web", &[("app", "250m/1Gi")])]);
+    repo.commit("Set up");
+    let applied = repo.run(&["apply", "--output", "json", "--snapshot", &snapshot]).exits(0);
+    let reason = message(&applied, "shared");
+    assert!(reason.contains("Application `prod` is generated") && reason.contains("`resources.requests.cpu: 250m`"));
+    assert!(repo.is_clean());
+}
