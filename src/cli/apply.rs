@@ -11,8 +11,10 @@ use crate::{log, tree};
 
 const EXAMPLES: &str = "\
 Examples:
-  rightsizer apply --env staging && git diff   Write one environment's values, and look at them
-  rightsizer apply --offline                   Fix what `review` calls stale-overlay or overridden";
+  # Write one environment's values, and look at them
+  rightsizer apply --env staging && git diff
+  # Fix what `review` calls stale-overlay or overridden
+  rightsizer apply --offline";
 
 /// Write the proven changes to the working tree; commits nothing
 #[derive(clap::Args)]

@@ -26,7 +26,11 @@ Examples:
   rightsizer plan                     Show what would change in this repository
   rightsizer run --repo URL           Open the pull requests
 
-Exit status: 0 done; 1 something failed; 2 bad usage, config or snapshot; 3 `plan --check` or `review` found something.";
+Exit status:
+  0  done
+  1  something failed, and the rest was done
+  2  bad usage, config or snapshot
+  3  `plan --check` found changes, or `review` an error";
 
 /// Turns live VerticalPodAutoscaler recommendations into proven pull requests, one overlay per environment
 #[derive(Parser)]

@@ -8,9 +8,12 @@ use crate::report::Report;
 
 const EXAMPLES: &str = "\
 Examples:
-  rightsizer plan                                   The current directory against the current kube context
-  rightsizer plan --snapshot vpas.yaml --env prod   One environment, from `kubectl get vpa -A -o yaml`
-  rightsizer plan --check --output json             For scripts: exits 3 if there are changes";
+  # The current directory against the current kube context
+  rightsizer plan
+  # One environment, from `kubectl get vpa -A -o yaml`
+  rightsizer plan --snapshot vpas.yaml --env prod
+  # For scripts: exits 3 if there are changes
+  rightsizer plan --check --output json";
 
 /// Show what would change and why; writes nothing
 #[derive(clap::Args)]

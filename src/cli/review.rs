@@ -14,9 +14,12 @@ use crate::{cluster, forge, log};
 
 const EXAMPLES: &str = "\
 Examples:
-  rightsizer review --base main                       What the working tree does to each environment's sizes
-  rightsizer review --base main --snapshot vpas.yaml  Also compare with what the containers use
-  rightsizer review --base origin/main --comment      In a pull request's workflow";
+  # What the working tree does to each environment's sizes
+  rightsizer review --base main
+  # Also compare with what the containers use
+  rightsizer review --base main --snapshot vpas.yaml
+  # In a pull request's workflow
+  rightsizer review --base origin/main --comment";
 
 /// Check what a change does to sizes, with no cluster; exits 3 if it finds an error
 #[derive(clap::Args)]

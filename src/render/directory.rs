@@ -66,7 +66,9 @@ pub fn layout(tree: &Tree, directory: &Directory) -> Result<Layout, Error> {
         }
         None if tree.is_file(path) => return Ok(Layout::Manifests(vec![path.clone()])),
         None if !tree.is_dir(path) => {
-            return Err(Error::Failed(format!("the directory {path} does not exist; is --repo the repository's root?")));
+            return Err(Error::Failed(format!(
+                "the directory {path} does not exist; is --repo the repository's root?"
+            )));
         }
         None if let Some(generated) = directory.manifests.generated => {
             let listed = manifests::flux_resources(tree, path);

@@ -130,6 +130,11 @@ pub fn percent(from: Quantity, to: Quantity) -> Option<f64> {
 
 impl EvidenceRow {
     pub fn new(evidence: &Evidence, resource: Resource) -> Self {
+        // A run records today's recommendation only after it has decided.
+        let mut days = evidence.recent_days.clone();
+        if let Some(today) = days.last_mut() {
+            *today = (*today).max(Some(evidence.target));
+        }
         Self {
             vpa: evidence.vpa.clone(),
             cluster: evidence.cluster.clone(),
@@ -137,7 +142,7 @@ impl EvidenceRow {
             lower_bound: evidence.lower_bound.map(|bound| rounded(bound, resource)),
             upper_bound: evidence.upper_bound.map(|bound| rounded(bound, resource)),
             history_days: evidence.history.as_hours().max(0) / 24,
-            sparkline: sparkline(&evidence.recent_days),
+            sparkline: sparkline(&days),
         }
     }
 

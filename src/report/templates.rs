@@ -60,7 +60,8 @@ impl Templates {
 
     pub(super) fn render(&self, name: &str, variables: &impl Serialize) -> Result<String> {
         let rendered = self.environment.get_template(name).and_then(|template| template.render(Serde(variables)));
-        Ok(format!("{}\n", rendered.map_err(|error| broken(name, &error))?.trim()))
+        // Sections that are left out leave their blank lines behind.
+        Ok(format!("{}\n", rendered.map_err(|error| broken(name, &error))?.trim().replace("\n\n\n", "\n\n")))
     }
 }
 

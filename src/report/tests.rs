@@ -29,7 +29,7 @@ fn plan(names: impl IntoIterator<Item = String>) -> Plan {
                 lower_bound: Some(q(to).scale(4, 5)),
                 upper_bound: Some(q(to).times(2)),
                 history: SignedDuration::from_hours(30 * 24),
-                recent_days: vec![None, Some(q("1")), None, Some(q("4")), Some(q("7"))],
+                recent_days: vec![None, Some(q(to).scale(1, 7)), None, Some(q(to).scale(4, 7)), None],
                 ..Default::default()
             });
             plan.changes.push(Change {

@@ -86,6 +86,12 @@ impl Report {
     fn outcome(&self) -> String {
         let totals = self.totals.phrase().map(|phrase| format!(" This {phrase}.")).unwrap_or_default();
         let mut text = styled(&paragraph(&format!("{}{totals}", self.summary), 0), &Style::new().bold());
+        let tally = |severity| self.findings.iter().filter(|finding| finding.severity == severity).count();
+        for (severity, colour) in [(Severity::Error, Style::new().red()), (Severity::Warning, Style::new().yellow())] {
+            if tally(severity) > 0 {
+                text += &styled(&format!("{} above.", count(tally(severity), words::severity(severity))), &colour);
+            }
+        }
         if self.provisional {
             text += &styled(&paragraph(markdown::PROVISIONAL, 0), &Style::new().yellow());
         }

@@ -104,7 +104,10 @@ impl Totals {
     pub fn effect(&self) -> Option<String> {
         let verb = |net: f64| if net < 0.0 { "frees" } else { "adds" };
         let (cpu, memory) = (self.cores.net, self.gibibytes.net);
-        let cores = format!("{} {}", cpu.abs(), if cpu.abs() == 1.0 { "core" } else { "cores" });
+        let cores = match decimal(cpu.abs(), if cpu.abs() < 10.0 { 3 } else { 1 }) {
+            1.0 => "1 core".to_owned(),
+            cores => format!("{cores} cores"),
+        };
         let bytes = match self.net_gibibytes.abs() {
             small if small < 1.0 => format!("{:.0} MiB", small * 1024.0),
             large => format!("{} GiB", decimal(large, 1)),

@@ -20,6 +20,7 @@ pub use revisions::Revisions;
 
 use crate::config::Config;
 use crate::history::Ledger;
+use crate::locate::trace;
 use crate::log;
 use crate::model::{App, Cluster, Code, Finding, Location, Origin, Plan, Severity, WorkloadId};
 use crate::plan::{Environments, Scope};
@@ -90,6 +91,12 @@ fn render_all(context: &Context, reached: Vec<Reached>) -> Vec<Comparison> {
     let compare = |reached: Reached| {
         let before = reached.before.map(|app| Version::render(&context.renderer, base, app));
         let after = reached.after.map(|app| Version::render(&context.renderer, head, app));
+        // Here, so that it is done in parallel.
+        let sizes =
+            |version: &Option<Version>| Vec::from_iter(version.iter().flat_map(|it| trace::slots(&it.contents)));
+        if let Some(after) = after.as_ref().filter(|_| sizes(&before) != sizes(&after)) {
+            after.origins(&context.renderer);
+        }
         progress.inc(1);
         Comparison { before, after, touched: reached.touched }
     };
@@ -103,19 +110,21 @@ fn proposed_config(revisions: &Revisions) -> (Option<Config>, Option<Finding>) {
         Some((_, Ok(config))) => (Some(config), None),
         Some((file, Err(error))) => {
             let message = format!("rightsizer would stop on this config once it is merged: {error:#}");
-            (
-                None,
-                Some(
-                    Finding::new(Code::Invalid, message).severity(Severity::Warning).at(Location { file, line: None }),
-                ),
-            )
+            let finding = Finding::new(Code::Invalid, message).severity(Severity::Warning);
+            (None, Some(finding.at(Location { file, line: None })))
         }
     }
 }
 
 fn render_findings(context: &Context, comparison: &Comparison) -> Option<Finding> {
     let after = comparison.after.as_ref()?;
-    let (error, id) = (after.failure.as_ref()?, &after.app.id);
+    let id = &after.app.id;
+    let about = |finding: Finding| Finding { environment: after.app.environment.clone(), ..finding.app(id) };
+    let Some(error) = &after.failure else {
+        let error = comparison.before.as_ref()?.failure.as_ref()?;
+        let message = format!("`{id}` has nothing to be compared with, since the base does not render it: {error}");
+        return Some(about(Finding::new(Code::RenderFailed, message).severity(Severity::Info)));
+    };
     let code = match error {
         render::Error::RemoteHost(_) => Code::RemoteHost,
         render::Error::Unsupported(_) => Code::Unwritable,
@@ -135,7 +144,7 @@ fn render_findings(context: &Context, comparison: &Comparison) -> Option<Finding
         }
     };
     let location = blame::failure(context, after, &error.to_string());
-    Some(Finding { environment: after.app.environment.clone(), ..finding.app(id).at(location) })
+    Some(about(finding.at(location)))
 }
 
 impl Context<'_> {

@@ -77,8 +77,13 @@ fn is_trusted(context: &Context, query: &Query, vpa: &Vpa) -> bool {
 fn advice(query: &Query, vpa: &Vpa) -> Option<Need> {
     let resource = query.resource;
     let advice = vpa.recommendations.iter().find(|advice| advice.container == query.container)?;
-    let named = |name: &str| vpa.policies.iter().find(|policy| policy.container == name);
-    let allowed = named(query.container).or_else(|| named("*")).and_then(|policy| policy.max_allowed[resource]);
+    let ceiling = |vpa: &Vpa| {
+        let named = |name: &str| vpa.policies.iter().find(|policy| policy.container == name);
+        named(query.container).or_else(|| named("*"))?.max_allowed[resource]
+    };
+    // The change may lower `maxAllowed` together with the request.
+    let in_git = query.found.version.contents.vpas.iter().filter(|declared| declared.target == vpa.target);
+    let allowed = in_git.chain([vpa]).filter_map(ceiling).min();
     let capped = |amount: Quantity| allowed.map_or(amount, |allowed| amount.min(allowed));
     let recommended = capped(advice.target[resource]?);
     let least = capped(advice.lower_bound[resource].unwrap_or_default());
@@ -86,13 +91,17 @@ fn advice(query: &Query, vpa: &Vpa) -> Option<Need> {
 }
 
 fn recorded(context: &Context, query: &Query, targets: &[&WorkloadId]) -> Option<Need> {
-    let listed = context.environments.config.environments.get(query.environment).map_or(&[][..], |it| &it.clusters);
-    let labels = context.ledger.clusters().filter(|label| listed.is_empty() || listed.iter().any(|name| name == label));
-    let clusters: Vec<Cluster> =
-        labels.map(|label| Cluster { name: Some(label.to_owned()), ..Cluster::default() }).collect();
-    let mut past = Past::default();
-    context.ledger.fill(&mut past, &Vec::from_iter(&clusters), targets);
+    let need = |cluster: &str| recorded_on(context, query, targets, cluster);
+    match context.environments.config.environments.get(query.environment).map_or(&[][..], |it| &it.clusters) {
+        // Which of the ledger's clusters runs this app is not known, so only what they all need counts.
+        [] => context.ledger.clusters().filter_map(need).min(),
+        listed => listed.iter().map(String::as_str).filter_map(need).max(),
+    }
+}
 
+fn recorded_on(context: &Context, query: &Query, targets: &[&WorkloadId], cluster: &str) -> Option<Need> {
+    let mut past = Past::default();
+    context.ledger.fill(&mut past, &[&Cluster { name: Some(cluster.to_owned()), ..Cluster::default() }], targets);
     let since = TimeZone::UTC.to_datetime(context.now.checked_sub(RECENT).ok()?).date();
     let peaks = || {
         Some(past.containers.get(query.container)?.daily_peaks.range(since..).filter_map(|(_, it)| it[query.resource]))

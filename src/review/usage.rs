@@ -13,19 +13,28 @@ pub fn check(context: &Context, pair: &Pair, admission: &Admission) -> Vec<Findi
     let entry = if let Origin::Configured(entry) = found.version.app.origin { Some(entry) } else { None };
     let check =
         Check { context, pair, found, admission, policy: context.environments.config.policy(&pair.environment, entry) };
-    let is_watched = |container: &&Container| match &found.workload.opt_out {
+    let about = |finding: Finding| context.about(finding, &found.version.app, &found.workload.id);
+    let mut findings = Vec::new();
+    for container in &found.workload.pod.containers {
+        let mut own = Vec::new();
+        // A change cannot excuse its own cut by also opting out.
+        if pair.before.is_some_and(|before| is_watched(before, container)) {
+            own.extend(Resource::ALL.into_iter().filter_map(|resource| check.below_usage(container, resource)));
+        }
+        if is_watched(found, container) {
+            own.extend(check.lacks_requests(container));
+        }
+        findings.extend(own.into_iter().map(|finding| about(finding).container(&container.name)));
+    }
+    findings
+}
+
+fn is_watched(found: Found, container: &Container) -> bool {
+    match &found.workload.opt_out {
         OptOut::No => true,
         OptOut::Workload => false,
         OptOut::Containers(names) => !names.contains(&container.name),
-    };
-    let mut findings = Vec::new();
-    for container in found.workload.pod.containers.iter().filter(is_watched) {
-        let cuts = Resource::ALL.map(|resource| check.below_usage(container, resource));
-        let own = cuts.into_iter().chain([check.lacks_requests(container)]).flatten();
-        findings
-            .extend(own.map(|it| context.about(it, &found.version.app, &found.workload.id).container(&container.name)));
     }
-    findings
 }
 
 struct Check<'a> {
@@ -56,14 +65,17 @@ impl Check<'_> {
             cuts.into_iter().find_map(|(field, value)| Some((field, value.filter(|it| *it < least)?)))?;
 
         let (value, advised) = (value.canonical(resource), self.advised(need, resource));
-        let evidence = match need.from_ledger {
-            true => "less than half of what VPA has recommended on each recent day".to_owned(),
-            false => format!("under VPA's lower bound of {}", self.rounded(need.least, resource)),
+        let cut = format!("This change cuts {field} to {value}");
+        let message = match need.from_ledger {
+            true => {
+                format!("{cut}, less than half of what VPA recommended on each recent day. Keep it near {advised}.")
+            }
+            false => format!(
+                "{cut}, under VPA's lower bound of {}. Keep at least {}; the recommendation is {advised}.",
+                self.rounded(need.least, resource),
+                self.rounded(least, resource),
+            ),
         };
-        let message = format!(
-            "This change cuts {field} to {value}, which is {evidence}. Keep at least {}; the recommendation is {advised}.",
-            self.rounded(least, resource),
-        );
         let location = blame::size(self.context, self.pair, &container.name, &[field]);
         Some(Finding::new(Code::BelowUsage, message).resource(resource).at(location))
     }

@@ -63,7 +63,11 @@ impl Version {
 
     /// The line that sets a size.
     pub fn origin(&self, renderer: &Renderer, slot: &Slot) -> Option<Location> {
-        self.origins.get_or_init(|| crate::write::origins(renderer, &self.tree, &self.app)).get(slot).cloned()
+        self.origins(renderer).get(slot).cloned()
+    }
+
+    pub fn origins(&self, renderer: &Renderer) -> &BTreeMap<Slot, Location> {
+        self.origins.get_or_init(|| crate::write::origins(renderer, &self.tree, &self.app))
     }
 }
 

@@ -220,6 +220,9 @@ fn a_cut_below_usage_is_an_error_unless_a_cap_explains_it() {
         (vec!["error below-usage prod".into()], format!("{BASE}: memory: 512Mi"))
     );
     cut("900m/900Mi", "1/1Gi").exits(0);
+    let mut opted_out = web("1/512Mi", "2/2Gi");
+    opted_out["metadata"]["annotations"] = json!({ "rightsizer.dev/ignore": "true" });
+    review(repo.write(BASE, &yaml(&[opted_out])), &["--snapshot", &snapshot]).exits(3);
 
     repo.write(BASE, &yaml(&[web("1/1Gi", "2/2Gi")]))
         .write(".rightsizer.yaml", "policy: {memory: {max: 512Mi}}")

@@ -13,7 +13,7 @@ patches:
         value: 8
       - op: replace
         path: /spec/template/spec/containers/0/resources/requests/cpu
-        value: "2"  # a guess from launch day
+        value: "2"  # comments and quotes survive
       - op: replace
         path: /spec/template/spec/containers/0/resources/requests/memory
         value: 4Gi
