@@ -9,6 +9,7 @@ mod local;
 mod plan;
 mod review;
 mod run;
+mod saved;
 mod snapshot;
 
 use std::process::ExitCode;

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::common::{Common, Outcome};
 use super::local::{Local, Sources};
-use crate::report::Report;
+use super::saved::Saved;
+use crate::report::{Report, Templates};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,6 +23,9 @@ pub struct Args {
     #[command(flatten)]
     common: Common,
 
+    #[command(flatten)]
+    saved: Saved,
+
     /// Exit 3 if there are changes
     #[arg(long)]
     check: bool,
@@ -34,7 +38,10 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome> {
     let local = Local::read(&args.common, Sources::WithClusters)?;
     let plan = local.survey(args.preview)?.propose_all().plan;
-    args.common.show(&Report::new(&plan, local.config.prices.as_ref()))?;
+    let report = Report::new(&plan, local.config.prices.as_ref());
+    args.common.show(&report)?;
+    args.saved.save(|| report.json(), &[])?;
+    args.saved.summarise(|| report.markdown(&Templates::builtin()))?;
     Ok(match plan.has_errors() {
         true => Outcome::Failed,
         false if args.check && !plan.is_empty() => Outcome::Found,

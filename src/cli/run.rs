@@ -1,19 +1,24 @@
 //! `rightsizer run`.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use jiff::Timestamp;
 
 use super::common::{Common, Outcome, Output, print, print_json};
+use super::saved::Saved;
 use crate::config::Config;
+use crate::model::Severity;
 use crate::plan::{Scope, Shard};
 use crate::publish::{Publisher, Run, Settings};
-use crate::{forge, log};
+use crate::{daemon, forge, log};
 
 const AFTER_HELP: &str = "\
 Examples:
   rightsizer run --dry-run
   GITHUB_TOKEN=... rightsizer run --repo https://github.com/acme/deploy
   RIGHTSIZER_TOKEN=... rightsizer run --forge gitea --env prod --cluster eu
+  rightsizer run --schedule '17 */6 * * *' --timezone Europe/Berlin
 
 The token is RIGHTSIZER_TOKEN, else GITHUB_TOKEN or GITEA_TOKEN. Over SSH, git uses the agent or RIGHTSIZER_SSH_KEY_FILE.";
 
@@ -40,12 +45,41 @@ pub struct Args {
     /// Do only part I of N of the apps, counting from 0
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+
+    #[command(flatten)]
+    saved: Saved,
+
+    /// The form of the messages on stderr. With json, they replace the text report
+    #[arg(long, value_enum, value_name = "FORM", default_value_t)]
+    log_format: LogFormat,
+
+    #[command(flatten)]
+    scheduler: daemon::Options,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum LogFormat {
+    #[default]
+    Text,
+    Json,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let run = Publisher::new(args.settings())?.run(Timestamp::now())?;
-    show(&run, &args.common)?;
-    Ok(if run.has_failed() { Outcome::Failed } else { Outcome::Done })
+    if args.log_format == LogFormat::Json {
+        log::use_json();
+    }
+    let settings = args.settings();
+    let stop = settings.stop.clone();
+    let mut publisher = Publisher::new(settings)?;
+    let mut job = || {
+        let run = publisher.run(Timestamp::now())?;
+        show(&run, &args)?;
+        Ok(summary(&run))
+    };
+    match &args.scheduler.schedule {
+        Some(schedule) => daemon::run(schedule, &args.scheduler, stop, job).map(|()| Outcome::Done),
+        None => Ok(if job()?.succeeded { Outcome::Done } else { Outcome::Failed }),
+    }
 }
 
 impl Args {
@@ -63,15 +97,48 @@ impl Args {
     }
 }
 
-fn show(run: &Run, common: &Common) -> Result<()> {
+fn show(run: &Run, args: &Args) -> Result<()> {
+    let common = &args.common;
     match common.output {
         Output::Json => print_json(&run.json()),
         Output::Markdown => print(&run.markdown()?),
+        Output::Text if args.log_format == LogFormat::Json => log_outcome(run),
         Output::Text => {
             common.show(&run.report())?;
             print(&format!("\n{}", run.table()));
         }
     }
     run.errors.iter().for_each(|error| log::error(error));
-    Ok(())
+    let open: Vec<&str> =
+        run.pull_requests.iter().filter(|it| it.is_open()).filter_map(|it| it.url.as_deref()).collect();
+    args.saved.save(|| run.json(), &open)?;
+    args.saved.summarise(|| run.markdown())
+}
+
+/// A pod's two streams end up in one log, where a table would break the JSON.
+fn log_outcome(run: &Run) {
+    for finding in &run.plan.findings {
+        let subject = finding.workload.as_ref().map(|workload| format!("{workload}: ")).unwrap_or_default();
+        let message = format!("{}: {subject}{}", finding.code, finding.message);
+        match finding.severity {
+            Severity::Error => log::error(&message),
+            Severity::Warning => log::warn(&message),
+            Severity::Info => {}
+        }
+    }
+    for one in &run.pull_requests {
+        let parts = [Some(one.action.name()), Some(one.branch.clone()), one.url.clone(), one.reason.clone()];
+        log::info(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "));
+    }
+}
+
+fn summary(run: &Run) -> daemon::Summary {
+    let mut findings = BTreeMap::new();
+    run.plan.findings.iter().for_each(|finding| *findings.entry(finding.code).or_default() += 1);
+    daemon::Summary {
+        succeeded: !run.has_failed(),
+        changes: run.plan.changes.len(),
+        findings,
+        open_pull_requests: run.pull_requests.iter().filter(|it| it.is_open()).count(),
+    }
 }

@@ -1,15 +1,15 @@
 //! `run --schedule`: repeats a job on a schedule, and serves its health and metrics.
 //!
-//! The job runs on the calling thread, and the next alarm is set only when it has ended, so runs cannot overlap.
+//! The next alarm is set only when a run has ended, so runs cannot overlap.
 
 mod schedule;
 mod serve;
 mod status;
 
 use std::net::SocketAddr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -24,6 +24,9 @@ use crate::model::BadInput;
 use schedule::Schedule;
 use status::Status;
 pub use status::Summary;
+
+/// As much as the main thread has, on which a single run is made.
+const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Scheduler")]
@@ -52,7 +55,7 @@ pub fn run(
     schedule: &str,
     options: &Options,
     stopping: Arc<AtomicBool>,
-    mut job: impl FnMut() -> Result<Summary>,
+    mut job: impl FnMut() -> Result<Summary> + Send,
 ) -> Result<()> {
     let never = || BadInput(format!("--schedule `{schedule}` never comes; check its day and month"));
     let schedule = Schedule::parse(schedule, &options.timezone)?;
@@ -122,10 +125,13 @@ async fn alarm(scheduler: &JobScheduler, due: Timestamp) -> Result<()> {
     Ok(())
 }
 
-fn run_once(job: &mut impl FnMut() -> Result<Summary>, status: &watch::Sender<Status>) {
+fn run_once(job: &mut (impl FnMut() -> Result<Summary> + Send), status: &watch::Sender<Status>) {
     status.send_modify(|status| status.running_since = Some(Timestamp::now()));
-    let outcome =
-        catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| Err(anyhow!("it panicked; please report this")));
+    // The main thread takes the signals, and libgit2 gives up a push whose wait on the socket is interrupted by one.
+    let outcome = thread::scope(|scope| {
+        let running = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, job)?;
+        running.join().map_err(|_| anyhow!("it panicked; please report this"))?
+    });
     match &outcome {
         Ok(Summary { succeeded, changes, open_pull_requests, .. }) => {
             let how = if *succeeded { "succeeded" } else { "failed in part" };

@@ -200,6 +200,19 @@ fn says_what_a_token_lacks(server: &TestForge) {
 }
 
 #[test]
+#[ignore = "needs gitea; run scripts/test"]
+fn a_write_follows_a_renamed_repository() {
+    let mut server = TestForge::gitea();
+    push_branches(&server, &["bot/a"]);
+    let (forge, name) = (client(&server), format!("{}-renamed", server.name));
+    assert_eq!(server.request("PATCH", "", json!({"name": name})).0, 200);
+    server.name = name;
+    forge.create(&new("bot/a")).unwrap();
+    forge.comment(1, "Still here").unwrap();
+    assert_eq!(server.comments(1).len(), 1);
+}
+
+#[test]
 fn a_create_whose_answer_is_lost_is_not_sent_again() {
     let (server, forge) = fake();
     server.fake().play("POST", "/pulls", Fault::ErrorAfter);
