@@ -42,7 +42,7 @@ extraArgs: []
 rbac:
   create: true
   # With `namespaces`: whether it may still list nodes, and Argo CD's and Flux's objects, across the cluster.
-  # Without this the chart makes nothing outside those namespaces and its own.
+  # Without this the chart makes nothing outside those namespaces and its own, and a rise needs policy.maxPod.
   nodesAndGitOps: true
 
 serviceAccount:

@@ -15,6 +15,7 @@ mod overlays;
 mod plan;
 mod publish;
 mod review;
+mod ship;
 mod story;
 #[path = "../support/mod.rs"]
 mod support;
