@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::common::{Common, Outcome, Output, print};
+use super::saved::Saved;
 use crate::history::Ledger;
 use crate::report::{Purpose, Report, Templates};
 use crate::review::{self, Request, Revisions};
@@ -42,6 +43,9 @@ pub struct Args {
 
     #[command(flatten)]
     forge: forge::Options,
+
+    #[command(flatten)]
+    saved: Saved,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
@@ -65,6 +69,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         Output::Markdown => print(&report.review_markdown(&Templates::builtin(), usize::MAX)?),
         Output::Text | Output::Json => common.show(&report)?,
     }
+    args.saved.save(|| report.json(), &[])?;
     let mut failed = false;
     let posted = if args.comment { comment::keep_current(&args, &plan, &report) } else { Ok(()) };
     for error in [actions::report(&plan, &report, &revisions.checkout.within, common.output), posted]

@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::env;
 use std::io::Write;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::cli::common::{Output, print_verbatim};
+use crate::cli::saved::{MAX_SUMMARY_BYTES, job_summary};
 use crate::inert;
 use crate::model::{Finding, Plan, RepoPath, Severity};
 use crate::report::{Report, Templates};
-
-/// GitHub drops a step's whole summary past 1 MiB, and the step may write more than this.
-const MAX_SUMMARY_BYTES: usize = 500_000;
 
 /// `prefix` leads from the git repository's root to `--repo`.
 pub fn report(plan: &Plan, report: &Report, prefix: &RepoPath, output: Output) -> Result<()> {
@@ -24,11 +22,7 @@ pub fn report(plan: &Plan, report: &Report, prefix: &RepoPath, output: Output) -
             Output::Json | Output::Markdown => drop(std::io::stderr().write_all(commands.as_bytes())),
         }
     }
-    let Some(file) = env::var_os("GITHUB_STEP_SUMMARY").filter(|file| !file.is_empty()) else { return Ok(()) };
-    let summary = report.review_markdown(&Templates::builtin(), MAX_SUMMARY_BYTES)?;
-    let opened = std::fs::OpenOptions::new().create(true).append(true).open(&file);
-    let written = opened.and_then(|mut file| writeln!(file, "{summary}"));
-    written.with_context(|| format!("cannot write the job summary to {}", file.display()))
+    job_summary(|| report.review_markdown(&Templates::builtin(), MAX_SUMMARY_BYTES))
 }
 
 /// One line of a base draws the same finding in each environment, and GitHub shows only ten of a kind, so they merge.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{PROJECT, hosted_app, hungry_vpas, write_script};
-use crate::harness::{Repo, Run};
+use crate::harness::{Repo, Run, container, deployment, yaml};
 use crate::support::forge::{OWNER, TestForge};
 use crate::support::github::Github;
 
@@ -125,6 +125,35 @@ fn opens_pull_requests_and_reports_them() {
     let report: Value = serde_json::from_slice(&std::fs::read(job.output("report")).unwrap()).unwrap();
     assert_eq!(report["changes"][0]["to"], "400m");
     assert!(job.summary().contains("400m"), "{}", job.summary());
+}
+
+#[test]
+#[ignore = "needs kustomize and helm; run scripts/test"]
+fn reviews_a_pull_request() {
+    let (forge, repo) = hosted_app();
+    repo.git(&["remote", "add", "origin", &forge.git_url]);
+    repo.git(&["update-ref", "refs/remotes/origin/main", "main"]);
+    repo.git(&["switch", "-qc", "feature"]);
+    repo.write("base/app.yaml", &yaml(&[deployment("web", &[container("app", "2/512Mi", "1/-")])]))
+        .commit("Ask for too much");
+    forge.push(repo.path(), &["feature"]);
+    let number = forge.open("feature", "main", "More CPU", "");
+    std::fs::write(
+        repo.beside("event.json"),
+        format!(r#"{{"number": {number}, "pull_request": {{"number": {number}}}}}"#),
+    )
+    .unwrap();
+
+    let mut job = Job::new(&repo, &[BINARY, ("inputs.command", "review"), ("inputs.comment", "true")]).on(&forge);
+    job.variables.extend([
+        ("GITHUB_BASE_REF", "main".to_owned()),
+        ("GITHUB_REF", format!("refs/pull/{number}/merge")),
+        ("GITHUB_EVENT_PATH", repo.beside("event.json").display().to_string()),
+    ]);
+    job.run().exits(3).says(&["::error file=base/app.yaml"]);
+    assert_eq!((&*job.output("changes"), &*job.output("pull-requests")), ("4", "[]"));
+    assert_eq!(job.summary().matches("## ").count(), forge.comments(number)[0].1.matches("## ").count());
+    assert!(job.summary().contains("invalid"), "{}", job.summary());
 }
 
 #[test]
