@@ -7,6 +7,8 @@ pub mod automerge;
 mod group;
 mod marker;
 mod refusal;
+#[cfg(test)]
+mod replay;
 mod select;
 mod sight;
 mod stillness;
