@@ -16,6 +16,7 @@ mod plan;
 mod publish;
 mod review;
 mod ship;
+mod sizing;
 mod story;
 #[path = "../support/mod.rs"]
 mod support;
