@@ -26,6 +26,7 @@ const NAMING_KEYS: &[&str] = &[
     "fullnameoverride",
     "namespaceoverride",
     "releasename",
+    "preset",
     "resourcespreset",
     "architecture",
     "type",

@@ -13,7 +13,7 @@ pub fn oom_kills(pod: &Object) -> Result<Vec<OomKill>, String> {
                 // A runtime that lost the container reports the epoch, or no time at all.
                 let times = [&end["finishedAt"], &end["startedAt"], &pod.value["metadata"]["creationTimestamp"]];
                 let times = times.into_iter().map(fields::time).collect::<Result<Vec<_>, _>>()?;
-                let Some(at) = times.into_iter().flatten().max() else { continue };
+                let Some(at) = times.into_iter().flatten().find(|at| at.as_second() > 0) else { continue };
                 // After a resize in place, the status has the sizes in force and the spec those asked for.
                 let spec = list(&pod.value["spec"][specs]).iter().find(|spec| spec["name"] == status["name"]);
                 let sized = if status["resources"]["limits"].is_object() { Some(status) } else { spec };
