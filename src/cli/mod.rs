@@ -4,7 +4,9 @@ mod apply;
 pub mod common;
 mod completions;
 mod demo;
+mod doctor;
 mod explain;
+mod init;
 mod local;
 mod plan;
 mod review;
@@ -49,6 +51,8 @@ enum Command {
     Run(run::Args),
     Review(review::Args),
     Explain(explain::Args),
+    Init(init::Args),
+    Doctor(doctor::Args),
     Snapshot(snapshot::Args),
     Completions(completions::Args),
 }
@@ -60,6 +64,8 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Apply(args) => apply::run(args),
         Command::Review(args) => review::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Snapshot(args) => snapshot::run(args),
         Command::Run(args) => run::run(args),
         Command::Completions(args) => completions::run(args),

@@ -82,6 +82,11 @@ impl Renderer {
         }
     }
 
+    /// Whether a base or chart may be fetched from this URL.
+    pub fn allows(&self, url: &str) -> bool {
+        self.hosts.permit(url, "").is_ok()
+    }
+
     /// With the built-in reader, or else with the real tool.
     pub fn read(&self, tree: &Tree, source: &Source) -> Result<Rendered, Error> {
         self.render(tree, source, Purpose::Read)

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 pub use escape::{escape, prose};
 pub use explain::Explanation;
 pub use markdown::PullRequestText;
-pub use table::Table;
+pub use table::{Table, paragraph};
 pub use templates::Templates;
 
 use crate::config::Prices;

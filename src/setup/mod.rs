@@ -1,3 +1,6 @@
 //! Getting started: `demo`, `init` and `doctor`.
 
+mod apps;
 pub mod demo;
+pub mod doctor;
+pub mod init;

@@ -2,7 +2,7 @@
 
 mod attempt;
 mod batch;
-mod compare;
+pub mod compare;
 mod directory;
 mod draft;
 pub mod helm;

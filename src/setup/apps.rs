@@ -1,0 +1,43 @@
+//! The repository's apps as `init` and `doctor` see them: found and rendered, with no sizing.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use crate::config::Config;
+use crate::locate::gitops::Identity;
+use crate::locate::{self, Located};
+use crate::log;
+use crate::model::{App, Cluster};
+use crate::plan::Checkout;
+use crate::render::{self, Renderer};
+use crate::tree::Tree;
+
+pub struct Apps {
+    pub listed: Vec<Located>,
+    /// Those that Argo CD or Flux deploy and the config leaves out.
+    pub unlisted: Vec<App>,
+}
+
+impl Apps {
+    pub fn read(root: &Path, tree: &Tree, renderer: &Renderer, config: &Config, clusters: &[Cluster]) -> Self {
+        let live: Vec<&Value> = clusters.iter().flat_map(|cluster| &cluster.objects.gitops).collect();
+        let identity = Checkout::of(root).map(|each| Identity { remotes: each.remotes, branch: each.branch });
+        let discovery = locate::discover(tree, renderer, config, &live, &identity.unwrap_or_default());
+        let progress = log::progress("Reading apps", discovery.apps.len());
+        let read = |app| {
+            progress.inc(1);
+            locate::read(renderer, tree, app, &discovery.gitops)
+        };
+        Self { listed: discovery.apps.par_iter().flat_map_iter(read).collect(), unlisted: discovery.unlisted }
+    }
+
+    /// The hosts of the remote bases and charts that the apps name and `renderer` refuses. Nothing is fetched.
+    pub fn refused_hosts(&self, tree: &Tree, renderer: &Renderer) -> BTreeSet<String> {
+        let inputs = self.listed.par_iter().filter_map(|each| render::inputs(tree, &each.app.source).ok());
+        let refused = inputs.flat_map_iter(|inputs| inputs.remotes).filter(|url| !renderer.allows(url));
+        refused.filter_map(|url| render::host_of(&url)).collect()
+    }
+}

@@ -1,0 +1,43 @@
+//! Checks the git remote and the forge's token, with reads only.
+
+use anyhow::Result;
+
+use super::{Check, Setup};
+use crate::forge::{self, Forge};
+use crate::git::{Mirror, Origin};
+use crate::model::BRANCH_PREFIX;
+
+pub fn check(setup: &Setup) -> Vec<Check> {
+    let origin = match Origin::locate(setup.repo) {
+        Ok(origin) => origin,
+        Err(error) => return vec![Check::of("remote", Err(error))],
+    };
+    let forge = forge::connect(&origin.to_string(), setup.forge, &forge::Variables::from_env());
+    let usable = forge.as_ref().ok().and_then(Option::as_deref);
+    let mut checks = vec![Check::of("remote", remote(origin, usable, setup.base))];
+    match forge {
+        Ok(Some(forge)) => {
+            checks.extend(token(forge.as_ref()).unwrap_or_else(|error| vec![Check::of("token", Err(error))]))
+        }
+        Ok(None) => checks.push(Check::ok("token", "none is needed: with no forge, `run` only pushes branches")),
+        Err(error) => checks.push(Check::of("token", Err(error))),
+    }
+    checks
+}
+
+fn remote(origin: Origin, forge: Option<&dyn Forge>, base: Option<&str>) -> Result<String> {
+    let mut mirror = Mirror::new(origin)?;
+    mirror.authenticate(forge.and_then(|forge| forge.git_credentials().ok()).map(|credentials| credentials.password));
+    let base = mirror.base_branch(base)?;
+    mirror.check_push()?;
+    Ok(format!("{} can be read and pushed to; pull requests go into `{base}`", mirror.origin()))
+}
+
+fn token(forge: &dyn Forge) -> Result<Vec<Check>> {
+    let (me, open) = (forge.me()?, forge.open_pull_requests(BRANCH_PREFIX)?.len());
+    let found = Check::ok("token", format!("it acts as `{me}`; open pull requests of rightsizer's: {open}"));
+    Ok([found]
+        .into_iter()
+        .chain(forge.warnings()?.into_iter().map(|warning| Check::warning("token", warning)))
+        .collect())
+}

@@ -1,0 +1,91 @@
+//! Checks the apps of a checkout, and the programs that render them.
+
+use std::path::Path;
+
+use super::Check;
+use crate::config::{self, Config};
+use crate::model::{Chart, ChartLocation, Cluster, Code, Directory, Engine, RepoPath, Severity, Source};
+use crate::render::{self, Renderer};
+use crate::setup::apps::Apps;
+use crate::tree::Tree;
+
+const SHOWN_FAILURES: usize = 5;
+const PROBE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: probe}\n";
+
+pub struct Found {
+    pub checks: Vec<Check>,
+    pub needs_helm: bool,
+}
+
+/// No host is allowed here, since fetching a chart would write to the cache.
+pub fn check(root: &Path, tree: &Tree, config: &Config, clusters: &[Cluster]) -> Found {
+    let apps = Apps::read(root, tree, &Renderer::new(&[]), config, clusters);
+    let rendered = apps.listed.iter().filter(|each| each.contents.is_some()).count();
+    let findings = || apps.listed.iter().flat_map(|each| &each.findings);
+    let remote = findings().filter(|finding| finding.code == Code::RemoteHost).count();
+    let mut checks = vec![Check::ok("config", "it is valid, or there is none")];
+    checks.push(match (apps.listed.len(), remote) {
+        (0, _) => {
+            Check::warning("apps", "none were found; run this in a GitOps repository, or start with `rightsizer init`")
+        }
+        (all, 0) => Check::ok("apps", format!("found: {all}; rendered: {rendered}")),
+        (all, _) => Check::ok("apps", format!("found: {all}; rendered: {rendered}; remote, and not fetched: {remote}")),
+    });
+
+    let mut failures = Vec::from_iter(findings().filter(|finding| finding.code == Code::RenderFailed));
+    failures.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    checks.extend(failures.iter().take(SHOWN_FAILURES).map(|finding| match finding.severity {
+        Severity::Error => Check::failed("apps", &finding.message),
+        _ => Check::warning("apps", &finding.message),
+    }));
+    if failures.len() > SHOWN_FAILURES {
+        checks.push(Check::warning("apps", "more do not render; `rightsizer plan --verbose` names them all"));
+    }
+
+    let allowed = Renderer::new(&config.remote_hosts);
+    let refused = Vec::from_iter(apps.refused_hosts(tree, &allowed)).join(", ");
+    if !refused.is_empty() {
+        let remedy = format!("add those that you trust to `remoteHosts` in {}", config::FILE_NAME);
+        checks.push(Check::warning("apps", format!("those that fetch from {refused} are skipped; {remedy}")));
+    }
+    let needs_helm = apps.listed.iter().any(|each| !matches!(each.app.source, Source::Directory(_)));
+    Found { checks, needs_helm }
+}
+
+/// Renders a small app, which shows more than a version would.
+pub fn kustomize() -> Check {
+    let tree = probe([("kustomization.yaml", "resources: [probe.yaml]\n"), ("probe.yaml", PROBE)]);
+    let source = Source::Directory(Directory { path: RepoPath::root().child("probe"), ..Directory::default() });
+    match engine(&tree, &source) {
+        Ok(Engine::BuiltIn) => Check::warning(
+            "kustomize",
+            "it is not on PATH, nor is kubectl, so the built-in reader gives the proofs and what it declines is not \
+             sized; install kustomize",
+        ),
+        Ok(Engine::Kubectl) => Check::ok("kustomize", "`kubectl kustomize` renders"),
+        Ok(_) => Check::ok("kustomize", "it renders"),
+        Err(error) => Check::failed("kustomize", format!("{error}; install it again")),
+    }
+}
+
+pub fn helm(is_needed: bool) -> Check {
+    let chart = "apiVersion: v2\nname: probe\nversion: 1.0.0\n";
+    let tree = probe([("Chart.yaml", chart), ("templates/probe.yaml", PROBE)]);
+    let location = ChartLocation::Local(RepoPath::root().child("probe"));
+    let source = Source::Chart(Chart { location, release: "probe".to_owned(), namespace: None, layers: Vec::new() });
+    match engine(&tree, &source) {
+        Ok(_) => Check::ok("helm", "it renders"),
+        Err(error) if is_needed => Check::failed("helm", error.to_string()),
+        Err(_) => Check::ok("helm", "it is missing or does not work, but no app that was found needs it"),
+    }
+}
+
+/// A repository with these files in the directory `probe`.
+fn probe(files: [(&str, &str); 2]) -> Tree {
+    let file = |(name, text): (&str, &str)| Some((RepoPath::new(&format!("probe/{name}"))?, Some(text.to_owned())));
+    Tree::default().with(&files.into_iter().filter_map(file).collect())
+}
+
+fn engine(tree: &Tree, source: &Source) -> Result<Engine, render::Error> {
+    Ok(Renderer::new(&[]).prove(tree, source)?.engine)
+}
