@@ -39,10 +39,11 @@ pub fn deepen(git_dir: &Path) -> Result<()> {
     let url = remote_url(&repository).context("the clone is shallow and has no remote")?;
     let address = Address::parse(&url)?.context("the clone is shallow; run `git fetch --unshallow`")?;
     let connection = Connection { repository: &repository, address: &address, token: None };
-    // A pull request's checkout is a merge that no branch holds.
-    let pull = env::var("GITHUB_REF").ok().filter(|name| name.starts_with("refs/pull/"));
-    let refspecs: Vec<String> = pull.into_iter().chain(["refs/heads/*:".to_owned()]).collect();
-    connection.fetch(&refspecs, WHOLE_HISTORY)
+    // A server completes every commit that the clone has, whichever branch is asked for.
+    let Listing { refs, head } = connection.list()?;
+    let branch = head.filter(|name| refs.contains_key(name));
+    let branch = branch.or_else(|| refs.into_keys().find(|name| name.starts_with("refs/heads/")));
+    connection.fetch(&[branch.context("the remote has no branch")?], WHOLE_HISTORY)
 }
 
 /// Fetches a branch from a checkout's remote, and gives its tip. No ref moves. `None` if there is no such branch, or

@@ -35,5 +35,9 @@ fn a_rise_behind_hundreds_of_commits_still_starts_a_cooldown(forge: &TestForge) 
     let shallow = site.repo.beside("shallow");
     crate::support::forge::git(site.repo.path(), &["clone", "-q", "--depth=1", &forge.person_url(), "../shallow"]);
     let plan = ["plan", "-o", "json", "--repo", shallow.to_str().unwrap(), "--snapshot", &site.repo.snapshot(&cluster)];
-    assert_eq!(site.repo.run(&plan).exits(0).json()["changes"][0]["name"], "api");
+    let refs = || crate::harness::git(&shallow, &["for-each-ref"]);
+    let (before, planned) = (refs(), site.repo.run(&plan).exits(0));
+    assert!(planned.json()["changes"].as_array().unwrap().iter().map(|it| &it["name"]).eq(["api"]), "{planned:?}");
+    assert_eq!(refs(), before);
+    crate::harness::git(&shallow, &["fsck"]);
 }
