@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use git2::{Oid, Repository, RepositoryInitOptions};
@@ -20,7 +21,7 @@ const DEPTHS: [i32; 3] = [256, 4096, WHOLE_HISTORY];
 pub struct Mirror {
     directory: TempDir,
     origin: Origin,
-    token: Option<SecretString>,
+    token: Mutex<Option<SecretString>>,
 }
 
 /// The branch that pull requests go into, as it was fetched.
@@ -48,12 +49,12 @@ impl Mirror {
         let directory = tempfile::Builder::new().prefix("rightsizer-clone-").tempdir();
         let directory = directory.context("cannot make a directory for the clone; set TMPDIR to a writable one")?;
         Repository::init_opts(directory.path(), RepositoryInitOptions::new().bare(true).external_template(false))?;
-        Ok(Self { directory, origin, token: None })
+        Ok(Self { directory, origin, token: Mutex::default() })
     }
 
     /// The token for HTTPS, in place of the environment's.
-    pub fn authenticate(&mut self, token: Option<SecretString>) {
-        self.token = token;
+    pub fn authenticate(&self, token: Option<SecretString>) {
+        *self.token.lock().unwrap_or_else(PoisonError::into_inner) = token;
     }
 
     pub fn git_dir(&self) -> &Path {
@@ -175,7 +176,7 @@ impl Mirror {
     }
 
     fn connect<'a>(&'a self, repository: &'a Repository, address: &'a Address) -> Connection<'a> {
-        Connection { repository, address, token: self.token.as_ref() }
+        Connection { repository, address, token: self.token.lock().unwrap_or_else(PoisonError::into_inner).clone() }
     }
 }
 

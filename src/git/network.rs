@@ -27,7 +27,7 @@ const IDLE_TIMEOUT_MS: i32 = 120_000;
 pub struct Connection<'a> {
     pub repository: &'a Repository,
     pub address: &'a Address,
-    pub token: Option<&'a SecretString>,
+    pub token: Option<SecretString>,
 }
 
 /// Fetches the history that a shallow checkout lacks. It moves no branch and touches no file of the working tree.
@@ -175,7 +175,7 @@ impl Connection<'_> {
             &["RIGHTSIZER_TOKEN"]
         };
         let mut set = variables.iter().filter_map(|name| env::var(name).ok()).filter(|token| !token.trim().is_empty());
-        self.token.cloned().or_else(|| set.next().map(|token| token.trim().into()))
+        self.token.clone().or_else(|| set.next().map(|token| token.trim().into()))
     }
 
     fn is_http(&self) -> bool {
@@ -183,15 +183,20 @@ impl Connection<'_> {
     }
 
     fn explain(&self, verb: &str, error: &git2::Error) -> anyhow::Error {
-        let denied = error.code() == ErrorCode::Auth || error.message().ends_with("403");
-        let remedy = match (self.is_http(), error.code()) {
-            (true, _) if denied => "set RIGHTSIZER_TOKEN to a token that may read and write its contents".to_owned(),
-            (false, _) if denied => format!("add a key with write access to the SSH agent, or set {}", ssh::KEY_FILE),
-            (true, ErrorCode::Certificate) => "for a private certificate authority, set SSL_CERT_FILE".to_owned(),
-            (false, ErrorCode::Certificate) => {
-                format!("add the host to ~/.ssh/known_hosts, or set {}", ssh::KNOWN_HOSTS_FILE)
-            }
-            _ => "check the URL, the network and any proxy".to_owned(),
+        // libgit2 gives several of these no code of their own.
+        let says = |words: &[&str]| words.iter().any(|word| error.message().contains(word));
+        let denied = error.code() == ErrorCode::Auth || says(&["code: 403", "code: 404", "authenticate SSH"]);
+        let remedy = if denied && self.is_http() {
+            "check the URL, and set RIGHTSIZER_TOKEN to a token that may read and write its contents".to_owned()
+        } else if denied {
+            format!("add a key with write access to the SSH agent, or name its file in {}", ssh::KEY_FILE)
+        } else if says(&["hostkey"]) {
+            let variable = ssh::KNOWN_HOSTS_FILE;
+            format!("add the lines of `ssh-keyscan` to ~/.ssh/known_hosts, or to the file that {variable} names")
+        } else if says(&["certificate"]) {
+            "for a private certificate authority, set SSL_CERT_FILE".to_owned()
+        } else {
+            "check the URL, the network and any proxy".to_owned()
         };
         anyhow!("cannot {verb} {}: {}; {remedy}", self.address.url, self.printable(error.message()))
     }

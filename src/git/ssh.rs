@@ -8,6 +8,8 @@ use base64::prelude::BASE64_STANDARD;
 use git2::cert::Cert;
 use git2::{CertificateCheckStatus, Cred, Error};
 
+use crate::log;
+
 pub const KEY_FILE: &str = "RIGHTSIZER_SSH_KEY_FILE";
 pub const KNOWN_HOSTS_FILE: &str = "RIGHTSIZER_SSH_KNOWN_HOSTS_FILE";
 
@@ -44,15 +46,13 @@ pub fn check_host(certificate: &Cert<'_>, host: &str) -> Result<CertificateCheck
     let (Some(offered), Some(file)) = (certificate.as_hostkey(), path_in(KNOWN_HOSTS_FILE)) else {
         return Ok(CertificateCheckStatus::CertificatePassthrough);
     };
-    let name = file.display();
-    let known =
-        std::fs::read_to_string(&file).map_err(|error| Error::from_str(&format!("cannot read {name}: {error}")))?;
-    if offered.hostkey().is_some_and(|key| is_known(&known, host, &BASE64_STANDARD.encode(key))) {
-        return Ok(CertificateCheckStatus::CertificateOk);
+    let known = std::fs::read_to_string(&file)
+        .inspect_err(|error| log::warn(&format!("cannot read {}: {error}", file.display())))
+        .unwrap_or_default();
+    match offered.hostkey() {
+        Some(key) if is_known(&known, host, &BASE64_STANDARD.encode(key)) => Ok(CertificateCheckStatus::CertificateOk),
+        _ => Err(Error::from_str("invalid or unknown remote ssh hostkey")),
     }
-    Err(Error::from_str(&format!(
-        "{name} lacks the host key of {host}; add the lines of `ssh-keyscan {host}`, unhashed"
-    )))
 }
 
 /// libgit2 does not pass the port on, so an entry for any port of the host counts.

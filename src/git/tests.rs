@@ -132,3 +132,30 @@ fn a_host_key_counts_only_for_its_own_host() {
     assert!(knows("b", "K1") && knows("c", "K1"));
     assert!(!knows("a", "K1") && !knows("b", "K3") && !knows("d", "K1") && !knows("d", "K2"));
 }
+
+#[test]
+fn a_kept_shallow_clone_follows_its_remote() {
+    let (forge, user) = (crate::support::forge::TestForge::github(), checkout());
+    let add = |count| (0..count).for_each(|_| drop(git(user.path(), &["commit", "-qm", "More", "--allow-empty"])));
+    add(260);
+    forge.push(user.path(), &["main", &format!("main~1:{BRANCH}")]);
+    let (mirror, first) = mirror(Path::new(&forge.person_url()));
+    mirror.check_push().unwrap();
+    mirror.reach(&first, Timestamp::MAX).unwrap();
+    assert!(mirror.open().unwrap().is_shallow() && mirror.branches().unwrap().len() == 1);
+
+    add(2);
+    forge.push(user.path(), &["main", &format!(":{BRANCH}")]);
+    let second = mirror.fetch_base("main").unwrap();
+    assert!(second.head != first.head && mirror.contains(second.head, first.head));
+    assert!(mirror.branches().unwrap().is_empty());
+    let id = commit(&mirror, &second, "a: 2\n");
+    assert_eq!(mirror.push(BRANCH, Some(first.head), Some(id)).unwrap(), Pushed::Overtaken);
+    assert_eq!(mirror.push(BRANCH, None, Some(id)).unwrap(), Pushed::Done);
+    forge.delete_branch("rightsizer/prod/web");
+    assert_eq!(mirror.fetch(BRANCH).unwrap(), None);
+
+    mirror.reach(&second, Timestamp::UNIX_EPOCH).unwrap();
+    assert_eq!(git(mirror.git_dir(), &["rev-list", "--count", "main"]), "263");
+    git(mirror.git_dir(), &["fsck", "--strict"]);
+}

@@ -71,6 +71,7 @@ impl Executor<'_> {
 
     fn act(&self, step: &Step, built: Option<&Built>, seen: &Seen, outcome: &mut Published) -> Result<()> {
         let name = format!("refs/heads/{}", step.branch);
+        super::authenticate(self.job.mirror, self.job.forge)?;
         match (&step.action, built, self.job.forge.zip(seen.pull.as_ref())) {
             (_, Some(built), _) => self.publish(step, built, seen, outcome),
             (Action::Close(reason), _, Some((forge, pull))) => {

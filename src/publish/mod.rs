@@ -81,12 +81,11 @@ impl Publisher {
     /// `Err` means that nothing was published. A group that fails is in [`Run::errors`], and the others are done.
     pub fn run(&mut self, now: Timestamp) -> Result<Run> {
         let forge = self.connect()?;
-        let (mut mirror, runs) = match self.clone.take().filter(|(_, runs)| *runs < RUNS_PER_CLONE) {
+        let (mirror, runs) = match self.clone.take().filter(|(_, runs)| *runs < RUNS_PER_CLONE) {
             Some(kept) => kept,
             None => (Mirror::new(self.origin.clone())?, 0),
         };
-        let credentials = forge.as_ref().map(|forge| forge.git_credentials()).transpose()?;
-        mirror.authenticate(credentials.map(|credentials| credentials.password));
+        authenticate(&mirror, forge.as_deref())?;
         let branch = mirror.base_branch(self.settings.base.as_deref())?;
         let (mut passes_left, mut clusters) = (PASSES, None);
         let run = loop {
@@ -183,6 +182,12 @@ impl Job<'_> {
         let is_config = |file: &RepoPath| file.as_str().starts_with(".rightsizer.");
         Ok(files.any(|file| changed.contains(file)) || changed.iter().any(is_config))
     }
+}
+
+/// An App's token lasts an hour, and a run that waits out rate limits can last longer.
+fn authenticate(mirror: &Mirror, forge: Option<&dyn Forge>) -> Result<()> {
+    mirror.authenticate(forge.map(|forge| forge.git_credentials()).transpose()?.map(|login| login.password));
+    Ok(())
 }
 
 fn templates(tree: &Tree, config: &Config) -> Result<Templates> {

@@ -58,6 +58,8 @@ pub enum Purpose {
     Plan,
     /// Pruning and yielding alone, with no cluster.
     Upkeep,
+    /// A run in which some group waits, or is not the bot's to change.
+    HeldBack,
     Review,
 }
 
@@ -133,6 +135,7 @@ impl Report {
         match purpose {
             Purpose::Review if has(Code::RenderFailed) => "No size changes in the apps that render.",
             Purpose::Review => "No size changes in any environment.",
+            Purpose::HeldBack => "No changes were proposed in this run; its pull requests say why.",
             Purpose::Upkeep if failed => "No override to prune or yield in the apps that could be read.",
             Purpose::Upkeep => "No override needs to be pruned or to yield.",
             Purpose::Plan if self.coverage.vpas == 0 && has(Code::Unreadable) => {

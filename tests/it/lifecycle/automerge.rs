@@ -91,3 +91,18 @@ fn memory_that_keeps_rising_needs_a_person() {
     }
     assert!(site.only_open().body.contains("leak") && forge.pull(1).merged);
 }
+
+#[test]
+fn once_a_person_turns_it_off_it_stays_off() {
+    let forge = TestForge::github();
+    let site = plain(&forge, &config("automerge: all, ", ""));
+    forge.require_approval();
+    site.run(&[wants("web", "2/1Gi")]);
+    // GitHub turns it off when a pull request is closed.
+    forge.close(1);
+    forge.edit(1, serde_json::json!({"state": "open"}));
+    for target in ["3/1Gi", "4/1Gi"] {
+        site.run_with(&[wants("web", target)], &[]).exits(0).says(&["a person turned it off"]);
+        assert!(!forge.auto_merges(1));
+    }
+}

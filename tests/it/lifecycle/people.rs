@@ -59,6 +59,7 @@ fn refused_values_stay_out_until_they_move(forge: &TestForge) {
     forge.close(1);
     let run = site.run_with(&[wants("web", "540m/1Gi")], &[]).exits(0);
     assert!(actions(&run) == ["refused prod/web"] && run.codes().contains(&"refused".to_owned()), "{run:?}");
+    assert!(!run.stdout.contains("Nothing to change"));
 
     assert_eq!(site.run(&[wants("web", "540m/1536Mi")]), ["opened prod/web"]);
     let second = site.only_open();

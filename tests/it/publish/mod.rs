@@ -146,3 +146,13 @@ fn cuts_soak_in_the_ledger_and_rises_do_not_wait(forge: &TestForge) {
     assert!(site.refs().contains(LEDGER));
     assert_eq!(site.run(&cluster), ["unchanged prod/web"]);
 }
+
+#[test]
+fn the_default_token_of_a_workflow_gets_a_warning_about_checks() {
+    let forge = TestForge::github();
+    let site = Site::new(&forge, &["web"], "");
+    let mut command = site.command(&[wants("web", "2/1Gi")], &[]);
+    command.env("RIGHTSIZER_TOKEN", crate::support::github::Github::ACTIONS_TOKEN).env("GITHUB_ACTIONS", "true");
+    Run::of(&mut command).exits(0).says(&["warning", "checks"]);
+    assert_eq!(actions(&Run::of(&mut command).exits(0)), ["unchanged prod/web"]);
+}
