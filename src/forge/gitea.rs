@@ -41,6 +41,7 @@ impl Gitea {
         #[derive(Deserialize)]
         struct Event {
             r#type: String,
+            created_at: jiff::Timestamp,
             user: Option<User>,
         }
         if let (State::Closed, Some(closed_at)) = (pull.state, pull.closed_at) {
@@ -51,6 +52,10 @@ impl Gitea {
             let url = self.repository.issue_url(pull.number, &["timeline"]);
             let events: Option<Vec<Event>> =
                 self.repository.api.get(with_query(url, &[("since", &since), ("before", &before)]))?;
+            let is_deletion = |event: &Event| {
+                event.r#type == "delete_branch" && event.created_at.duration_since(closed_at).as_secs().abs() <= 2
+            };
+            pull.closed_with_branch = events.iter().flatten().any(is_deletion);
             let closing = events.into_iter().flatten().rfind(|event| event.r#type == "close");
             pull.closed_by = closing.and_then(|event| event.user).map(|user| user.login);
         }

@@ -31,6 +31,8 @@ pub struct PullRequest {
     pub closed_at: Option<Timestamp>,
     /// Who closed it without merging, or deleted its branch. With a personal token, `me` may be the person too.
     pub closed_by: Option<String>,
+    /// Whether Gitea closed it because a branch of its name was deleted. Always false on GitHub.
+    pub closed_with_branch: bool,
     /// Its name in GitHub's GraphQL API.
     pub node_id: String,
 }

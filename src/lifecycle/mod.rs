@@ -18,8 +18,6 @@ mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
-
 pub use group::branch_of;
 pub use marker::{Marker, Newer, Progress};
 pub use refusal::{Withheld, withheld};
@@ -88,9 +86,6 @@ pub struct Ended {
     pub branch: String,
     pub marker: Marker,
     pub merged: bool,
-    /// The forge names the bot's account as the one that closed it. A person may share that account.
-    pub by_own_account: bool,
-    pub at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,15 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::SignedDuration;
-
 use super::group::{Group, groups};
 use super::{Ended, Key, State, Target, Value};
 use crate::config::ResourcePolicy;
 use crate::model::{Code, Finding};
-
-/// Gitea handles the deletion of a branch late, and then closes a new pull request from a branch of that name.
-const LATE_DELETION: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Clone, Debug, Default)]
 pub struct Withheld {
@@ -69,16 +64,9 @@ pub fn withheld(state: &State<'_>) -> Withheld {
 /// The merges and the refusals of each environment, newest first.
 fn history<'a>(state: &State<'a>) -> BTreeMap<&'a str, Vec<&'a Ended>> {
     let mut history: BTreeMap<&str, Vec<&Ended>> = BTreeMap::new();
-    let mut withdrawals = BTreeMap::new();
-    for ended in state.ended {
-        let follows_deletion = |at| ended.by_own_account && ended.at.duration_since(at) <= LATE_DELETION;
-        if ended.marker.progress.withdrawn && !ended.merged {
-            withdrawals.insert(&ended.branch, ended.at);
-        } else if ended.merged || !withdrawals.remove(&ended.branch).is_some_and(follows_deletion) {
-            history.entry(&ended.marker.environment).or_default().push(ended);
-        }
+    for ended in state.ended.iter().rev().filter(|ended| ended.merged || !ended.marker.progress.withdrawn) {
+        history.entry(&ended.marker.environment).or_default().push(ended);
     }
-    history.values_mut().for_each(|ended| ended.reverse());
     history
 }
 

@@ -1,4 +1,4 @@
-use jiff::SignedDuration;
+use jiff::Timestamp;
 
 use super::automerge::{self, Verdict};
 use super::*;
@@ -112,9 +112,7 @@ impl World {
         let index = self.branches.iter().position(|other| other.name.ends_with(branch)).unwrap();
         let Branch { name, marker, .. } = self.branches.remove(index);
         let number = self.ended.len() as u64 + 1;
-        let at = Timestamp::UNIX_EPOCH + SignedDuration::from_secs(number as i64);
-        let mut ended =
-            Ended { number, branch: name, marker: marker.unwrap(), merged: false, by_own_account: false, at };
+        let mut ended = Ended { number, branch: name, marker: marker.unwrap(), merged: false };
         how(&mut ended);
         self.ended.push(ended);
     }
@@ -196,18 +194,6 @@ fn a_refusal_holds_its_own_values_until_they_move() {
     assert_eq!(world.run([cpu("api", 100, 200), cpu("web", 1000, 460)]), ["Keep all 200m 420m"]);
     world.end("all", |ended| ended.merged = true);
     assert_eq!(world.run([cpu("web", 2000, 500)]), ["Open all 500m"]);
-}
-
-#[test]
-fn a_closing_by_the_late_deletion_of_a_branch_is_no_refusal() {
-    let mut world = World::new();
-    world.run([cpu("web", 1000, 500)]);
-    world.run([held("web", Code::Hpa)]);
-    world.run([cpu("web", 1000, 500)]);
-    world.end("web", |ended| ended.by_own_account = true);
-    assert_eq!(world.run([cpu("web", 1000, 500)]), ["Open web 500m"]);
-    world.end("web", |ended| ended.by_own_account = true);
-    assert_eq!(world.run([cpu("web", 1000, 500)]), ["Refused web"]);
 }
 
 #[test]

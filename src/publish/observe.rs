@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use git2::Oid;
+use jiff::SignedDuration;
 
 use super::Job;
 use crate::forge::{PullRequest, State};
 use crate::git::Sealed;
-use crate::lifecycle::{Branch, Ended, HandsOff, Marker, Newer, Progress};
+use crate::lifecycle::{Branch, Ended, HandsOff, Marker, Newer, Progress, Target};
+
+const LATE_DELETION: SignedDuration = SignedDuration::from_mins(2);
 
 pub struct Observed {
     /// The account that the token acts as. Empty without a forge.
@@ -107,7 +110,7 @@ impl Observed {
     pub fn ended(&self, job: &Job<'_>, closed: &[PullRequest]) -> Result<Vec<Ended>> {
         let mut ended = Vec::new();
         let mut refused = BTreeSet::new();
-        for pull in closed.iter().rev() {
+        for pull in closed.iter().rev().filter(|pull| !self.fell_to_late_deletion(pull)) {
             let Ok(Some(mut marker)) = self.marker_of(pull) else { continue };
             let merged = pull.state == State::Merged;
             if !merged && !marker.progress.withdrawn {
@@ -116,23 +119,25 @@ impl Observed {
             if marker.is_empty() && refused.contains(&pull.branch) {
                 marker = with_values_of_commit(job, pull, marker)?;
             }
-            ended.push(Ended {
-                number: pull.number,
-                branch: pull.branch.clone(),
-                marker,
-                merged,
-                by_own_account: pull.closed_by.as_ref() == Some(&self.me),
-                at: pull.closed_at.unwrap_or(pull.created_at),
-            });
+            ended.push(Ended { number: pull.number, branch: pull.branch.clone(), marker, merged });
         }
         Ok(ended)
+    }
+
+    /// Gitea handles the deletion of a branch late, and then closes a new pull request from a branch of that name.
+    /// A person who deletes the new branch itself does so under their own account, and it is gone afterwards.
+    fn fell_to_late_deletion(&self, pull: &PullRequest) -> bool {
+        let head = self.seen.get(&pull.branch).and_then(|seen| seen.head);
+        pull.closed_with_branch
+            && pull.closed_at.is_some_and(|at| at.duration_since(pull.created_at) <= LATE_DELETION)
+            && (pull.closed_by.as_ref() == Some(&self.me) || head.is_some_and(|head| head.to_string() == pull.head_sha))
     }
 }
 
 fn out_of_reach(job: &Job<'_>, marker: &Marker) -> Option<HandsOff> {
     let (scope, targets) = (&job.settings.scope, marker.targets());
     let group_by = job.config.pull_requests.group_by;
-    let is_ours = |first: &&crate::lifecycle::Target| {
+    let is_ours = |first: &&Target| {
         scope.shard.is_none_or(|shard| shard.holds(group_by, &first.environment, &first.app, &first.workload))
     };
     if !targets.first().is_none_or(is_ours) {

@@ -148,7 +148,9 @@ impl Run {
     }
 
     pub fn report(&self) -> Report {
-        let is_held = |one: &Published| matches!(one.action, Status::Waiting | Status::Refused | Status::Edited | Status::Skipped);
+        let is_held = |one: &Published| {
+            matches!(one.action, Status::Waiting | Status::Refused | Status::Edited | Status::Skipped)
+        };
         let purpose = if self.pull_requests.iter().any(is_held) { Purpose::HeldBack } else { Purpose::Plan };
         Report::for_purpose(purpose, &self.plan, self.prices.as_ref())
     }

@@ -37,7 +37,8 @@ struct Entry {
 }
 
 impl Ledger {
-    /// Adds what `cluster` says now of the workloads that are `ours`, and drops the days that `soak` no longer needs.
+    /// Does in memory what [`Self::publish`] does to a remote.
+    #[cfg(test)]
     pub fn record(
         &mut self,
         cluster: &Cluster,

@@ -28,7 +28,8 @@ impl Ledger {
         ledger
     }
 
-    /// Does what [`Self::record`] does to the remote's ledger. After a lost race it records again on the winner's.
+    /// Adds what `cluster` says now of the workloads that are `ours`, and drops the days that `soak` no longer needs.
+    /// After a lost race it records again, on the winner's ledger.
     pub fn publish(
         mirror: &Mirror,
         author: &Author,

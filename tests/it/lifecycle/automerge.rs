@@ -10,6 +10,7 @@ crate::on_both_forges!(
     it_merges_directly_only_if_the_config_says_so,
     a_cut_that_undoes_a_persons_raise_needs_a_person,
     it_needs_a_proof_by_the_real_renderer,
+    memory_that_keeps_rising_needs_a_person,
 );
 
 fn config(automerge: &str, more: &str) -> String {
@@ -82,10 +83,8 @@ fn it_needs_a_proof_by_the_real_renderer(forge: &TestForge) {
     assert_eq!(actions(&run), ["opened prod/web"]);
 }
 
-#[test]
-fn memory_that_keeps_rising_needs_a_person() {
-    let forge = TestForge::github();
-    let site = plain(&forge, &config("automerge: all, ", "pullRequests: {mergeDirectly: true}"));
+fn memory_that_keeps_rising_needs_a_person(forge: &TestForge) {
+    let site = plain(forge, &config("automerge: all, ", "pullRequests: {mergeDirectly: true}"));
     for target in ["1/2Gi", "1/3Gi", "1/4Gi", "1/5Gi"] {
         site.run(&[wants("web", target)]);
     }

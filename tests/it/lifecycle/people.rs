@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::harness::{container, deployment, yaml};
+use crate::harness::{Run, container, deployment, yaml};
 use crate::publish::site::{Site, actions, wants};
-use crate::support::forge::{BOT, TestForge};
+use crate::support::forge::{BOT, TestForge, git};
 
 crate::on_both_forges!(
     an_edited_branch_is_never_overwritten_closed_or_deleted,
@@ -13,6 +13,7 @@ crate::on_both_forges!(
     a_reopened_pull_request_takes_its_refusal_back,
     a_refusal_of_more_values_than_a_body_holds_stands_without_its_branch,
     a_marker_that_someone_else_wrote_counts_for_nothing,
+    a_person_can_refuse_under_the_account_that_the_bot_uses,
 );
 
 fn an_edited_branch_is_never_overwritten_closed_or_deleted(forge: &TestForge) {
@@ -114,6 +115,33 @@ fn a_marker_that_someone_else_wrote_counts_for_nothing(forge: &TestForge) {
     site.run(&[wants("web", "1/1Gi")]);
     assert!(forge.pull(copy).open && forge.comments(copy).is_empty());
     forge.close(copy);
+    assert_eq!(site.run(&[wants("web", "2/1Gi")]), ["opened prod/web"]);
+}
+
+fn a_person_can_refuse_under_the_account_that_the_bot_uses(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    let persons_token = url::Url::parse(&forge.person_url()).unwrap().password().unwrap().to_owned();
+    let run = |target| {
+        let run = Run::of(site.command(&[wants("web", target)], &[]).env("RIGHTSIZER_TOKEN", &persons_token));
+        forge.settle();
+        actions(&run.exits(0)).concat()
+    };
+    assert_eq!(["2/1Gi", "1/1Gi", "2/1Gi"].map(run), ["opened prod/web", "closed prod/web", "opened prod/web"]);
+    forge.close(2);
+    assert_eq!(run("2/1Gi"), "refused prod/web");
+}
+
+#[test]
+#[ignore = "needs gitea; run scripts/test"]
+fn giteas_late_handling_of_a_deleted_branch_is_no_refusal() {
+    let forge = TestForge::gitea();
+    let site = Site::new(&forge, &["web"], "");
+    site.run(&[wants("web", "2/1Gi")]);
+    // The race cannot be forced, but it ends like this: closed by a deletion that the bot's account made.
+    let as_bot = forge.git_url.replace("://", &format!("://{BOT}:{}@", forge.token));
+    git(site.repo.path(), &["push", "-q", &as_bot, &format!(":{}", site.only_open().branch)]);
+    forge.settle();
+    assert!(forge.open_pulls().is_empty());
     assert_eq!(site.run(&[wants("web", "2/1Gi")]), ["opened prod/web"]);
 }
 

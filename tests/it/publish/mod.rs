@@ -140,7 +140,7 @@ fn cuts_soak_in_the_ledger_and_rises_do_not_wait(forge: &TestForge) {
     let pull = site.only_open();
     assert!(site.diff(&pull.branch).contains("600m") && pull.body.contains('█'), "{}", pull.body);
 
-    // Losing the ledger starts the soak again. The cut was proposed on a whole week's evidence, and that is now gone.
+    // A lost ledger is started again, and the pull request settles at once.
     forge.push(site.repo.path(), &[&format!(":{LEDGER}")]);
     site.run(&cluster);
     assert!(site.refs().contains(LEDGER));
