@@ -67,7 +67,8 @@ impl Mirror {
 
     /// Opened anew each time, since an open repository does not notice that its history has been deepened.
     pub(super) fn open(&self) -> Result<Repository> {
-        Repository::open_bare(self.git_dir()).context("cannot open the clone")
+        // Not `open_bare`, which ignores where a shallow history ends.
+        Repository::open(self.git_dir()).context("cannot open the clone")
     }
 
     /// The name of the base branch: `wanted`, or else the remote's default.
