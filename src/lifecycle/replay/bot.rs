@@ -112,7 +112,7 @@ impl Strategy for Bot {
             let Action::Open(content) = step.action else { continue };
             changed.push(self.merge(&content.decisions[0], requests, now));
             let (number, branch, marker) = (self.ended.len() as u64 + 1, step.branch, content.marker);
-            self.ended.push(Ended { number, branch, marker, merged: true, by_own_account: false, at: now });
+            self.ended.push(Ended { number, branch, marker, merged: true });
         }
         changed
     }
