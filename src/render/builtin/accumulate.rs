@@ -36,6 +36,8 @@ impl Accumulated {
         let mut steps = transform::steps(directory, kustomization, &config).map_err(here)?;
         steps.extend(listed_transformers(directory, &kustomization.transformers)?);
         steps.iter().try_for_each(|step| step.run(&mut self.resources, directory.reader)).map_err(here)?;
+        let searched = self.resources.len() + self.vars.len() + kustomization.vars.len();
+        directory.reader.budget.search(searched.saturating_mul(kustomization.vars.len())).map_err(here)?;
         vars::bind(&mut self.resources, &kustomization.vars).map_err(here)?;
         self.declare(kustomization.vars.iter().cloned()).map_err(here)
     }

@@ -32,7 +32,7 @@ impl Budget {
 
     /// For a value that is put `depth` levels into an object.
     pub fn value(&self, value: &Value, depth: usize) -> Result<()> {
-        if depth + self::depth(value) > MAX_NESTING {
+        if depth > 0 && depth + self::depth(value) > MAX_NESTING {
             return Err(Error::PastLimit(format!("a value is nested past the limit of {MAX_NESTING} levels")));
         }
         spend(&self.values, weight(value), MAX_VALUES, "values")
@@ -54,10 +54,10 @@ impl Budget {
 
     /// For one side of a merge, in which each item of a list is compared with the others.
     pub fn merge(&self, value: &Value) -> Result<()> {
-        self.steps(sum(value, &|value| 2 + value.as_array().map_or(0, |items| items.len().saturating_pow(2) / 8)))
+        self.steps(sum(value, &|value| 2 + value.as_array().map_or(0, |items| items.len().saturating_pow(2) / 3)))
     }
 
-    fn steps(&self, count: usize) -> Result<()> {
+    pub fn steps(&self, count: usize) -> Result<()> {
         spend(&self.steps, count, MAX_STEPS, "steps")
     }
 }

@@ -155,7 +155,7 @@ fn wrapped_base64(bytes: &[u8]) -> String {
 
 fn insert_unless_empty(fields: &mut Map<String, Value>, name: &str, pairs: Map<String, Value>) {
     if pairs.is_empty() {
-        fields.shift_remove(name);
+        fields.swap_remove(name);
     } else {
         fields.insert(name.into(), pairs.into());
     }

@@ -22,7 +22,7 @@ pub struct Image {
 /// Kustomize changes every container that it can find, and then the specs' fields. So a suffix is often added twice.
 pub fn apply(resources: &mut [Resource], image: &Image, specs: &[FieldSpec], budget: &Budget) -> Result<()> {
     const WORD: &str = "[a-zA-Z0-9_.{}-]*";
-    let pattern = Pattern::new(&image.name, || format!("^{}(:{WORD})?(@sha256:{WORD})?$", image.name))?;
+    let pattern = Pattern::new(&image.name, budget, || format!("^{}(:{WORD})?(@sha256:{WORD})?$", image.name))?;
     let mut update = |value: &mut Value| {
         if scalar::is_collection(value) {
             return decline("an image is not a string");

@@ -16,6 +16,10 @@ fn perform(object: &mut Value, operation: &Value, budget: &Budget) -> Result<()>
     let depth = path.matches('/').count();
     // Kustomize's own records are among the annotations, where they would be seen.
     let is_read_whole = |path: &str| ["", "/metadata", "/metadata/annotations"].contains(&path);
+    // An item that comes or goes moves all those after it.
+    for changed in [&path, &from] {
+        budget.steps(parent(object, changed).and_then(|(list, _)| list.as_array()).map_or(0, Vec::len))?;
+    }
     let done = match &*op {
         _ if path.is_empty() => return decline("a JSON patch has an operation with no path"),
         "test" if is_read_whole(&path) => return decline(format!("a JSON patch tests {path}")),
@@ -102,7 +106,7 @@ fn replace(object: &mut Value, path: &str, value: Value) -> Option<()> {
 
 fn remove(object: &mut Value, path: &str) -> Option<Value> {
     match parent(object, path)? {
-        (Value::Object(fields), key) => fields.shift_remove(&key),
+        (Value::Object(fields), key) => fields.swap_remove(&key),
         (Value::Array(items), step) => Some(items.remove(index(&step, items.len())?)),
         _ => None,
     }

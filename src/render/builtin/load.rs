@@ -1,6 +1,6 @@
 //! From YAML documents to objects: lists are unwrapped, and empty documents dropped.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use serde_json::Value;
 
@@ -85,23 +85,19 @@ pub fn is_unclear(value: &Value) -> bool {
 /// Gives labels or annotations the text that they were written with: `1.10` keeps its zero. A key with no
 /// value stays null, since a merge may yet drop it.
 pub fn respell(resources: &mut [Resource], field: &str, scalars: &[Scalar]) {
+    let mut by_place: HashMap<Place, &mut Resource> =
+        resources.iter_mut().filter_map(|resource| Some((resource.as_written.clone()?, resource))).collect();
     for written in scalars.iter().filter(|written| !written.text.is_empty()) {
-        let [.., Key::Field(outer), Key::Field(inner), Key::Field(key)] = written.place.path.as_slice() else {
+        let [object @ .., Key::Field(outer), Key::Field(inner), Key::Field(key)] = written.place.path.as_slice() else {
             continue;
         };
         if outer != "metadata" || inner != field {
             continue;
         }
-        let holds = |object: &Place| relative(&written.place, object).is_some_and(|path| path.len() == 3);
-        if let Some(resource) = resources.iter_mut().find(|resource| resource.as_written.as_ref().is_some_and(holds))
+        if let Some(resource) = by_place.get_mut(&Place { document: written.place.document, path: object.to_vec() })
             && let Some(value) = resource.metadata_mut().and_then(|metadata| metadata.get_mut(field)?.get_mut(key))
         {
             *value = written.text.as_str().into();
         }
     }
-}
-
-/// The path to a place from an object that holds it.
-pub fn relative<'a>(place: &'a Place, object: &Place) -> Option<&'a [Key]> {
-    place.path.strip_prefix(object.path.as_slice()).filter(|_| place.document == object.document)
 }

@@ -60,7 +60,7 @@ pub fn remove_null(value: &mut Value, path: &[Key], schema: Schema) {
     let schema = schema.or_of(value);
     match (value, path, schema) {
         (Value::Object(fields), [Key::Field(name)], _) if fields.get(name) == Some(&Value::Null) => {
-            fields.shift_remove(name);
+            fields.swap_remove(name);
         }
         (Value::Object(fields), [Key::Field(name), rest @ ..], _) => {
             fields.get_mut(name).into_iter().for_each(|field| remove_null(field, rest, schema.field(name)));
@@ -131,7 +131,7 @@ fn settle(value: &mut Value, patch: Patch, schema: Schema) -> Result<Outcome> {
     match (value, schema) {
         (Value::Object(fields), _) => {
             if is_own {
-                fields.shift_remove(DIRECTIVE);
+                fields.swap_remove(DIRECTIVE);
             }
             each_field(fields, schema, |_| patch)?;
         }
@@ -168,7 +168,7 @@ fn each_field<'a>(fields: &mut Map<String, Value>, schema: Schema, patch: impl F
         }
     }
     for name in deleted {
-        fields.shift_remove(&name);
+        fields.swap_remove(&name);
     }
     Ok(())
 }

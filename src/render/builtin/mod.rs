@@ -7,6 +7,7 @@
 //! - Whether a number or boolean that is patched over a string becomes a string. Kustomize keeps the old value's
 //!   quotes; the reader knows of them only where the old value could not do without, as in `"2"`.
 //! - The spelling of a number that becomes a string (`0.50`, `0x10`). Its value is kept.
+//! - The blank line that kustomize adds before an indented line of a folded (`>`) string.
 //! - A date without quotes, which kustomize prints as a full timestamp.
 //! - Kustomize's refusal of some YAML that the parser here takes, such as a key that is a bare number.
 //!

@@ -120,7 +120,7 @@ impl Patch {
         let reader = directory.reader;
         let source = Source::of(directory, &entry.path, entry.patch.trim())?;
         let documents = source.documents(reader)?;
-        let selector = entry.target.as_ref().map(Selector::new).transpose()?;
+        let selector = entry.target.as_ref().map(|target| Selector::new(target, &reader.budget)).transpose()?;
         if documents.values.iter().any(|document| document.as_array().is_some_and(|list| !list.is_empty())) {
             let Some(selector) = selector else { return invalid("a JSON patch needs a `target`") };
             let operations = source.operations(reader, &documents)?;
@@ -150,7 +150,8 @@ impl Patch {
         };
         let source = Source::of(directory, &entry.path, &entry.patch)?;
         let operations = source.operations(directory.reader, &source.documents(directory.reader)?)?;
-        let action = Action::Json { selector: Selector::new(target)?, operations, remembers: false };
+        let action =
+            Action::Json { selector: Selector::new(target, &directory.reader.budget)?, operations, remembers: false };
         Ok(Self { file: source.file(), action })
     }
 
@@ -268,8 +269,10 @@ fn merge_into(resource: &mut Resource, patch: &Value, options: Options, reader: 
 fn drop_blanks(resource: &mut Resource, reader: &Reader) -> Result<()> {
     let Some(object) = resource.as_written.take() else { return Ok(()) };
     if scalar::any(&resource.value, &Value::is_null) {
-        for blank in reader.blanks(&resource.file)?.iter() {
-            let path = load::relative(blank, &object).unwrap_or_default();
+        let blanks = reader.blanks(&resource.file)?;
+        reader.budget.steps(blanks.len())?;
+        for blank in blanks.iter().filter(|blank| blank.document == object.document) {
+            let path = blank.path.strip_prefix(object.path.as_slice()).unwrap_or_default();
             merge::remove_null(&mut resource.value, path, Schema::Unknown);
         }
     }

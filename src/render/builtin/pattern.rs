@@ -1,8 +1,12 @@
 //! The regular expressions in targets and image names. Nearly all are plain names, which need no compiling.
 
-use regex::Regex;
+use regex::bytes::{Regex, RegexBuilder};
 
+use super::budget::Budget;
 use super::{Result, decline};
+
+const MAX_COMPILED_BYTES: usize = 64 << 10;
+const STEPS_TO_COMPILE: usize = 10_000;
 
 pub enum Pattern {
     /// Its only special character is the dot.
@@ -12,19 +16,21 @@ pub enum Pattern {
 
 impl Pattern {
     /// Matches a whole text.
-    pub fn whole(pattern: &str) -> Result<Self> {
-        Self::new(pattern, || format!("^(?:{pattern})$"))
+    pub fn whole(pattern: &str, budget: &Budget) -> Result<Self> {
+        Self::new(pattern, budget, || format!("^(?:{pattern})$"))
     }
 
     /// `expression` is what to compile if the pattern is not plain.
-    pub fn new(pattern: &str, expression: impl FnOnce() -> String) -> Result<Self> {
+    pub fn new(pattern: &str, budget: &Budget, expression: impl FnOnce() -> String) -> Result<Self> {
         if is_plain(pattern) {
             return Ok(Self::Plain(pattern.into()));
         }
         // Go reads these differently, or refuses them.
         let differs = ["[[", "&&", "--", "~~", "(?", "\\<", "\\>", "**", "*+", "++", "?*", "?+", "+*"];
         let is_portable = !differs.iter().any(|text| pattern.contains(text));
-        match Regex::new(&expression()) {
+        budget.steps(STEPS_TO_COMPILE)?;
+        // As in Go, `\w` and `\d` are ASCII.
+        match RegexBuilder::new(&expression()).unicode(false).size_limit(MAX_COMPILED_BYTES).build() {
             Ok(regex) if is_portable => Ok(Self::Regex(regex)),
             _ => decline(format!("`{pattern}` is not a regular expression that the reader understands")),
         }
@@ -34,7 +40,7 @@ impl Pattern {
     pub fn matches(&self, text: &str) -> bool {
         match self {
             Self::Plain(pattern) => pattern.is_empty() || after(pattern, text) == Some(""),
-            Self::Regex(regex) => regex.is_match(text),
+            Self::Regex(regex) => regex.is_match(text.as_bytes()),
         }
     }
 }

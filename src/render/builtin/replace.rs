@@ -159,8 +159,9 @@ fn touches_records(path: &[Step]) -> bool {
 impl Destination {
     fn fill(&self, resources: &mut [Resource], value: &Value, budget: &Budget) -> Result<()> {
         let Some(select) = &self.select else { return invalid("a replacement's target needs `select`") };
-        let select = Selector::new(select)?;
-        let rejects: Vec<_> = self.reject.iter().map(|each| Ok((each, Selector::new(each)?))).collect::<Result<_>>()?;
+        let select = Selector::new(select, budget)?;
+        let rejects: Vec<_> =
+            self.reject.iter().map(|each| Ok((each, Selector::new(each, budget)?))).collect::<Result<_>>()?;
         let is_rejected = |resource: &Resource| {
             rejects.iter().any(|(target, selector)| {
                 target.has_pairs() && selector.fits_pairs(resource)

@@ -186,7 +186,7 @@ impl Resource {
     pub fn set_metadata(&mut self, field: &str, text: &str) {
         let Some(metadata) = self.metadata_mut() else { return };
         if text.is_empty() {
-            metadata.shift_remove(field);
+            metadata.swap_remove(field);
         } else if metadata.get(field).is_none_or(|present| present != text) {
             metadata.insert(field.into(), text.into());
         }
@@ -202,7 +202,7 @@ impl Resource {
                     *value = if value.is_null() { null.into() } else { scalar::text(value).into() };
                 }
             }
-            Some(_) => drop(metadata.shift_remove(field)),
+            Some(_) => drop(metadata.swap_remove(field)),
             None => {}
         }
     }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::budget::Budget;
 use super::pattern::Pattern;
 use super::resource::Resource;
 use super::{Result, decline, scalar};
@@ -40,13 +41,13 @@ pub struct Selector {
 }
 
 impl Selector {
-    pub fn new(target: &Target) -> Result<Self> {
+    pub fn new(target: &Target, budget: &Budget) -> Result<Self> {
         Ok(Self {
-            group: Pattern::whole(&target.group)?,
-            version: Pattern::whole(&target.version)?,
-            kind: Pattern::whole(&target.kind)?,
-            name: Pattern::whole(&target.name)?,
-            namespace: Pattern::whole(&target.namespace)?,
+            group: Pattern::whole(&target.group, budget)?,
+            version: Pattern::whole(&target.version, budget)?,
+            kind: Pattern::whole(&target.kind, budget)?,
+            name: Pattern::whole(&target.name, budget)?,
+            namespace: Pattern::whole(&target.namespace, budget)?,
             labels: requirements(&target.label_selector)?,
             annotations: requirements(&target.annotation_selector)?,
         })

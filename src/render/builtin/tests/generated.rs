@@ -169,7 +169,7 @@ impl Growing {
 fn target(dice: &mut Dice, object: &Value) -> Value {
     let all = json!({
         "kind": object["kind"],
-        "name": dice.pick(&[object["metadata"]["name"].as_str().unwrap(), "web", "web.*", "api|web", "w.b"]),
+        "name": dice.pick(&[object["metadata"]["name"].as_str().unwrap(), "web", "web.*", "api|web", "w.b", r"\w+"]),
         "namespace": dice.pick(NAMESPACES),
         "group": "apps",
         "labelSelector": dice.pick(&["app=a", "tier", "!team", "app!=b,tier notin (a, 1)"]),

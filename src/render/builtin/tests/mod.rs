@@ -42,8 +42,8 @@ fn kustomize(directory: &Path, unrestricted: bool) -> std::result::Result<Vec<Va
 enum Verdict {
     /// Every field of every object is equal, and so is their order.
     Same,
-    /// As `Same`, but for a number or boolean that kustomize puts in quotes.
-    SameButForQuotes,
+    /// As `Same`, but for quotes that kustomize puts on a number or boolean, or blank lines that it adds to a string.
+    SameButForSpelling,
     BothRefuse,
     Declined,
 }
@@ -58,7 +58,7 @@ fn judge(ours: &Result<Vec<Value>>, directory: &Path, unrestricted: bool) -> std
             let (ours, theirs) = (Value::from(ours.clone()), Value::from(theirs));
             match (difference(&ours, &theirs, false), difference(&ours, &theirs, true)) {
                 (None, _) => Ok(Verdict::Same),
-                (Some(_), None) => Ok(Verdict::SameButForQuotes),
+                (Some(_), None) => Ok(Verdict::SameButForSpelling),
                 (_, Some(difference)) => Err(difference),
             }
         }
@@ -68,9 +68,9 @@ fn judge(ours: &Result<Vec<Value>>, directory: &Path, unrestricted: bool) -> std
     }
 }
 
-fn difference(ours: &Value, theirs: &Value, ignore_quotes: bool) -> Option<String> {
+fn difference(ours: &Value, theirs: &Value, lenient: bool) -> Option<String> {
     let inside = |step: &dyn std::fmt::Display, ours: Option<&Value>, theirs: Option<&Value>| match (ours, theirs) {
-        (Some(ours), Some(theirs)) => difference(ours, theirs, ignore_quotes).map(|rest| format!("/{step}{rest}")),
+        (Some(ours), Some(theirs)) => difference(ours, theirs, lenient).map(|rest| format!("/{step}{rest}")),
         _ => Some(format!("/{step}: the reader has {ours:.300?}, kustomize {theirs:.300?}")),
     };
     match (ours, theirs) {
@@ -83,11 +83,14 @@ fn difference(ours: &Value, theirs: &Value, ignore_quotes: bool) -> Option<Strin
         }
         // Go prints 1.0 as 1.
         (Value::Number(ours), Value::Number(theirs)) if ours.as_f64() == theirs.as_f64() => None,
-        (Value::Number(_) | Value::Bool(_), Value::String(text)) if ignore_quotes && scalar::text(ours) == *text => {
-            None
-        }
+        (Value::Number(_) | Value::Bool(_), Value::String(text)) if lenient && scalar::text(ours) == *text => None,
+        (Value::String(ours), Value::String(theirs)) if lenient && filled_lines(ours).eq(filled_lines(theirs)) => None,
         _ => (ours != theirs).then(|| format!(": the reader has {ours}, kustomize {theirs}")),
     }
+}
+
+fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive('\n').filter(|line| *line != "\n")
 }
 
 fn tally(verdicts: impl IntoIterator<Item = Verdict>) -> BTreeMap<Verdict, usize> {
