@@ -62,9 +62,14 @@ pub fn pair(roster: &mut Roster, apps: &Apps, renderer: &Renderer, tree: &Tree, 
         let is_shared = |file: &RepoPath| files(source).is_some_and(|theirs| theirs.contains(file));
         let is_inherited =
             |slot: &Slot| apps.upkeep[app_of(heir)].1.kept.get(slot).is_some_and(|setting| setting.inherited);
+        let workload = &roster.subjects[heir].workload;
+        let is_marked = |slot: &Slot, at: &Location| {
+            let value = workload.pod.container(&slot.container).and_then(|container| container.sizes[slot.field]);
+            value.is_some_and(|value| write::helm::inherited::is_marked(tree, at, value))
+        };
         let all = origins.get(&app_of(heir)).into_iter().flatten();
         let own = all.filter(|(slot, at)| {
-            slot.workload == roster.subjects[heir].workload.id && !is_shared(&at.file) && !is_inherited(slot)
+            slot.workload == workload.id && !is_shared(&at.file) && !is_inherited(slot) && !is_marked(slot, at)
         });
         own.map(|(slot, _)| (slot.container.clone(), slot.field.resource)).collect()
     };

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::chart::Stager;
 use super::fetch::Wanted;
 use super::{Install, post_render};
-use crate::model::{ChartLocation, Code, Engine, Finding, RepoPath};
+use crate::model::{ChartLocation, Code, Engine, Finding, RepoPath, WorkloadId};
 use crate::render::program::{Network, Outcome, Scratch};
 use crate::render::{Error, Purpose, Rendered, Renderer, manifests};
 use crate::tree::Tree;
@@ -102,7 +102,8 @@ impl<'a> Bench<'a> {
         Ok(Rendered { objects, engine: Engine::Helm, warnings: warning.into_iter().collect() })
     }
 
-    /// The objects with one more layer on top. No schema is checked, since the layer may hold markers.
+    /// The objects with one more layer on top. No schema is checked, since the layer may hold markers. Hooks are among
+    /// them, since a key may size those too.
     pub fn try_layer(&self, layer: &Value) -> Result<Vec<Value>, Error> {
         let file = self.scratch.repository().join("trial.yaml");
         write(&file, &yaml::emit(layer))?;
@@ -123,7 +124,7 @@ impl<'a> Bench<'a> {
     /// Aliases, imports, globals and packed subcharts are Helm's business, so a template prints what it makes of them.
     fn values_by_helm(&self) -> Result<Value, Error> {
         let template = chart_directory(&self.scratch).join("templates").join("rightsizer-values.yaml");
-        write(&template, &format!("kind: {DUMP_KIND}\njson: {{{{ toJson .Values | toJson }}}}\n"))?;
+        write(&template, &format!("apiVersion: v1\nkind: {DUMP_KIND}\njson: {{{{ toJson .Values | toJson }}}}\n"))?;
         let objects = self.template(None);
         write(&template, "")?;
         let dump = objects?.into_iter().find(|object| object["kind"] == DUMP_KIND).unwrap_or_default();
@@ -139,7 +140,7 @@ impl<'a> Bench<'a> {
     fn template(&self, trial: Option<&Path>) -> Result<Vec<Value>, Error> {
         let install = &self.install;
         let mut command = self.scratch.command(&super::program()?, Network::Unused);
-        command.args(["template", "--no-hooks", "--skip-tests"]);
+        command.args(["template", "--skip-tests"]).args(trial.is_none().then_some("--no-hooks"));
         command.arg(format!("--namespace={}", install.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)));
         command.args(API_VERSIONS.map(|version| format!("--api-versions={version}"))).args(&install.flags);
         command.args((install.skips_schema || trial.is_some()).then_some("--skip-schema-validation"));
@@ -161,6 +162,8 @@ impl<'a> Bench<'a> {
         if install.namespace.is_none() {
             objects.iter_mut().for_each(forget_default_namespace);
         }
+        // A template that ranges over `keys` prints its objects in any order, and renders are compared by position.
+        objects.sort_by_cached_key(|object| WorkloadId::of(object, None));
         Ok(objects)
     }
 }

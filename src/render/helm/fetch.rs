@@ -19,7 +19,7 @@ use crate::render::{Error, Renderer, host_of};
 use crate::tree::Tree;
 use crate::yaml;
 
-/// How long the chart for a version range, or for a tag such as `latest`, is used before asking again.
+/// How long the chart for a version range is used before asking again.
 const RANGE_LIFETIME_SECONDS: u64 = 3600;
 /// Helm's own variable for the file of `helm registry login`. It reaches only the `helm` that downloads.
 const REGISTRY_CONFIG: &str = "HELM_REGISTRY_CONFIG";
@@ -28,7 +28,7 @@ const REGISTRY_CONFIG: &str = "HELM_REGISTRY_CONFIG";
 pub struct Wanted {
     pub repository: String,
     pub name: String,
-    /// A version, a range, or in a registry also a tag or digest.
+    /// A version, a range, or in a registry also a digest.
     pub version: Option<String>,
     pub plain_http: bool,
 }
@@ -137,10 +137,8 @@ impl Helm<'_> {
 
     fn pull(&self, wanted: &Wanted, into: &Path) -> Result<(), Error> {
         let (repository, version) = (wanted.repository.trim_end_matches('/'), wanted.version());
-        let is_tag = version.starts_with(|c: char| c.is_ascii_alphabetic()) && !version.contains(['.', ' ']);
         let (url, version) = match repository.starts_with("oci://") {
             true if version.starts_with("sha256:") => (format!("{repository}/{}@{version}", wanted.name), None),
-            true if is_tag => (format!("{repository}/{}:{version}", wanted.name), None),
             true => (format!("{repository}/{}", wanted.name), Some(format!("--version={version}"))),
             false => (self.look_up(wanted)?, None),
         };

@@ -177,7 +177,8 @@ fn path_in_source(path: &str) -> Option<RepoPath> {
 fn artifact(source: &Value) -> ChartLocation {
     let (repository, name) = text(&source["url"]).trim_end_matches('/').rsplit_once('/').unwrap_or_default();
     let version = ["digest", "semver", "tag"].iter().find_map(|key| word(&source["ref"][key]));
-    let version = Some(version.unwrap_or_else(|| "latest".to_owned()));
+    // Helm pulls by version and not by tag, so `latest` is the newest. A tag spells a version's `+` as `_`.
+    let version = version.filter(|version| version != "latest").map(|version| version.replace('_', "+"));
     ChartLocation::Remote { repository: repository.to_owned(), name: name.to_owned(), version }
 }
 

@@ -36,10 +36,11 @@ pub fn complete(
         for (slot, key) in settlement.keys.iter().filter(|(slot, _)| after.get(slot) != settlement.outcome(slot)) {
             lost.push((key.clone(), spell(settlement.outcome(slot), slot.field)));
         }
-        for (id, resources) in &settlement.before.0 {
+        for (id, resources) in &settlement.before.resources {
             let Some(block) = block_of(settlement.keys, id) else { continue };
-            let is_lost =
-                |(key, value): &(Place, &Value)| after.0.get(id).and_then(|now| keys::get(now, key)) != Some(value);
+            let is_lost = |(key, value): &(Place, &Value)| {
+                after.resources.get(id).and_then(|now| keys::get(now, key)) != Some(value)
+            };
             lost.extend(extras(resources).filter(is_lost).map(|(key, value)| (block.join(key.path), value.clone())));
         }
         lost.retain(|(key, _)| has_home(key) && !writes.contains_key(key));
@@ -53,7 +54,7 @@ pub fn complete(
 
 /// The keys that `complete` may need beside those of CPU and memory.
 pub fn extra_keys(traced: &Traced, before: &Containers) -> BTreeSet<Place> {
-    let blocks = before.0.iter().filter_map(|(id, resources)| Some((block_of(&traced.keys, id)?, resources)));
+    let blocks = before.resources.iter().filter_map(|(id, resources)| Some((block_of(&traced.keys, id)?, resources)));
     let blocks = blocks.filter(|_| traced.is_planted);
     blocks.flat_map(|(block, resources)| extras(resources).map(move |(key, _)| block.join(key.path))).collect()
 }

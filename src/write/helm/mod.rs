@@ -39,7 +39,7 @@ type Writes = BTreeMap<Place, Value>;
 pub fn draft(job: &Job) -> Result<Draft> {
     let namespace = job.app.namespace.as_deref();
     let bench = job.context.renderer.bench(job.tree, &job.app.source)?;
-    let before = Containers::of(&bench.render()?.objects, namespace);
+    let before = Containers::of(&bench.try_layer(&serde_json::Map::new().into())?, namespace);
     let values = bench.values()?;
     let wanted: Vec<Slot> =
         job.wanted.iter().flat_map(|(decision, _)| changes_of(decision)).map(|change| slot_of(&change)).collect();
@@ -118,7 +118,7 @@ fn changes(job: &Job, settlement: &Settlement, files: &BTreeMap<Place, RepoPath>
             cause: if is_own_wish || settlement.feeders(key).count() == 1 { Cause::Sizing } else { Cause::SharedKey },
         })
     };
-    settlement.keys.iter().filter_map(change).collect()
+    settlement.keys.iter().filter(|(slot, _)| !settlement.is_hook(slot)).filter_map(change).collect()
 }
 
 /// The line that sets each of the app's sizes today. One that a remote chart sets has none.

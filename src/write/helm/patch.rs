@@ -47,7 +47,7 @@ pub fn write(
     ensure!(entry.patch.is_object(), "{} has a JSON patch for this release; make it a merge patch", file.path);
     for (key, value) in in_usual_order(writes) {
         keys::put(&mut entry.patch, &Value::Null, &in_patch(key), value.clone());
-        let slots: Vec<&Slot> = settlement.feeders(key).collect();
+        let slots: Vec<&Slot> = settlement.feeders(key).filter(|slot| !settlement.is_hook(slot)).collect();
         let names: Vec<String> = match slots.first() {
             Some(first) => {
                 record_beneath(&mut entry, key, first.field, slots.iter().filter_map(|slot| bare.get(slot)).max());

@@ -45,7 +45,7 @@ impl<'a> Settlement<'a> {
             (id.clone(), Party { current, goal, is_wanted: among(wanted).is_some(), decision })
         };
         let mut settlement =
-            Self { before, keys, parties: before.0.keys().map(party).collect(), values: BTreeMap::new() };
+            Self { before, keys, parties: before.resources.keys().map(party).collect(), values: BTreeMap::new() };
         for key in keys.values().collect::<BTreeSet<_>>() {
             let value = settlement.largest_need(key);
             settlement.values.insert(key, value);
@@ -57,6 +57,10 @@ impl<'a> Settlement<'a> {
 
     pub fn party(&self, slot: &Slot) -> Option<&Party<'a>> {
         self.parties.get(&container_of(slot))
+    }
+
+    pub fn is_hook(&self, slot: &Slot) -> bool {
+        self.before.hooks.contains(&slot.workload)
     }
 
     pub fn reasoning(&self, slot: &Slot) -> Option<&'a Reasoning> {
@@ -207,7 +211,9 @@ mod tests {
         }
         let wanted: Vec<_> = decisions.iter().filter(|each| each.1).map(|each| &each.0).collect();
         let all: Vec<_> = decisions.iter().map(|each| &each.0).collect();
-        let writes = Settlement::between(&wanted, &all, &Containers(before), &keys).writes();
+        let writes =
+            Settlement::between(&wanted, &all, &Containers { resources: before, ..Containers::default() }, &keys)
+                .writes();
         let written = |(key, value): (&Place, &Value)| format!("{key}={}", value.as_str().unwrap_or("null"));
         writes.iter().rev().map(written).collect::<Vec<_>>().join(" ")
     }

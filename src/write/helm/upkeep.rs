@@ -41,7 +41,7 @@ pub fn tend(renderer: &Renderer, tree: &Tree, app: &App, release: &Release, prun
 
     let recorded = recorded(old, &bare);
     let is_gone = |each: &&Recorded| {
-        pruning != Pruning::Nothing && !each.fed.iter().any(|fed| bare.0.keys().any(|id| fed.is(id)))
+        pruning != Pruning::Nothing && !each.fed.iter().any(|fed| bare.resources.keys().any(|id| fed.is(id)))
     };
     let (gone, yielding): (Vec<_>, _) = (recorded.iter().filter(is_gone).collect(), yielding(&recorded));
     if gone.is_empty() && yielding.is_empty() {
@@ -77,7 +77,7 @@ pub fn tend(renderer: &Renderer, tree: &Tree, app: &App, release: &Release, prun
 fn recorded(entry: &Entry, bare: &Containers) -> Vec<Recorded> {
     let read = |(key, value): (Place, &Value)| {
         let fed = Some(Fed::by(entry, &key)).filter(|fed| !fed.is_empty())?;
-        let slot = |fed: &Fed| Some(slot_in(bare.0.keys().find(|id| fed.is(id))?, fed.field?));
+        let slot = |fed: &Fed| Some(slot_in(bare.resources.keys().find(|id| fed.is(id))?, fed.field?));
         let slots: Vec<Slot> = fed.iter().filter_map(slot).collect();
         let record = entry.records.get(&format!("beneath.{key}")).map(|text| text.parse().ok());
         let setting = Setting { value: Quantity::from_value(value).ok(), beneath: record, inherited: false };
@@ -137,7 +137,7 @@ fn store(tree: &Tree, release: &Release, entry: &Entry) -> Result<Edits> {
 }
 
 fn stale(fed: &Fed, app: &App, bare: &Containers) -> Stale {
-    match bare.0.keys().find(|(workload, _)| workload.kind == fed.kind && workload.name == fed.name) {
+    match bare.resources.keys().find(|(workload, _)| workload.kind == fed.kind && workload.name == fed.name) {
         Some((workload, _)) => {
             Stale { workload: workload.clone(), container: Some(fed.container.clone()), gone: Gone::Container }
         }

@@ -137,15 +137,28 @@ fn subcharts_are_sized_from_the_parent() {
 
 #[test]
 #[ignore = "needs helm; run scripts/test"]
-fn random_and_derived_fields_and_hooks_do_not_stop_a_proof() {
+fn what_is_random_or_derived_does_not_stop_a_proof() {
     let repo = in_prod("", &[("web", RESOURCES)], SIZED);
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n\
                   stringData: {password: '{{ randAlpha 9 }}', heap: '{{ .Values.resources.requests.memory }}'}\n";
-    let hook = template("migrate", RESOURCES)
-        .replace("metadata:\n", "metadata:\n  annotations: {helm.sh/hook: pre-install}\n");
-    repo.write("charts/shop/templates/secret.yaml", secret).write("charts/shop/templates/hook.yaml", &hook);
+    let shuffled = "{{ range splitList \"\" (shuffle \"abcdefgh\") }}\n---\n\
+                    {apiVersion: v1, kind: ConfigMap, metadata: {name: {{ . }}}, data: { {{ . }}: x}}\n{{ end }}";
+    repo.write("charts/shop/templates/secret.yaml", secret).write("charts/shop/templates/maps.yaml", shuffled);
     let applied = apply(&repo, &[("web", "1/512Mi")]).says(&["stringData.heap"]);
     assert_eq!(changes(&applied), ["web requests.memory 512Mi"]);
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_key_that_also_sizes_a_hook_may_rise_but_not_fall() {
+    let repo = in_prod("", &[("web", RESOURCES)], SIZED);
+    for (name, hook) in [("migrate", "pre-upgrade"), ("probe", "test")] {
+        let annotated = format!("metadata:\n  annotations: {{helm.sh/hook: {hook}}}\n");
+        let job = template(name, RESOURCES).replace("apps/v1\nkind: Deployment", "batch/v1\nkind: Job");
+        repo.write(&format!("charts/shop/templates/{name}.yaml"), &job.replace("metadata:\n", &annotated));
+    }
+    let applied = apply(&repo, &[("web", "2/512Mi")]).says(&["also sizes `app` of Job `migrate`, and"]);
+    assert_eq!(changes(&applied), ["web requests.cpu 2"]);
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn a_secret_gets_a_warning() {
 #[ignore = "needs helm; run scripts/test"]
 fn a_post_renderer_has_the_last_word() {
     let renderer = "  postRenderers:\n  - kustomize:\n      patches:\n      - target: {kind: Deployment}\n        patch: |\n          \
-                    [{op: add, path: /spec/template/spec/containers/0/resources/requests/cpu, value: 5}]\n";
+                    - {op: add, path: /spec/template/spec/containers/0/resources/requests/cpu, value: 5}\n";
     let repo = in_base(&[("web", RESOURCES)], &format!("{VALUES}{renderer}"));
     let applied = apply(&repo, &[("web", "2/2Gi")]);
     assert!(message(&applied, "overridden").contains("stays 5"));

@@ -82,7 +82,7 @@ impl Registry {
         let layer = blob("chart.content.v1.tar+gzip", archive);
         let manifest =
             json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer]}).to_string();
-        for reference in [version, "latest", &digest(manifest.as_bytes())] {
+        for reference in [version, &digest(manifest.as_bytes())] {
             self.put(&format!("/v2/charts/shop/manifests/{reference}"), manifest.clone());
         }
         digest(manifest.as_bytes())

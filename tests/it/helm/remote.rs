@@ -104,7 +104,7 @@ fn a_release_finds_its_chart_through_its_source() {
         ("HelmRepository", json!({"url": format!("http://{}", registry.host)}), &by_name),
         ("OCIRepository", artifact(json!({"tag": "1.0.0"})), &by_reference),
         ("OCIRepository", artifact(json!({"digest": registry.digest})), &by_reference),
-        ("OCIRepository", artifact(json!({})), &by_reference),
+        ("OCIRepository", artifact(json!({"semver": "~1.0"})), &by_reference),
     ] {
         let objects = [
             json!({"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": kind, "metadata": {"name": "charts"}, "spec": source}),
