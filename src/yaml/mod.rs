@@ -27,7 +27,6 @@ pub use edit::{append, remove, set, set_all};
 pub use emit::emit;
 pub use error::Error;
 pub use find::{Scalar, line, scalars};
-pub use limits::MAX_BYTES;
 pub use oddity::Oddity;
 pub use place::{Key, Place};
 pub use values::{helm_values, large_values, old_values, overlay, values, values_and_oddity};
