@@ -97,7 +97,7 @@ fn each_mistake_names_its_lines() {
         ("- policy\n", &["c.yaml:1", "found a list"]),
         ("policy: {}\n---\npolicy: {}\n", &["c.yaml:3", "one YAML document"]),
         ("policy:\n  soak: 1d\n  soak: 2d\n", &["c.yaml", "duplicate", "soak", "line 2"]),
-        ("policy: [\n", &["c.yaml", "not valid YAML"]),
+        ("policy: [\n", &["c.yaml:", "not valid YAML"]),
         (
             "policy: {cpu: {max: 1}}\nenvironments:\n  a:\n    policy: {cpu: {min: 2}}\n",
             &["c.yaml:4", "c.yaml:1", "above max"],
