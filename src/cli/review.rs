@@ -10,7 +10,7 @@ use super::common::{Common, Outcome, Output, print};
 use super::saved::Saved;
 use crate::history::Ledger;
 use crate::report::{Purpose, Report, Templates};
-use crate::review::{self, Request, Revisions};
+use crate::review::{self, Request, Review, Revisions};
 use crate::{cluster, forge, log};
 
 const EXAMPLES: &str = "\
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     // A change under review must not make a job reach for whatever cluster its machine can see.
     let has_cluster = !common.snapshots.is_empty() || !common.contexts.is_empty();
     let clusters = if has_cluster { cluster::observe(&common.access(&config))? } else { Vec::new() };
-    let plan = review::review(Request {
+    let Review { plan, lacks_a_program } = review::review(Request {
         revisions: &revisions,
         config: &config,
         clusters: &clusters,
@@ -69,13 +69,13 @@ pub fn run(args: Args) -> Result<Outcome> {
         Output::Markdown => print(&report.review_markdown(&Templates::builtin(), usize::MAX)?),
         Output::Text | Output::Json => common.show(&report)?,
     }
-    args.saved.save(|| report.json(), &[])?;
-    let mut failed = false;
-    let posted = if args.comment { comment::keep_current(&args, &plan, &report) } else { Ok(()) };
-    for error in [actions::report(&plan, &report, &revisions.checkout.within, common.output), posted]
-        .into_iter()
-        .filter_map(Result::err)
-    {
+    let deliveries = [
+        args.saved.save(|| report.json(), &[]),
+        actions::report(&plan, &report, &revisions.checkout.within, common.output),
+        if args.comment { comment::keep_current(&args, &plan, &report) } else { Ok(()) },
+    ];
+    let mut failed = lacks_a_program;
+    for error in deliveries.into_iter().filter_map(Result::err) {
         log::error(&format!("{error:#}"));
         failed = true;
     }

@@ -47,8 +47,8 @@ pub fn find(tree: &Tree) -> Result<Option<RepoPath>> {
 
 /// `file_name` is only for errors, which are `BadInput`.
 pub fn parse(text: &str, file_name: &str) -> Result<Config> {
-    let documents = yaml::values(text)
-        .map_err(|error| BadInput(format!("{file_name}:{}: {}", error.line, error.message)))?;
+    let documents =
+        yaml::values(text).map_err(|error| BadInput(format!("{file_name}:{}: {}", error.line, error.message)))?;
     let mut written = documents.into_iter().enumerate().filter(|(_, document)| !document.is_null());
     let Some((document, mut value)) = written.next() else { return Ok(Config::default()) };
     if let Some((second, _)) = written.next() {

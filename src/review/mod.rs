@@ -56,8 +56,14 @@ struct Comparison {
     touched: bool,
 }
 
-/// The plan's changes are the effective sizes that differ, and it has no proofs.
-pub fn review(request: Request<'_>) -> anyhow::Result<Plan> {
+pub struct Review {
+    /// Its changes are the effective sizes that differ, and it has no proofs.
+    pub plan: Plan,
+    /// An app that the change reaches was not judged, since this machine lacks its renderer.
+    pub lacks_a_program: bool,
+}
+
+pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
     let Request { revisions, config, clusters, ledger, scope, now } = request;
     let environments = Environments::new(config, clusters, scope)?;
     let context = Context { revisions, environments, ledger, renderer: Renderer::new(&config.remote_hosts), now };
@@ -82,7 +88,8 @@ pub fn review(request: Request<'_>) -> anyhow::Result<Plan> {
     let mut plan = compare::plan(&context, &pairs);
     plan.findings = findings;
     plan.coverage.apps = comparisons.len();
-    Ok(plan)
+    let mut failures = comparisons.iter().filter(|it| it.touched).filter_map(|it| it.after.as_ref()?.failure.as_ref());
+    Ok(Review { plan, lacks_a_program: failures.any(needs_a_program) })
 }
 
 fn render_all(context: &Context, reached: Vec<Reached>) -> Vec<Comparison> {
@@ -132,6 +139,9 @@ fn render_findings(context: &Context, comparison: &Comparison) -> Option<Finding
     };
     let finding = match comparison.before.as_ref().map(|before| before.failure.is_some()) {
         Some(true) if !comparison.touched => return None,
+        _ if needs_a_program(error) => {
+            Finding::new(code, format!("`{id}` is not reviewed: {error}")).severity(Severity::Warning)
+        }
         Some(true) => {
             Finding::new(code, format!("`{id}` is not reviewed, since it did not render before either: {error}"))
                 .severity(Severity::Info)
@@ -145,6 +155,11 @@ fn render_findings(context: &Context, comparison: &Comparison) -> Option<Finding
     };
     let location = blame::failure(context, after, &error.to_string());
     Some(about(finding.at(location)))
+}
+
+/// Such an app fails on both sides, but is not broken.
+fn needs_a_program(error: &render::Error) -> bool {
+    error.to_string().ends_with("put it on PATH")
 }
 
 impl Context<'_> {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{blamed, changes, outline, review};
-use crate::harness::{Repo, container, deployment, vpa, yaml};
+use crate::harness::{Repo, Run, container, deployment, vpa, yaml};
 
 const DEFAULTS: &str = "charts/shop/values.yaml";
 
@@ -77,6 +77,16 @@ fn a_size_under_a_key_that_the_chart_lacks_is_a_warning() {
     let repo = helm();
     let run = review(repo.write("staging.yaml", "web:\n  resources:\n    requests:\n      cpu: 300m\n"), &[]).exits(0);
     assert_eq!((run.codes(), blamed(&repo, &run)), (vec!["overridden".into()], "staging.yaml: cpu: 300m".into()));
+}
+
+#[test]
+fn a_machine_without_helm_does_not_pass_a_change_to_a_chart() {
+    let repo = helm();
+    let review = || Run::of(repo.command(&["review", "--base", "main"]).env("PATH", ""));
+    repo.write("README.md", "Hello");
+    review().exits(0);
+    repo.write("prod.yaml", &values("3000m"));
+    review().exits(1).says(&["is not reviewed", "install `helm`"]);
 }
 
 #[test]
