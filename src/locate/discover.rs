@@ -15,7 +15,8 @@ use crate::tree::Tree;
 pub struct Discovery {
     /// Flux HelmReleases are not among them; [`super::read`] finds those in each directory's render.
     pub apps: Vec<App>,
-    /// Apps that Argo CD or Flux deploy and the config leaves out. They are never sized, and never disturbed.
+    /// Apps that Argo CD or Flux deploy and the config leaves out, or that other clusters run.
+    /// They are never sized, and never disturbed.
     pub unlisted: Vec<App>,
     pub gitops: Discovered,
     pub graph: Graph,
@@ -32,13 +33,14 @@ pub fn discover(
     let graph = Graph::scan(tree);
     let gitops = gitops::discover(tree, renderer, &graph, live, repository);
     let (mut apps, unlisted, findings) = if config.environments.values().any(|each| !each.apps.is_empty()) {
-        let (apps, findings) = configured::apps(tree, config, &gitops.apps);
+        let deployed = [gitops.apps.as_slice(), &gitops.of_other_clusters].concat();
+        let (apps, findings) = configured::apps(tree, config, &deployed);
         let is_listed = |deployed: &&App| apps.iter().any(|app| app.source == deployed.source);
-        let unlisted = gitops.apps.iter().filter(|deployed| !is_listed(deployed)).cloned().collect();
+        let unlisted = deployed.iter().filter(|deployed| !is_listed(deployed)).cloned().collect();
         (apps, unlisted, findings)
     } else {
         let apps = gitops.apps.iter().cloned().chain(scanned(tree, &graph, &gitops)).collect();
-        (apps, Vec::new(), gitops.findings.clone())
+        (apps, gitops.of_other_clusters.clone(), gitops.findings.clone())
     };
     tell_ids_apart(&mut apps);
     Discovery { apps, unlisted, gitops, graph, findings }
@@ -49,6 +51,7 @@ fn scanned(tree: &Tree, graph: &Graph, gitops: &Discovered) -> Vec<App> {
     let read: BTreeSet<RepoPath> = gitops
         .apps
         .par_iter()
+        .chain(&gitops.of_other_clusters)
         .flat_map_iter(|app| {
             let inputs = render::inputs(tree, &app.source).into_iter().flat_map(|inputs| inputs.kustomizations);
             inputs.map(|each| each.file.parent()).chain(app.source.directory().map(|each| each.path.clone()))

@@ -45,7 +45,7 @@ pub fn merge(
 
 impl Merger<'_> {
     fn group(&self, mut group: Vec<(bool, Candidate)>) -> Vec<Candidate> {
-        group.sort_by_key(|(is_live, _)| *is_live);
+        group.sort_by_key(|(is_live, candidate)| (*is_live, candidate.is_for_another_cluster));
         let (mut kept, mut declared): (Vec<Member>, usize) = (Vec::new(), 0);
         for (is_live, candidate) in group {
             let new = Member { candidate, outline: OnceLock::new() };
@@ -166,6 +166,7 @@ fn absorb(kept: &mut Candidate, other: &Candidate) {
     if other.app.origin == Origin::Live {
         kept.app.origin = Origin::Live;
     }
+    kept.is_for_another_cluster &= other.is_for_another_cluster;
     kept.app.deployers.extend(other.app.deployers.iter().cloned());
     kept.app.deployers.sort();
     kept.app.deployers.dedup();

@@ -9,23 +9,24 @@ mod explore;
 mod flux;
 mod identity;
 mod merge;
+mod notes;
 mod objects;
 mod release;
 mod scan;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 use serde_json::Value;
 
 pub use self::identity::Identity;
-use self::objects::{Found, Kind, Known, text};
+use self::objects::{Found, Kind, Known};
 pub use self::release::releases;
 use self::scan::Scan;
 use super::Graph;
-use crate::model::{self, App, Code, Deployer, Finding, Origin, RepoPath, Severity};
+use crate::model::{self, App, Deployer, Finding, Origin, RepoPath};
 use crate::render::Renderer;
 use crate::tree::Tree;
 
@@ -33,6 +34,8 @@ use crate::tree::Tree;
 pub struct Discovered {
     /// Without the HelmReleases; [`releases`] finds those in a directory's render.
     pub apps: Vec<App>,
+    /// Apps that git declares for a cluster which the live objects show to be another one.
+    pub of_other_clusters: Vec<App>,
     pub unwritable: Vec<Unwritable>,
     pub findings: Vec<Finding>,
     tree: Tree,
@@ -63,6 +66,13 @@ struct Candidate {
     /// An Application's inline values and parameters.
     inline: Value,
     home: RepoPath,
+    is_for_another_cluster: bool,
+}
+
+impl Candidate {
+    fn new(app: App, inline: Value, home: &RepoPath) -> Self {
+        Self { app, inline, home: home.clone(), is_for_another_cluster: false }
+    }
 }
 
 pub fn discover(tree: &Tree, renderer: &Renderer, graph: &Graph, live: &[&Value], repository: &Identity) -> Discovered {
@@ -85,21 +95,18 @@ pub fn discover(tree: &Tree, renderer: &Renderer, graph: &Graph, live: &[&Value]
     unwritable.sort();
     unwritable.dedup();
 
+    mark_other_clusters(&mut candidates);
     let candidates = merge::merge(tree, renderer, candidates);
     let candidates: Vec<Candidate> = candidates.into_iter().flat_map(|each| flux::split(tree, each)).collect();
     let candidates = merge::name_apart(merge::merge(tree, renderer, candidates.into_iter().map(|each| (false, each))));
     let homes =
         candidates.iter().filter_map(|each| Some((each.app.source.directory()?.path.clone(), each.home.clone())));
     let homes = homes.collect();
-    let findings = scan.findings.iter().cloned().chain(skipped(&unwritable)).chain(unseen_sets(&known)).collect();
-    Discovered {
-        apps: candidates.into_iter().map(|each| each.app).collect(),
-        unwritable,
-        findings,
-        tree: tree.clone(),
-        known,
-        homes,
-    }
+    let (theirs, ours): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|each| each.is_for_another_cluster);
+    let notes = notes::skipped(&unwritable).chain(notes::unseen_sets(&known)).chain(notes::other_clusters(&theirs));
+    let findings = scan.findings.iter().cloned().chain(notes).collect();
+    let [apps, of_other_clusters] = [ours, theirs].map(|list| list.into_iter().map(|each| each.app).collect());
+    Discovered { apps, of_other_clusters, unwritable, findings, tree: tree.clone(), known, homes }
 }
 
 fn targets(tree: &Tree, scan: &Scan, known: &Known, found: &Found) -> Vec<Target> {
@@ -124,6 +131,24 @@ fn let_the_cluster_decide(apps: &mut Vec<(bool, Candidate)>, in_git: &mut Vec<Un
     apps.retain(|(_, each)| each.app.deployers.iter().all(|it| writable.contains(it) || !refused.contains(it)));
 }
 
+/// Each cluster runs its own Flux, and their objects share names. Where a live Kustomization has another path than its
+/// namesake in git, that one and all that is declared with it belong to another cluster.
+fn mark_other_clusters(candidates: &mut [(bool, Candidate)]) {
+    let mut live: HashMap<&Deployer, HashSet<&str>> = HashMap::new();
+    for (_, Candidate { app, .. }) in candidates.iter().filter(|(is_live, _)| *is_live) {
+        for deployer in app.deployers.iter().filter(|each| matches!(each, Deployer::FluxKustomization { .. })) {
+            live.entry(deployer).or_default().insert(&app.id);
+        }
+    }
+    let is_contradicted =
+        |app: &App| app.deployers.iter().any(|each| live.get(each).is_some_and(|ids| !ids.contains(app.id.as_str())));
+    let contradicted = candidates.iter().filter(|(_, each)| is_contradicted(&each.app));
+    let homes: HashSet<RepoPath> = contradicted.map(|(_, each)| each.home.clone()).collect();
+    for (is_live, candidate) in candidates {
+        candidate.is_for_another_cluster = !*is_live && homes.contains(&candidate.home);
+    }
+}
+
 /// A live HelmRelease cannot be written if the object that deploys it cannot.
 fn unwritable_releases(live: &[Found], unwritable: &[Unwritable]) -> Vec<Unwritable> {
     let inherit = |release: &Found| {
@@ -138,30 +163,4 @@ fn unwritable_releases(live: &[Found], unwritable: &[Unwritable]) -> Vec<Unwrita
         })
     };
     live.iter().filter(|found| found.kind == Kind::HelmRelease).filter_map(inherit).collect()
-}
-
-/// What comes from other repositories is mentioned only where a VPA points to it. A directory that is here and is
-/// not sized is always worth a word.
-fn skipped(unwritable: &[Unwritable]) -> impl Iterator<Item = Finding> {
-    unwritable.iter().filter_map(|each| {
-        let message = format!("{} is not sized for this deployment: {}.", each.path.as_ref()?, each.reason);
-        Some(Finding::new(Code::Unwritable, message).severity(Severity::Info))
-    })
-}
-
-/// ApplicationSets in git of which no Application was seen on a cluster.
-fn unseen_sets(known: &Known) -> Option<Finding> {
-    const SHOWN: usize = 5;
-    let owners = known.all.iter().flat_map(|found| objects::list(&found.object["metadata"]["ownerReferences"]));
-    let seen: HashSet<&str> = owners.map(|owner| text(&owner["name"])).collect();
-    let sets = known.all.iter().filter(|found| found.kind == Kind::ApplicationSet && !seen.contains(found.name()));
-    let names: BTreeSet<String> = sets.map(|set| format!("`{}`", set.name())).collect();
-    let more = names.len().checked_sub(SHOWN).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
-    let shown = names.into_iter().take(SHOWN).collect::<Vec<_>>().join(", ");
-    let message = format!(
-        "No live Application was seen for the ApplicationSets {shown}{}, so their apps are known only if a scan finds \
-         them. Read the cluster that runs Argo CD too, or list the apps under `environments` in .rightsizer.yaml.",
-        more.unwrap_or_default()
-    );
-    (!shown.is_empty()).then(|| Finding::new(Code::Unsupported, message))
 }

@@ -223,6 +223,26 @@ fn a_bootstrapped_cluster_fills_in_its_childrens_paths() {
 }
 
 #[test]
+fn live_objects_set_other_clusters_apps_aside() {
+    let shared = sync("web", "web", json!({}));
+    let tree = tree(&[
+        (
+            "clusters/dev/all.yaml",
+            json!([sync("apps", "apps/dev", json!({})), sync("debug", "debug", json!({})), shared]),
+        ),
+        ("clusters/prod/all.yaml", json!([sync("apps", "apps/prod", json!({})), shared])),
+        ("apps/dev/kustomization.yaml", json!({"resources": []})),
+        ("apps/prod/kustomization.yaml", json!({"resources": []})),
+        ("debug/kustomization.yaml", json!({"resources": []})),
+    ]);
+    assert_eq!(ids(&found(&tree, &[])), ["apps/dev", "apps/prod", "debug", "web"]);
+    let discovered = found(&tree, &[sync("apps", "./apps/prod", json!({}))]);
+    assert_eq!(ids(&discovered), ["apps/prod", "web"]);
+    assert_eq!(discovered.of_other_clusters.len(), 2);
+    assert!(discovered.findings[0].message.contains("`clusters/dev`"));
+}
+
+#[test]
 fn each_cluster_takes_variables_from_its_own_config_map() {
     let from = json!([{"kind": "ConfigMap", "name": "settings"}, {"kind": "Secret", "name": "settings"}]);
     let cluster = |name: &str| {

@@ -1,0 +1,49 @@
+//! Findings for what discovery saw and left alone.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::objects::{Kind, Known, list, text};
+use super::{Candidate, Unwritable};
+use crate::model::{Code, Finding, Severity};
+
+/// What comes from other repositories is mentioned only where a VPA points to it. A directory that is here and is
+/// not sized is always worth a word.
+pub fn skipped(unwritable: &[Unwritable]) -> impl Iterator<Item = Finding> {
+    unwritable.iter().filter_map(|each| {
+        let message = format!("{} is not sized for this deployment: {}.", each.path.as_ref()?, each.reason);
+        Some(Finding::new(Code::Unwritable, message).severity(Severity::Info))
+    })
+}
+
+/// ApplicationSets in git of which no Application was seen on a cluster.
+pub fn unseen_sets(known: &Known) -> Option<Finding> {
+    let owners = known.all.iter().flat_map(|found| list(&found.object["metadata"]["ownerReferences"]));
+    let seen: HashSet<&str> = owners.map(|owner| text(&owner["name"])).collect();
+    let sets = known.all.iter().filter(|found| found.kind == Kind::ApplicationSet && !seen.contains(found.name()));
+    let message = format!(
+        "No live Application was seen for the ApplicationSets {}, so their apps are known only if a scan finds them. \
+         Read the cluster that runs Argo CD too, or list the apps under `environments` in .rightsizer.yaml.",
+        a_few(sets.map(|set| set.name()))?
+    );
+    Some(Finding::new(Code::Unsupported, message))
+}
+
+pub fn other_clusters(apps: &[Candidate]) -> Option<Finding> {
+    let message = format!(
+        "The apps that are declared only in {} are left alone: the live Flux objects show that they are for other clusters.",
+        a_few(apps.iter().map(|each| each.home.as_str()))?
+    );
+    Some(Finding::new(Code::Ignored, message))
+}
+
+/// `None` if there are no names.
+fn a_few<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
+    const SHOWN: usize = 5;
+    let names: BTreeSet<&str> = names.collect();
+    let shown = names.iter().take(SHOWN).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    match names.len() {
+        0 => None,
+        1..=SHOWN => Some(shown),
+        count => Some(format!("{shown} and {} more", count - SHOWN)),
+    }
+}
