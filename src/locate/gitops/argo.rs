@@ -41,7 +41,7 @@ impl Application<'_> {
             Ok((id, resolved)) => {
                 let origin = origin(self.found, is_another_cluster(destination));
                 let app = App { id, environment: None, namespace, source: resolved, origin, deployers: vec![deployer] };
-                Target::App(Box::new(Candidate::new(app, inline(source), &self.found.home)))
+                Target::App(Box::new(Candidate::new(app, inline(source), self.found)))
             }
             Err(Obstacle(cause, path)) => {
                 let reason = format!("the Argo CD Application `{name}` {cause}");

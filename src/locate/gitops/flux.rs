@@ -27,7 +27,7 @@ pub fn target(tree: &Tree, known: &Known, found: &Found) -> Option<Target> {
             let (id, origin) = (path.to_string(), origin(found, spec["kubeConfig"].is_object()));
             let source = Source::Directory(directory(tree, known, found, path));
             let app = App { id, environment: None, namespace, source, origin, deployers: vec![deployer] };
-            Target::App(Box::new(Candidate::new(app, Value::Null, &found.home)))
+            Target::App(Box::new(Candidate::new(app, Value::Null, found)))
         }
         Err((elsewhere, path)) => {
             let path = path.filter(|path| matches!(elsewhere, Elsewhere::Revision(_)) && tree.is_dir(path));
@@ -137,7 +137,7 @@ pub fn split(tree: &Tree, whole: Candidate) -> Vec<Candidate> {
         app: App { id: part.path.to_string(), source: Source::Directory(part), ..whole.app.clone() },
         inline: Value::Null,
         home: whole.home.clone(),
-        is_for_another_cluster: whole.is_for_another_cluster,
+        ..whole
     };
     parts.map(candidate).collect()
 }

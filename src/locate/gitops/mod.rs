@@ -67,11 +67,14 @@ struct Candidate {
     inline: Value,
     home: RepoPath,
     is_for_another_cluster: bool,
+    /// Its definition comes from a saved snapshot, which has placeholders for text that may be secret.
+    is_withheld: bool,
 }
 
 impl Candidate {
-    fn new(app: App, inline: Value, home: &RepoPath) -> Self {
-        Self { app, inline, home: home.clone(), is_for_another_cluster: false }
+    fn new(app: App, inline: Value, found: &Found) -> Self {
+        let is_withheld = !found.object["metadata"]["annotations"][model::WITHHELD_ANNOTATION].is_null();
+        Self { app, inline, home: found.home.clone(), is_for_another_cluster: false, is_withheld }
     }
 }
 
@@ -104,7 +107,7 @@ pub fn discover(tree: &Tree, renderer: &Renderer, graph: &Graph, live: &[&Value]
     let homes = homes.collect();
     let (theirs, ours): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|each| each.is_for_another_cluster);
     let notes = notes::skipped(&unwritable).chain(notes::unseen_sets(&known)).chain(notes::other_clusters(&theirs));
-    let findings = scan.findings.iter().cloned().chain(notes).collect();
+    let findings = scan.findings.iter().cloned().chain(notes).chain(notes::withheld(&ours)).collect();
     let [apps, of_other_clusters] = [ours, theirs].map(|list| list.into_iter().map(|each| each.app).collect());
     Discovered { apps, of_other_clusters, unwritable, findings, tree: tree.clone(), known, homes }
 }

@@ -36,6 +36,15 @@ pub fn other_clusters(apps: &[Candidate]) -> Option<Finding> {
     Some(Finding::new(Code::Ignored, message))
 }
 
+pub fn withheld(apps: &[Candidate]) -> Option<Finding> {
+    let message = format!(
+        "Only the snapshot defines {}, and it keeps just the names, sizes and switches of inline values, patches and \
+         variables. The rest is rendered from placeholders; read the live cluster for an exact render.",
+        a_few(apps.iter().filter(|each| each.is_withheld).map(|each| each.app.id.as_str()))?
+    );
+    Some(Finding::new(Code::SecretValues, message))
+}
+
 /// `None` if there are no names.
 fn a_few<'a>(names: impl Iterator<Item = &'a str>) -> Option<String> {
     const SHOWN: usize = 5;

@@ -185,6 +185,15 @@ fn says_why_an_app_cannot_be_written() {
 }
 
 #[test]
+fn a_definition_that_a_snapshot_holds_in_part_is_mentioned_unless_git_has_it() {
+    let whole = application("web", json!({"path": "web"}));
+    let mut saved = [whole.clone()];
+    saved[0]["metadata"]["annotations"] = json!({model::WITHHELD_ANNOTATION: "true"});
+    assert_eq!(found(&tree(&[]), &saved).findings[0].code, model::Code::SecretValues);
+    assert_eq!(found(&tree(&[("argocd/web.yaml", whole)]), &saved).findings, []);
+}
+
+#[test]
 fn a_pin_on_the_cluster_beats_git() {
     let tree = tree(&[("argocd/web.yaml", application("web", json!({"path": "web"})))]);
     let discovered = found(&tree, &[application("web", json!({"path": "web", "targetRevision": "0a1b2c3d"}))]);
