@@ -15,7 +15,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::Result;
 use jiff::Timestamp;
 
-pub use outcome::{Published, Run, Status};
+pub use outcome::{Published, Run};
 
 use crate::config::{self, Config};
 use crate::forge::{self, Forge};
