@@ -148,7 +148,7 @@ impl Generator {
         }
         if self.one_in(8) {
             scene =
-                scene.past(|past| drop(past.daily_peaks.insert(crate::sizing::units::date(ago(2)), self.amounts(1))));
+                scene.past(|past| _ = past.daily_peaks.insert(crate::sizing::units::date(ago(2)), self.amounts(1)));
         }
         if self.one_in(3) {
             scene.git.limit_ranges.push(self.limit_range());

@@ -45,7 +45,7 @@ fn a_rise_in_git_cools_down() {
 
 #[test]
 fn a_cut_stops_at_the_ledgers_peak() {
-    let peak = |count| cut().past(|past| drop(past.daily_peaks.insert(date(ago(count)), pair("600m/2Gi"))));
+    let peak = |count| cut().past(|past| _ = past.daily_peaks.insert(date(ago(count)), pair("600m/2Gi")));
     let days = peak(6).gives("600m/1Gi", "soaking").says("2030-03-14").reasoning.cpu.evidence.unwrap().recent_days;
     assert_eq!(days.iter().rev().position(|day| *day == Some(q("600m"))), Some(6));
     peak(6).policy(|p| p.resources.cpu.headroom = percent("10%")).gives("660m/1Gi", "soaking");
