@@ -134,7 +134,7 @@ impl Repository {
     }
 
     pub fn git_credentials(&self) -> Result<GitCredentials> {
-        Ok(GitCredentials::token(self.api.token()?))
+        Ok(GitCredentials { password: self.api.token()? })
     }
 
     pub fn pulls(&self, query: &[(&str, &str)]) -> Result<Vec<PullRequest>> {

@@ -75,9 +75,7 @@ fn opens_updates_and_adopts(server: &TestForge) {
     assert!(!adopted && pull.draft && !pull.from_fork);
     assert_eq!((&*pull.title, &*pull.author, &*pull.branch, &*pull.base), ("Resize", BOT, "bot/a", "main"));
     let credentials = forge.git_credentials().unwrap();
-    let url = server
-        .git_url
-        .replace("://", &format!("://{}:{}@", credentials.username, credentials.password.expose_secret()));
+    let url = server.git_url.replace("://", &format!("://x-access-token:{}@", credentials.password.expose_secret()));
     assert!(git(&std::env::temp_dir(), &["ls-remote", &url, "bot/a"]).starts_with(&pull.head_sha));
 
     forge.update(&pull, "Resize again", "One\r\ntwo").unwrap();

@@ -95,18 +95,10 @@ pub enum Merge {
     Declined(String),
 }
 
-/// A user name and password for git over HTTP.
+/// For git over HTTP. Both forges take it with the user name `x-access-token`.
 #[derive(Debug, Clone)]
 pub struct GitCredentials {
-    pub username: String,
     pub password: SecretString,
-}
-
-impl GitCredentials {
-    /// GitHub wants this user name for an App's token, and both forges accept it for any other.
-    pub fn token(token: SecretString) -> Self {
-        Self { username: "x-access-token".to_owned(), password: token }
-    }
 }
 
 /// The forge refused the token, or the token lacks a permission. The message says what to grant.
