@@ -53,5 +53,5 @@ pub fn is_plain(pattern: &str) -> bool {
 pub fn after<'a>(pattern: &str, text: &'a str) -> Option<&'a str> {
     let mut rest = text.chars();
     let fits = |wanted| rest.next().is_some_and(|found| found == wanted || wanted == '.' && found != '\n');
-    pattern.chars().all(fits).then(|| rest.as_str())
+    pattern.chars().all(fits).then_some(rest.as_str())
 }
