@@ -51,7 +51,12 @@ impl<'a> Environments<'a> {
     pub fn clusters_of(&self, environment: &str) -> (Vec<usize>, Vec<String>) {
         let named = self.config.environments.get(environment).map_or(&[][..], |each| &each.clusters);
         if named.is_empty() {
-            return ((0..self.clusters.len()).collect(), Vec::new());
+            // A cluster that other environments name is theirs, unless no other was given.
+            let is_named = |name: &String| self.config.environments.values().any(|each| each.clusters.contains(name));
+            let all = 0..self.clusters.len();
+            let free =
+                Vec::from_iter(all.clone().filter(|&index| !self.clusters[index].name.as_ref().is_some_and(is_named)));
+            return (if free.is_empty() { all.collect() } else { free }, Vec::new());
         }
         let index_of = |name: &String| self.clusters.iter().position(|cluster| cluster.name.as_ref() == Some(name));
         (

@@ -56,6 +56,17 @@ fn twin_overlays_are_told_apart_by_env_or_by_cluster() {
 }
 
 #[test]
+fn an_environment_without_clusters_leaves_named_ones_to_others() {
+    let repo = repo();
+    repo.write("overlays/staging/kustomization.yaml", "namespace: prod\nresources: [../../base]\n");
+    let config = "environments:\n  prod: {clusters: [eu], apps: [{path: overlays/prod}]}\n  staging: {apps: [{path: overlays/staging}]}\n";
+    repo.write(".rightsizer.yaml", config);
+    let eu = format!("eu={}", repo.beside("cluster.json").display());
+    let both = ["prod overlays/prod/rightsized.yaml", "staging overlays/staging/rightsized.yaml"];
+    assert_eq!(changed(&plan(&repo, &["--snapshot", &eu], &["prod"])), both);
+}
+
+#[test]
 fn an_overlay_with_no_namespace_is_matched_only_where_there_is_no_doubt() {
     let repo = repo();
     repo.write("overlays/prod/kustomization.yaml", "resources: [../../base]\n");
