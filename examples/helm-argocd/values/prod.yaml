@@ -1,0 +1,4 @@
+replicas: 6
+resources:
+  requests:
+    cpu: "2" # a guess from launch day
