@@ -1,21 +1,7 @@
 //! Whether a pull request may merge with no person's approval.
 
-use serde::{Deserialize, Serialize};
-
 use crate::config::{Automerge, Config};
 use crate::model::{Change, Code, Engine, Field, Plan, Side};
-
-/// How far the bot has got with the forge's auto-merge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Stage {
-    /// It may be on. Each run asks again.
-    Asked,
-    Enabled,
-    /// A person turned it off, and it stays off.
-    #[serde(other)]
-    Cancelled,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {

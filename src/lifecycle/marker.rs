@@ -39,10 +39,22 @@ pub struct Progress {
     #[serde(skip_serializing_if = "is_false")]
     pub labelled_urgent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub automerge: Option<super::automerge::Stage>,
+    pub automerge: Option<Stage>,
     /// The bot closed it, so that is no refusal.
     #[serde(skip_serializing_if = "is_false")]
     pub withdrawn: bool,
+}
+
+/// How far the bot has got with the forge's auto-merge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    /// It may be on. Each run asks again.
+    Asked,
+    Enabled,
+    /// A person turned it off, and it stays off.
+    #[serde(other)]
+    Cancelled,
 }
 
 /// A marker of a later version, which this release must not act on.

@@ -5,6 +5,7 @@
 
 pub mod automerge;
 mod group;
+mod likeness;
 mod marker;
 mod refusal;
 #[cfg(test)]
@@ -19,7 +20,7 @@ mod value;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use group::branch_of;
-pub use marker::{Marker, Newer, Progress};
+pub use marker::{Marker, Newer, Progress, Stage};
 pub use refusal::{Withheld, withheld};
 pub use select::steps;
 pub use value::{Key, Target, Value};

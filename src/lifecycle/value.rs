@@ -1,6 +1,5 @@
 //! The unit of a pull request: the request and limit of one resource of one container.
 
-use crate::config::ResourcePolicy;
 use crate::model::{ContainerDecision, Decision, Quantity, Resource, Sizes, WorkloadId};
 
 /// A workload as one app of one environment renders it.
@@ -65,17 +64,6 @@ impl Size {
         let ceiling = |size: Self| size.limit.unwrap_or(Quantity::MAX);
         self.reserved() < other.reserved() || ceiling(self) < ceiling(other)
     }
-
-    /// Whether neither number is as far from this one's as both `minChange` and `minDelta`.
-    pub fn is_near(self, other: Self, policy: &ResourcePolicy) -> bool {
-        let near = |ours: Option<Quantity>, theirs: Option<Quantity>| match (ours, theirs) {
-            (Some(ours), Some(theirs)) if ours != theirs => {
-                ours.max(theirs) - ours.min(theirs) < policy.min_delta.max(policy.min_change.of(ours))
-            }
-            _ => ours == theirs,
-        };
-        near(self.request, other.request) && near(self.limit, other.limit)
-    }
 }
 
 impl Value {
@@ -96,10 +84,5 @@ impl Value {
 
     pub fn is_cut(&self) -> bool {
         self.to.is_below(self.from)
-    }
-
-    /// Whether both go the same way, to about the same place.
-    pub fn is_like(&self, other: &Self, policy: &ResourcePolicy) -> bool {
-        self.is_cut() == other.is_cut() && self.to.is_near(other.to, policy)
     }
 }

@@ -8,7 +8,8 @@ use super::observe::Observed;
 use super::outcome::{Published, Status};
 use crate::config;
 use crate::forge::{AutoMerge, Forge, Merge, MergeMethod, PullRequest};
-use crate::lifecycle::automerge::{Stage, Verdict, verdict};
+use crate::lifecycle::Stage;
+use crate::lifecycle::automerge::{Verdict, verdict};
 
 pub struct Automerge<'a> {
     pub job: &'a Job<'a>,
