@@ -28,6 +28,8 @@ jobs:
           rustup toolchain install "$version" --profile minimal --component clippy,rustfmt
           rustup default "$version"
       - run: .ci/run
+      - name: Check the dependencies for advisories
+        run: '"$(scripts/tools)/cargo-deny" --locked check advisories'
 
   image:
     name: Build and try the image
