@@ -1,17 +1,17 @@
 //! Fetching and pushing over HTTPS and SSH.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::env;
 use std::path::Path;
 use std::sync::Once;
+use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
 use git2::{
-    AutotagOption, Cred, CredentialType, Direction, ErrorClass, ErrorCode, FetchOptions, FetchPrune, Oid, ProxyOptions,
-    PushOptions, RemoteCallbacks, RemoteRedirect, Repository,
+    AutotagOption, ConfigLevel, Cred, CredentialType, Direction, ErrorClass, ErrorCode, FetchOptions, FetchPrune, Oid,
+    ProxyOptions, PushOptions, RemoteCallbacks, RemoteConnection, RemoteRedirect, Repository,
 };
 use secrecy::{ExposeSecret, SecretString};
+use tempfile::NamedTempFile;
 use url::Url;
 
 use super::mirror::{Listing, Pushed};
@@ -63,21 +63,33 @@ pub fn fetch_branch(git_dir: &Path, branch: &str) -> Result<Option<Oid>> {
 impl Connection<'_> {
     /// Starts a push and hangs up. A server turns a read-only token or key away at that point.
     pub fn check_push(&self) -> Result<()> {
-        let mut remote = self.repository.remote_anonymous(&self.address.url)?;
-        let connection = remote.connect_auth(Direction::Push, Some(self.callbacks()), Some(proxy()));
-        connection.map(drop).map_err(|error| self.explain("push to", &error))
+        self.connected(Direction::Push, |_| Ok(()))
     }
 
     pub fn list(&self) -> Result<Listing> {
-        let list = || {
-            let mut remote = self.repository.remote_anonymous(&self.address.url)?;
-            let connection = remote.connect_auth(Direction::Fetch, Some(self.callbacks()), Some(proxy()))?;
-            let refs: BTreeMap<_, _> =
-                connection.list()?.iter().map(|head| (head.name().to_owned(), head.oid())).collect();
+        self.connected(Direction::Fetch, |connection| {
+            let refs = connection.list()?.iter().map(|head| (head.name().to_owned(), head.oid())).collect();
             let head = connection.default_branch().ok().and_then(|name| name.as_str().ok().map(str::to_owned));
             Ok(Listing { refs, head })
-        };
-        list().map_err(|error| self.explain("read", &error))
+        })
+    }
+
+    fn connected<T>(
+        &self,
+        direction: Direction,
+        read: impl FnOnce(&RemoteConnection<'_, '_, '_>) -> Result<T, git2::Error>,
+    ) -> Result<T> {
+        // A bare connection takes the token along to whichever host a redirect names, and only the config can forbid
+        // that. The repository may be the user's, so the setting is laid over its config and not written to it.
+        let overlay =
+            NamedTempFile::new().context("cannot make a temporary file; set TMPDIR to a writable directory")?;
+        fs::write(&overlay, "[http]\nfollowRedirects = false\n")?;
+        self.repository.config()?.add_file(overlay.path(), ConfigLevel::App, true)?;
+
+        let mut remote = self.repository.remote_anonymous(&self.address.url)?;
+        let connection = remote.connect_auth(direction, Some(self.callbacks()), Some(proxy()));
+        let verb = if matches!(direction, Direction::Push) { "push to" } else { "read" };
+        connection.and_then(|connection| read(&connection)).map_err(|error| self.explain(verb, &error))
     }
 
     /// A `depth` of zero leaves the clone as shallow as it is.
@@ -193,6 +205,8 @@ impl Connection<'_> {
         } else if says(&["hostkey"]) {
             let variable = ssh::KNOWN_HOSTS_FILE;
             format!("add the lines of `ssh-keyscan` to ~/.ssh/known_hosts, or to the file that {variable} names")
+        } else if says(&["cannot redirect"]) {
+            "give the URL that it has moved to".to_owned()
         } else if says(&["certificate"]) {
             "for a private certificate authority, set SSL_CERT_FILE".to_owned()
         } else {

@@ -159,3 +159,29 @@ fn a_kept_shallow_clone_follows_its_remote() {
     assert_eq!(git(mirror.git_dir(), &["rev-list", "--count", "main"]), "263");
     git(mirror.git_dir(), &["fsck", "--strict"]);
 }
+
+#[test]
+fn a_redirect_takes_the_token_to_no_other_host() {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let port = server.server_addr().to_ip().unwrap().port();
+    let mirror = Mirror::new(Origin::locate(&format!("http://127.0.0.1:{port}/here.git")).unwrap()).unwrap();
+    mirror.authenticate(Some("token".into()));
+    let asked = std::thread::scope(|scope| {
+        let answer = |request: tiny_http::Request| {
+            let path = request.url().to_owned();
+            let (status, header) = match path.strip_prefix("/here.git") {
+                Some(rest) => (302, format!("Location: http://localhost:{port}/elsewhere.git{rest}")),
+                None => (401, "WWW-Authenticate: Basic".to_owned()),
+            };
+            let header: tiny_http::Header = header.parse().unwrap();
+            request.respond(tiny_http::Response::empty(status).with_header(header)).unwrap();
+            path
+        };
+        let server = &server;
+        let serving = scope.spawn(move || server.incoming_requests().map(answer).collect::<Vec<_>>());
+        let _ = (mirror.base_branch(None), mirror.check_push(), mirror.fetch(BRANCH));
+        server.unblock();
+        serving.join().unwrap()
+    });
+    assert!(asked.len() >= 3 && asked.iter().all(|path| path.starts_with("/here.git")), "{asked:?}");
+}
