@@ -18,6 +18,8 @@ use super::{
 
 /// A draft is a pull request whose title starts with one of these.
 const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
+/// How late Gitea may handle the deletion of a branch.
+const LATE_DELETION: SignedDuration = SignedDuration::from_mins(2);
 
 pub struct Gitea {
     repository: Repository,
@@ -37,14 +39,15 @@ impl Gitea {
         Ok(self.me.get_or_init(|| me))
     }
 
-    fn with_closer(&self, mut pull: PullRequest) -> Result<PullRequest> {
+    fn with_early_deletion(&self, mut pull: PullRequest) -> Result<PullRequest> {
         #[derive(Deserialize)]
         struct Event {
             r#type: String,
             created_at: jiff::Timestamp,
             user: Option<User>,
         }
-        if let (State::Closed, Some(closed_at)) = (pull.state, pull.closed_at) {
+        let closed_early = pull.closed_at.filter(|at| at.duration_since(pull.created_at) <= LATE_DELETION);
+        if let (State::Closed, Some(closed_at)) = (pull.state, closed_early) {
             // The timeline says nothing of further pages, so ask only for the moment that matters.
             let margin = SignedDuration::from_secs(10);
             let (since, before) =
@@ -55,9 +58,11 @@ impl Gitea {
             let is_deletion = |event: &Event| {
                 event.r#type == "delete_branch" && event.created_at.duration_since(closed_at).as_secs().abs() <= 2
             };
-            pull.closed_with_branch = events.iter().flatten().any(is_deletion);
-            let closing = events.into_iter().flatten().rfind(|event| event.r#type == "close");
-            pull.closed_by = closing.and_then(|event| event.user).map(|user| user.login);
+            if events.iter().flatten().any(is_deletion) {
+                let closing = events.into_iter().flatten().rfind(|event| event.r#type == "close");
+                let account = closing.and_then(|event| event.user).map(|user| user.login);
+                pull.early_deletion_by = Some(account.unwrap_or_default());
+            }
         }
         Ok(pull)
     }
@@ -158,11 +163,11 @@ impl Forge for Gitea {
         let mut query = vec![("state", "closed"), ("sort", "oldest")];
         query.extend((!me.is_built_in()).then_some(("poster", me.login.as_str())));
         let pulls = repository::own(self.repository.pulls(&query)?, &me.login, branches);
-        pulls.into_iter().map(|pull| self.with_closer(normalised(pull))).collect()
+        pulls.into_iter().map(|pull| self.with_early_deletion(normalised(pull))).collect()
     }
 
     fn pull_request(&self, number: u64) -> Result<PullRequest> {
-        self.with_closer(normalised(self.repository.pull(number)?))
+        self.repository.pull(number).map(normalised)
     }
 
     fn create(&self, new: &NewPullRequest) -> Result<Created> {

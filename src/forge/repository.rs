@@ -101,8 +101,7 @@ impl From<Pull> for PullRequest {
             state,
             created_at: pull.created_at,
             closed_at: pull.closed_at.or(pull.merged_at).filter(|_| state != State::Open),
-            closed_by: None,
-            closed_with_branch: false,
+            early_deletion_by: None,
             node_id: pull.node_id.unwrap_or_default(),
         }
     }

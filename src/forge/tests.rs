@@ -11,7 +11,7 @@ use crate::support::github::{Fault, Github};
 
 crate::on_both_forges!(
     opens_updates_and_adopts,
-    tells_who_closed_what,
+    lists_its_own_closed_pull_requests,
     keeps_comments_labels_and_reviewers,
     merges_only_what_it_was_shown,
     auto_merge_never_merges_at_once,
@@ -92,7 +92,7 @@ fn opens_updates_and_adopts(server: &TestForge) {
     assert_eq!(open[1].author, PERSON);
 }
 
-fn tells_who_closed_what(server: &TestForge) {
+fn lists_its_own_closed_pull_requests(server: &TestForge) {
     let branches = ["bot/refused", "bot/withdrawn", "bot/merged", "bot/deleted", "bot/open", "bot/theirs"];
     push_branches(server, &branches);
     let forge = client(server);
@@ -106,14 +106,17 @@ fn tells_who_closed_what(server: &TestForge) {
     server.close(server.open("bot/theirs", "main", "Theirs", ""));
 
     let closed = forge.closed_pull_requests(&branches).unwrap();
-    let seen: Vec<_> = closed.iter().map(|pull| (&*pull.branch, pull.state, pull.closed_by.as_deref())).collect();
+    let seen: Vec<_> = closed.iter().map(|pull| (&*pull.branch, pull.state)).collect();
     let expected = [
-        ("bot/deleted", State::Closed, Some(PERSON)),
-        ("bot/merged", State::Merged, None),
-        ("bot/withdrawn", State::Closed, Some(BOT)),
-        ("bot/refused", State::Closed, Some(PERSON)),
+        ("bot/deleted", State::Closed),
+        ("bot/merged", State::Merged),
+        ("bot/withdrawn", State::Closed),
+        ("bot/refused", State::Closed),
     ];
     assert_eq!(seen, expected);
+    let on_gitea = server.flags().contains(&"gitea");
+    assert_eq!(closed[0].early_deletion_by.as_deref(), on_gitea.then_some(PERSON));
+    assert_eq!(closed[3].early_deletion_by, None);
     assert!(closed.iter().all(|pull| pull.closed_at >= Some(pull.created_at) && !pull.head_sha.is_empty()));
     assert_eq!(closed[2].body, "No longer needed");
     assert_eq!(forge.pull_request(1).unwrap(), closed[3]);

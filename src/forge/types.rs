@@ -29,10 +29,9 @@ pub struct PullRequest {
     pub created_at: Timestamp,
     /// When it was closed or merged.
     pub closed_at: Option<Timestamp>,
-    /// Who closed it without merging, or deleted its branch. With a personal token, `me` may be the person too.
-    pub closed_by: Option<String>,
-    /// Whether Gitea closed it because a branch of its name was deleted. Always false on GitHub.
-    pub closed_with_branch: bool,
+    /// The account whose deletion of a branch of this name made Gitea close it just after it was opened. With a
+    /// personal token, `me` may be the person too. Always `None` on GitHub.
+    pub early_deletion_by: Option<String>,
     /// Its name in GitHub's GraphQL API.
     pub node_id: String,
 }

@@ -81,10 +81,24 @@ impl Group<'_> {
             }
             held
         };
-        let is_repeat = marker.values.iter().any(|(key, value)| {
+        let (label, needs_person) = (self.label.clone(), self.needs_person(&marker));
+        Content { label, decisions: self.members.values().map(decide).collect(), marker, needs_person }
+    }
+
+    fn needs_person(&self, marker: &Marker) -> Option<&'static str> {
+        let was_taken_back = |(key, value): (&Key, &Value)| {
             let last = self.merged.iter().rev().find_map(|merged| merged.values.get(key).filter(|it| !it.unwritten));
             last.is_some_and(|last| last.from == value.from)
-        });
-        Content { label: self.label.clone(), decisions: self.members.values().map(decide).collect(), marker, is_repeat }
+        };
+        let wanted = self.wanted();
+        // Sizing calls out a leak or an undone raise only on a change that it proposes.
+        let is_unchecked = |(key, value): (&Key, &Value)| {
+            !value.unwritten && wanted.get(key).is_none_or(|wanted| wanted.is_cut() != value.is_cut())
+        };
+        if marker.values.iter().any(was_taken_back) {
+            Some("these values were merged before, and taken back")
+        } else {
+            marker.values.iter().any(is_unchecked).then_some("today's evidence does not call for all of its values")
+        }
     }
 }

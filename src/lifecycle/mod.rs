@@ -134,8 +134,8 @@ pub struct Content {
     pub marker: Marker,
     /// Those of the whole group, with `new` as the marker has it.
     pub decisions: Vec<Decision>,
-    /// One of its values has been merged before, and a person has put the old one back.
-    pub is_repeat: bool,
+    /// Why it must not merge by itself, whatever its proof shows.
+    pub needs_person: Option<&'static str>,
 }
 
 impl Action {

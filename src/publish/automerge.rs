@@ -98,7 +98,7 @@ impl Automerge<'_> {
         let is_draft = pull.map_or(self.job.config.pull_requests.draft, |pull| pull.draft);
         match verdict(self.job.config, &built.marker.environment, &built.plan) {
             Verdict::Allowed if is_draft => Verdict::Barred("it is a draft"),
-            Verdict::Allowed if built.is_repeat => Verdict::Barred("these values were merged before, and taken back"),
+            Verdict::Allowed => built.needs_person.map_or(Verdict::Allowed, Verdict::Barred),
             verdict => verdict,
         }
     }

@@ -29,7 +29,7 @@ pub struct Built {
     pub reads: BTreeSet<RepoPath>,
     /// The branch already holds these very edits, on a base that has not changed any of those files since.
     pub is_pushed: bool,
-    pub is_repeat: bool,
+    pub needs_person: Option<&'static str>,
     pub text: PullRequestText,
 }
 
@@ -65,7 +65,7 @@ pub fn build(
     let room = MAX_BODY_BYTES.saturating_sub(marker.stamp("").len() + PROGRESS_BYTES);
     let text = Report::new(&plan, job.config.prices.as_ref()).pull_request(templates, &content.label, room)?;
     let tree = job.mirror.tree_with(Some(job.base.head), &edits)?;
-    Ok(Built { asked: asked.clone(), marker, plan, tree, reads, is_pushed, is_repeat: content.is_repeat, text })
+    Ok(Built { asked: asked.clone(), marker, plan, tree, reads, is_pushed, needs_person: content.needs_person, text })
 }
 
 fn mark_unwritten(mut marker: Marker, plan: &Plan) -> Marker {

@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use git2::Oid;
-use jiff::SignedDuration;
 
 use super::Job;
+use crate::config::Automerge;
 use crate::forge::{PullRequest, State};
 use crate::git::Sealed;
 use crate::lifecycle::{Branch, Ended, HandsOff, Marker, Newer, Progress, Target};
-
-const LATE_DELETION: SignedDuration = SignedDuration::from_mins(2);
 
 pub struct Observed {
     /// The account that the token acts as. Empty without a forge.
@@ -110,13 +108,19 @@ impl Observed {
     pub fn ended(&self, job: &Job<'_>, closed: &[PullRequest]) -> Result<Vec<Ended>> {
         let mut ended = Vec::new();
         let mut refused = BTreeSet::new();
+        let last_merge = |branch: &str| closed.iter().find(|pull| pull.state == State::Merged && pull.branch == branch);
         for pull in closed.iter().rev().filter(|pull| !self.fell_to_late_deletion(pull)) {
             let Ok(Some(mut marker)) = self.marker_of(pull) else { continue };
             let merged = pull.state == State::Merged;
             if !merged && !marker.progress.withdrawn {
                 refused.insert(&pull.branch);
             }
-            if marker.is_empty() && refused.contains(&pull.branch) {
+            // Values cost a fetch, and matter only from a refusal on, or to tell that a merge was taken back.
+            let may_be_reverted = || {
+                job.config.automerge(&marker.environment) != Automerge::Off
+                    && last_merge(&pull.branch).is_some_and(|last| last.number == pull.number)
+            };
+            if marker.is_empty() && (refused.contains(&pull.branch) || may_be_reverted()) {
                 marker = with_values_of_commit(job, pull, marker)?;
             }
             ended.push(Ended { number: pull.number, branch: pull.branch.clone(), marker, merged });
@@ -128,9 +132,8 @@ impl Observed {
     /// A person who deletes the new branch itself does so under their own account, and it is gone afterwards.
     fn fell_to_late_deletion(&self, pull: &PullRequest) -> bool {
         let head = self.seen.get(&pull.branch).and_then(|seen| seen.head);
-        pull.closed_with_branch
-            && pull.closed_at.is_some_and(|at| at.duration_since(pull.created_at) <= LATE_DELETION)
-            && (pull.closed_by.as_ref() == Some(&self.me) || head.is_some_and(|head| head.to_string() == pull.head_sha))
+        let is_still_there = head.is_some_and(|head| head.to_string() == pull.head_sha);
+        pull.early_deletion_by.as_ref().is_some_and(|account| *account == self.me || is_still_there)
     }
 }
 

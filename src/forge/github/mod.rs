@@ -5,14 +5,13 @@ mod app;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api::Login;
 use super::http::{Reply, Request};
 use super::repository::{self, LABEL_COLOUR, Repository, User};
 use super::{
-    AutoMerge, Comment, Created, Denied, Forge, GitCredentials, Merge, MergeMethod, NewPullRequest, PullRequest, State,
+    AutoMerge, Comment, Created, Denied, Forge, GitCredentials, Merge, MergeMethod, NewPullRequest, PullRequest,
 };
 pub use app::App;
 
@@ -90,18 +89,6 @@ impl Github {
         Ok(pulls)
     }
 
-    fn with_closer(&self, mut pull: PullRequest) -> Result<PullRequest> {
-        #[derive(Deserialize)]
-        struct Issue {
-            closed_by: Option<User>,
-        }
-        if pull.state == State::Closed {
-            let issue: Issue = self.repository.api.get(self.repository.issue_url(pull.number, &[]))?;
-            pull.closed_by = issue.closed_by.map(|user| user.login);
-        }
-        Ok(pull)
-    }
-
     fn ensure_label(&self, name: &str) -> Result<()> {
         let api = &self.repository.api;
         let lookup = Request::get(self.repository.url(&["labels", name]));
@@ -147,12 +134,11 @@ impl Forge for Github {
     }
 
     fn closed_pull_requests(&self, branches: &[&str]) -> Result<Vec<PullRequest>> {
-        let pulls = repository::own(self.closed_among_others(branches)?, &self.me()?, branches);
-        pulls.into_iter().map(|pull| self.with_closer(pull)).collect()
+        Ok(repository::own(self.closed_among_others(branches)?, &self.me()?, branches))
     }
 
     fn pull_request(&self, number: u64) -> Result<PullRequest> {
-        self.with_closer(self.repository.pull(number)?)
+        self.repository.pull(number)
     }
 
     fn create(&self, new: &NewPullRequest) -> Result<Created> {

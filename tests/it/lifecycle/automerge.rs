@@ -1,6 +1,6 @@
 //! Automerge. The apps are plain manifests, which need no renderer for their proof.
 
-use crate::harness::{Repo, Run, container, deployment, yaml};
+use crate::harness::{Repo, Run, container, deployment, vpa, yaml};
 use crate::publish::site::{Site, actions, wants};
 use crate::support::forge::TestForge;
 
@@ -8,6 +8,7 @@ crate::on_both_forges!(
     it_is_off_by_default_and_covers_only_what_the_config_says,
     it_goes_off_before_a_cut_or_a_persons_commit_can_merge,
     it_merges_directly_only_if_the_config_says_so,
+    a_revert_of_more_values_than_a_body_holds_is_not_fought,
     a_cut_that_undoes_a_persons_raise_needs_a_person,
     it_needs_a_proof_by_the_real_renderer,
     memory_that_keeps_rising_needs_a_person,
@@ -69,12 +70,30 @@ fn it_merges_directly_only_if_the_config_says_so(forge: &TestForge) {
     site.only_open();
 }
 
+fn a_revert_of_more_values_than_a_body_holds_is_not_fought(forge: &TestForge) {
+    let site = plain(forge, &config("automerge: rises, ", "pullRequests: {mergeDirectly: true}"));
+    let names: Vec<String> = (0..60).map(|number| format!("worker-{number}")).collect();
+    let workloads: Vec<_> = names.iter().map(|name| deployment(name, &[container("app", "1/1Gi", "")])).collect();
+    site.write("main", "apps/web/app.yaml", &yaml(&workloads));
+    let cluster: Vec<_> = names.iter().map(|name| wants(name, "2/2Gi")).collect();
+    assert_eq!(site.run(&cluster), ["merged prod/web"]);
+    forge.delete_branch(&forge.pull(1).branch);
+
+    site.write("main", "apps/web/app.yaml", &yaml(&workloads));
+    site.run_with(&cluster, &[]).exits(0).says(&["taken back"]);
+    site.only_open();
+}
+
 fn a_cut_that_undoes_a_persons_raise_needs_a_person(forge: &TestForge) {
     let site = plain(forge, &config("automerge: all, ", "pullRequests: {mergeDirectly: true}"));
     let raised = yaml(&[deployment("web", &[container("app", "3/1Gi", "")])]);
     let commit = site.write("main", "apps/web/app.yaml", &raised);
     site.run_with(&[wants("web", "1/1Gi")], &[]).exits(0).says(&["no automerge: it undoes"]);
     assert!(site.only_open().body.contains(&commit[..7]));
+
+    // The pull request outlives its recommendation, and with that the finding.
+    site.run_with(&[vpa("prod", "web", &[])], &[]).exits(0).says(&["no automerge: today's evidence"]);
+    site.only_open();
 }
 
 fn it_needs_a_proof_by_the_real_renderer(forge: &TestForge) {

@@ -86,7 +86,6 @@ fn on_pull(state: &mut State, index: usize, login: &'static str, call: &Call, pa
 fn on_issue(state: &mut State, index: usize, login: &'static str, call: &Call, path: &[&str]) -> Option<Reply> {
     let pull = &mut state.pulls[index];
     Some(match (call.method.as_str(), path) {
-        ("GET", []) => Reply::json(200, &shapes::issue(pull)),
         ("GET", ["comments"]) => {
             let comments: Vec<_> = state.comments.iter().filter(|comment| comment.pull == pull.number).collect();
             page(state.page_size, call, &comments, |comment| shapes::comment(comment))

@@ -101,13 +101,6 @@ fn common(pull: &Pull) -> Value {
     .urls("html comments")
 }
 
-pub fn issue(pull: &Pull) -> Value {
-    common(pull)
-        .fill("closed_by", pull.closed.map(|(by, _)| user(by)))
-        .fill("comments", 0)
-        .urls("events labels repository")
-}
-
 pub fn listed_pull(server: &str, pull: &Pull) -> Value {
     let branch = |name: &str, sha: &str, is_fork| json!({"label": format!("{OWNER}:{name}"), "ref": name, "sha": sha, "repo": repository(is_fork), "user": user(OWNER)});
     let auto_merge = pull.auto_merge.as_ref().map(|method| {
