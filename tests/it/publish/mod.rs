@@ -4,6 +4,7 @@ mod faults;
 mod local;
 mod shards;
 pub mod site;
+mod tokens;
 mod transport;
 
 use serde_json::json;
