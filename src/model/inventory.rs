@@ -89,7 +89,6 @@ pub struct Scaler {
     pub name: String,
     pub target: WorkloadId,
     pub min_replicas: Option<u32>,
-    pub max_replicas: Option<u32>,
     /// Each resource that it scales on by utilization, with the container if it names one.
     pub utilization: Vec<(Resource, Option<String>)>,
 }

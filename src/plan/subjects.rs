@@ -159,13 +159,15 @@ impl<'a> Live<'a> {
     }
 }
 
+type ByEnvironment<'a, K, V> = HashMap<(Option<&'a String>, K), V>;
+
 /// What the other apps of an environment declare about a workload or its namespace.
 struct Neighbours<'a> {
     apps: &'a [Located],
     /// By environment and namespace: apps with rules or scalers there, but no subject of their own to bring them.
-    ruling: HashMap<(Option<&'a String>, &'a str), BTreeSet<usize>>,
+    ruling: ByEnvironment<'a, &'a str, BTreeSet<usize>>,
     /// By environment and the workload whose template they borrow, each with its app.
-    rollouts: HashMap<(Option<&'a String>, &'a WorkloadId), Vec<(usize, &'a Workload)>>,
+    rollouts: ByEnvironment<'a, &'a WorkloadId, Vec<(usize, &'a Workload)>>,
 }
 
 impl<'a> Neighbours<'a> {

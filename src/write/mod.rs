@@ -10,6 +10,6 @@ pub mod overrides;
 mod proof;
 pub mod upkeep;
 
-pub use attempt::{Order, Written};
+pub use attempt::Order;
 pub use batch::write_all;
 pub use draft::{Context, changes_of, origins};

@@ -83,18 +83,17 @@ type Utilization = (Resource, Option<String>);
 
 pub fn scaler(object: &Object) -> Scaler {
     let spec = &object.value["spec"];
-    let (min, max, utilization) = if object.id.kind == "ScaledObject" {
+    let (min_replicas, utilization) = if object.id.kind == "ScaledObject" {
         let triggers = list(&spec["triggers"]).iter().filter_map(trigger).collect();
-        (count(&spec["minReplicaCount"]), count(&spec["maxReplicaCount"]), triggers)
+        (count(&spec["minReplicaCount"]), triggers)
     } else {
-        (count(&spec["minReplicas"]), count(&spec["maxReplicas"]), hpa_utilization(object))
+        (count(&spec["minReplicas"]), hpa_utilization(object))
     };
     Scaler {
         kind: object.id.kind.clone(),
         name: object.id.name.clone(),
         target: object.referent(&spec["scaleTargetRef"]),
-        min_replicas: min,
-        max_replicas: max,
+        min_replicas,
         utilization,
     }
 }

@@ -26,7 +26,7 @@ pub fn check(setup: &Setup) -> Vec<Check> {
 }
 
 fn remote(origin: Origin, forge: Option<&dyn Forge>, base: Option<&str>) -> Result<String> {
-    let mut mirror = Mirror::new(origin)?;
+    let mirror = Mirror::new(origin)?;
     mirror.authenticate(forge.and_then(|forge| forge.git_credentials().ok()).map(|credentials| credentials.password));
     let base = mirror.base_branch(base)?;
     mirror.check_push()?;
