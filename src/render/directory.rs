@@ -45,7 +45,7 @@ impl Renderer {
                 (Err(error), _) => Err(error),
             },
             (None, Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
-            (None, declined) => Err(Error::Failed(format!(
+            (None, declined) => Err(Error::NoProgram(format!(
                 "the built-in reader cannot render {} ({}); install `kustomize` or `kubectl` and put it on PATH",
                 directory.path,
                 declined.map(|reason| reason.to_string()).unwrap_or_default(),

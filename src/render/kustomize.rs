@@ -37,7 +37,7 @@ impl Kustomize {
         }
         if inputs.kustomizations.iter().any(|kustomization| kustomization.uses_helm) {
             let missing =
-                |_| Error::Failed(format!("{} has `helmCharts`; install `helm` and put it on PATH", app.path));
+                |_| Error::NoProgram(format!("{} has `helmCharts`; install `helm` and put it on PATH", app.path));
             command.arg("--enable-helm").arg("--helm-command").arg(which::which("helm").map_err(missing)?);
         }
         let failed = |cause: String| Error::Failed(format!("{} does not build: {cause}", app.path));

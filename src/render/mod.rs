@@ -51,6 +51,9 @@ pub enum Error {
     /// The app may well be sound, but needs something that is never run, such as a plugin.
     #[error("{0}")]
     Unsupported(String),
+    /// This machine lacks the program that renders the app. The message says which to install.
+    #[error("{0}")]
+    NoProgram(String),
 }
 
 impl From<anyhow::Error> for Error {

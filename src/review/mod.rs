@@ -159,7 +159,7 @@ fn render_findings(context: &Context, comparison: &Comparison) -> Option<Finding
 
 /// Such an app fails on both sides, but is not broken.
 fn needs_a_program(error: &render::Error) -> bool {
-    error.to_string().ends_with("put it on PATH")
+    matches!(error, render::Error::NoProgram(_))
 }
 
 impl Context<'_> {
