@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use globset::{Glob, GlobMatcher};
 use serde_json::Value;
 
+use super::builtin::Budget;
 use super::{Error, kustomization_file, text};
 use crate::model::{Directory, RepoPath};
 use crate::tree::{Refused, Tree};
@@ -41,13 +42,16 @@ pub fn relative<'a>(directory: &RepoPath, path: &'a RepoPath) -> &'a str {
 }
 
 pub fn read(tree: &Tree, files: &[RepoPath]) -> Result<Vec<Value>, Error> {
-    let mut objects = Vec::new();
+    let (mut objects, budget) = (Vec::new(), Budget::default());
     for file in files {
         if file.extension() == Some("jsonnet") {
             return Err(Error::Unsupported(format!("{file} is Jsonnet, which is neither run nor edited")));
         }
         if !tree.text(file)?.contains(SKIP_MARKER) && holds_objects(tree, file) {
-            tree.documents(file)?.iter().for_each(|document| flatten(document, &mut objects));
+            for document in tree.documents(file)?.iter() {
+                budget.value(document, 0).map_err(|cause| Error::Failed(format!("{file}: {cause}")))?;
+                flatten(document, &mut objects);
+            }
         }
     }
     Ok(objects)

@@ -236,6 +236,14 @@ fn input_past_a_limit_is_never_handed_on() {
 }
 
 #[test]
+fn plain_manifests_count_towards_one_limit() {
+    let aliases: String = (1..7).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(8))).collect();
+    let file = |index| (format!("app/{index}.yaml"), format!("{}a0: &a0 x\n{aliases}", config_map("large")));
+    let message = refusal(&Tree::memory((0..9).map(file)), at("app")).to_string();
+    assert!(message.starts_with("app/4.yaml: ") && message.contains("limit of 1500000 values"), "{message}");
+}
+
+#[test]
 fn says_what_to_install_when_the_reader_declines() {
     let tree = overlay("helmCharts: [{name: db}]", &[]);
     let source = Source::Directory(Directory { enable_helm: true, ..at("app") });

@@ -27,7 +27,9 @@ impl Accumulated {
     pub fn apply(&mut self, directory: &Directory, kustomization: &Kustomization) -> Result<()> {
         let here = |error: Error| error.within(&directory.file);
         self.include(directory, kustomization.resources.iter().chain(&kustomization.bases))?;
-        Config::read(directory, &kustomization.configurations).and_then(|own| self.configure(&own)).map_err(here)?;
+        Config::read(directory, &kustomization.configurations)
+            .and_then(|own| self.configure(directory, &own))
+            .map_err(here)?;
         generate::run(&mut self.resources, directory, kustomization).map_err(here)?;
         for name in &kustomization.components {
             self.add_component(directory, name)?;
@@ -55,7 +57,7 @@ impl Accumulated {
                     }
                     let mut included = Self::default();
                     included.apply(&base, &kustomization)?;
-                    self.configure(&included.config()).map_err(here)?;
+                    self.configure(directory, &included.config()).map_err(here)?;
                     self.declare(included.vars).map_err(here)?;
                     self.resources.extend(included.resources);
                 }
@@ -78,8 +80,8 @@ impl Accumulated {
         resource::ensure_unique(&self.resources).map_err(here)
     }
 
-    fn configure(&mut self, added: &Arc<Config>) -> Result<()> {
-        self.config = Some(Config::combine(self.config.as_ref(), added)?);
+    fn configure(&mut self, directory: &Directory, added: &Arc<Config>) -> Result<()> {
+        self.config = Some(Config::combine(self.config.as_ref(), added, &directory.reader.budget)?);
         Ok(())
     }
 

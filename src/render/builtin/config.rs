@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::budget::Budget;
 use super::fields::{self, FieldSpec, Types};
 use super::files::Directory;
 use super::kustomization::decode;
@@ -61,32 +62,40 @@ impl Config {
         if names.is_empty() {
             return Ok(Self::standard());
         }
-        let mut own = Self::default();
+        let (mut own, budget) = (Self::default(), &directory.reader.budget);
         for name in names {
             let file = directory.file(name)?;
             for document in directory.reader.settings(&file)?.iter().filter(|document| **document != Value::Null) {
-                own = own.merged(&decode::<Self>(document).map_err(|error| error.within(&file))?.sorted())?;
+                let merged = decode::<Self>(document).and_then(|added| own.merged(&added.sorted(), budget));
+                own = merged.map_err(|error| error.within(&file))?;
             }
         }
-        Self::clone(&STANDARD).merged(&own).map(Arc::new)
+        Self::clone(&STANDARD).merged(&own, budget).map(Arc::new)
     }
 
-    pub fn combine(present: Option<&Arc<Self>>, added: &Arc<Self>) -> Result<Arc<Self>> {
+    pub fn combine(present: Option<&Arc<Self>>, added: &Arc<Self>, budget: &Budget) -> Result<Arc<Self>> {
         // Every kustomization's config holds the standard one, so that adds nothing.
         if Arc::ptr_eq(added, &STANDARD) {
             return Ok(present.unwrap_or(added).clone());
         }
-        present.map(|present| Self::clone(present)).unwrap_or_default().merged(added).map(Arc::new)
+        present.map(|present| Self::clone(present)).unwrap_or_default().merged(added, budget).map(Arc::new)
     }
 
-    fn merged(mut self, added: &Self) -> Result<Self> {
+    fn merged(mut self, added: &Self, budget: &Budget) -> Result<Self> {
         let mut added = added.clone();
+        // Each added spec is compared with all before it.
+        let compare = |known: usize, more: usize| budget.steps((known + more).saturating_mul(more));
+        compare(self.name_reference.len(), added.name_reference.len())?;
         for (specs, more) in self.lists().into_iter().zip(added.lists()) {
+            compare(specs.len(), more.len())?;
             fields::extend(specs, more)?;
         }
         for referrers in added.name_reference {
             match self.name_reference.iter_mut().find(|known| known.target == referrers.target) {
-                Some(known) => fields::extend(&mut known.fields, &referrers.fields)?,
+                Some(known) => {
+                    compare(known.fields.len(), referrers.fields.len())?;
+                    fields::extend(&mut known.fields, &referrers.fields)?;
+                }
                 None => self.name_reference.push(referrers),
             }
         }

@@ -46,6 +46,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use self::accumulate::Accumulated;
+pub use self::budget::Budget;
 use self::files::{Directory, Reader};
 use self::resource::Resource;
 use crate::model::RepoPath;

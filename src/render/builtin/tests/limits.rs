@@ -74,3 +74,13 @@ fn a_merge_of_a_very_long_list() {
     ]));
     assert!(reason.contains("0/patch.yaml") && reason.contains(&format!("limit of {MAX_STEPS} steps")), "{reason}");
 }
+
+#[test]
+fn a_very_long_list_of_field_specs() {
+    let specs: String = (0..11_000).map(|index| format!("- path: a/b{index}\n")).collect();
+    let reason = refusal(Files::from([
+        ("0/kustomization.yaml".into(), "configurations: [specs.yaml]".into()),
+        ("0/specs.yaml".into(), format!("namespace:\n{specs}")),
+    ]));
+    assert!(reason.contains("0/specs.yaml") && reason.contains(&format!("limit of {MAX_STEPS} steps")), "{reason}");
+}
