@@ -26,6 +26,8 @@ pub(super) fn check(config: &Config) -> Checked {
         let place = Place::root(0).field("remoteHosts").index(index);
         require(!host.is_empty() && !host.contains('/'), place, "write the host's name alone, like github.com")?;
     }
+    let leaves_time = config.render_timeout().is_none_or(|span| !span.is_zero());
+    require(leaves_time, Place::root(0).field("renderTimeout"), "a render needs at least 1s")?;
     for (name, path) in config.pull_requests.templates.named() {
         inside(path, at(&Place::root(0), &["pullRequests", "templates", name]))?;
     }

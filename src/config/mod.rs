@@ -34,6 +34,8 @@ pub struct Config {
     pub pull_requests: PullRequests,
     /// Hosts that remote bases and charts may be fetched from.
     pub remote_hosts: Vec<String>,
+    /// How long one run of kustomize or helm may take. The default is 120s.
+    render_timeout: Option<scalars::Duration>,
     /// What requests cost. Without prices, reports give cores and GiB only.
     pub prices: Option<Prices>,
 }
@@ -54,6 +56,10 @@ pub struct Prices {
 }
 
 impl Config {
+    pub fn render_timeout(&self) -> Option<std::time::Duration> {
+        self.render_timeout.map(|span| jiff::SignedDuration::from(span).unsigned_abs())
+    }
+
     /// The policy of an app, by its index in the environment's `apps`. A later layer wins.
     pub fn policy(&self, environment: &str, app_entry: Option<usize>) -> Policy {
         let mut policy = Policy::default();

@@ -36,7 +36,7 @@ pub struct Request<'a> {
 }
 
 pub fn survey(request: Request<'_>) -> Result<Survey<'_>> {
-    let renderer = Renderer::new(&request.config.remote_hosts);
+    let renderer = Renderer::new(&request.config.remote_hosts).with_time_limit(request.config.render_timeout());
     let environments = Environments::new(request.config, request.clusters, request.scope.clone())?;
     let mut apps = apps::locate(&request, &renderer, &environments)?;
 

@@ -85,6 +85,11 @@ impl Renderer {
         }
     }
 
+    /// `None` keeps the default.
+    pub fn with_time_limit(self, limit: Option<Duration>) -> Self {
+        Self { time_limit: limit.unwrap_or(self.time_limit), ..self }
+    }
+
     /// Whether a base or chart may be fetched from this URL.
     pub fn allows(&self, url: &str) -> bool {
         self.hosts.permit(url, "").is_ok()

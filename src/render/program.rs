@@ -90,7 +90,8 @@ impl Scratch {
     fn watch(&self, child: &mut Child, time_limit: Duration) -> Result<Outcome> {
         let started = Instant::now();
         let left = || time_limit.saturating_sub(started.elapsed());
-        let late = || format!("did not finish within the time limit of {time_limit:?}, and was stopped");
+        let late =
+            || format!("was stopped at the time limit of {time_limit:?}; if it needs longer, raise `renderTimeout`");
         let stdout =
             collect(child.stdout.take(), |pipe, bytes| pipe.take(MAX_OUTPUT_BYTES + 1).read_to_end(bytes).map(drop))?;
         let stderr = collect(child.stderr.take(), |mut pipe, bytes| {
@@ -174,7 +175,7 @@ mod tests {
     #[test]
     fn a_program_that_hangs_is_stopped() {
         let error = shell("sleep 1000 & wait", Duration::from_millis(50)).err().unwrap();
-        assert_eq!(error.to_string(), "sh did not finish within the time limit of 50ms, and was stopped");
+        assert!(error.to_string().starts_with("sh was stopped at the time limit of 50ms;"), "{error}");
     }
 
     #[test]

@@ -66,7 +66,8 @@ pub struct Review {
 pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
     let Request { revisions, config, clusters, ledger, scope, now } = request;
     let environments = Environments::new(config, clusters, scope)?;
-    let context = Context { revisions, environments, ledger, renderer: Renderer::new(&config.remote_hosts), now };
+    let renderer = Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout());
+    let context = Context { revisions, environments, ledger, renderer, now };
 
     let (proposed, config_finding) = proposed_config(revisions);
     let comparisons = render_all(&context, reach::apps(&context, proposed.as_ref()));

@@ -14,6 +14,7 @@ mod harness;
 mod helm;
 mod init;
 mod lifecycle;
+mod local_faults;
 mod matching;
 mod overlays;
 mod plan;
