@@ -274,10 +274,9 @@ fn a_long_past_costs_no_more_requests_than_there_are_branches() {
         assert_eq!(numbers(&forge.closed_pull_requests(branches).unwrap()), [1]);
         server.fake().take_requests().len()
     };
-    // One page, and who closed the one that was found.
-    assert_eq!(requests_for(&["bot/a", "bot/b", "bot/c"]), 2);
+    assert_eq!(requests_for(&["bot/a", "bot/b", "bot/c"]), 1);
     server.fake().add_history(50_000);
-    assert_eq!(requests_for(&["bot/a", "bot/b", "bot/c"]), 5);
+    assert_eq!(requests_for(&["bot/a", "bot/b", "bot/c"]), 4);
 }
 
 #[test]
