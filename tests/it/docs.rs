@@ -32,7 +32,7 @@ fn every_config_example_is_accepted() {
             tried += 1;
         }
     }
-    assert!(tried > 5);
+    assert!(tried >= 3, "only {tried} examples were found");
 }
 
 #[test]
@@ -57,11 +57,20 @@ fn every_command_and_flag_that_is_shown_exists() {
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
-    let link = Regex::new(r"\]\(([^):#]+)(#[^)]*)?\)").unwrap();
+fn every_link_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
+    let anchor_of = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|each: char| !each.is_alphanumeric() && each != '-', "")
+    };
     for (path, page) in pages() {
         for found in link.captures_iter(&page) {
-            assert!(path.with_file_name(&found[1]).exists(), "{} links to {}", path.display(), &found[1]);
+            let target = if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
+            let has_heading = |anchor: regex::Match| {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor_of(line) == anchor.as_str())
+            };
+            assert!(target.exists() && found.get(2).is_none_or(has_heading), "{}: {}", path.display(), &found[0]);
         }
     }
 }

@@ -83,7 +83,8 @@ fn add_chart(tree: &Tree, location: &ChartLocation, inputs: &mut Inputs) {
 }
 
 fn program() -> Result<PathBuf, Error> {
-    which::which("helm").map_err(|_| Error::NoProgram("it is a Helm chart; install `helm` and put it on PATH".to_owned()))
+    which::which("helm")
+        .map_err(|_| Error::NoProgram("it is a Helm chart; install `helm` and put it on PATH".to_owned()))
 }
 
 /// The cause that Helm gives, without the values that it quotes.
