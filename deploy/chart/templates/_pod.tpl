@@ -47,6 +47,9 @@
 
 {{- define "rightsizer.pod" -}}
 {{- $v := .Values -}}
+{{- $tag := $v.image.tag | default .Chart.AppVersion -}}
+{{- /* A values file gives a number as a float, which prints as 2.0260101e+07. */ -}}
+{{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end -}}
 metadata:
   labels:
     {{- toYaml (merge (include "rightsizer.labels" . | fromYaml) $v.podLabels) | nindent 4 }}
@@ -70,7 +73,7 @@ spec:
   {{- end }}
   containers:
     - name: rightsizer
-      image: {{ printf "%s:%v" (required "set image.repository to the image that you have built" $v.image.repository) ($v.image.tag | default .Chart.AppVersion) | quote }}
+      image: {{ printf "%s:%v" (required "set image.repository to the image that you have built" $v.image.repository) $tag | quote }}
       imagePullPolicy: {{ $v.image.pullPolicy }}
       args:
         {{- include "rightsizer.args" . | nindent 8 }}

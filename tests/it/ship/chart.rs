@@ -207,6 +207,15 @@ fn wrong_values_are_refused_with_the_reason() {
 }
 
 #[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_tag_that_is_a_number_keeps_its_digits() {
+    let home = Repo::new();
+    home.write("values.yaml", "repo: {url: u}\nimage: {repository: i, tag: 20260101}\n");
+    let mut helm = helm(&home, &["template", "deploy/chart", "--values"]);
+    Run::of(helm.arg(home.path().join("values.yaml"))).exits(0).says(&["\"i:20260101\""]);
+}
+
+#[test]
 #[ignore = "needs helm and kustomize; run scripts/test"]
 fn the_plain_manifests_are_current() {
     let generated = Run::of(&mut Command::new(format!("{PROJECT}/scripts/manifests"))).exits(0).stdout;
