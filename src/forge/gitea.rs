@@ -15,6 +15,7 @@ use super::retry::{self, ATTEMPTS};
 use super::{
     AutoMerge, Comment, Created, Forge, GitCredentials, Merge, MergeMethod, NewPullRequest, PullRequest, State,
 };
+use crate::model::COMMIT_TRAILER;
 
 /// A draft is a pull request whose title starts with one of these.
 const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
@@ -100,6 +101,8 @@ impl Gitea {
     fn merge_request(&self, pull: &PullRequest, method: MergeMethod, when_checks_succeed: bool) -> Request {
         let fields = json!({
             "Do": repository::method_name(method),
+            // Gitea's own message for a squash has only the title, and the commit would then count as a person's.
+            "MergeMessageField": COMMIT_TRAILER,
             "head_commit_id": pull.head_sha,
             "merge_when_checks_succeed": when_checks_succeed,
         });

@@ -149,6 +149,10 @@ impl Http {
             }
             reply = self.exchange(&request, token).await?;
         }
+        // Some forges and proxies quote the token that they refuse, and a refusal's words reach the log.
+        if !reply.is_success() {
+            reply.body = String::from_utf8_lossy(&reply.body).replace(token.expose_secret(), "***").into();
+        }
         Ok(reply)
     }
 

@@ -1,6 +1,6 @@
 //! The part of the REST API that GitHub and Gitea have in common.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -214,7 +214,15 @@ impl Repository {
         }
         // Asking the same reviewer twice changes nothing, so this POST may be repeated.
         let fields = json!({"reviewers": people, "team_reviewers": teams});
-        self.api.call(&Request::post(self.pull_url(number, &["requested_reviewers"]), fields)).map(drop)
+        let request = Request::post(self.pull_url(number, &["requested_reviewers"]), fields);
+        let reply = self.api.send(&request)?;
+        if matches!(reply.status, 404 | 422) {
+            let (names, cause) = (reviewers.join(", "), reply.message());
+            bail!(
+                "cannot ask {names} for a review ({cause}); each of `pullRequests.reviewers` needs access to the repository"
+            );
+        }
+        self.api.check(&request, reply).map(drop)
     }
 
     /// Sends a request to merge. A pull request merges only once, so it may be repeated.

@@ -214,6 +214,20 @@ fn a_write_follows_a_renamed_repository() {
 }
 
 #[test]
+fn a_refusal_that_quotes_the_token_is_shown_without_it() {
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let options = Options { forge: Some(Kind::Gitea), api_url: None };
+    let remote = format!("http://{}/acme/deploy", server.server_addr());
+    let forge = connect(&remote, &options, &Variables::of([("GITEA_TOKEN", "hunter2")])).unwrap().unwrap();
+    let error = std::thread::scope(|scope| {
+        let refusal = tiny_http::Response::from_string(r#"{"message": "no such token [sha: hunter2]"}"#);
+        scope.spawn(|| server.recv().unwrap().respond(refusal.with_status_code(401)).unwrap());
+        forge.me().unwrap_err().to_string()
+    });
+    assert!(error.contains("no such token [sha: ***]"), "{error}");
+}
+
+#[test]
 fn a_create_whose_answer_is_lost_is_not_sent_again() {
     let (server, forge) = fake();
     server.fake().play("POST", "/pulls", Fault::ErrorAfter);

@@ -12,11 +12,9 @@ use git2::{Commit, DiffFormat, FileMode, Oid, Repository, Signature, Time};
 use jiff::Timestamp;
 
 use super::Mirror;
-use crate::model::{RepoPath, digest};
+use crate::model::{COMMIT_TRAILER, RepoPath, digest};
 
 const SEAL_HEADER: &str = "rightsizer";
-/// Unlike the seal, it survives a rebase and most squashes.
-const TRAILER: &str = "Generated-by: rightsizer";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Author {
@@ -39,9 +37,14 @@ pub struct Sealed {
 
 /// Whether a commit of the base branch is the bot's, or merges the bot's.
 pub fn is_bot(commit: &Commit<'_>) -> bool {
+    let email = Author::default().email;
     let made = |commit: &Commit<'_>| {
-        String::from_utf8_lossy(commit.message_bytes()).lines().any(|line| line.trim() == TRAILER)
-            || commit.author().email_bytes() == Author::default().email.as_bytes()
+        let message = String::from_utf8_lossy(commit.message_bytes());
+        // A forge's squash may drop the message, and then names the commits' authors in this way.
+        let co_authors: Vec<&str> = message.lines().filter(|line| line.starts_with("Co-authored-by:")).collect();
+        message.lines().any(|line| line.trim() == COMMIT_TRAILER)
+            || commit.author().email_bytes() == email.as_bytes()
+            || matches!(co_authors[..], [only] if only.contains(&email))
     };
     made(commit) || commit.parent(1).is_ok_and(|merged| made(&merged))
 }
@@ -143,5 +146,5 @@ fn diff(repository: &Repository, from: Oid, to: Oid) -> Result<git2::Diff<'_>, g
 fn with_trailer(message: &str) -> String {
     let message = message.trim();
     let has_trailers = git2::message_trailers_bytes(message).is_ok_and(|trailers| trailers.len() > 0);
-    format!("{message}\n{}{TRAILER}\n", if has_trailers { "" } else { "\n" })
+    format!("{message}\n{}{COMMIT_TRAILER}\n", if has_trailers { "" } else { "\n" })
 }

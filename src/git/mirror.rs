@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use git2::{Oid, Repository, RepositoryInitOptions};
 use jiff::Timestamp;
 use secrecy::SecretString;
@@ -133,13 +133,21 @@ impl Mirror {
     pub fn push(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<Pushed> {
         let repository = self.open()?;
         let pushed = match &self.origin {
-            Origin::Local(origin) => local::push(&repository, origin, name, expected, new)?,
-            Origin::Network(address) => self.connect(&repository, address).push(name, expected, new)?,
+            Origin::Local(origin) => local::push(&repository, origin, name, expected, new),
+            Origin::Network(address) => self.connect(&repository, address).push(name, expected, new),
         };
+        let pushed = pushed.map_err(|error| self.obstacle_to(name).unwrap_or(error))?;
         if pushed == Pushed::Done {
             set_ref(&repository, name, new)?;
         }
         Ok(pushed)
+    }
+
+    /// Git cannot have both `a` and `a/b`, and `rightsizer` is a likely name for the branch that installs the bot.
+    fn obstacle_to(&self, name: &str) -> Option<anyhow::Error> {
+        let is_above = |other: &String| name.strip_prefix(other).is_some_and(|rest| rest.starts_with('/'));
+        let other = self.list().ok()?.refs.into_keys().find(is_above)?;
+        Some(anyhow!("{} has {other}, so git cannot have {name} too; rename or delete the former", self.origin))
     }
 
     /// Whether the credentials may push at all. It changes nothing, so it cannot tell what a hook would say.

@@ -212,7 +212,10 @@ impl Connection<'_> {
         } else {
             "check the URL, the network and any proxy".to_owned()
         };
-        anyhow!("cannot {verb} {}: {}; {remedy}", self.address.url, self.printable(error.message()))
+        // libgit2 words a refused password as a kind of authentication that it does not support.
+        let is_refusal = error.code() == ErrorCode::Auth && self.is_http();
+        let cause = if is_refusal { "access was refused".to_owned() } else { self.printable(error.message()) };
+        anyhow!("cannot {verb} {}: {cause}; {remedy}", self.address.url)
     }
 
     /// A server's words on one line, without the secret that it was sent.

@@ -87,6 +87,26 @@ fn an_amend_breaks_the_seal_and_a_checked_out_branch_is_not_moved() {
 }
 
 #[test]
+fn a_seal_of_version_1_is_still_known() {
+    let user = checkout();
+    let (mirror, _) = mirror(user.path());
+    let released = include_bytes!("../../tests/formats/commit-v1.txt");
+    let id = mirror.open().unwrap().odb().unwrap().write(git2::ObjectType::Commit, released).unwrap();
+    assert!(mirror.sealed(id).unwrap().note.starts_with("v1 "));
+}
+
+#[test]
+fn a_squash_that_names_only_the_bot_as_co_author_is_the_bots() {
+    let user = checkout();
+    let is_bots = |message: &str| {
+        git(user.path(), &["commit", "-q", "--allow-empty", "-m", message]);
+        is_bot(&git2::Repository::open(user.path()).unwrap().head().unwrap().peel_to_commit().unwrap())
+    };
+    let squash = "Resize (#1)\n\nCo-authored-by: rightsizer <rightsizer@noreply.invalid>";
+    assert!(is_bots(squash) && !is_bots(&format!("{squash}\nCo-authored-by: B <b@example.com>")));
+}
+
+#[test]
 fn a_merge_of_the_bots_commit_is_the_bots_and_its_revert_is_not() {
     let user = checkout();
     let (mirror, base) = mirror(user.path());

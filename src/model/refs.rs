@@ -1,4 +1,4 @@
-//! The names of the bot's refs.
+//! The names of the bot's refs, and the mark on its commits.
 
 use sha2::{Digest, Sha256};
 
@@ -6,6 +6,8 @@ use sha2::{Digest, Sha256};
 pub const BRANCH_PREFIX: &str = "rightsizer/";
 /// Outside `refs/heads/`, so that a push starts no CI and a clone does not bring it.
 pub const LEDGER_PREFIX: &str = "refs/rightsizer/ledger/";
+/// The last line of each of its commits. It survives a rebase and most squashes.
+pub const COMMIT_TRAILER: &str = "Generated-by: rightsizer";
 
 /// The longest name of a Kubernetes namespace, so that an environment named after one is never cut.
 const MAX_PART: usize = 63;
