@@ -77,6 +77,18 @@ fn the_file_keeps_everything_and_tolerates_new_fields() {
 }
 
 #[test]
+fn version_1_is_read_and_written_as_it_was_released() {
+    let released = include_str!("../../../tests/formats/ledger-v1.json");
+    let (label, book) = format::read(released.as_bytes()).unwrap();
+    assert_eq!(format::write(&label, &book).unwrap(), released);
+
+    let web = past(&Ledger { books: [(label, book)].into() }, &[&cluster("eu", 1)], "web");
+    let peak = Amounts { cpu: Some(Quantity::units(2)), memory: Some(Quantity::mebibytes(640)) };
+    assert_eq!((web.recorded_since, web.daily_peaks[&day_of(day(1))]), (Some(day_of(day(0))), peak));
+    assert_eq!(web.oom_kills, [(day(0), Some(Quantity::mebibytes(512)))]);
+}
+
+#[test]
 fn shards_that_race_lose_nothing_and_a_repeat_pushes_nothing() {
     let directory = tempfile::tempdir().unwrap();
     let remote = git2::Repository::init_bare(directory.path()).unwrap();
