@@ -2,6 +2,7 @@
 
 mod argo;
 mod charts;
+mod cooldown;
 mod flux;
 mod registry;
 mod remote;
