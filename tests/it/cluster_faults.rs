@@ -143,6 +143,27 @@ fn a_lasting_fault_in_mid_list_fails_and_the_next_run_heals() {
 }
 
 #[test]
+fn a_run_that_meets_a_fault_changes_no_branch_and_the_next_heals() {
+    let repo = Repo::with_overlays(&[deployment("a", &[container("app", "1/512Mi", "")])]);
+    let run = |stage: Stage, flags: &[&str], status| {
+        let mut command = repo.command(&["run", "--forge", "none"]);
+        Run::of(command.args(flags).env("KUBECONFIG", stage.kubeconfig())).exits(status);
+        repo.git(&["for-each-ref", "refs/heads/rightsizer"])
+    };
+    let meet_faults = || {
+        [
+            run(Stage::new("third", Fault::Vanish, usize::MAX), &[], 1),
+            run(Stage::new("third", Fault::Status(410), usize::MAX), &[], 1),
+            run(Stage::new("/namespaces/prod/", Fault::Status(403), usize::MAX), &["--namespace=prod,staging"], 1),
+        ]
+    };
+    assert_eq!(meet_faults(), [""; 3]);
+    let pushed = run(Stage::healthy(), &[], 0);
+    assert!(pushed.contains("rightsizer/prod/"), "{pushed}");
+    assert_eq!(meet_faults(), [pushed.as_str(); 3]);
+}
+
+#[test]
 fn a_kind_that_fails_is_a_gap_and_not_an_empty_list() {
     for (status, exit) in [(403, 0), (500, 1)] {
         let stage = Stage::new("/pods", Fault::Status(status), usize::MAX);
