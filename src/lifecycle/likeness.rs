@@ -22,4 +22,9 @@ impl Value {
     pub fn is_like(&self, other: &Self, policy: &ResourcePolicy) -> bool {
         self.is_cut() == other.is_cut() && self.to.is_near(other.to, policy)
     }
+
+    /// Whether it goes further from git's value than `other` does, or the other way.
+    pub fn overshoots(&self, other: &Self) -> bool {
+        if self.is_cut() { self.to.is_below(other.to) } else { other.to.is_below(self.to) }
+    }
 }

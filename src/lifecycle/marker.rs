@@ -40,6 +40,9 @@ pub struct Progress {
     pub labelled_urgent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub automerge: Option<Stage>,
+    /// A run found against one of its cuts and could not withdraw it, so no other run may automerge a cut in it.
+    #[serde(skip_serializing_if = "is_false")]
+    pub disputed: bool,
     /// The bot closed it, so that is no refusal.
     #[serde(skip_serializing_if = "is_false")]
     pub withdrawn: bool,
@@ -107,6 +110,10 @@ impl Marker {
         self.values.values().any(|value| value.urgent && !value.unwritten)
     }
 
+    pub fn has_cut(&self) -> bool {
+        self.values.values().any(|value| value.is_cut() && !value.unwritten)
+    }
+
     pub fn targets(&self) -> BTreeSet<&Target> {
         self.values.keys().map(|key| &key.target).chain(&self.upkeep).collect()
     }
@@ -129,12 +136,13 @@ impl Marker {
         Ok(stored.and_then(|stored| Self::from_stored(stored).ok()))
     }
 
-    /// Only the start of a body counts, so that nothing which a template prints can pass for a marker.
+    /// People and other bots write above it, so it may be anywhere. Only the first counts, so that nothing which a
+    /// template prints can pass for it.
     pub fn in_body(body: &str) -> Result<Option<Self>, Newer> {
-        split(body).map_or(Ok(None), |(marker, _)| Self::decode(marker))
+        split(body).map_or(Ok(None), |(_, marker, _)| Self::decode(marker))
     }
 
-    /// `body` with this marker in place of any that it has. One that is too long goes in empty.
+    /// `body` with this marker at its start, and without the one that it had. One that is too long goes in empty.
     pub fn stamp(&self, body: &str) -> String {
         let mut encoded = self.encode();
         if encoded.len() > MAX_BYTES_IN_BODY {
@@ -143,8 +151,9 @@ impl Marker {
         format!("{OPENING}{encoded}{CLOSING}\n\n{}", Self::strip(body))
     }
 
-    pub fn strip(body: &str) -> &str {
-        split(body).map_or(body, |(_, text)| text.trim_start_matches(['\r', '\n']))
+    pub fn strip(body: &str) -> String {
+        let joined = |(above, _, below): (&str, &str, &str)| [above, below.trim_start_matches(['\r', '\n'])].concat();
+        split(body).map_or_else(|| body.to_owned(), joined)
     }
 
     fn stored(&self) -> Stored {
@@ -193,6 +202,8 @@ impl Marker {
     }
 }
 
-fn split(body: &str) -> Option<(&str, &str)> {
-    body.trim_start().strip_prefix(OPENING)?.split_once(CLOSING)
+/// The text above the marker, the marker, and the text below it.
+fn split(body: &str) -> Option<(&str, &str, &str)> {
+    let (above, rest) = body.split_once(OPENING)?;
+    rest.split_once(CLOSING).map(|(marker, below)| (above, marker, below))
 }

@@ -106,6 +106,8 @@ pub struct Step {
     pub action: Action,
     /// Why this run may only raise the values of the open pull request.
     pub caveat: Option<String>,
+    /// What speaks against a cut in the open pull request, where this run may not withdraw it.
+    pub objection: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,35 +1,77 @@
 //! Which values stay out: those that a person refused, and the cuts that would ride with an urgent change.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::group::{Group, groups};
 use super::{Ended, Key, State, Target, Value};
 use crate::config::ResourcePolicy;
-use crate::model::{Code, Finding};
+use crate::model::{Code, Decision, Finding, Resource};
 
 #[derive(Clone, Debug, Default)]
 pub struct Withheld {
+    /// What sizing wanted, and why it stays out.
+    pub values: BTreeMap<Key, (Value, Cause)>,
     /// Each with the number of the pull request that was closed.
-    pub refused: BTreeMap<Key, u64>,
     pub refused_upkeep: BTreeMap<Target, u64>,
-    /// Cuts that wait until the urgent change beside them has merged.
-    pub deferred: BTreeSet<Key>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Cause {
+    /// A person closed the pull request of this number.
+    Refused(u64),
+    /// A cut that waits until the urgent change beside it has merged.
+    Deferred,
 }
 
 impl Withheld {
     pub fn holds(&self, key: &Key) -> bool {
-        self.refused.contains_key(key) || self.deferred.contains(key)
+        self.values.contains_key(key)
     }
 
-    pub fn findings(&self) -> impl Iterator<Item = Finding> {
-        self.refused.iter().map(|(key, number)| {
-            let message = format!(
-                "the new {} was refused when pull request {number} was closed; reopen it, or wait for the value to move",
-                key.resource
-            );
-            let finding = Finding::new(Code::Refused, message).environment(&key.target.environment);
-            finding.app(&key.target.app).workload(&key.target.workload).container(&key.container).resource(key.resource)
-        })
+    /// Each workload of which something was refused, with the pull request's number.
+    pub fn refusals(&self) -> impl Iterator<Item = (&Target, u64)> {
+        let values = self.values.iter().filter_map(|(key, (_, cause))| match cause {
+            Cause::Refused(number) => Some((&key.target, *number)),
+            Cause::Deferred => None,
+        });
+        values.chain(self.refused_upkeep.iter().map(|(target, number)| (target, *number)))
+    }
+
+    /// Adds a finding for each of its values that stays out.
+    pub fn explain(&self, decision: &mut Decision) {
+        let places = decision.containers.iter().flat_map(|container| Resource::ALL.map(|it| (&container.name, it)));
+        let keys = places.map(|(container, resource)| Key::of(decision, container, resource));
+        let findings: Vec<Finding> = keys.filter_map(|key| self.finding(&key)).collect();
+        decision.findings.extend(findings);
+    }
+
+    fn finding(&self, key: &Key) -> Option<Finding> {
+        let (value, cause) = self.values.get(key)?;
+        let change = match (value.from.request == value.to.request, value.to.limit) {
+            (false, _) => format!("A request of {}", value.to.reserved().canonical(key.resource)),
+            (true, Some(limit)) => format!("A limit of {}", limit.canonical(key.resource)),
+            (true, None) => "Removing the limit".to_owned(),
+        };
+        let finding = match cause {
+            Cause::Refused(number) => Finding::new(
+                Code::Refused,
+                format!(
+                    "{change} was refused by closing pull request {number}. Reopen it, or wait for the value to move."
+                ),
+            ),
+            Cause::Deferred => {
+                Finding::new(Code::Deferred, format!("{change} waits until the answer to the OOM kill has merged."))
+            }
+        };
+        let Target { environment, app, workload } = &key.target;
+        Some(
+            finding
+                .environment(environment)
+                .app(app)
+                .workload(workload)
+                .container(&key.container)
+                .resource(key.resource),
+        )
     }
 }
 
@@ -49,13 +91,13 @@ pub fn withheld(state: &State<'_>) -> Withheld {
             let is_open =
                 offered.and_then(|marker| marker.values.get(key)).is_some_and(|old| old.is_like(value, policy));
             let refusal = refusal_of(ended, key, value, policy).filter(|_| !is_open);
-            withheld.refused.extend(refusal.map(|number| (key.clone(), number)));
+            withheld.values.extend(refusal.map(|number| (key.clone(), (*value, Cause::Refused(number)))));
             refusal.is_none()
         });
         withheld.refused_upkeep.extend(refused_upkeep(ended, &group, &wanted));
         if wanted.values().any(|value| value.urgent) {
             let cuts = wanted.into_iter().filter(|(_, value)| value.is_cut() && !value.urgent);
-            withheld.deferred.extend(cuts.map(|(key, _)| key));
+            withheld.values.extend(cuts.map(|(key, value)| (key, (value, Cause::Deferred))));
         }
     }
     withheld

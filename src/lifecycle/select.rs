@@ -17,7 +17,9 @@ pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
     let mut groups = groups(state);
     groups.values_mut().for_each(|group| group.upkeep.retain(|target| !withheld.refused_upkeep.contains_key(target)));
     let branches: BTreeMap<&String, &Branch> = state.branches.iter().map(|branch| (&branch.name, branch)).collect();
-    let refusals = refusals_by_branch(state, withheld);
+    let group_by = state.config.pull_requests.group_by;
+    let refusals: BTreeMap<String, u64> =
+        withheld.refusals().map(|(target, number)| (branch_of(group_by, target), number)).collect();
     let no_group = Group::default();
     let mut steps = Vec::new();
     for name in groups.keys().chain(branches.keys().copied()).collect::<BTreeSet<_>>() {
@@ -25,28 +27,25 @@ pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
         let marker = branch.and_then(|branch| branch.marker.as_ref());
         let action = match (branch.and_then(|branch| branch.hands_off), marker) {
             (Some(reason), _) => concerns_run(state, group, branch, reason).then_some(Action::HandsOff(reason)),
-            (None, Some(marker)) if branch.is_some_and(|branch| branch.open) => for_open(state, name, group, marker),
+            (None, Some(marker)) if branch.is_some_and(|branch| branch.open) => {
+                for_open(state, withheld, name, group, marker)
+            }
             (None, leftover) => for_new(state, name, group, leftover, refusals.get(name).copied()),
         };
         let environment = marker.map_or(&group.environment, |marker| &marker.environment);
         let Some(action) = action else { continue };
-        let caveat = match marker
-            .filter(|_| matches!(action, Action::Keep(_) | Action::Update(..)))
-            .map(|it| sight(state, it))
-        {
-            Some(Sight::Partial(reason)) => Some(reason),
-            _ => None,
+        let open = marker.filter(|_| branch.is_some_and(|branch| branch.open));
+        let (caveat, objection) = match (&action, open.map(|marker| (marker, sight(state, marker)))) {
+            (Action::Keep(_) | Action::Update(..), Some((_, Sight::Partial(reason)))) => (Some(reason), None),
+            (Action::Leave(_) | Action::HandsOff(HandsOff::Edited), Some((marker, _))) => {
+                (None, revise(state, withheld, name, group, marker, false).objection)
+            }
+            _ => (None, None),
         };
-        steps.push(Step { branch: name.clone(), environment: environment.clone(), action, caveat });
+        steps.push(Step { branch: name.clone(), environment: environment.clone(), action, caveat, objection });
     }
     steps.sort_by_cached_key(|step| rank(&step.action, state.config.prices.as_ref()));
     cap(state, steps)
-}
-
-fn refusals_by_branch(state: &State<'_>, withheld: &Withheld) -> BTreeMap<String, u64> {
-    let values = withheld.refused.iter().map(|(key, number)| (&key.target, number));
-    let branch = |target: &Target| branch_of(state.config.pull_requests.group_by, target);
-    values.chain(&withheld.refused_upkeep).map(|(target, number)| (branch(target), *number)).collect()
 }
 
 /// Another job's branch is worth a line only where it stands in the way of this one's changes.
@@ -79,7 +78,7 @@ fn for_new(
     refusal.map(Action::Refused).or(is_spare.then_some(Action::Delete))
 }
 
-fn for_open(state: &State<'_>, branch: &str, group: &Group<'_>, old: &Marker) -> Option<Action> {
+fn for_open(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>, old: &Marker) -> Option<Action> {
     let partial = match sight(state, old) {
         Sight::Nothing => return None,
         Sight::Partial(reason) => Some(reason),
@@ -90,15 +89,18 @@ fn for_open(state: &State<'_>, branch: &str, group: &Group<'_>, old: &Marker) ->
         return None;
     }
     clusters.extend(old.clusters.iter().filter(|_| partial.is_some()).cloned());
-    let revision = revise(state, branch, group, old, partial.is_some());
+    let revision = revise(state, withheld, branch, group, old, partial.is_some());
     let close = |reason: String| Some(partial.clone().map_or(Action::Close(reason), Action::Leave));
-    let unseen =
-        revision.unseen.as_ref().or_else(|| old.upkeep.iter().find(|target| state.failed_apps.contains(&target.app)));
-    if let Some(target) = unseen {
-        return Some(Action::Leave(format!("this run has no decision on {}", target.workload)));
-    }
     let kept = Marker { base: state.base.to_owned(), upkeep: group.upkeep.clone(), ..old.clone() };
     let rebuilt = Marker { clusters, values: revision.values, ..kept.clone() };
+
+    // A rebuild loses the values of a workload that is out of sight, until it is seen again. Only danger is worth that.
+    let is_pressing = revision.objection.is_some() || (rebuilt.is_urgent() && revision.moved.is_some());
+    let unseen =
+        revision.unseen.as_ref().or_else(|| old.upkeep.iter().find(|target| state.failed_apps.contains(&target.app)));
+    if let Some(target) = unseen.filter(|_| !is_pressing || partial.is_some() || rebuilt.is_empty()) {
+        return Some(Action::Leave(format!("this run has no decision on {}", target.workload)));
+    }
     if rebuilt.is_empty() {
         return close(revision.dropped.unwrap_or_else(|| "its overrides need no more upkeep".to_owned()));
     }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::group::Group;
 use super::value::Size;
-use super::{Key, Marker, State, Target, Value, branch_of};
+use super::{Key, Marker, State, Target, Value, Withheld, branch_of};
 use crate::config::ResourcePolicy;
-use crate::model::{Code, Decision, Reasoning};
+use crate::model::{Code, Decision, Evidence, Reasoning};
 
 #[derive(Default)]
 pub struct Revision {
@@ -16,7 +16,9 @@ pub struct Revision {
     pub moved: Option<&'static str>,
     /// Why a value was dropped.
     pub dropped: Option<String>,
-    /// A workload of which this run has no decision, though it may still be in git.
+    /// Why a cut was dropped or made smaller.
+    pub objection: Option<String>,
+    /// A workload of which this run has no decision, though it may still be in git. `values` has none of it.
     pub unseen: Option<Target>,
 }
 
@@ -31,12 +33,21 @@ enum Verdict {
 }
 
 /// With `only_raise`, no value ends up lower than the pull request or git has it.
-pub fn revise(state: &State<'_>, branch: &str, group: &Group<'_>, marker: &Marker, only_raise: bool) -> Revision {
+pub fn revise(
+    state: &State<'_>,
+    withheld: &Withheld,
+    branch: &str,
+    group: &Group<'_>,
+    marker: &Marker,
+    only_raise: bool,
+) -> Revision {
     let mut added = group.wanted();
     let mut revision = Revision::default();
     for (key, old) in &marker.values {
         added.remove(key);
-        let kept = match judge(state, branch, group, key, old) {
+        let verdict = judge(state, withheld, branch, group, key, old);
+        revision.objection = revision.objection.or_else(|| objection(group, key, old, &verdict));
+        let kept = match verdict {
             Verdict::Still(new) | Verdict::Moved(new)
                 if only_raise && new.from == old.from && new.to.is_below(old.to) =>
             {
@@ -56,7 +67,7 @@ pub fn revise(state: &State<'_>, branch: &str, group: &Group<'_>, marker: &Marke
             }
             Verdict::Unseen => {
                 revision.unseen.get_or_insert_with(|| key.target.clone());
-                *old
+                continue;
             }
         };
         revision.values.insert(key.clone(), kept);
@@ -74,16 +85,27 @@ pub fn revise(state: &State<'_>, branch: &str, group: &Group<'_>, marker: &Marke
     revision
 }
 
+fn objection(group: &Group<'_>, key: &Key, old: &Value, verdict: &Verdict) -> Option<String> {
+    match verdict {
+        _ if !old.is_cut() || old.unwritten || !group.members.contains_key(&key.target) => None,
+        Verdict::Dropped(reason) => Some(reason.clone()),
+        Verdict::Moved(new) if old.overshoots(new) => {
+            Some(format!("{} needs more {} than it would get", key.target.workload, key.resource))
+        }
+        _ => None,
+    }
+}
+
 fn is_unchanged_in_git(group: &Group<'_>, key: &Key, old: &Value) -> bool {
     let container = group.members.get(&key.target).and_then(|(decision, _)| decision.container(&key.container));
     container.is_some_and(|container| Size::of(&container.current, key.resource) == old.from)
 }
 
-fn judge(state: &State<'_>, branch: &str, group: &Group<'_>, key: &Key, old: &Value) -> Verdict {
+fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>, key: &Key, old: &Value) -> Verdict {
     let workload = &key.target.workload;
     let Some((decision, policy)) = group.members.get(&key.target) else {
         return if state.gone.contains(&key.target) {
-            Verdict::Dropped(format!("{workload} has left git"))
+            Verdict::Dropped(format!("`{}` in `{}` no longer has {workload}", key.target.app, key.target.environment))
         } else if branch_of(state.config.pull_requests.group_by, &key.target) != branch
             && is_decided(state, &key.target)
         {
@@ -102,6 +124,10 @@ fn judge(state: &State<'_>, branch: &str, group: &Group<'_>, key: &Key, old: &Va
         Some(new) => Verdict::Still(new),
         None if !is_unchanged_in_git(group, key, old) => {
             Verdict::Dropped(format!("the {} of {workload} has changed in git", key.resource))
+        }
+        // Sizing was told to leave it out, so the decision has no evidence against the old value.
+        None if withheld.values.get(key).is_some_and(|(wanted, _)| old.overshoots(wanted)) => {
+            Verdict::Dropped(format!("the {} of {workload} has moved to a value that stays out", key.resource))
         }
         None if stands(reasoning, old, policy) => Verdict::Stands,
         None => Verdict::Dropped(match reasoning.held_by {
@@ -122,7 +148,7 @@ fn crosses_bound(decision: &Decision, key: &Key, old: &Value, new: &Value) -> bo
             && finding.container.as_ref().is_none_or(|container| *container == key.container)
             && finding.resource.is_none_or(|resource| resource == key.resource)
     });
-    bounded && if old.is_cut() { old.to.is_below(new.to) } else { new.to.is_below(old.to) }
+    bounded && old.overshoots(new)
 }
 
 /// Whether a value may stay although sizing would not propose it today.
@@ -132,11 +158,11 @@ fn stands(reasoning: &Reasoning, old: &Value, policy: &ResourcePolicy) -> bool {
         return old.is_cut() && is_near(pending.to);
     }
     match (reasoning.held_by, &reasoning.evidence) {
-        (Some(Code::NoRecommendation | Code::NoVpa | Code::Stale | Code::Unreadable | Code::UnreadCluster), _) => true,
-        (None | Some(Code::Young), None) => true,
-        // A VPA that was made anew has lost its history, which counts only against a cut that it contradicts.
-        (Some(Code::Young), Some(evidence)) => {
-            !old.is_cut() || evidence.target <= old.to.reserved() || is_near(evidence.target)
+        (Some(Code::NoRecommendation | Code::NoVpa), _) | (None, None) => true,
+        // Evidence that is too thin to act on counts only against a cut that it contradicts.
+        (Some(Code::Young | Code::Stale | Code::Unreadable | Code::UnreadCluster), evidence) => {
+            let agrees = |it: &Evidence| it.target <= old.to.reserved() || is_near(it.target);
+            !old.is_cut() || evidence.as_ref().is_none_or(agrees)
         }
         // Or a change that hovers around `minChange` would be closed one day and opened the next.
         (Some(Code::SmallChange), _) => {

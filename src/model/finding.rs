@@ -86,6 +86,7 @@ codes! {
     Unverified "unverified" Warning,
     // Publishing.
     Refused "refused" Info,
+    Deferred "deferred" Info,
     // Review.
     Invalid "invalid" Error,
     StaleOverlay "stale-overlay" Error,

@@ -11,6 +11,8 @@ use crate::forge::{AutoMerge, Forge, Merge, MergeMethod, PullRequest};
 use crate::lifecycle::Stage;
 use crate::lifecycle::automerge::{Verdict, verdict};
 
+const TURNED_OFF: &str = "a person turned it off";
+
 pub struct Automerge<'a> {
     pub job: &'a Job<'a>,
     pub observed: &'a Observed,
@@ -56,6 +58,23 @@ impl Automerge<'_> {
         })
     }
 
+    /// For a dry run, which must not hide that a real one may merge.
+    pub fn forecast(&self, built: &Built, pull: Option<&PullRequest>, outcome: &mut Published) {
+        let is_cancelled = pull.is_some_and(|pull| match self.observed.progress_of(pull).automerge {
+            Some(Stage::Enabled) => pull.auto_merge == Some(false),
+            stage => stage == Some(Stage::Cancelled),
+        });
+        match self.verdict(built, pull) {
+            Verdict::Off => {}
+            Verdict::Barred(reason) => outcome.remark(&format!("no automerge: {reason}")),
+            Verdict::Allowed if is_cancelled => outcome.remark(&format!("no automerge: {TURNED_OFF}")),
+            Verdict::Allowed if self.job.config.pull_requests.merge_directly => {
+                outcome.remark("automerge is allowed, at once if the base requires no check or review");
+            }
+            Verdict::Allowed => outcome.remark("automerge is allowed"),
+        }
+    }
+
     /// Asks the forge, if that is still to do, and gives the stage afterwards.
     pub fn pursue(
         &self,
@@ -70,13 +89,18 @@ impl Automerge<'_> {
             config::MergeMethod::Merge => MergeMethod::Merge,
             config::MergeMethod::Rebase => MergeMethod::Rebase,
         };
+        let enabled = |outcome: &mut Published| {
+            outcome.remark("auto-merge was turned on");
+            Ok(Some(Stage::Enabled))
+        };
         let obstacle = match (stage, self.verdict(built, Some(pull))) {
-            (Some(Stage::Cancelled), Verdict::Allowed) => "a person turned it off".to_owned(),
+            (Some(Stage::Cancelled), Verdict::Allowed) => TURNED_OFF.to_owned(),
             (_, Verdict::Barred(reason)) => reason.to_owned(),
-            (None | Some(Stage::Enabled | Stage::Cancelled), _) | (_, Verdict::Off) => return Ok(stage),
+            (None, _) | (_, Verdict::Off) => return Ok(stage),
+            (Some(Stage::Enabled), _) => return enabled(outcome),
             _ if self.job.base_has_changed(built.reads.iter())? => "the base has moved since its proof".to_owned(),
             _ => match self.forge.enable_auto_merge(pull, method)? {
-                AutoMerge::Enabled => return Ok(Some(Stage::Enabled)),
+                AutoMerge::Enabled => return enabled(outcome),
                 AutoMerge::Declined(reason) => reason,
                 AutoMerge::NothingToWaitFor if !settings.merge_directly => {
                     "the base requires no check or review; protect it, or set `pullRequests.mergeDirectly`".to_owned()
@@ -96,8 +120,10 @@ impl Automerge<'_> {
 
     fn verdict(&self, built: &Built, pull: Option<&PullRequest>) -> Verdict {
         let is_draft = pull.map_or(self.job.config.pull_requests.draft, |pull| pull.draft);
+        let is_disputed = built.marker.has_cut() && pull.is_some_and(|pull| self.observed.progress_of(pull).disputed);
         match verdict(self.job.config, &built.marker.environment, &built.plan) {
             Verdict::Allowed if is_draft => Verdict::Barred("it is a draft"),
+            Verdict::Allowed if is_disputed => Verdict::Barred("another run found against its cut"),
             Verdict::Allowed => built.needs_person.map_or(Verdict::Allowed, Verdict::Barred),
             verdict => verdict,
         }

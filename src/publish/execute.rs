@@ -8,16 +8,14 @@ use git2::Oid;
 use super::Job;
 use super::automerge::Automerge;
 use super::build::Built;
+use super::notices::Notice;
 use super::observe::{Observed, Seen};
 use super::outcome::{Published, Status};
 use crate::forge::{Forge, NewPullRequest, PullRequest, State};
 use crate::git::Pushed;
 use crate::lifecycle::{Action, HandsOff, Marker, Progress, Step};
-use crate::{log, report};
+use crate::log;
 
-const EDITED_NOTICE: &str = "<!-- rightsizer v1 edited -->\n\nThis branch has been changed by hand, so rightsizer no \
-    longer updates, closes or merges this pull request, and its description may be out of date. Merge it when it is \
-    ready. To hand it back, close it and delete the branch; the values above then count as refused.";
 const OVERTAKEN: &str = "someone changed it during this run";
 
 pub struct Executor<'a> {
@@ -33,6 +31,11 @@ impl Executor<'_> {
             |(step, built): &(Step, Option<Built>)| Published::of(self.job, step, built.as_ref(), seen(step));
         let mut outcomes: Vec<Published> = tasks.iter().map(describe).collect();
         if self.job.settings.dry_run {
+            for ((step, built), outcome) in tasks.iter().zip(&mut outcomes) {
+                if let Some((forge, built)) = self.job.forge.zip(built.as_ref()) {
+                    self.automerge(forge).forecast(built, seen(step).pull.as_ref(), outcome);
+                }
+            }
             return outcomes;
         }
         errors.extend(self.start(&outcomes).err().map(|error| format!("{error:#}")));
@@ -86,20 +89,45 @@ impl Executor<'_> {
                 self.job.mirror.push(&name, seen.head, None).map(drop)
             }
             (Action::Close(_) | Action::Delete, ..) => {
-                if self.job.mirror.push(&name, seen.head, None)? == Pushed::Overtaken {
+                if self.is_in_use(&step.branch)? || self.job.mirror.push(&name, seen.head, None)? == Pushed::Overtaken {
                     outcome.turn(Status::Skipped, OVERTAKEN);
                 }
                 Ok(())
             }
             (Action::HandsOff(HandsOff::Edited), _, Some((forge, pull))) if seen.head.is_some() => {
-                let is_ours = self.observed.marker_of(pull).is_ok_and(|marker| marker.is_some());
                 self.automerge(forge).suspend(pull)?;
-                if is_ours { self.say_once(forge, pull, EDITED_NOTICE) } else { Ok(()) }
+                if !self.observed.marker_of(pull).is_ok_and(|marker| marker.is_some()) {
+                    return Ok(());
+                }
+                Notice::Edited.post(forge, &self.observed.me, pull.number)?;
+                self.object(forge, pull, step, "the branch has been changed by hand")
             }
             // What could not be proven again in this run must not merge by itself.
-            (Action::Leave(_), _, Some((forge, pull))) => self.automerge(forge).suspend(pull),
+            (Action::Leave(reason), _, Some((forge, pull))) => {
+                self.automerge(forge).suspend(pull)?;
+                self.object(forge, pull, step, reason)
+            }
             _ => Ok(()),
         }
+    }
+
+    /// Whether a pull request has been opened or reopened from it since the run began. Deleting it would close that.
+    fn is_in_use(&self, branch: &str) -> Result<bool> {
+        let open = self.job.forge.map(|forge| forge.open_pull_requests(branch)).transpose()?;
+        Ok(open.iter().flatten().any(|pull| pull.branch == branch && !pull.from_fork))
+    }
+
+    /// Warns people and other jobs of a cut that this run, for this `reason`, may not withdraw.
+    fn object(&self, forge: &dyn Forge, pull: &PullRequest, step: &Step, reason: &str) -> Result<()> {
+        let Some(objection) = &step.objection else { return Ok(()) };
+        if self.observed.progress_of(pull).disputed {
+            return Ok(());
+        }
+        Notice::Disputed { objection, reason }.post(forge, &self.observed.me, pull.number)?;
+        let pull = forge.pull_request(pull.number)?;
+        let Ok(Some(mut marker)) = self.observed.marker_of(&pull) else { return Ok(()) };
+        marker.progress.disputed = true;
+        forge.update(&pull, &pull.title, &marker.stamp(&pull.body))
     }
 
     fn publish(&self, step: &Step, built: &Built, seen: &Seen, outcome: &mut Published) -> Result<()> {
@@ -204,18 +232,9 @@ impl Executor<'_> {
     }
 
     fn withdraw(&self, forge: &dyn Forge, pull: &PullRequest, mut marker: Marker, reason: &str) -> Result<()> {
-        let reason = report::prose(reason);
-        self.say_once(forge, pull, &format!("Closed by rightsizer: {reason}. This is no refusal of its values."))?;
+        Notice::Closed { reason }.post(forge, &self.observed.me, pull.number)?;
         marker.progress.withdrawn = true;
         forge.close(pull.number, &marker.stamp(&pull.body))
-    }
-
-    /// A comment is known by its first line.
-    fn say_once(&self, forge: &dyn Forge, pull: &PullRequest, text: &str) -> Result<()> {
-        let comments = forge.comments(pull.number)?;
-        let mut ours = comments.iter().filter(|comment| comment.author == self.observed.me);
-        let said = ours.any(|comment| comment.body.lines().next() == text.lines().next());
-        if said { Ok(()) } else { forge.comment(pull.number, text) }
     }
 
     fn automerge<'e>(&'e self, forge: &'e dyn Forge) -> Automerge<'e> {

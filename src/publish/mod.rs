@@ -3,6 +3,7 @@
 mod automerge;
 mod build;
 mod execute;
+mod notices;
 mod observe;
 mod outcome;
 mod prepare;

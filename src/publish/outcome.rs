@@ -106,6 +106,7 @@ impl Published {
             diff: built.and_then(|built| job.mirror.patch(job.base.head, built.tree).ok()),
         };
         step.caveat.iter().for_each(|caveat| outcome.remark(&format!("nothing is lowered, since {caveat}")));
+        step.objection.iter().for_each(|objection| outcome.remark(&format!("do not merge its cut, since {objection}")));
         outcome
     }
 

@@ -50,20 +50,25 @@ pub fn prepare(job: &Job<'_>, survey: &Survey<'_>, observed: &Observed, template
         setbacks: BTreeMap::new(),
     };
     let withheld = lifecycle::withheld(&state);
-    let redecided = (!withheld.refused.is_empty() || !withheld.deferred.is_empty()).then(|| {
-        survey.decide_without(|decision, container, resource| withheld.holds(&Key::of(decision, container, resource)))
-    });
+    let redecided = (!withheld.values.is_empty()).then(|| decide_without(survey, &withheld));
     let decisions = redecided.as_ref().unwrap_or(&survey.decisions);
     let state = State { decisions: decisions.iter().zip(&policies).collect(), ..state };
 
     let prove = |step: &Step, content: &_| build(job, survey, templates, content, observed.seen.get(&step.branch));
     let (steps, mut built) = settle(state, &withheld, prove)?;
-    let plan = whole_plan(survey, decisions, &withheld, &built);
+    let plan = whole_plan(survey, decisions, &built);
     let task = |step: Step| {
         let built = built.remove(&step.branch).filter(|_| step.action.to_prove().is_some());
         (step, built)
     };
     Ok(Prepared { tasks: steps.into_iter().map(task).collect(), plan })
+}
+
+fn decide_without(survey: &Survey<'_>, withheld: &Withheld) -> Vec<Decision> {
+    let mut decisions =
+        survey.decide_without(|decision, container, resource| withheld.holds(&Key::of(decision, container, resource)));
+    decisions.iter_mut().for_each(|decision| withheld.explain(decision));
+    decisions
 }
 
 /// Asks for the steps until all of them are proven. It ends because a branch's setback only ever gets worse.
@@ -123,14 +128,8 @@ fn readings<'a>(
     names.into_iter().map(reading).collect()
 }
 
-fn whole_plan(
-    survey: &Survey<'_>,
-    decisions: &[Decision],
-    withheld: &Withheld,
-    built: &BTreeMap<String, Built>,
-) -> Plan {
+fn whole_plan(survey: &Survey<'_>, decisions: &[Decision], built: &BTreeMap<String, Built>) -> Plan {
     let mut plan = Plan { findings: survey.findings.clone(), coverage: survey.coverage, ..Plan::default() };
-    plan.findings.extend(withheld.findings());
     for part in built.values().map(|built| built.plan.clone()) {
         plan.changes.extend(part.changes);
         plan.pruned.extend(part.pruned);

@@ -8,6 +8,8 @@ crate::on_both_forges!(
     it_is_off_by_default_and_covers_only_what_the_config_says,
     it_goes_off_before_a_cut_or_a_persons_commit_can_merge,
     it_merges_directly_only_if_the_config_says_so,
+    a_cut_that_another_clusters_job_disputes_is_flagged_and_needs_a_person,
+    its_own_merge_is_not_taken_for_a_persons_raise,
     a_revert_of_more_values_than_a_body_holds_is_not_fought,
     a_cut_that_undoes_a_persons_raise_needs_a_person,
     it_needs_a_proof_by_the_real_renderer,
@@ -61,6 +63,7 @@ fn it_merges_directly_only_if_the_config_says_so(forge: &TestForge) {
     site.run_with(&cluster, &[]).exits(0).says(&["mergeDirectly"]);
     assert_eq!(forge.open_pulls().len(), 2);
     site.write("main", ".rightsizer.yaml", &config("automerge: rises, ", "pullRequests: {mergeDirectly: true}"));
+    site.run_with(&cluster, &["--dry-run"]).exits(0).says(&["automerge is allowed, at once"]);
     site.run(&cluster);
     assert!(forge.pulls().iter().all(|pull| pull.merged), "{:?}", site.run_with(&cluster, &[]));
 
@@ -68,6 +71,27 @@ fn it_merges_directly_only_if_the_config_says_so(forge: &TestForge) {
     site.change("main", |repo| drop(repo.git(&["revert", "--no-commit", "HEAD"])));
     site.run_with(&cluster, &[]).exits(0).says(&["taken back"]);
     site.only_open();
+}
+
+fn a_cut_that_another_clusters_job_disputes_is_flagged_and_needs_a_person(forge: &TestForge) {
+    let site = plain(forge, &config("automerge: all, ", ""));
+    forge.require_approval();
+    let run = |cluster, target| site.run_with(&[wants("web", target)], &["--cluster", cluster]).exits(0);
+    run("eu", "300m/1Gi").says(&["auto-merge was turned on"]);
+    for _ in 0..2 {
+        run("us", "1/1Gi").says(&["do not merge its cut"]);
+        run("eu", "300m/1Gi").says(&["no automerge: another run"]);
+    }
+    let comments = forge.comments(site.only_open().number);
+    assert!(comments.len() == 1 && comments[0].1.contains("one job that reads them all"), "{comments:?}");
+    assert!(!forge.auto_merges(1));
+}
+
+fn its_own_merge_is_not_taken_for_a_persons_raise(forge: &TestForge) {
+    let site = plain(forge, &config("automerge: all, ", "pullRequests: {mergeDirectly: true}"));
+    for target in ["2/1Gi", "1/1Gi"] {
+        assert_eq!(site.run(&[wants("web", target)]), ["merged prod/web"]);
+    }
 }
 
 fn a_revert_of_more_values_than_a_body_holds_is_not_fought(forge: &TestForge) {

@@ -66,6 +66,7 @@ fn an_answer_to_an_oom_kill_is_labelled_passes_the_cap_and_carries_no_cut(forge:
         let diff = site.diff(&pull.branch);
         assert!(diff.contains("2560Mi") && !diff.contains("00m"), "{diff}");
         assert_eq!(pull.labels, ["urgent"]);
+        assert!(pull.body.contains("`deferred`"), "{}", pull.body);
     }
     // The ledger remembers a kill whose pod has gone.
     assert_eq!(site.run(&cluster[..2]), ["unchanged prod/api", "unchanged prod/web"]);

@@ -8,8 +8,11 @@ use crate::support::forge::{BOT, TestForge, git};
 
 crate::on_both_forges!(
     an_edited_branch_is_never_overwritten_closed_or_deleted,
+    a_cut_on_an_edited_branch_gets_a_warning_once_it_is_unsafe,
     an_amended_or_retargeted_pull_request_is_left_alone,
     refused_values_stay_out_until_they_move,
+    a_refusal_stands_with_its_reason_written_above_the_marker,
+    a_cut_goes_when_the_need_rises_to_a_refused_value,
     a_reopened_pull_request_takes_its_refusal_back,
     a_refusal_of_more_values_than_a_body_holds_stands_without_its_branch,
     a_marker_that_someone_else_wrote_counts_for_nothing,
@@ -34,6 +37,20 @@ fn an_edited_branch_is_never_overwritten_closed_or_deleted(forge: &TestForge) {
     forge.edit(pull.number, json!({"state": "open"}));
     forge.merge(pull.number);
     assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["opened prod/web"]);
+}
+
+fn a_cut_on_an_edited_branch_gets_a_warning_once_it_is_unsafe(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    let mut cluster = vec![wants("web", "1/512Mi")];
+    site.run(&cluster);
+    let theirs = site.write(&site.only_open().branch, "NOTES", "mine");
+    cluster.push(super::oom_kill("web"));
+    for _ in 0..2 {
+        assert_eq!(site.run(&cluster), ["edited prod/web"]);
+    }
+    let comments = forge.comments(1);
+    assert!(comments.len() == 2 && comments[1].1.contains("needs more memory"), "{comments:?}");
+    assert_eq!(site.visit(&site.only_open().branch), theirs);
 }
 
 fn an_amended_or_retargeted_pull_request_is_left_alone(forge: &TestForge) {
@@ -66,12 +83,32 @@ fn refused_values_stay_out_until_they_move(forge: &TestForge) {
     let second = site.only_open();
     let diff = site.diff(&second.branch);
     assert!(diff.contains("1536Mi") && !diff.contains("540m"), "{diff}");
+    assert!(second.body.contains("A request of 540m was refused by closing pull request 1"), "{}", second.body);
     // Deleting its branch closes it too.
     forge.delete_branch(&second.branch);
     assert_eq!(site.run(&[wants("web", "480m/1500Mi")]), ["refused prod/web"]);
     assert_eq!(site.run(&[wants("web", "300m/1500Mi")]), ["opened prod/web"]);
     let diff = site.diff(&second.branch);
     assert!(diff.contains("300m") && !diff.contains("1500Mi"), "{diff}");
+}
+
+fn a_refusal_stands_with_its_reason_written_above_the_marker(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    let cluster = [wants("web", "500m/1Gi")];
+    site.run(&cluster);
+    forge.edit(1, json!({"body": format!("Not before the sale.\n\n{}", forge.pull(1).body)}));
+    assert_eq!(site.run(&cluster), ["unchanged prod/web"]);
+    assert!(site.only_open().body.starts_with("Not before the sale."));
+    forge.close(1);
+    assert_eq!(site.run(&cluster), ["refused prod/web"]);
+}
+
+fn a_cut_goes_when_the_need_rises_to_a_refused_value(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    site.run(&[wants("web", "700m/1Gi")]);
+    forge.close(1);
+    assert_eq!(site.run(&[wants("web", "300m/1Gi")]), ["opened prod/web"]);
+    assert_eq!(site.run(&[wants("web", "700m/1Gi")]), ["closed prod/web"]);
 }
 
 fn a_reopened_pull_request_takes_its_refusal_back(forge: &TestForge) {

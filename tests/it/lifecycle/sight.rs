@@ -61,10 +61,13 @@ fn an_environment_that_spans_clusters_needs_a_job_that_reads_them_all(forge: &Te
     let site = Site::of(forge, repository(&["web"], &CONFIG.replace("prod: {", "prod: {clusters: [eu, us], ")));
     run_on(&site, &[("eu", wants("web", "300m/1Gi")), ("us", wants("web", "500m/1Gi"))]);
     let pull = site.only_open();
-    run_on(&site, &[("eu", wants("web", "1/1Gi"))]).says(&["one job that reads them all"]);
+    run_on(&site, &[("eu", wants("web", "300m/1Gi"))]).says(&["one job that reads them all"]);
     assert_eq!(actions(&run_on(&site, &[("asia", wants("web", "1/1Gi"))])), [""; 0]);
     assert_eq!(site.only_open(), pull);
     assert_eq!(site.refs().matches("refs/rightsizer/ledger/").count(), 2);
+
+    run_on(&site, &[("eu", wants("web", "1/1Gi"))]).says(&["do not merge its cut"]);
+    assert_eq!((site.only_open().head_sha, forge.comments(pull.number).len()), (pull.head_sha, 1));
 }
 
 fn jobs_for_discovered_environments_leave_each_other_alone(forge: &TestForge) {

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::site::{Site, actions, wants};
+use super::site::{CONFIG, Site, actions, wants};
 use crate::harness::{Run, yaml};
 use crate::support::forge::{PERSON, TestForge};
 use crate::support::github::Fault;
@@ -17,7 +17,9 @@ crate::on_both_forges!(
     a_base_that_moves_during_a_run_is_planned_again,
     a_person_who_pushes_during_a_run_wins,
     a_pull_request_that_is_closed_during_a_run_stays_a_refusal_of_what_it_held,
+    a_pull_request_that_is_reopened_during_a_run_keeps_its_branch,
     a_push_with_no_pull_request_is_finished_by_the_next_run,
+    a_branch_in_the_way_and_an_unknown_reviewer_are_named_until_they_are_mended,
     the_token_reaches_no_output_and_no_file,
 );
 
@@ -88,6 +90,28 @@ fn a_pull_request_that_is_closed_during_a_run_stays_a_refusal_of_what_it_held(fo
     assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["opened prod/web"]);
 }
 
+fn a_pull_request_that_is_reopened_during_a_run_keeps_its_branch(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    site.run(&[wants("web", "2/1Gi")]);
+    forge.close(1);
+    let run = interrupted(&site, site.bot(&[]), &[wants("web", "1/1Gi")], || forge.edit(1, json!({"state": "open"})))
+        .exits(0);
+    assert_eq!(actions(&run), ["skipped prod/web"]);
+    assert_eq!(site.run(&[wants("web", "2/1Gi")]), ["unchanged prod/web"]);
+}
+
+fn a_branch_in_the_way_and_an_unknown_reviewer_are_named_until_they_are_mended(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "pullRequests: {reviewers: [nobody]}");
+    let cluster = [wants("web", "2/1Gi")];
+    forge.push(site.repo.path(), &["main:refs/heads/rightsizer"]);
+    site.run_with(&cluster, &[]).exits(1).says(&["has refs/heads/rightsizer, so", "rename or delete"]);
+    forge.delete_branch("rightsizer");
+    site.run_with(&cluster, &[]).exits(1).says(&["cannot ask nobody", "pullRequests.reviewers"]);
+    site.write("main", ".rightsizer.yaml", &format!("{CONFIG}pullRequests: {{reviewers: [{PERSON}]}}"));
+    site.run(&cluster);
+    assert_eq!(site.only_open().reviewers, [PERSON]);
+}
+
 /// With `--forge none` a run ends where one that is killed after its push would.
 fn a_push_with_no_pull_request_is_finished_by_the_next_run(forge: &TestForge) {
     let site = Site::new(forge, &["web"], "");
@@ -130,6 +154,7 @@ fn the_token_reaches_no_output_and_no_file(forge: &TestForge) {
             let look = || assert!(!holds(&temporary, token));
             let run = interrupted(&site, command, &[wants("web", "2/1Gi")], look).exits(status);
             assert!(!format!("{run:?}").contains(token) && (status == 0 || run.stderr.contains("token")), "{run:?}");
+            assert!(!run.stderr.contains("do not support"), "{run:?}");
         }
     }
     assert!(!format!("{:?}", forge.pulls()).contains(&forge.token));

@@ -70,6 +70,22 @@ fn an_app_that_does_not_render_fails_the_run_and_the_others_are_done() {
 }
 
 #[test]
+fn a_file_that_cannot_be_written_fails_the_run_and_the_next_heals() {
+    let repo = repository(&["api", "web"], CONFIG);
+    let cluster = [wants("api", "2/1Gi"), wants("web", "2/1Gi")];
+    let command = || repo.command(&["run", "-o", "json", "--snapshot", &repo.snapshot(&cluster)]);
+    Run::of(command().env("TMPDIR", repo.beside("missing"))).exits(1).says(&["set TMPDIR"]);
+    assert_eq!(branch(&repo), "");
+
+    let lock = ".git/refs/heads/rightsizer/prod/apps-web-prod-8bc9d784.lock";
+    repo.write(lock, "");
+    let failed = Run::of(&mut command()).exits(1).says(&["8bc9d784.lock"]);
+    assert_eq!(actions(&failed), ["failed prod/web", "pushed prod/api"]);
+    std::fs::remove_file(repo.path().join(lock)).unwrap();
+    assert_eq!(run(&repo, &cluster), ["pushed prod/web", "unchanged prod/api"]);
+}
+
+#[test]
 fn bad_usage_exits_2_and_says_what_to_do() {
     let repo = Repo::new();
     let run = |args: &[&str]| Run::of(repo.command(&["run", "--snapshot", &repo.snapshot(&[])]).args(args)).exits(2);

@@ -1,10 +1,11 @@
 //! `run`, from a plan to branches and pull requests. `lifecycle` has what happens to them afterwards.
 
+mod cost;
 mod faults;
 mod local;
+mod renderers;
 mod shards;
 pub mod site;
-mod tokens;
 mod transport;
 
 use serde_json::json;

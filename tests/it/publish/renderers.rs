@@ -1,10 +1,10 @@
-//! No token reaches a renderer, which works on what anyone with a pull request can write.
+//! What `run` gives its renderers, and how it bears their failures.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use super::site::{Site, actions, repository, wants};
-use crate::harness::Run;
+use crate::harness::{Repo, Run};
 use crate::support::forge::TestForge;
 
 const CONFIG: &str = "\
@@ -27,6 +27,19 @@ spec:
           resources: {{ toJson .Values.resources }}
 ";
 
+/// Gives a `PATH` on which each of these programs first runs the shell's `line`.
+pub fn wrap(repo: &Repo, programs: &[&str], line: &str) -> String {
+    let wrappers = repo.beside("wrappers");
+    fs::create_dir_all(&wrappers).unwrap();
+    for name in programs {
+        let (wrapper, real) = (wrappers.join(name), which::which(name).unwrap());
+        fs::write(&wrapper, format!("#!/bin/sh\n{line}\nexec '{}' \"$@\"\n", real.display())).unwrap();
+        fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    format!("{}:{}", wrappers.display(), std::env::var("PATH").unwrap())
+}
+
+/// A renderer works on what anyone with a pull request can write.
 #[test]
 #[ignore = "needs kustomize and helm; run scripts/test"]
 fn no_token_reaches_a_renderers_arguments_or_environment() {
@@ -35,25 +48,16 @@ fn no_token_reaches_a_renderers_arguments_or_environment() {
     repo.write("api/values.yaml", "resources: {requests: {cpu: 1, memory: 1Gi}}\n");
     repo.write("api/templates/app.yaml", TEMPLATE).commit("Add a chart");
 
-    // Each renderer is wrapped in a script that notes what it was given.
-    let wrappers = repo.beside("wrappers");
-    fs::create_dir(&wrappers).unwrap();
-    for name in ["kustomize", "helm"] {
-        let (wrapper, real) = (wrappers.join(name), which::which(name).unwrap());
-        let script = format!("#!/bin/sh\n(echo \"$@\"; env) >>\"$0.log\"\nexec '{}' \"$@\"\n", real.display());
-        fs::write(&wrapper, script).unwrap();
-        fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).unwrap();
-    }
-
+    let path = wrap(&repo, &["kustomize", "helm"], r#"(echo "$@"; env) >>"$0.log""#);
     let forge = TestForge::github();
     let site = Site::of(&forge, repo);
     let mut command = site.command(&[wants("api", "2/1Gi"), wants("web", "2/1Gi")], &[]);
-    command.env("PATH", format!("{}:{}", wrappers.display(), std::env::var("PATH").unwrap()));
+    command.env("PATH", path);
     command.envs(["GITHUB_TOKEN", "GITEA_TOKEN", "RIGHTSIZER_APP_KEY"].map(|name| (name, &forge.token)));
     assert_eq!(actions(&Run::of(&mut command).exits(0)), ["opened prod/api", "opened prod/web"]);
 
     for (name, verb) in [("kustomize", "build"), ("helm", "template")] {
-        let given = fs::read_to_string(wrappers.join(format!("{name}.log"))).unwrap();
+        let given = fs::read_to_string(site.repo.beside(&format!("wrappers/{name}.log"))).unwrap();
         assert!(given.contains(verb) && given.contains("HOME=") && !given.contains(&forge.token), "{given}");
     }
 }

@@ -1,3 +1,5 @@
+mod formats;
+
 use jiff::Timestamp;
 
 use super::automerge::{self, Verdict};
@@ -79,6 +81,7 @@ impl World {
         for decision in &mut decisions {
             if withheld.holds(&Key::of(decision, "app", Resource::Cpu)) {
                 decision.containers[0].new.requests.cpu = decision.containers[0].current.requests.cpu;
+                decision.containers[0].reasoning.cpu = Reasoning::default();
             }
         }
         let decisions = decisions.iter().map(|decision| (decision, &policy)).collect();
@@ -197,6 +200,46 @@ fn a_refusal_holds_its_own_values_until_they_move() {
 }
 
 #[test]
+fn a_value_stays_only_if_it_is_on_the_way_to_the_refused_one_that_is_wanted() {
+    for (offered, after) in [(300, "Close web"), (850, "Keep web 850m"), (2000, "Close web")] {
+        let mut world = World::new();
+        world.run([cpu("web", 1000, 600)]);
+        world.end("web", |_| ());
+        world.run([cpu("web", 1000, offered)]);
+        assert_eq!(world.run([cpu("web", 1000, 600)]), [after]);
+    }
+}
+
+#[test]
+fn a_workload_out_of_sight_holds_back_neither_an_urgent_change_nor_a_withdrawal() {
+    let others = [
+        (cpu("web", 1000, 300), "Leave all"),
+        (cpu("web", 1000, 800), "Update all 800m"),
+        (after_oom(cpu("web", 1000, 500)), "Update all 1"),
+        (held("web", Code::Hpa), "Leave all"),
+    ];
+    for (web, after) in others {
+        let mut world = World::new();
+        world.config.pull_requests.group_by = GroupBy::Environment;
+        world.run([cpu("api", 100, 200), cpu("web", 1000, 500)]);
+        assert_eq!(world.run([web]), [after]);
+    }
+}
+
+#[test]
+fn thin_evidence_withdraws_only_a_cut_that_it_contradicts() {
+    for code in [Code::Young, Code::Stale, Code::Unreadable, Code::UnreadCluster] {
+        let mut world = World::new();
+        world.run([cpu("web", 1000, 500)]);
+        let wanting = |millis| {
+            reasoned(held("web", code), |why| why.evidence.as_mut().unwrap().target = Quantity::millis(millis))
+        };
+        assert_eq!(world.run([wanting(300)]), ["Keep web 500m"]);
+        assert_eq!(world.run([wanting(800)]), ["Close web"]);
+    }
+}
+
+#[test]
 fn only_knowledge_closes_a_pull_request() {
     let mut world = World::new();
     world.run([cpu("web", 1000, 500)]);
@@ -229,25 +272,6 @@ fn a_change_of_grouping_replaces_the_pull_requests() {
     world.run([cpu("web", 1000, 500)]);
     world.config.pull_requests.group_by = GroupBy::Namespace;
     assert_eq!(world.run([cpu("web", 1000, 500)]), ["Close web", "Open shop 500m"]);
-}
-
-#[test]
-fn a_marker_counts_only_at_the_start_and_survives_any_name() {
-    let mut world = World::new();
-    world.run([cpu("--> @all\n<!--", 1000, 500)]);
-    let marker = world.branches[0].marker.clone().unwrap();
-    let body = marker.stamp("text");
-    assert_eq!(marker.stamp(&body), body);
-    assert_eq!(Marker::in_body(&body.replace('\n', "\r\n")), Ok(Some(marker.clone())));
-    assert_eq!(Marker::in_body(&format!("quoted: {body}")), Ok(None));
-    assert_eq!(Marker::in_body(&body.replace(" v1 ", " v2 ")), Err(Newer));
-    let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..500 {
-        let mut bytes = body.clone().into_bytes();
-        bytes[random.usize(..body.len())] = random.alphanumeric() as u8;
-        let damaged = Marker::in_body(&String::from_utf8(bytes).unwrap()).ok().flatten();
-        assert!(damaged.is_none_or(|damaged| damaged.values.len() <= 1));
-    }
 }
 
 #[test]
