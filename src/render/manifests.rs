@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use globset::{Glob, GlobMatcher};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde_json::Value;
 
 use super::builtin::Budget;
@@ -92,7 +93,16 @@ pub fn flux_resources(tree: &Tree, root: &RepoPath) -> Vec<RepoPath> {
         if !entered.insert(tree.resolve(&directory)) {
             continue;
         }
-        for path in tree.list(&directory) {
+        let rules = source_ignores(tree, &directory);
+        let is_ignored = |path: &RepoPath| {
+            let verdict = |rules: &Gitignore| {
+                Some(rules.matched(path.as_str(), tree.is_dir(path)))
+                    .filter(|it| !it.is_none())
+                    .map(|it| it.is_ignore())
+            };
+            rules.iter().find_map(verdict) == Some(true)
+        };
+        for path in tree.list(&directory).into_iter().filter(|path| !is_ignored(path)) {
             if !tree.is_dir(&path) {
                 if matches!(path.extension(), Some("yaml" | "yml")) && holds_objects(tree, &path) {
                     found.push(path);
@@ -106,4 +116,18 @@ pub fn flux_resources(tree: &Tree, root: &RepoPath) -> Vec<RepoPath> {
     }
     found.sort_by(|a, b| a.parts().cmp(b.parts()));
     found
+}
+
+/// The `.sourceignore` files that apply in a directory, nearest first. Flux never sees what they name.
+fn source_ignores(tree: &Tree, directory: &RepoPath) -> Vec<Gitignore> {
+    let read = |directory: RepoPath| {
+        let file = Some(directory.child(".sourceignore")).filter(|file| tree.is_file(file))?;
+        let mut rules = GitignoreBuilder::new(directory.to_string());
+        // As in git, a line that is no pattern matches nothing.
+        tree.text(&file).ok()?.lines().for_each(|line| drop(rules.add_line(None, line)));
+        rules.build().ok()
+    };
+    std::iter::successors(Some(directory.clone()), |each| (!each.is_root()).then(|| each.parent()))
+        .filter_map(read)
+        .collect()
 }
