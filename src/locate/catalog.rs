@@ -101,11 +101,18 @@ impl Catalog {
         }
     }
 
-    /// The other apps in use whose render reads `file`.
+    /// The other apps whose render reads `file`, less the unused directories that do nothing but gather this app.
     pub fn other_readers(&self, app: &App, file: &RepoPath) -> Vec<&App> {
         self.index_readers();
         let indices = self.readers.get().and_then(|readers| readers.get(file)).into_iter().flatten();
-        indices.filter_map(|&index| self.app_in_use(index)).filter(|other| *other != app).collect()
+        let is_unused = |index: usize| self.apps.get(index).is_some_and(|located| !located.in_use);
+        let counts = |&&index: &&usize| !is_unused(index) || !self.only_gathers(self.app(index), app);
+        indices.filter(counts).map(|&index| self.app(index)).filter(|other| *other != app).collect()
+    }
+
+    pub fn is_read(&self, file: &RepoPath) -> bool {
+        self.index_readers();
+        self.readers.get().is_some_and(|readers| readers.contains_key(file))
     }
 
     /// Whether `file` is this app's own: under its directory, and read by no other app or kustomization.
@@ -129,16 +136,24 @@ impl Catalog {
         app.source.directory().and_then(|each| self.deployments.get(&each.path)).is_some_and(|&count| count > 1)
     }
 
-    fn app_in_use(&self, index: usize) -> Option<&App> {
-        match self.apps.get(index) {
-            Some(located) => located.in_use.then_some(&located.app),
-            None => self.bystanders.get(index - self.apps.len()),
-        }
+    /// Whether there is an app with this id that this run leaves aside.
+    pub fn has_bystander(&self, id: &str) -> bool {
+        let is_release_of = |app: &App| id.strip_prefix(&app.id).is_some_and(|rest| rest.starts_with(':'));
+        self.bystanders.iter().any(|app| app.id == id || is_release_of(app))
+    }
+
+    fn app(&self, index: usize) -> &App {
+        self.apps.get(index).map_or_else(|| &self.bystanders[index - self.apps.len()], |located| &located.app)
+    }
+
+    fn only_gathers(&self, outer: &App, inner: &App) -> bool {
+        let directories = outer.source.directory().zip(inner.source.directory());
+        directories.is_some_and(|(outer, inner)| self.graph.only_gathers(&self.tree, &outer.path, &inner.path))
     }
 
     fn find_readers(&self) -> HashMap<RepoPath, Vec<usize>> {
         let files_of = |index: usize| {
-            let inputs = render::inputs(&self.tree, &self.app_in_use(index)?.source).ok()?;
+            let inputs = render::inputs(&self.tree, &self.app(index).source).ok()?;
             Some((index, inputs.files))
         };
         let read: Vec<_> = (0..self.apps.len() + self.bystanders.len()).into_par_iter().filter_map(files_of).collect();

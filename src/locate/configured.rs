@@ -3,9 +3,14 @@
 use std::collections::BTreeSet;
 
 use globset::GlobBuilder;
+use rayon::prelude::*;
 
+use super::outline;
 use crate::config::{AppEntry, Config, LoadRestrictor};
-use crate::model::{App, Chart, ChartLocation, Code, Directory, Finding, Layer, Origin, RepoPath, Severity, Source};
+use crate::model::{
+    App, Chart, ChartLocation, Code, Directory, Finding, Layer, Origin, RepoPath, Severity, Source, Whereabouts,
+};
+use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
 /// `deployed` is what Argo CD and Flux say; an entry that names one of those apps is rendered as they render it.
@@ -26,6 +31,7 @@ pub fn apps(tree: &Tree, config: &Config, deployed: &[App]) -> (Vec<App>, Vec<Fi
                     source,
                     origin: Origin::Configured(index),
                     deployers: Vec::new(),
+                    whereabouts: Whereabouts::default(),
                 };
                 let app = as_deployed(app, deployed);
                 // A later entry refines what a pattern above it already took in.
@@ -101,10 +107,7 @@ fn inside(path: &str) -> Result<RepoPath, Box<Finding>> {
 
 /// Takes over what the one Argo CD or Flux object that deploys this app adds to it.
 fn as_deployed(app: App, deployed: &[App]) -> App {
-    let same_namespace =
-        |other: &App| app.namespace.is_none() || other.namespace.is_none() || app.namespace == other.namespace;
-    let matching: Vec<&App> =
-        deployed.iter().filter(|other| same_namespace(other) && names_the_same(&app.source, &other.source)).collect();
+    let matching: Vec<&App> = deployed.iter().filter(|other| names_the_same(&app, other)).collect();
     let deployers = matching.iter().flat_map(|other| other.deployers.iter().cloned()).collect();
     let [only] = matching[..] else { return App { deployers, ..app } };
     let source = match (&app.source, &only.source) {
@@ -119,17 +122,43 @@ fn as_deployed(app: App, deployed: &[App]) -> App {
         }
         _ => app.source,
     };
-    App { source, deployers, namespace: app.namespace.or_else(|| only.namespace.clone()), ..app }
+    let namespace = app.namespace.or_else(|| only.namespace.clone());
+    App { source, deployers, namespace, whereabouts: only.whereabouts.clone(), ..app }
 }
 
-fn names_the_same(configured: &Source, deployed: &Source) -> bool {
+/// Those of the `deployed` apps that are neither a `listed` one nor the way by which listed ones get to the cluster.
+pub fn unlisted(tree: &Tree, renderer: &Renderer, listed: &[App], deployed: Vec<App>) -> Vec<App> {
+    let took_over = |app: &App, other: &App| {
+        names_the_same(app, other) && app.deployers == other.deployers && app.whereabouts == other.whereabouts
+    };
+    let is_listed = |other: &App| listed.iter().any(|app| took_over(app, other));
+    deployed.into_par_iter().filter(|other| !is_listed(other) && !carries(tree, renderer, other, listed)).collect()
+}
+
+/// Whether `outer` includes listed apps that nothing else deploys, and leaves their names and sizes as they are.
+fn carries(tree: &Tree, renderer: &Renderer, outer: &App, listed: &[App]) -> bool {
+    let included = render::inputs(tree, &outer.source).unwrap_or_default().kustomizations;
+    let is_included = |app: &&App| {
+        app.source.directory().is_some_and(|own| included.iter().any(|each| each.file.parent() == own.path))
+    };
+    let inner = Vec::from_iter(listed.iter().filter(is_included));
+    if inner.is_empty() || inner.iter().any(|app| !app.deployers.is_empty()) {
+        return false;
+    }
+    let outline =
+        |app: &App| outline::of_render(renderer, tree, app, app.namespace.as_deref().or(outer.namespace.as_deref()));
+    outline(outer).is_some_and(|whole| inner.iter().all(|app| outline(app).is_none_or(|part| part.is_subset(&whole))))
+}
+
+fn names_the_same(configured: &App, deployed: &App) -> bool {
     fn files(chart: &Chart) -> impl Iterator<Item = &RepoPath> {
         chart.layers.iter().filter_map(|layer| match layer {
             Layer::File { path, .. } => Some(path),
             _ => None,
         })
     }
-    match (configured, deployed) {
+    match (&configured.source, &deployed.source) {
+        _ if configured.namespace.as_ref().zip(deployed.namespace.as_ref()).is_some_and(|(a, b)| a != b) => false,
         (Source::Directory(a), Source::Directory(b)) => a.path == b.path,
         (Source::Chart(a), Source::Chart(b)) => {
             a.location == b.location && a.release == b.release && files(a).eq(files(b))

@@ -3,19 +3,18 @@
 use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
-use serde_json::Value;
 
 use super::gitops::{self, Discovered, Identity};
 use super::{Graph, configured};
 use crate::config::Config;
-use crate::model::{App, Directory, Finding, Origin, RepoPath, Source};
+use crate::model::{App, Cluster, Directory, Finding, Origin, RepoPath, Source, Whereabouts};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
 pub struct Discovery {
     /// Flux HelmReleases are not among them; [`super::read`] finds those in each directory's render.
     pub apps: Vec<App>,
-    /// Apps that Argo CD or Flux deploy and the config leaves out, or that other clusters run.
+    /// Apps that Argo CD or Flux deploy and the config leaves out, that other clusters run, or that are pinned.
     /// They are never sized, and never disturbed.
     pub unlisted: Vec<App>,
     pub gitops: Discovered,
@@ -27,20 +26,19 @@ pub fn discover(
     tree: &Tree,
     renderer: &Renderer,
     config: &Config,
-    live: &[&Value],
+    clusters: &[Cluster],
     repository: &Identity,
 ) -> Discovery {
     let graph = Graph::scan(tree);
-    let gitops = gitops::discover(tree, renderer, &graph, live, repository);
+    let gitops = gitops::discover(tree, renderer, &graph, clusters, repository);
     let (mut apps, unlisted, findings) = if config.environments.values().any(|each| !each.apps.is_empty()) {
-        let deployed = [gitops.apps.as_slice(), &gitops.of_other_clusters].concat();
+        let deployed = [gitops.apps.as_slice(), &gitops.of_other_clusters, &gitops.pinned].concat();
         let (apps, findings) = configured::apps(tree, config, &deployed);
-        let is_listed = |deployed: &&App| apps.iter().any(|app| app.source == deployed.source);
-        let unlisted = deployed.iter().filter(|deployed| !is_listed(deployed)).cloned().collect();
+        let unlisted = configured::unlisted(tree, renderer, &apps, deployed);
         (apps, unlisted, findings)
     } else {
         let apps = gitops.apps.iter().cloned().chain(scanned(tree, &graph, &gitops)).collect();
-        (apps, gitops.of_other_clusters.clone(), gitops.findings.clone())
+        (apps, [gitops.of_other_clusters.as_slice(), &gitops.pinned].concat(), gitops.findings.clone())
     };
     tell_ids_apart(&mut apps);
     Discovery { apps, unlisted, gitops, graph, findings }
@@ -71,6 +69,7 @@ fn scanned(tree: &Tree, graph: &Graph, gitops: &Discovered) -> Vec<App> {
         }),
         origin: Origin::Scanned,
         deployers: Vec::new(),
+        whereabouts: Whereabouts::default(),
     };
     graph.roots().filter(|root| !read.contains(*root)).map(app).collect()
 }

@@ -49,6 +49,18 @@ impl Graph {
         self.named_by.get(path).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether `outer` includes `inner`, and no kustomization on the way does more than list others.
+    pub fn only_gathers(&self, tree: &Tree, outer: &RepoPath, inner: &RepoPath) -> bool {
+        let only_lists = |directory: &RepoPath| {
+            let documents = render::kustomization_file(tree, directory).and_then(|file| tree.documents(&file).ok());
+            let mut keys = documents.iter().flat_map(|all| all.iter()).filter_map(|each| each.as_object()).flatten();
+            keys.all(|(key, _)| ["apiVersion", "kind", "metadata", "resources", "bases"].contains(&key.as_str()))
+        };
+        let above = self.readers_around(inner, inner);
+        let is_on_the_way = |each: &&RepoPath| *each == outer || self.readers_around(each, each).contains(outer);
+        above.contains(outer) && above.iter().filter(is_on_the_way).all(only_lists)
+    }
+
     /// The kustomizations that read `file` by some way that does not lead through `directory`.
     pub fn readers_around(&self, file: &RepoPath, directory: &RepoPath) -> BTreeSet<RepoPath> {
         let mut readers = BTreeSet::new();

@@ -1,9 +1,9 @@
 //! Matches the workload behind each live VPA to exactly one app.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::gitops::Unwritable;
-use super::{Located, unmatched};
+use super::{Located, Lookalikes, unmatched};
 use crate::model::{App, Cluster, Code, Deployer, Finding, Origin, Vpa, Workload, WorkloadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,26 +24,23 @@ pub struct Matches {
 pub struct Matcher<'a> {
     apps: &'a [Located],
     unwritable: &'a [Unwritable],
+    lookalikes: &'a Lookalikes,
     rendered: HashMap<&'a WorkloadId, Vec<(usize, &'a Workload)>>,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(apps: &'a [Located], unwritable: &'a [Unwritable]) -> Self {
+    pub fn new(apps: &'a [Located], unwritable: &'a [Unwritable], lookalikes: &'a Lookalikes) -> Self {
         let mut rendered: HashMap<&WorkloadId, Vec<(usize, &Workload)>> = HashMap::new();
         for (index, located) in apps.iter().enumerate() {
             for workload in located.workloads() {
                 rendered.entry(&workload.id).or_default().push((index, workload));
             }
         }
-        Self { apps, unwritable, rendered }
-    }
-
-    pub fn renders(&self, workload: &WorkloadId) -> bool {
-        self.rendered.contains_key(workload)
+        Self { apps, unwritable, lookalikes, rendered }
     }
 
     /// `runs_here` says whether an app may be deployed to this cluster at all.
-    pub fn match_cluster(&self, cluster: &Cluster, runs_here: impl Fn(&App) -> bool) -> Matches {
+    pub fn match_cluster(&self, (place, cluster): (usize, &Cluster), runs_here: impl Fn(&App) -> bool) -> Matches {
         let live: HashMap<&WorkloadId, &Workload> = cluster.objects.workloads.iter().map(|w| (&w.id, w)).collect();
         let candidates = |id: &WorkloadId| -> Vec<(usize, &Workload)> {
             let all = self.rendered.get(id).into_iter().flatten().copied();
@@ -60,12 +57,26 @@ impl<'a> Matcher<'a> {
         let mut matches = Matches::default();
         for (id, vpas) in targets {
             let live = live.get(&id).copied();
-            let apps = self.narrow(candidates(&id).into_iter().map(|(index, _)| index).collect(), live);
-            let verdict = if let [only] = apps[..] { Verdict::App(only) } else { Verdict::Unmatched };
+            let mut apps = BTreeSet::from_iter(candidates(&id).into_iter().map(|(index, _)| index));
+            let broken = apps.iter().flat_map(|&index| self.lookalikes.of(index)).copied();
+            apps.extend(Vec::from_iter(broken.filter(|&index| runs_here(&self.apps[index].app))));
+            let apps = self.narrow(Vec::from_iter(apps), live, place);
+            let is_rendered = |index: &usize| self.apps[*index].contents.is_some();
+            let verdict = match apps[..] {
+                [only] if is_rendered(&only) => Verdict::App(only),
+                _ => Verdict::Unmatched,
+            };
             if verdict == Verdict::Unmatched {
-                let finding = match apps.is_empty() {
-                    true => unmatched::explain(&id, live, self.apps, self.unwritable),
-                    false => ambiguous(apps.iter().map(|&index| &self.apps[index].app), "Several apps render it"),
+                let finding = match apps[..] {
+                    [] => unmatched::explain(&id, live, self.apps, self.unwritable),
+                    [broken] => unmatched::not_rendered(&self.apps[broken].app, "It may come"),
+                    _ => {
+                        let cause = match apps.iter().all(is_rendered) {
+                            true => "Several apps render it",
+                            false => "Several apps may deploy it, and not all of them render",
+                        };
+                        ambiguous(apps.iter().map(|&index| &self.apps[index].app), cause)
+                    }
                 };
                 matches.findings.push(unmatched::with_recommendation(finding, &vpas).workload(&id));
             }
@@ -75,10 +86,9 @@ impl<'a> Matcher<'a> {
     }
 
     /// The live workload's own labels decide first, and then how sure it is that an app is deployed.
-    fn narrow(&self, mut candidates: Vec<usize>, live: Option<&Workload>) -> Vec<usize> {
+    fn narrow(&self, mut candidates: Vec<usize>, live: Option<&Workload>, cluster: usize) -> Vec<usize> {
         let labels = live.map_or(&[][..], |workload| &workload.deployers);
         let app = |index: usize| &self.apps[index].app;
-        candidates.dedup();
         if candidates.iter().any(|&index| names_any(labels, &app(index).deployers)) {
             candidates.retain(|&index| names_any(labels, &app(index).deployers));
         } else if !labels.is_empty() {
@@ -92,19 +102,20 @@ impl<'a> Matcher<'a> {
                 candidates.retain(|&index| matches!(app(index).origin, Origin::Configured(_)));
             }
         }
-        let best = candidates.iter().map(|&index| rank(app(index).origin)).min();
-        candidates.retain(|&index| Some(rank(app(index).origin)) == best);
+        let best = candidates.iter().map(|&index| rank(app(index), cluster)).min();
+        candidates.retain(|&index| Some(rank(app(index), cluster)) == best);
         candidates
     }
 }
 
-fn rank(origin: Origin) -> u8 {
-    match origin {
+/// An app that is live only on another cluster is no likelier here than one that git declares.
+fn rank(app: &App, cluster: usize) -> (u8, bool) {
+    let certainty = match app.origin {
         Origin::Configured(_) => 0,
-        Origin::Live => 1,
-        Origin::Declared => 2,
-        Origin::Scanned => 3,
-    }
+        Origin::Live | Origin::Declared => 1,
+        Origin::Scanned => 2,
+    };
+    (certainty, !app.whereabouts.live_on.contains(&cluster))
 }
 
 pub(super) fn ambiguous<'a>(apps: impl Iterator<Item = &'a App>, cause: &str) -> Finding {

@@ -5,13 +5,16 @@ mod configured;
 mod discover;
 pub mod gitops;
 mod graph;
+mod lookalike;
 mod matching;
 mod namespaces;
+mod outline;
 pub mod trace;
 mod unmatched;
 
 pub use catalog::{Catalog, Located, read};
 pub use discover::{Discovery, discover};
 pub use graph::Graph;
+pub use lookalike::Lookalikes;
 pub use matching::{Matcher, Matches, Verdict};
 pub use namespaces::adopt_namespaces;

@@ -1,14 +1,14 @@
 //! Finds the namespace of an app that renders without one, where the cluster leaves no doubt.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Located, Matcher};
+use super::{Located, Lookalikes};
 use crate::model::{Cluster, WorkloadId};
 
 /// Each app, by index, whose workloads run in exactly one namespace that no other app accounts for.
 ///
 /// A cluster that was read only in part settles nothing: the same directory may serve a namespace that was not read.
-pub fn adopt_namespaces(apps: &[Located], clusters: &[Cluster]) -> Vec<(usize, String)> {
+pub fn adopt_namespaces(apps: &[Located], lookalikes: &Lookalikes, clusters: &[Cluster]) -> Vec<(usize, String)> {
     let mut homeless: HashMap<(&str, &str), Vec<usize>> = HashMap::new();
     for (index, located) in apps.iter().enumerate() {
         for workload in located.workloads().iter().filter(|workload| workload.id.namespace.is_empty()) {
@@ -20,7 +20,7 @@ pub fn adopt_namespaces(apps: &[Located], clusters: &[Cluster]) -> Vec<(usize, S
         return Vec::new();
     }
 
-    let matcher = Matcher::new(apps, &[]);
+    let rendered: HashSet<&WorkloadId> = apps.iter().flat_map(Located::workloads).map(|each| &each.id).collect();
     let live = clusters.iter().flat_map(|cluster| {
         let targets = cluster.objects.vpas.iter().map(|vpa| &vpa.target);
         targets.chain(cluster.objects.workloads.iter().map(|workload| &workload.id))
@@ -34,9 +34,9 @@ pub fn adopt_namespaces(apps: &[Located], clusters: &[Cluster]) -> Vec<(usize, S
         .collect();
 
     let mut claims: HashMap<usize, BTreeSet<Option<&str>>> = HashMap::new();
-    for id in live.filter(|id| !matcher.renders(id)) {
+    for id in live.filter(|id| !rendered.contains(id)) {
         let candidates = homeless.get(&(id.kind.as_str(), id.name.as_str())).map_or(&[][..], Vec::as_slice);
-        let certain = candidates.len() == 1 && !deployed.contains(id);
+        let certain = matches!(candidates, [only] if lookalikes.of(*only).is_empty()) && !deployed.contains(id);
         for &index in candidates {
             claims.entry(index).or_default().insert(certain.then_some(&id.namespace));
         }

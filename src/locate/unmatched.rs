@@ -3,7 +3,7 @@
 use super::Located;
 use super::gitops::Unwritable;
 use super::matching::{ambiguous, names_any};
-use crate::model::{Code, Deployer, Finding, Quantity, Recommendation, Resource, Vpa, Workload, WorkloadId};
+use crate::model::{App, Code, Deployer, Finding, Quantity, Recommendation, Resource, Vpa, Workload, WorkloadId};
 
 const KINDS: [&str; 6] = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Rollout", "ReplicaSet"];
 
@@ -33,8 +33,7 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
     let failed =
         |each: &&Located| each.contents.is_none() && may_own(&each.app.deployers, each.app.namespace.as_deref());
     if let Some(each) = apps.iter().find(failed) {
-        let message = format!("{hedge} from {}, which was not rendered; that app's finding says why.", each.app.id);
-        return Finding::new(Code::NotInGit, message);
+        return not_rendered(&each.app, hedge);
     }
     let homeless = |each: &&Located| {
         each.workloads().iter().any(|w| w.id.namespace.is_empty() && w.id.kind == id.kind && w.id.name == id.name)
@@ -48,6 +47,13 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
         false => "If it is deployed from here, list its directory or chart under `environments` in .rightsizer.yaml.",
     };
     Finding::new(Code::NotInGit, format!("No app in this repository renders it. {remedy}"))
+}
+
+pub fn not_rendered(app: &App, hedge: &str) -> Finding {
+    Finding::new(
+        Code::NotInGit,
+        format!("{hedge} from {}, which was not rendered; that app's finding says why.", app.id),
+    )
 }
 
 pub fn with_recommendation(mut finding: Finding, vpas: &[&Vpa]) -> Finding {

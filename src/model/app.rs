@@ -1,6 +1,6 @@
 //! Apps: one deployed directory or release in one environment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -20,6 +20,48 @@ pub struct App {
     pub origin: Origin,
     /// What its live workloads would name as their deployer.
     pub deployers: Vec<Deployer>,
+    pub whereabouts: Whereabouts,
+}
+
+impl App {
+    /// Whether this is one of the HelmReleases that `other` renders.
+    pub fn is_held_by(&self, other: &Self) -> bool {
+        matches!((&self.source, &other.source), (Source::Release(own), Source::Directory(theirs)) if own.directory == *theirs)
+            && (&self.environment, &self.whereabouts) == (&other.environment, &other.whereabouts)
+            && self.id.strip_prefix(&other.id).is_some_and(|rest| rest.starts_with(':'))
+    }
+
+    /// Its id and where it runs, for a message.
+    pub fn title(&self) -> String {
+        match self.environment.as_ref().or(self.namespace.as_ref()) {
+            Some(place) => format!("{} in {place}", self.id),
+            None => self.id.clone(),
+        }
+    }
+}
+
+/// What Argo CD's and Flux's objects show of the clusters that run an app.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Whereabouts {
+    /// The indices of the given clusters whose own objects deploy it.
+    pub live_on: BTreeSet<usize>,
+    /// Each cluster that an object deploys it to from afar, by the name or address that the object uses.
+    pub destinations: BTreeSet<String>,
+    /// The directory that describes each cluster which deploys it to itself.
+    pub homes: BTreeSet<String>,
+}
+
+impl Whereabouts {
+    pub fn merge(&mut self, other: &Self) {
+        self.live_on.extend(&other.live_on);
+        self.destinations.extend(other.destinations.iter().cloned());
+        self.homes.extend(other.homes.iter().cloned());
+    }
+
+    /// How many clusters run it. A live object and its definition in git are one.
+    pub fn count(&self) -> usize {
+        self.destinations.len() + self.homes.len().max(self.live_on.len())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use serde_json::Value;
 
 use super::Request;
 use super::environments::Environments;
-use crate::locate::gitops::{Discovered, Identity};
-use crate::locate::{self, Catalog, Located, Matcher, Matches, Verdict};
+use crate::locate::gitops::Discovered;
+use crate::locate::{self, Catalog, Located, Lookalikes, Matcher, Matches, Verdict};
 use crate::log;
 use crate::model::{App, Finding};
 use crate::render::{self, Renderer};
@@ -29,16 +28,15 @@ pub struct Apps {
 
 pub fn locate(request: &Request, renderer: &Renderer, environments: &Environments) -> Result<Apps> {
     let tree = request.tree;
-    let live: Vec<&Value> = request.clusters.iter().flat_map(|cluster| &cluster.objects.gitops).collect();
-    let identity =
-        request.checkout.as_ref().map(|each| Identity { remotes: each.remotes.clone(), branch: each.branch.clone() });
-    let discovery = locate::discover(tree, renderer, request.config, &live, &identity.unwrap_or_default());
+    let identity = request.checkout.as_ref().map(|checkout| checkout.identity.clone()).unwrap_or_default();
+    let discovery = locate::discover(tree, renderer, request.config, request.clusters, &identity);
 
     let is_needed = |app: &App| app.environment.as_deref().is_none_or(|name| environments.is_needed(name));
     let (needed, mut bystanders): (Vec<App>, Vec<App>) = discovery.apps.into_iter().partition(is_needed);
     bystanders.extend(discovery.unlisted);
     let mut apps = read_all(renderer, tree, &needed, &discovery.gitops);
-    for (index, namespace) in locate::adopt_namespaces(&apps, request.clusters) {
+    let lookalikes = Lookalikes::find(renderer, tree, &apps);
+    for (index, namespace) in locate::adopt_namespaces(&apps, &lookalikes, request.clusters) {
         let app = App { namespace: Some(namespace), ..apps[index].app.clone() };
         let rendered = renderer.read(tree, &app.source);
         apps[index] = Located::new(app, rendered);
@@ -49,7 +47,7 @@ pub fn locate(request: &Request, renderer: &Renderer, environments: &Environment
 
     let mut catalog = Catalog::new(tree, apps, bystanders, discovery.graph);
     let upkeep = tend_all(renderer, tree, &mut catalog, environments);
-    let matches = match_all(&mut catalog, &discovery.gitops, environments);
+    let matches = match_all(&mut catalog, &discovery.gitops, &lookalikes, environments);
     let findings = findings_in_scope(discovery.findings, &catalog, &matches, environments);
     Ok(Apps { catalog, upkeep, matches, findings })
 }
@@ -115,14 +113,19 @@ fn tend(renderer: &Renderer, tree: &Tree, located: &mut Located, pruning: Prunin
     if located.contents.is_some() { tended } else { Tended::default() }
 }
 
-fn match_all(catalog: &mut Catalog, gitops: &Discovered, environments: &Environments) -> Vec<Matches> {
-    let matcher = Matcher::new(&catalog.apps, &gitops.unwritable);
+fn match_all(
+    catalog: &mut Catalog,
+    gitops: &Discovered,
+    lookalikes: &Lookalikes,
+    environments: &Environments,
+) -> Vec<Matches> {
+    let matcher = Matcher::new(&catalog.apps, &gitops.unwritable, lookalikes);
     let match_cluster = |(index, cluster)| {
         let names = environments.config.environments.keys();
         let here: BTreeSet<&String> = names
             .filter(|name| environments.is_active(name) && environments.clusters_of(name).0.contains(&index))
             .collect();
-        matcher.match_cluster(cluster, |app| app.environment.as_ref().is_none_or(|name| here.contains(name)))
+        matcher.match_cluster((index, cluster), |app| app.environment.as_ref().is_none_or(|name| here.contains(name)))
     };
     let matches: Vec<Matches> = environments.clusters.iter().enumerate().map(match_cluster).collect();
     for verdict in matches.iter().flat_map(|each| each.verdicts.values()) {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::locate::gitops::Identity;
 use crate::model::RepoPath;
 
 #[derive(Clone, Debug)]
@@ -11,10 +12,8 @@ pub struct Checkout {
     pub head: git2::Oid,
     /// Where the tree starts in the repository.
     pub within: RepoPath,
-    /// The URLs by which Argo CD and Flux may know this repository.
-    pub remotes: Vec<String>,
-    /// The branch that they would deploy, where it is known.
-    pub branch: Option<String>,
+    /// How Argo CD and Flux may know it.
+    pub identity: Identity,
 }
 
 impl Checkout {
@@ -25,10 +24,11 @@ impl Checkout {
         let url = |name: &str| Some(repository.find_remote(name).ok()?.url().ok()?.to_owned());
         let names = repository.remotes().ok()?;
         let remotes = names.iter().filter_map(|name| url(name.ok()??)).collect();
-        // A person may be on a branch of their own, which is meant for the remote's default one.
-        let default = repository.find_reference("refs/remotes/origin/HEAD").ok();
-        let branch = default
-            .and_then(|head| Some(head.symbolic_target().ok()??.strip_prefix("refs/remotes/origin/")?.to_owned()));
+        let named_by = |reference: &str, prefix: &str| {
+            Some(repository.find_reference(reference).ok()?.symbolic_target().ok()??.strip_prefix(prefix)?.to_owned())
+        };
+        let branch = named_by("HEAD", "refs/heads/");
+        let default_branch = named_by("refs/remotes/origin/HEAD", "refs/remotes/origin/");
         let within = || {
             let (root, directory) = (repository.workdir()?.canonicalize().ok()?, directory.canonicalize().ok()?);
             RepoPath::new(directory.strip_prefix(root).ok()?.to_str()?)
@@ -37,8 +37,7 @@ impl Checkout {
             git_dir: repository.path().to_owned(),
             head,
             within: within().unwrap_or_default(),
-            remotes,
-            branch,
+            identity: Identity { remotes, branch, default_branch },
         })
     }
 }

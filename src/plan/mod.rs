@@ -11,6 +11,7 @@ mod survey;
 
 use anyhow::Result;
 
+pub use crate::locate::gitops::Identity;
 pub use checkout::Checkout;
 pub use environments::Environments;
 pub use scope::{Scope, Shard};

@@ -118,6 +118,13 @@ impl<'a> Live<'a> {
             }
             None => is_configured || is_the_only || self.may_run(cluster, id),
         });
+        // A directory that several clusters deploy is not cut on the evidence of some. The config knows better.
+        let known = &apps.catalog.apps[app].app.whereabouts;
+        let watching = clusters.iter().filter(|&&cluster| apps.matches[cluster].verdicts.contains_key(id));
+        if !is_configured && known.count() > watching.count().max(1) {
+            let names = Vec::from_iter(known.homes.iter().chain(&known.destinations).map(String::as_str));
+            unread.extend((!names.is_empty()).then(|| names.join("` or `")));
+        }
         (clusters, unread)
     }
 

@@ -205,6 +205,7 @@ impl<'a> Survey<'a> {
         self.environments.is_active(environment)
             && (!lingers || has_moved())
             && !self.catalog().apps.iter().any(may_hide)
+            && (self.environments.lists_apps() || !self.catalog().has_bystander(app))
             && !self.request.clusters.iter().any(blind)
     }
 

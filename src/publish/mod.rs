@@ -135,8 +135,11 @@ impl Publisher {
             git_dir: mirror.git_dir().to_owned(),
             head: base.head,
             within: RepoPath::root(),
-            remotes: self.origin.url().map(str::to_owned).into_iter().collect(),
-            branch: Some(base.branch.clone()),
+            identity: plan::Identity {
+                remotes: self.origin.url().map(str::to_owned).into_iter().collect(),
+                branch: Some(base.branch.clone()),
+                default_branch: self.settings.base.is_none().then(|| base.branch.clone()),
+            },
         };
         let survey = plan::survey(plan::Request {
             tree: &tree,

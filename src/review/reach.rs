@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
-use serde_json::Value;
 
 use super::Context;
 use crate::config::Config;
-use crate::locate::gitops::{self, Discovered, Identity};
+use crate::locate::gitops::{self, Discovered};
 use crate::locate::{self, Discovery};
 use crate::model::{App, ChartLocation, Origin, RepoPath, Source};
 use crate::render;
@@ -52,12 +51,10 @@ fn identify(app: &App) -> Identifier {
 
 /// Live Argo CD and Flux objects show apps that git does not, but they know nothing of the change.
 fn discover(context: &Context, tree: &Tree, config: &Config) -> Discovery {
-    let checkout = &context.revisions.checkout;
-    let identity = Identity { remotes: checkout.remotes.clone(), branch: checkout.branch.clone() };
-    let mut found = locate::discover(tree, &context.renderer, config, &[], &identity);
-    let live: Vec<&Value> = context.environments.clusters.iter().flat_map(|cluster| &cluster.objects.gitops).collect();
-    if !live.is_empty() {
-        let mut seen = locate::discover(tree, &context.renderer, config, &live, &identity);
+    let (identity, clusters) = (&context.revisions.checkout.identity, context.environments.clusters);
+    let mut found = locate::discover(tree, &context.renderer, config, &[], identity);
+    if clusters.iter().any(|cluster| !cluster.objects.gitops.is_empty()) {
+        let mut seen = locate::discover(tree, &context.renderer, config, clusters, identity);
         let declared: Vec<App> = found.apps.into_iter().filter(|app| app.origin == Origin::Declared).collect();
         let is_declared = |app: &App| declared.iter().any(|it| it.id == app.id || it.deployers == app.deployers);
         seen.apps.retain(|app| !is_declared(app) && is_present(tree, app));

@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use rayon::prelude::*;
-use serde_json::Value;
 
 use crate::config::Config;
-use crate::locate::gitops::Identity;
 use crate::locate::{self, Located};
 use crate::log;
 use crate::model::{App, Cluster};
@@ -23,9 +21,8 @@ pub struct Apps {
 
 impl Apps {
     pub fn read(root: &Path, tree: &Tree, renderer: &Renderer, config: &Config, clusters: &[Cluster]) -> Self {
-        let live: Vec<&Value> = clusters.iter().flat_map(|cluster| &cluster.objects.gitops).collect();
-        let identity = Checkout::of(root).map(|each| Identity { remotes: each.remotes, branch: each.branch });
-        let discovery = locate::discover(tree, renderer, config, &live, &identity.unwrap_or_default());
+        let identity = Checkout::of(root).map(|each| each.identity);
+        let discovery = locate::discover(tree, renderer, config, clusters, &identity.unwrap_or_default());
         let progress = log::progress("Reading apps", discovery.apps.len());
         let read = |app| {
             progress.inc(1);

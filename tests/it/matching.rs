@@ -103,3 +103,23 @@ fn a_scaler_in_another_app_of_the_environment_counts() {
     assert_eq!(changed(&run), ["staging overlays/staging/rightsized.yaml"]);
     assert!(run.codes().contains(&"hpa".to_owned()));
 }
+
+#[test]
+fn an_overlay_is_not_taken_for_its_twin_while_that_is_broken() {
+    for namespace in ["namespace: prod\n", ""] {
+        let repo = repo();
+        repo.write("overlays/prod/kustomization.yaml", &format!("{namespace}resources: [../../base]\n"));
+        repo.write("overlays/prod-us/kustomization.yaml", &format!("{namespace}resources: [../../base, gone.yaml]\n"));
+        let run = plan(&repo, &[], &["prod"]).exits(0);
+        assert!(changed(&run).is_empty() && run.codes().contains(&"ambiguous".to_owned()), "{run:?}");
+    }
+}
+
+#[test]
+fn a_broken_app_casts_no_doubt_on_one_with_other_workloads() {
+    let repo = repo();
+    repo.write("policy/kustomization.yaml", "configMapGenerator: [{name: policy}]\n");
+    repo.write("overlays/prod/kustomization.yaml", "namespace: prod\nresources: [../../base, ../../policy]\n");
+    repo.write("api/kustomization.yaml", "namespace: prod\nresources: [../policy, gone.yaml]\n");
+    assert_eq!(changed(&plan(&repo, &[], &["prod"]).exits(0)), ["prod overlays/prod/rightsized.yaml"]);
+}

@@ -76,6 +76,7 @@ impl Repo {
             source,
             origin: Origin::Scanned,
             deployers: vec![],
+            whereabouts: Default::default(),
         };
         let renderer = Renderer::new(&[]);
         let rendered = renderer.read(&Tree::working(&self.folder.path().join(within)).unwrap(), &app.source).unwrap();

@@ -1,11 +1,12 @@
 //! Turns each source of an Argo CD Application into an app, or says why it cannot be written.
 
+use globset::GlobBuilder;
 use serde_json::{Map, Value, json};
 
 use super::identity::{Elsewhere, Revision};
 use super::objects::{Found, Known, application_sources, list, nearness, optional, present, repository_path, text};
 use super::scan::Scan;
-use super::{Candidate, Target, Unwritable, origin};
+use super::{Candidate, Target, Unwritable};
 use crate::model::{App, Chart, ChartLocation, Deployer, Directory, Layer, Manifests, RepoPath, Source};
 use crate::render;
 use crate::tree::Tree;
@@ -39,8 +40,8 @@ impl Application<'_> {
         let namespace = optional(&destination["namespace"]);
         match self.source(index, source) {
             Ok((id, resolved)) => {
-                let origin = origin(self.found, is_another_cluster(destination));
-                let app = App { id, environment: None, namespace, source: resolved, origin, deployers: vec![deployer] };
+                let app = self.found.app(id, resolved, another_cluster(destination));
+                let app = App { namespace, deployers: vec![deployer], ..app };
                 Target::App(Box::new(Candidate::new(app, inline(source), self.found)))
             }
             Err(Obstacle(cause, path)) => {
@@ -51,10 +52,7 @@ impl Application<'_> {
     }
 
     fn source(&self, index: Option<usize>, source: &Value) -> Result<(String, Source), Obstacle> {
-        if let Some(name) = optional(&source["chart"]) {
-            // An OCI registry is written with no scheme.
-            let url = text(&source["repoURL"]);
-            let repository = if url.contains("://") { url.to_owned() } else { format!("oci://{url}") };
+        if let Some((repository, name)) = remote_chart(source) {
             let version = optional(&source["targetRevision"]);
             return self.chart(name.clone(), ChartLocation::Remote { repository, name, version }, index, source);
         }
@@ -122,13 +120,13 @@ impl Application<'_> {
         let optional_files = helm["ignoreMissingValueFiles"] == true;
         let mut layers = Vec::new();
         for entry in list(&helm["valueFiles"]) {
-            layers.push(Layer::File {
-                path: self.values_file(text(entry), &location, optional_files)?,
-                optional: optional_files,
-            });
+            let path = self.values_file(text(entry), &location, optional_files)?;
+            let files = matching(self.tree, &path).unwrap_or_else(|| vec![path]);
+            layers.extend(files.into_iter().map(|path| Layer::File { path, optional: optional_files }));
         }
         let last = self.inline_layer(index, source);
-        if self.found.is_live && layers.is_empty() && matches!(location, ChartLocation::Remote { .. }) {
+        let is_only_live = self.found.is_live() && !self.scan.applications.contains_key(self.found.name());
+        if is_only_live && layers.is_empty() && matches!(location, ChartLocation::Remote { .. }) {
             let cause = format!(
                 "installs the chart `{name}` with values that no file here holds; set them where it is defined"
             );
@@ -163,7 +161,8 @@ impl Application<'_> {
         let sources = application_sources(self.found.spec());
         let (_, holder) = sources.iter().find(|(_, source)| source["ref"] == name).ok_or_else(outside)?;
         let path = repository_path(file).ok_or_else(outside)?;
-        let is_here = optional || self.tree.is_file(&path);
+        let is_here =
+            optional || self.tree.is_file(&path) || matching(self.tree, &path).is_some_and(|all| !all.is_empty());
         let checked = self.known.tracking.check(text(&holder["repoURL"]), Revision::of_argo(holder), is_here);
         checked.map_err(|elsewhere| refuse(format!("takes its values from a source that {}", elsewhere.cause())))?;
         Ok(path)
@@ -190,10 +189,38 @@ fn inline(source: &Value) -> Value {
     INLINE_KEYS.iter().filter(|key| !helm[key].is_null()).map(|&key| (key, helm[key].clone())).collect()
 }
 
-fn is_another_cluster(destination: &Value) -> bool {
-    match (optional(&destination["server"]), optional(&destination["name"])) {
-        (Some(server), _) => !server.starts_with("https://kubernetes.default.svc"),
-        (None, name) => name.is_some_and(|name| name != "in-cluster"),
+/// The repository and the name of a chart that is not in git.
+fn remote_chart(source: &Value) -> Option<(String, String)> {
+    let url = text(&source["repoURL"]);
+    match optional(&source["chart"]) {
+        Some(name) if url.contains("://") => Some((url.to_owned(), name)),
+        // A registry is written with no scheme.
+        Some(name) => Some((format!("oci://{url}"), name)),
+        // An OCI source may also hold plain manifests, so only Helm's settings show that it is a chart.
+        None if url.starts_with("oci://") && source["helm"].is_object() => url
+            .trim_end_matches('/')
+            .rsplit_once('/')
+            .map(|(repository, name)| (repository.to_owned(), name.to_owned())),
+        None => None,
+    }
+}
+
+/// The files that a pattern in `valueFiles` stands for, in lexical order. `None` if it is no pattern.
+fn matching(tree: &Tree, pattern: &RepoPath) -> Option<Vec<RepoPath>> {
+    if !pattern.as_str().contains(['*', '?', '[']) || tree.is_file(pattern) {
+        return None;
+    }
+    let glob = GlobBuilder::new(pattern.as_str()).literal_separator(true).build().ok()?.compile_matcher();
+    let mut files = Vec::from_iter(tree.files().iter().filter(|file| glob.is_match(file.as_str())).cloned());
+    files.sort_by(|a, b| a.parts().cmp(b.parts()));
+    Some(files)
+}
+
+/// `None` for the cluster that Argo CD itself runs on.
+fn another_cluster(destination: &Value) -> Option<String> {
+    match optional(&destination["server"]) {
+        Some(server) => Some(server).filter(|server| !server.starts_with("https://kubernetes.default.svc")),
+        None => optional(&destination["name"]).filter(|name| name != "in-cluster"),
     }
 }
 

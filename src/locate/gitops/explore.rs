@@ -151,7 +151,7 @@ impl Explorer<'_> {
             let Target::App(candidate) = target else { return None };
             let Source::Directory(directory) = &candidate.app.source else { return None };
             let view = self.view(directory);
-            let home = if parent.is_live { &directory.path } else { &parent.home };
+            let home = if parent.is_live() { &directory.path } else { &parent.home };
             let place = |found: &Found| {
                 let namespace = found.namespace.clone().or_else(|| candidate.app.namespace.clone());
                 Found { namespace, home: home.clone(), ..found.clone() }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::identity::{Elsewhere, Revision};
 use super::objects::{Found, Known, Seeker, list, optional, present, repository_path, text};
-use super::{Candidate, Target, Unwritable, artifact, origin};
+use super::{Candidate, Target, Unwritable, artifact};
 use crate::model::{App, Deployer, Directory, Generated, Manifests, RepoPath, Source};
 use crate::render;
 use crate::tree::Tree;
@@ -24,9 +24,10 @@ pub fn target(tree: &Tree, known: &Known, found: &Found) -> Option<Target> {
     let namespace = optional(&spec["targetNamespace"]);
     Some(match locate(tree, known, found) {
         Ok(path) => {
-            let (id, origin) = (path.to_string(), origin(found, spec["kubeConfig"].is_object()));
+            let access = [&spec["kubeConfig"]["secretRef"], &spec["kubeConfig"]["configMapRef"]];
+            let (id, destination) = (path.to_string(), access.into_iter().find_map(|each| optional(&each["name"])));
             let source = Source::Directory(directory(tree, known, found, path));
-            let app = App { id, environment: None, namespace, source, origin, deployers: vec![deployer] };
+            let app = App { namespace, deployers: vec![deployer], ..found.app(id, source, destination) };
             Target::App(Box::new(Candidate::new(app, Value::Null, found)))
         }
         Err((elsewhere, path)) => {

@@ -9,7 +9,9 @@ const USUAL_DEFAULTS: [&str; 2] = ["main", "master"];
 #[derive(Clone, Debug, Default)]
 pub struct Identity {
     pub remotes: Vec<String>,
+    /// The one that is checked out, or that pull requests go to.
     pub branch: Option<String>,
+    pub default_branch: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,19 +76,27 @@ pub struct Tracking {
     remotes: Vec<Address>,
     /// `None` stands for the default branch, whatever it is called.
     branch: Option<String>,
+    is_default: bool,
+    /// Whether a commit or a tag counts as this branch, which it will be once its pin has moved.
+    pub accepts_pins: bool,
 }
 
 impl Tracking {
     /// A branch that no deployer follows is someone's work in progress, which is meant for the default branch.
-    pub fn new<'a>(identity: &Identity, mut sources: impl Iterator<Item = (&'a str, Revision<'a>)>) -> Self {
+    pub fn new<'a>(identity: &Identity, sources: impl Iterator<Item = (&'a str, Revision<'a>)>) -> Self {
         let remotes = identity.remotes.iter().filter_map(|url| Address::parse(url)).collect();
-        let repository = Self { remotes, branch: None };
-        let branch = identity.branch.clone().filter(|branch| {
-            let is_it =
-                |revision| matches!(revision, Revision::Branch(name) | Revision::Pinned(name) if name == branch);
-            sources.any(|(url, revision)| is_it(revision) && repository.is_repository(url, true))
+        let repository = Self { remotes, ..Self::default() };
+        let followed = sources.filter(|(url, _)| repository.is_repository(url, true));
+        let followed = Vec::from_iter(followed.map(|(_, revision)| revision));
+        let is_followed = |name: &&String| {
+            followed.contains(&Revision::Branch(name.as_str())) || followed.contains(&Revision::Pinned(name.as_str()))
+        };
+        let branch = identity.branch.iter().chain(&identity.default_branch).find(is_followed).cloned();
+        let is_default = branch.as_ref().is_none_or(|branch| match &identity.default_branch {
+            Some(default) => branch == default,
+            None => USUAL_DEFAULTS.contains(&branch.as_str()),
         });
-        Self { branch, ..repository }
+        Self { branch, is_default, ..repository }
     }
 
     /// `has_path` says whether this checkout has the path that the source names.
@@ -99,7 +109,8 @@ impl Tracking {
         match revision {
             Revision::Branch(name) | Revision::Pinned(name) if Some(name) == own => Ok(()),
             Revision::Branch(name) if own.is_none() && USUAL_DEFAULTS.contains(&name) => Ok(()),
-            Revision::Default if own.is_none_or(|own| USUAL_DEFAULTS.contains(&own)) => Ok(()),
+            Revision::Default if self.is_default => Ok(()),
+            Revision::Pinned(_) if self.accepts_pins => Ok(()),
             Revision::Default => Err(Elsewhere::Revision("follows the default branch, not this one".to_owned())),
             Revision::Branch(name) => Err(Elsewhere::Revision(format!("follows another branch, `{name}`"))),
             Revision::Pinned(name) => Err(Elsewhere::Revision(format!("is pinned to `{name}`"))),
@@ -162,7 +173,8 @@ mod tests {
     const URL: &str = "https://git.example.com/acme/gitops.git";
 
     fn tracking(remote: &str, branch: &str, followed: &[&str]) -> Tracking {
-        let identity = Identity { remotes: vec![remote.to_owned()], branch: Some(branch.to_owned()) };
+        let identity =
+            Identity { remotes: vec![remote.to_owned()], branch: Some(branch.to_owned()), default_branch: None };
         Tracking::new(&identity, followed.iter().map(|name| (URL, Revision::Branch(name))))
     }
 
@@ -203,6 +215,17 @@ mod tests {
         assert_eq!(reached("main"), [true, true, false]);
         assert_eq!(reached("fix-typo"), [true, true, false]);
         assert_eq!(reached("staging"), [false, false, true]);
+    }
+
+    #[test]
+    fn the_default_branch_may_have_any_name() {
+        for branch in ["develop", "fix-typo"] {
+            let (remotes, default_branch) = (vec![URL.to_owned()], Some("develop".to_owned()));
+            let identity = Identity { remotes, branch: Some(branch.to_owned()), default_branch };
+            let revisions = [Revision::Default, Revision::Branch("develop"), Revision::Branch("main")];
+            let tracking = Tracking::new(&identity, revisions.into_iter().map(|revision| (URL, revision)));
+            assert_eq!(revisions.map(|revision| tracking.check(URL, revision, true).is_ok()), [true, true, false]);
+        }
     }
 
     #[test]

@@ -4,17 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use serde_json::Value;
 
 use super::Candidate;
-use super::objects::text;
+use super::objects::{list, text};
+use crate::locate::outline::{self, Outline};
 use crate::model::{Deployer, Layer, Origin, RepoPath, Source};
 use crate::render::Renderer;
 use crate::tree::Tree;
 use crate::yaml;
-
-/// The names and sizes in some objects, as paths with their values.
-type Outline = BTreeSet<String>;
 
 struct Member {
     candidate: Candidate,
@@ -103,49 +100,20 @@ impl Merger<'_> {
     fn outline<'m>(&self, member: &'m Member) -> Option<&'m Outline> {
         let Candidate { app, inline, .. } = &member.candidate;
         let draw = || {
-            let mut outline = Outline::new();
             if let Source::Directory(_) = app.source {
-                for object in self.renderer.read(self.tree, &app.source).ok()?.objects {
-                    outline_object(&object, &mut outline);
-                }
-            } else {
-                let values = yaml::helm_values(text(&inline["values"])).unwrap_or_default();
-                [&values, &inline["valuesObject"]]
-                    .into_iter()
-                    .for_each(|values| outline_sizes(values, "", &mut outline));
-                for parameter in super::objects::list(&inline["parameters"]) {
-                    outline_sizes(&parameter["value"], text(&parameter["name"]), &mut outline);
-                }
+                return outline::of_render(self.renderer, self.tree, app, None);
+            }
+            let (mut outline, values) =
+                (Outline::new(), yaml::helm_values(text(&inline["values"])).unwrap_or_default());
+            for values in [&values, &inline["valuesObject"]] {
+                outline::add_sizes(values, "", &mut outline);
+            }
+            for parameter in list(&inline["parameters"]) {
+                outline::add_sizes(&parameter["value"], text(&parameter["name"]), &mut outline);
             }
             Some(outline)
         };
         member.outline.get_or_init(draw).as_ref()
-    }
-}
-
-fn outline_object(object: &Value, outline: &mut Outline) {
-    let is_sized = crate::model::pod_spec_path(object).is_some() || object["kind"] == "HelmRelease";
-    let name = format!("{}/{}/{}", object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]);
-    if is_sized {
-        outline_sizes(&object["spec"], &name, outline);
-        outline.insert(name);
-    }
-}
-
-fn outline_sizes(value: &Value, path: &str, outline: &mut Outline) {
-    match value {
-        Value::Array(items) => {
-            items.iter().enumerate().for_each(|(index, item)| outline_sizes(item, &format!("{path}.{index}"), outline));
-        }
-        Value::Object(fields) => {
-            fields.iter().for_each(|(key, item)| outline_sizes(item, &format!("{path}.{key}"), outline))
-        }
-        _ => {
-            let key = path.rsplit('.').next().unwrap_or_default().to_lowercase();
-            if ["cpu", "memory", "preset", "nameoverride"].iter().any(|word| key.contains(word)) {
-                outline.insert(format!("{path}={value}"));
-            }
-        }
     }
 }
 
@@ -166,6 +134,7 @@ fn absorb(kept: &mut Candidate, other: &Candidate) {
     if other.app.origin == Origin::Live {
         kept.app.origin = Origin::Live;
     }
+    kept.app.whereabouts.merge(&other.app.whereabouts);
     kept.is_for_another_cluster &= other.is_for_another_cluster;
     kept.app.deployers.extend(other.app.deployers.iter().cloned());
     kept.app.deployers.sort();

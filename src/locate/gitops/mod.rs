@@ -17,6 +17,7 @@ mod scan;
 mod tests;
 
 use std::collections::{HashMap, HashSet};
+use std::iter::repeat;
 
 use rayon::prelude::*;
 use serde_json::Value;
@@ -26,7 +27,7 @@ use self::objects::{Found, Kind, Known};
 pub use self::release::releases;
 use self::scan::Scan;
 use super::Graph;
-use crate::model::{self, App, Deployer, Finding, Origin, RepoPath};
+use crate::model::{self, App, Cluster, Deployer, Finding, RepoPath};
 use crate::render::Renderer;
 use crate::tree::Tree;
 
@@ -36,6 +37,8 @@ pub struct Discovered {
     pub apps: Vec<App>,
     /// Apps that git declares for a cluster which the live objects show to be another one.
     pub of_other_clusters: Vec<App>,
+    /// Apps that are deployed from a commit or a tag of this repository. An edit reaches them with the next one.
+    pub pinned: Vec<App>,
     pub unwritable: Vec<Unwritable>,
     pub findings: Vec<Finding>,
     tree: Tree,
@@ -78,12 +81,19 @@ impl Candidate {
     }
 }
 
-pub fn discover(tree: &Tree, renderer: &Renderer, graph: &Graph, live: &[&Value], repository: &Identity) -> Discovered {
-    let live: Vec<Found> = live.iter().filter_map(|object| Found::live(object)).collect();
+pub fn discover(
+    tree: &Tree,
+    renderer: &Renderer,
+    graph: &Graph,
+    clusters: &[Cluster],
+    repository: &Identity,
+) -> Discovered {
+    let objects = clusters.iter().enumerate().flat_map(|(index, each)| each.objects.gitops.iter().zip(repeat(index)));
+    let live: Vec<Found> = objects.filter_map(|(object, cluster)| Found::live(object, cluster)).collect();
     let scan = Scan::of(tree, graph, &live);
-    let known = explore::explore(tree, renderer, &scan, &live, repository);
+    let mut known = explore::explore(tree, renderer, &scan, &live, repository);
 
-    let resolve = |found| targets(tree, &scan, &known, found).into_iter().map(move |target| (found.is_live, target));
+    let resolve = |found| targets(tree, &scan, &known, found).into_iter().map(move |target| (found.is_live(), target));
     let resolved: Vec<(bool, Target)> = known.all.par_iter().flat_map_iter(resolve).collect();
     let (mut candidates, mut on_cluster, mut in_git) = (Vec::new(), Vec::new(), Vec::new());
     for (is_live, target) in resolved {
@@ -97,6 +107,7 @@ pub fn discover(tree: &Tree, renderer: &Renderer, graph: &Graph, live: &[&Value]
     unwritable.extend(unwritable_releases(&live, &unwritable));
     unwritable.sort();
     unwritable.dedup();
+    let pinned = pinned_apps(tree, &scan, &mut known, &unwritable);
 
     mark_other_clusters(&mut candidates);
     let candidates = merge::merge(tree, renderer, candidates);
@@ -109,7 +120,7 @@ pub fn discover(tree: &Tree, renderer: &Renderer, graph: &Graph, live: &[&Value]
     let notes = notes::skipped(&unwritable).chain(notes::unseen_sets(&known)).chain(notes::other_clusters(&theirs));
     let findings = scan.findings.iter().cloned().chain(notes).chain(notes::withheld(&ours)).collect();
     let [apps, of_other_clusters] = [ours, theirs].map(|list| list.into_iter().map(|each| each.app).collect());
-    Discovered { apps, of_other_clusters, unwritable, findings, tree: tree.clone(), known, homes }
+    Discovered { apps, of_other_clusters, pinned, unwritable, findings, tree: tree.clone(), known, homes }
 }
 
 fn targets(tree: &Tree, scan: &Scan, known: &Known, found: &Found) -> Vec<Target> {
@@ -120,9 +131,29 @@ fn targets(tree: &Tree, scan: &Scan, known: &Known, found: &Found) -> Vec<Target
     }
 }
 
-/// A live object on another cluster's behalf is no evidence of what this cluster runs.
-fn origin(found: &Found, deploys_elsewhere: bool) -> Origin {
-    if found.is_live && !deploys_elsewhere { Origin::Live } else { Origin::Declared }
+/// What the deployers that are pinned to a commit or a tag will deploy once the pin moves.
+fn pinned_apps(tree: &Tree, scan: &Scan, known: &mut Known, unwritable: &[Unwritable]) -> Vec<App> {
+    if unwritable.is_empty() {
+        return Vec::new();
+    }
+    let apps = |known: &Known| -> Vec<App> {
+        let all = known.all.par_iter().flat_map_iter(|found| targets(tree, scan, known, found));
+        let apps = all.filter_map(|target| if let Target::App(each) = target { Some(each.app) } else { None });
+        apps.filter(|app| unwritable.iter().any(|each| app.deployers.contains(&each.deployer))).collect()
+    };
+    let following = apps(known);
+    known.tracking.accepts_pins = true;
+    let all = apps(known);
+    known.tracking.accepts_pins = false;
+
+    let mut pinned: Vec<App> = Vec::new();
+    for app in all.into_iter().filter(|app| !following.contains(app)) {
+        // One that is both in git and live is there twice.
+        if !pinned.iter().any(|other| (&other.id, &other.namespace) == (&app.id, &app.namespace)) {
+            pinned.push(app);
+        }
+    }
+    pinned
 }
 
 /// Where git and the cluster disagree on whether a deployer reads this branch, the cluster is right.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::identity::{Identity, Revision, Tracking};
-use crate::model::RepoPath;
+use crate::model::{App, Origin, RepoPath, Source, Whereabouts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -43,7 +43,8 @@ pub struct Found {
     pub object: Arc<Value>,
     /// Its own, or else the one that it is deployed to.
     pub namespace: Option<String>,
-    pub is_live: bool,
+    /// The index of the cluster that it was read from; `None` in git.
+    pub cluster: Option<usize>,
     /// The directory at the top of the chain that deploys it. A repository describes several clusters with the same
     /// names, and this is all that tells them apart.
     pub home: RepoPath,
@@ -57,14 +58,31 @@ impl Found {
             kind: Kind::of(&object)?,
             namespace: optional(&object["metadata"]["namespace"]),
             object: Arc::new(object),
-            is_live: false,
+            cluster: None,
             home: RepoPath::root(),
             files: Arc::default(),
         })
     }
 
-    pub fn live(object: &Value) -> Option<Self> {
-        Some(Self { is_live: true, ..Self::new(object.clone())? })
+    pub fn live(object: &Value, cluster: usize) -> Option<Self> {
+        Some(Self { cluster: Some(cluster), ..Self::new(object.clone())? })
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.cluster.is_some()
+    }
+
+    /// An app that this object deploys, to its own cluster unless it has another `destination`.
+    pub fn app(&self, id: String, source: Source, destination: Option<String>) -> App {
+        let mut whereabouts = Whereabouts::default();
+        match (destination, self.cluster) {
+            (Some(destination), _) => whereabouts.destinations.extend([destination]),
+            (None, Some(cluster)) => whereabouts.live_on.extend([cluster]),
+            (None, None) => whereabouts.homes.extend([self.home.to_string()]),
+        }
+        // A live object on another cluster's behalf is no evidence of what this cluster runs.
+        let origin = if whereabouts.live_on.is_empty() { Origin::Declared } else { Origin::Live };
+        App { id, environment: None, namespace: None, source, origin, deployers: Vec::new(), whereabouts }
     }
 
     pub fn name(&self) -> &str {
@@ -140,7 +158,7 @@ impl Known {
 }
 
 fn likelihood(found: &Found, seeker: Seeker) -> (bool, usize, bool) {
-    (found.is_live, nearness(&found.home, seeker.home), found.home == *seeker.home)
+    (found.is_live(), nearness(&found.home, seeker.home), found.home == *seeker.home)
 }
 
 /// How many leading directories two paths share.

@@ -30,6 +30,7 @@ pub fn releases(parent: &App, objects: &[Value], discovered: &Discovered) -> Vec
             source: Source::Release(release),
             origin: parent.origin,
             deployers,
+            whereabouts: parent.whereabouts.clone(),
         }
     };
     // One with no chart is a patch that a scan came upon.

@@ -66,7 +66,7 @@ impl Scan {
                 self.seeds.insert(file.clone());
             }
         }
-        for application in documents.iter().filter(|document| Kind::of(document) == Some(Kind::Application)) {
+        for application in objects(documents).filter(|object| Kind::of(object) == Some(Kind::Application)) {
             let written = self.applications.entry(text(&application["metadata"]["name"]).to_owned()).or_default();
             written.push((file.clone(), Arc::new(application.clone())));
         }

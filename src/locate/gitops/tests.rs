@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::model::{Chart, ChartLocation, Directory, Layer, Source};
+use crate::model::{Chart, ChartLocation, Directory, Layer, Origin, Source};
 
 const URL: &str = "https://git.example.com/acme/gitops.git";
 const WEB: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:\n  template:\n    spec:\n      \
@@ -25,8 +25,11 @@ fn tree(files: &[(&str, Value)]) -> Tree {
 }
 
 fn found(tree: &Tree, live: &[Value]) -> Discovered {
-    let identity = Identity { remotes: vec!["git@git.example.com:acme/gitops".into()], branch: Some("main".into()) };
-    discover(tree, &Renderer::new(&[]), &Graph::scan(tree), &Vec::from_iter(live), &identity)
+    let remotes = vec!["git@git.example.com:acme/gitops".into()];
+    let identity = Identity { remotes, branch: Some("main".into()), default_branch: None };
+    let mut cluster = Cluster::default();
+    cluster.objects.gitops = live.to_vec();
+    discover(tree, &Renderer::new(&[]), &Graph::scan(tree), &[cluster], &identity)
 }
 
 fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
@@ -106,6 +109,24 @@ fn a_remote_chart_takes_its_values_from_a_second_source() {
     assert!(
         matches!(&layers[..], [Layer::File { path, .. }, Layer::Generated { .. }] if path.as_str() == "envs/db.yaml")
     );
+}
+
+#[test]
+fn inline_values_of_a_remote_chart_are_edited_in_git_though_the_application_is_live() {
+    let helm = json!({"valuesObject": {"cpu": "1"}});
+    for source in [
+        json!({"repoURL": "registry.example/charts", "chart": "db", "targetRevision": "1.2.3", "helm": helm}),
+        json!({"repoURL": "oci://registry.example/charts/db", "path": ".", "targetRevision": "1.2.3", "helm": helm}),
+    ] {
+        let live = application("main", source);
+        let listed = json!({"apiVersion": "v1", "kind": "List", "items": [live]});
+        let discovered = found(&tree(&[("argocd/all.yaml", listed)]), &[live]);
+        let Chart { location, layers, .. } = chart(&discovered, "db:main");
+        let (repository, version) = ("oci://registry.example/charts".into(), Some("1.2.3".into()));
+        assert_eq!(*location, ChartLocation::Remote { repository, name: "db".into(), version });
+        assert_eq!(*layers, [Layer::Application { file: path("argocd/all.yaml"), name: "main".into(), source: None }]);
+        assert_eq!(discovered.unwritable, []);
+    }
 }
 
 #[test]

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::locate::Located;
-use crate::model::{App, Chart, ChartLocation, Cluster, Deployer, Layer, Origin, RepoPath, Source, Workload};
+use crate::model::{
+    App, Chart, ChartLocation, Cluster, Deployer, Layer, Origin, RepoPath, Source, Whereabouts, Workload,
+};
 use crate::render::Renderer;
 use crate::tree::Tree;
 
@@ -142,6 +144,7 @@ fn app(chart: &RepoPath, live: &Live, is_alone: bool) -> App {
         source: Source::Chart(Chart { location: ChartLocation::Local(chart.clone()), release, namespace, layers }),
         origin: Origin::Live,
         deployers: Vec::new(),
+        whereabouts: Whereabouts::default(),
     }
 }
 

@@ -87,12 +87,7 @@ fn add_to(tree: &Tree, prover: &Prover, app: &App, lacking: &[&Workload]) -> Res
 
 /// The app, and the HelmReleases that it holds.
 fn family<'a>(app: &App, all: &'a [Located]) -> Vec<&'a Located> {
-    let is_held = |other: &App| {
-        matches!(other.source, Source::Release(_))
-            && other.source.directory() == app.source.directory()
-            && other.environment == app.environment
-    };
-    all.iter().filter(|each| each.app == *app || is_held(&each.app)).collect()
+    all.iter().filter(|each| each.app == *app || each.app.is_held_by(app)).collect()
 }
 
 fn targets(located: &Located) -> impl Iterator<Item = &WorkloadId> {
