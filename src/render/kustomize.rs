@@ -26,8 +26,8 @@ impl Kustomize {
 
     /// Plugins and exec functions are off unless a flag turns them on, and none does.
     pub fn build(&self, tree: &Tree, app: &Directory, inputs: &Inputs, limit: Duration) -> Result<Vec<Value>, Error> {
-        let scratch = Scratch::new()?;
-        tree.export(&inputs.files, &scratch.repository())?;
+        let scratch = Scratch::new().map_err(Error::aborted)?;
+        tree.export(&inputs.files, &scratch.repository()).map_err(Error::aborted)?;
         let network = if inputs.remotes.is_empty() { Network::Unused } else { Network::Needed };
         let mut command = scratch.command(&self.program, network);
         // The leading `./` keeps a directory's name from being read as a flag or a URL.
@@ -41,7 +41,10 @@ impl Kustomize {
             command.arg("--enable-helm").arg("--helm-command").arg(which::which("helm").map_err(missing)?);
         }
         let failed = |cause: String| Error::Failed(format!("{} does not build: {cause}", app.path));
-        match scratch.run(&mut command, limit).map_err(|error| failed(format!("{error:#}")))? {
+        match scratch
+            .run(&mut command, limit)
+            .map_err(|error| Error::aborted(error.context(format!("{} was not built", app.path))))?
+        {
             Outcome::Complained(complaint) => Err(failed(summary(&complaint))),
             Outcome::Printed(output) => {
                 let mut objects = yaml::values(&output).map_err(|error| failed(format!("in the output, {error}")))?;

@@ -45,6 +45,9 @@ pub struct Rendered {
 pub enum Error {
     #[error("{0}")]
     Failed(String),
+    /// The renderer gave no verdict: it was stopped or killed, or had no scratch directory. The next try may work.
+    #[error("{0}")]
+    Aborted(String),
     /// The app needs a host that the config does not allow. The message names the host and the setting.
     #[error("{0}")]
     RemoteHost(String),
@@ -54,6 +57,12 @@ pub enum Error {
     /// This machine lacks the program that renders the app. The message says which to install.
     #[error("{0}")]
     NoProgram(String),
+}
+
+impl Error {
+    fn aborted(error: anyhow::Error) -> Self {
+        Self::Aborted(format!("{error:#}"))
+    }
 }
 
 impl From<anyhow::Error> for Error {

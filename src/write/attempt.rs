@@ -44,7 +44,7 @@ pub fn write_app(context: Context, tree: &Tree, order: &Order) -> Written {
 
 fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written, Failure> {
     let tended = order.upkeep.map(|pruning| tend(context.renderer, original, order.app, pruning)).transpose();
-    let tended = tended.map_err(|error| Failure::unverified(format!("{error:#}")))?.unwrap_or_default();
+    let tended = tended.map_err(|error| Failure::of(error, "The overrides cannot be tidied"))?.unwrap_or_default();
     let tree = original.with(&tended.edits);
     let prover = Prover::new(context, &tree, order.app);
     let prover = prover.map_err(|error| Failure {
@@ -57,8 +57,7 @@ fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written
 
     let attempt = |wanted: &[(&Decision, Approach)]| {
         let job = Job { context, tree: &tree, app: order.app, wanted, siblings: &order.siblings };
-        let draft =
-            draft::draft(&job).map_err(|error| Failure::unverified(format!("The edit cannot be made: {error:#}")))?;
+        let draft = draft::draft(&job).map_err(|error| Failure::of(error, "The edit cannot be made"))?;
         let proof = if draft.edits.is_empty() && draft.changes.is_empty() {
             prover.baseline()
         } else {
@@ -66,29 +65,34 @@ fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written
         };
         Ok((draft, proof))
     };
-    let (proven, findings) = search(&order.wanted, draft::approaches(&tree, order.app), attempt);
+    let (proven, findings) = search(&order.wanted, draft::approaches(&tree, order.app), attempt)?;
     let (draft, proof) = proven.unwrap_or_else(|| (Draft::default(), prover.baseline()));
     Ok(combine(order, tended, draft, proof, findings))
 }
 
-type Attempt = Result<(Draft, Proof), Failure>;
+type Proven = (Draft, Proof);
 
+/// It gives up on the app at once if the renderer gives no verdict, since each further try could take as long.
 fn search<'a>(
     wanted: &[&'a Decision],
     approaches: &[Approach],
-    attempt: impl Fn(&[(&'a Decision, Approach)]) -> Attempt,
-) -> (Option<(Draft, Proof)>, Vec<Finding>) {
+    attempt: impl Fn(&[(&'a Decision, Approach)]) -> Result<Proven, Failure>,
+) -> Result<(Option<Proven>, Vec<Finding>), Failure> {
+    let attempt = |wanted: &[(&'a Decision, Approach)]| match attempt(wanted) {
+        Err(failure) if failure.code == Code::RenderFailed => Err(failure),
+        verdict => Ok(verdict),
+    };
     if wanted.len() > 1
-        && let Ok(proven) = attempt(&Vec::from_iter(wanted.iter().map(|&decision| (decision, Approach::Natural))))
+        && let Ok(proven) = attempt(&Vec::from_iter(wanted.iter().map(|&decision| (decision, Approach::Natural))))?
     {
-        return (Some(proven), Vec::new());
+        return Ok((Some(proven), Vec::new()));
     }
     let (mut accepted, mut best, mut findings) = (Vec::new(), None, Vec::new());
     'workloads: for &decision in wanted {
         let mut first_failure = None;
         for &approach in approaches {
             accepted.push((decision, approach));
-            match attempt(&accepted) {
+            match attempt(&accepted)? {
                 Ok(proven) => {
                     best = Some(proven);
                     continue 'workloads;
@@ -99,7 +103,7 @@ fn search<'a>(
         }
         findings.extend(first_failure.map(|failure| finding(decision, &failure)));
     }
-    (best, findings)
+    Ok((best, findings))
 }
 
 fn finding(decision: &Decision, failure: &Failure) -> Finding {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::draft::{Approach, Draft, Job, changes_of, declined, slot_of};
 use super::overrides::{self, Beneath, Overrides, Setting};
+use super::own;
 use crate::locate::trace::{self, Site, Trace};
 use crate::model::{Change, Code, Decision, Directory, Field, RepoPath, Severity, Side, pod_spec_path};
 use crate::render;
@@ -27,10 +28,7 @@ pub fn draft(job: &Job, directory: &Directory) -> Result<Draft> {
         let (own, rest): (Vec<Change>, Vec<Change>) =
             changes_of(decision).partition(|change| site_of(change).is_some());
         if !rest.is_empty() && !can_override {
-            let reason = format!(
-                "Its sizes are not set in a file that only this app reads, and {} has no kustomization to take an override; add one",
-                directory.path
-            );
+            let reason = why_not_in_place(job, directory)?;
             draft.findings.push(declined(Code::Shared, decision, &reason).severity(Severity::Warning));
             continue;
         }
@@ -47,6 +45,22 @@ pub fn draft(job: &Job, directory: &Directory) -> Result<Draft> {
         add_overrides(job, directory, overridden, &mut draft)?;
     }
     Ok(draft)
+}
+
+/// For plain manifests, which have no place for an override.
+fn why_not_in_place(job: &Job, directory: &Directory) -> Result<String> {
+    let files = render::inputs(job.tree, &job.app.source)?.files;
+    let shared = |file: &RepoPath| {
+        let other = job.context.catalog.other_readers(job.app, file).first()?.title();
+        Some(format!("{other} also reads {file}; give each an overlay of its own"))
+    };
+    Ok(files.iter().find_map(shared).unwrap_or_else(|| {
+        format!(
+            "Its sizes are in a file that is generated, encrypted or read by a kustomization; give {} a kustomization \
+             to take an override",
+            directory.path
+        )
+    }))
 }
 
 /// An inherited value goes to the override, where it can later be told from one that a person chose.
@@ -79,13 +93,16 @@ fn add_overrides(
             ((change.container.clone(), change.field), setting)
         };
         let target = beneath.target(object, has_twin);
-        let entry = overrides::set(
+        let mut entry = overrides::set(
             file.entry_for(object),
             target,
             object,
             changes.iter().map(setting),
             approach == Approach::JsonOverride,
         );
+        if approach == Approach::NarrowOverride {
+            entry.label_selector = beneath.label_selector(object);
+        }
         file.put(entry)?;
         draft.changes.extend(changes.into_iter().map(|change| Change { file: file.path.clone(), ..change }));
     }
@@ -113,14 +130,8 @@ fn find_sites(job: &Job, directory: &Directory) -> Result<Trace> {
     if wanted.is_empty() {
         return Ok(Trace::default());
     }
-    let (renderer, catalog) = (job.context.renderer, job.context.catalog);
-    let inputs = render::inputs(job.tree, &job.app.source)?;
-    let kustomizations: BTreeSet<RepoPath> = inputs.kustomizations.iter().map(|each| each.file.parent()).collect();
-    let overrides = overrides::path(&directory.path);
-    let is_own = |file: &&RepoPath| {
-        **file != overrides && catalog.is_own(job.app, &kustomizations, file) && !is_generated(job.tree, file)
-    };
-    let own: Vec<&RepoPath> = inputs.files.iter().filter(is_own).collect();
+    let (renderer, inputs) = (job.context.renderer, render::inputs(job.tree, &job.app.source)?);
+    let own = own::files(job, directory, &inputs);
     let mut found = trace::existing(renderer, job.tree, job.app, own.iter().copied());
 
     let missing: Vec<&Change> =
@@ -142,14 +153,6 @@ fn find_sites(job: &Job, directory: &Directory) -> Result<Trace> {
         found.0.entry(slot).or_insert(site);
     }
     Ok(found)
-}
-
-/// An edit to a generated file, such as Flux's own manifests, would be lost when it is next generated.
-fn is_generated(tree: &Tree, file: &RepoPath) -> bool {
-    let text = tree.text(file).unwrap_or_default();
-    let mut header =
-        text.trim_start_matches('\u{feff}').lines().take_while(|line| line.starts_with(['#', '-']) || line.is_empty());
-    header.any(|line| line.to_lowercase().contains("do not edit"))
 }
 
 /// The place for a field next to one that the app's own files already set for the same container.

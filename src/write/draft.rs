@@ -38,6 +38,9 @@ pub enum Approach {
     Override,
     /// An override by JSON patch, for builds in which a strategic merge has side effects.
     JsonOverride,
+    /// An override that selects by labels too. A target also matches the name that an object had in its base, so the
+    /// one for `web` reaches a `web-canary` that is made from the same base.
+    NarrowOverride,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -63,7 +66,9 @@ pub fn approaches(tree: &Tree, app: &App) -> &'static [Approach] {
     let can_override =
         app.source.directory().is_some_and(|each| render::kustomization_file(tree, &each.path).is_some());
     match &app.source {
-        Source::Directory(_) if can_override => &[Approach::Natural, Approach::Override, Approach::JsonOverride],
+        Source::Directory(_) if can_override => {
+            &[Approach::Natural, Approach::Override, Approach::JsonOverride, Approach::NarrowOverride]
+        }
         Source::Release(_) if can_override => &[Approach::Natural, Approach::Override],
         _ => &[Approach::Natural],
     }

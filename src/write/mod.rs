@@ -7,6 +7,7 @@ mod directory;
 mod draft;
 pub mod helm;
 pub mod overrides;
+mod own;
 mod proof;
 pub mod upkeep;
 

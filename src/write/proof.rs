@@ -7,7 +7,7 @@ use super::draft::{Context, Draft, slot_of};
 use super::overrides;
 use super::upkeep::Tended;
 use crate::locate::trace::Slot;
-use crate::model::{App, Change, Code, Field, Layer, Proof, Quantity, Release, Resource, Source};
+use crate::model::{App, Change, Code, Field, Layer, Proof, Quantity, Release, RepoPath, Resource, Source};
 use crate::render::helm::is_release;
 use crate::render::{self, Rendered};
 use crate::tree::{Edits, Tree};
@@ -21,6 +21,17 @@ pub struct Failure {
 impl Failure {
     pub fn unverified(reason: String) -> Self {
         Self { code: Code::Unverified, reason }
+    }
+
+    /// A renderer that gave no verdict says nothing against the edit, and fails the run.
+    pub fn of(error: impl Into<anyhow::Error>, opening: &str) -> Self {
+        let error = error.into();
+        match error.downcast_ref() {
+            Some(render::Error::Aborted(cause)) => {
+                Self { code: Code::RenderFailed, reason: format!("The edit was not proven: {cause}") }
+            }
+            _ => Self::unverified(format!("{opening}: {error:#}")),
+        }
     }
 }
 
@@ -46,13 +57,13 @@ impl<'a> Prover<'a> {
     pub fn prove(&self, draft: &Draft) -> Result<Proof, Failure> {
         let edited = self.tree.with(&draft.edits);
         let after = self.context.renderer.prove(&edited, &self.app.source);
-        let after = after.map_err(|error| Failure::unverified(format!("The app would no longer render: {error}")))?;
+        let after = after.map_err(|error| Failure::of(error, "The app would no longer render"))?;
         let intent: Intent = draft.changes.iter().map(|change| (slot_of(change), change.to)).collect();
         let comparison = compare(&self.before.objects, &after.objects, self.app.namespace.as_deref(), &intent);
 
         check_starting_values(&comparison, &draft.changes)?;
         check_sizes(&comparison, &intent)?;
-        let others = self.without_volatile(self.app, &self.before.objects, comparison.others);
+        let others = self.without_volatile(self.app, &self.before.objects, comparison.others)?;
         if let Some(other) = others.iter().find(|other| !self.is_derived(other)) {
             return Err(Failure::unverified(format!("The edit would also change {other}")));
         }
@@ -68,11 +79,11 @@ impl<'a> Prover<'a> {
                 .context
                 .renderer
                 .prove(tree, &self.app.source)
-                .map_err(|error| Failure::unverified(error.to_string()))?;
+                .map_err(|error| Failure::of(error, "The app does not render"))?;
             let comparison = compare(&reference.objects, &self.before.objects, self.app.namespace.as_deref(), &intent);
             check_sizes(&comparison, &intent)?;
             match self
-                .without_volatile(self.app, &reference.objects, comparison.others)
+                .without_volatile(self.app, &reference.objects, comparison.others)?
                 .iter()
                 .find(|other| !self.is_derived(other))
             {
@@ -82,11 +93,14 @@ impl<'a> Prover<'a> {
         };
         // Stale entries distort or break the original's render. The result must then equal what lies beneath,
         // with the values that stay.
-        against(original, tended.yields.iter().map(|each| (each.slot.clone(), each.to)).collect()).or_else(|_| {
-            let bare = overrides::without(original, &tended.file.parent())
-                .map_err(|error| Failure::unverified(format!("{error:#}")))?;
-            against(&bare, tended.kept.iter().map(|(slot, setting)| (slot.clone(), setting.value)).collect())
-        })
+        match against(original, tended.yields.iter().map(|each| (each.slot.clone(), each.to)).collect()) {
+            Err(failure) if failure.code != Code::RenderFailed => {
+                let bare = overrides::without(original, &tended.file.parent());
+                let bare = bare.map_err(|error| Failure::of(error, "The overrides cannot be tidied"))?;
+                against(&bare, tended.kept.iter().map(|(slot, setting)| (slot.clone(), setting.value)).collect())
+            }
+            outcome => outcome,
+        }
     }
 
     /// A chart may compute a checksum or a heap size from a value. It may not change what runs, or how many.
@@ -98,18 +112,24 @@ impl<'a> Prover<'a> {
     }
 
     /// Drops what also differs between two renders of the same input, such as a generated password.
-    fn without_volatile(&self, app: &App, before: &[Value], mut differences: Vec<Difference>) -> Vec<Difference> {
-        if !differences.is_empty()
-            && let Ok(again) = self.context.renderer.prove(self.tree, &app.source)
-        {
+    fn without_volatile(
+        &self,
+        app: &App,
+        before: &[Value],
+        mut differences: Vec<Difference>,
+    ) -> Result<Vec<Difference>, Failure> {
+        if !differences.is_empty() {
+            let again = self.context.renderer.prove(self.tree, &app.source);
+            let again = again.map_err(|error| Failure::of(error, "The app does not render every time"))?;
             let volatile = compare(before, &again.objects, app.namespace.as_deref(), &Intent::new()).others;
-            differences.retain(|each| {
-                !volatile
+            let is_volatile = |each: &Difference| {
+                volatile
                     .iter()
                     .any(|other| other.is_scalar && other.position == each.position && other.path == each.path)
-            });
+            };
+            differences.retain(|each| !is_volatile(each));
         }
-        differences
+        Ok(differences)
     }
 
     fn check_other_readers(&self, edited: &Tree, edits: &Edits) -> Result<(), Failure> {
@@ -117,16 +137,7 @@ impl<'a> Prover<'a> {
         for file in edits.keys() {
             for reader in self.context.catalog.other_readers(self.app, file) {
                 if !checked.contains(&reader) {
-                    self.check_unchanged(reader, edited, edits).map_err(|what| {
-                        let place =
-                            reader.environment.as_ref().or(reader.namespace.as_ref()).map(|name| format!(" in {name}"));
-                        let reason = format!(
-                            "{}{} also reads {file}, and {what}; give each an overlay or values file of its own",
-                            reader.id,
-                            place.unwrap_or_default()
-                        );
-                        Failure { code: Code::Shared, reason }
-                    })?;
+                    self.check_unchanged(reader, file, edited, edits)?;
                     checked.push(reader);
                 }
             }
@@ -134,29 +145,35 @@ impl<'a> Prover<'a> {
         Ok(())
     }
 
-    fn check_unchanged(&self, reader: &App, edited: &Tree, edits: &Edits) -> Result<(), String> {
+    fn check_unchanged(&self, reader: &App, file: &RepoPath, edited: &Tree, edits: &Edits) -> Result<(), Failure> {
         if let Source::Release(release) = &reader.source
             && self.release_is_untouched(release, edited, edits)
         {
             return Ok(());
         }
+        let shared = |what: String| {
+            let remedy = "give each an overlay or values file of its own";
+            Failure {
+                code: Code::Shared,
+                reason: format!("{} also reads {file}, and {what}; {remedy}", reader.title()),
+            }
+        };
         let render = |tree: &Tree| {
-            let mut objects = self
-                .context
-                .renderer
-                .prove(tree, &reader.source)
-                .map_err(|error| format!("it does not render: {error}"))?
-                .objects;
+            let mut objects = match self.context.renderer.prove(tree, &reader.source) {
+                Ok(rendered) => rendered.objects,
+                Err(error @ render::Error::Aborted(_)) => return Err(Failure::of(error, &reader.id)),
+                Err(error) => return Err(shared(format!("it does not render: {error}"))),
+            };
             self.hide_own_values(reader, &mut objects);
-            Ok::<_, String>(objects)
+            Ok(objects)
         };
         let before = render(self.tree)?;
         let comparison = compare(&before, &render(edited)?, reader.namespace.as_deref(), &Intent::new());
         if let Some(((workload, _), _)) = comparison.sizes.iter().find(|(_, (old, new))| old != new) {
-            return Err(format!("the edit would resize its {workload} too"));
+            return Err(shared(format!("the edit would resize its {workload} too")));
         }
-        match self.without_volatile(reader, &before, comparison.others).first() {
-            Some(other) => Err(format!("the edit would change its {other}")),
+        match self.without_volatile(reader, &before, comparison.others)?.first() {
+            Some(other) => Err(shared(format!("the edit would change its {other}"))),
             None => Ok(()),
         }
     }
@@ -180,12 +197,7 @@ impl<'a> Prover<'a> {
         if let Source::Chart(chart) = &self.app.source {
             return chart.layers.iter().for_each(|layer| hide_helm_block(layer, objects));
         }
-        let (Source::Release(release), Source::Directory(directory)) = (&self.app.source, &reader.source) else {
-            return;
-        };
-        if *directory != release.directory || reader.environment != self.app.environment {
-            return;
-        }
+        let (Source::Release(release), true) = (&self.app.source, self.app.is_held_by(reader)) else { return };
         let config_maps = config_maps_of(release, objects);
         objects.retain(|object| !is_config_map(&config_maps, object));
         for object in objects.iter_mut().filter(|object| is_release(release, object)) {

@@ -131,3 +131,95 @@ fn a_remote_base_names_its_host_and_the_setting() {
     let cluster = [application("prod", "overlays/prod", "HEAD"), recommendation("prod", "web")];
     run(&repo, "plan", &cluster).exits(0).says(&["remote-host", "bases.invalid", "remoteHosts"]);
 }
+
+/// With one snapshot for each cluster.
+fn plan_for(repo: &Repo, clusters: &[Vec<Value>]) -> Run {
+    let mut command = repo.command(&["plan", "--output", "json"]);
+    for (index, objects) in clusters.iter().enumerate() {
+        let file = repo.beside(&format!("{index}.yaml"));
+        std::fs::write(&file, yaml(objects)).unwrap();
+        command.arg(format!("--snapshot=c{index}={}", file.display()));
+    }
+    Run::of(&mut command).exits(0)
+}
+
+#[test]
+fn a_directory_that_two_clusters_deploy_falls_only_when_both_are_read() {
+    let mut remote = application("us", "overlays/prod", "HEAD");
+    remote["spec"]["destination"]["server"] = "https://us.example.com".into();
+    let by_argo = [yaml(&[application("eu", "overlays/prod", "HEAD")]), yaml(&[remote])];
+    for [eu, us] in [by_argo, [flux("./overlays/prod", json!({})), flux("./overlays/prod", json!({}))]] {
+        let repo = repo();
+        repo.write("clusters/eu/apps.yaml", &eu).write("clusters/us/apps.yaml", &us);
+        let cut = vec![recommendation("prod", "web")];
+        let held = plan_for(&repo, std::slice::from_ref(&cut)).says(&["unread-cluster", "clusters/eu"]);
+        assert_eq!(changes(&held), [""; 0]);
+        assert_eq!(changes(&plan_for(&repo, &[cut.clone(), cut])), ["overlays/prod/rightsized.yaml 1 250m"]);
+        let rise = vec![vpa("prod", "web", &[("app", "2/1Gi")])];
+        assert_eq!(changes(&plan_for(&repo, &[rise])), ["overlays/prod/rightsized.yaml 1 2"]);
+    }
+}
+
+#[test]
+fn each_cluster_runs_what_its_own_objects_deploy() {
+    let repo = repo();
+    repo.write("overlays/staging/kustomization.yaml", "namespace: prod\nresources: [../../base]\n");
+    let cluster =
+        |path, size| vec![serde_yaml::from_str(&flux(path, json!({}))).unwrap(), vpa("prod", "web", &[("app", size)])];
+    let done = plan_for(&repo, &[cluster("./overlays/prod", "3/1Gi"), cluster("./overlays/staging", "250m/1Gi")]);
+    assert_eq!(changes(&done), ["overlays/prod/rightsized.yaml 1 3", "overlays/staging/rightsized.yaml 1 250m"]);
+}
+
+#[test]
+fn a_directory_that_a_pinned_application_deploys_too_is_left_alone() {
+    let repo = Repo::new();
+    let mut staging = application("staging", "shop", "HEAD");
+    staging["spec"]["destination"]["namespace"] = "staging".into();
+    repo.write("shop/app.yaml", &yaml(&[web()]));
+    repo.write("argocd/apps.yaml", &yaml(&[staging, application("prod", "shop", "v1.4.0")])).commit("Pin prod");
+    run(&repo, "apply", &[recommendation("staging", "web")]).exits(0).says(&["shared", "shop in prod also reads"]);
+    assert!(repo.is_clean());
+}
+
+#[test]
+fn a_deployed_base_is_left_alone_while_overlays_build_on_it() {
+    let repo = repo();
+    repo.write("clusters/dev/apps.yaml", &flux("./base", json!({"targetNamespace": "dev"}))).commit("Deploy the base");
+    let cluster = [recommendation("dev", "web")];
+    run(&repo, "apply", &cluster).exits(0).says(&["shared", "overlays/prod also reads"]);
+    assert!(repo.is_clean());
+
+    repo.git(&["rm", "-rq", "overlays"]);
+    repo.write("lint/kustomization.yaml", "resources: [../base]\n");
+    assert_eq!(changes(&run(&repo, "plan", &cluster).exits(0)), ["base/app.yaml 1 250m"]);
+}
+
+#[test]
+fn a_listed_app_may_reach_the_cluster_through_a_deployed_directory() {
+    let repo = repo();
+    repo.write(".rightsizer.yaml", "environments:\n  prod: {apps: [{path: overlays/prod}]}\n");
+    repo.write("clusters/eu/apps.yaml", &flux("./all", json!({})));
+    for (more, expected) in [("", &["overlays/prod/rightsized.yaml 1 250m"][..]), ("namespace: staging\n", &[])] {
+        repo.write("all/kustomization.yaml", &format!("resources: [../overlays/prod]\n{more}"));
+        assert_eq!(changes(&run(&repo, "plan", &[recommendation("prod", "web")]).exits(0)), expected);
+    }
+}
+
+#[test]
+fn what_flux_is_told_to_ignore_is_not_read() {
+    let repo = Repo::new();
+    for file in ["apps/web.yaml", "apps/old/web.yaml", "apps/web.example.yaml"] {
+        repo.write(file, &yaml(&[web()]));
+    }
+    repo.write(".sourceignore", "# Kept for reference\n/apps/old/\n").write("apps/.sourceignore", "*.example.yaml\n");
+    repo.write("clusters/eu/apps.yaml", &flux("./apps", json!({"targetNamespace": "prod"})));
+    assert_eq!(changes(&run(&repo, "plan", &[recommendation("prod", "web")]).exits(0)), ["apps/web.yaml 1 250m"]);
+}
+
+#[test]
+fn the_branch_that_is_checked_out_counts_if_a_deployer_follows_it() {
+    let repo = repo();
+    repo.git(&["checkout", "-qb", "live"]);
+    let cluster = [application("prod", "overlays/prod", "live"), recommendation("prod", "web")];
+    assert_eq!(changes(&run(&repo, "plan", &cluster).exits(0)), ["overlays/prod/rightsized.yaml 1 250m"]);
+}

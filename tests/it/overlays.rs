@@ -120,8 +120,10 @@ fn one_value_that_feeds_two_workloads_is_split() {
 }
 
 #[test]
-fn an_own_manifest_gains_resources_unless_it_is_generated() {
-    for (header, file) in [("", "app/web.yaml"), ("---\n# Generated. DO NOT EDIT.\n", "app/rightsized.yaml")] {
+fn an_own_manifest_gains_resources_unless_it_is_generated_or_encrypted() {
+    let sealed = ["---\n# Generated. DO NOT EDIT.\n", "sops: {mac: signed}\n"];
+    for (header, file) in sealed.map(|header| (header, "app/rightsized.yaml")).into_iter().chain([("", "app/web.yaml")])
+    {
         let repo = Repo::new();
         repo.write("app/web.yaml", &(header.to_owned() + &yaml(&[deployment("web", &[container("app", "", "")])])));
         repo.write("app/kustomization.yaml", "namespace: prod\nresources: [web.yaml]\n").commit("Add the app");
@@ -260,4 +262,35 @@ fn inherited_values_follow_their_source_until_a_person_edits_them() {
     repo.write(file, &repo.read(file).replace("  memory: 2Gi", "  memory: 3Gi")).commit("Raise staging");
     learn(&repo, &[vpa("prod", "web", &[("app", "4/6Gi")])]);
     assert_eq!(built(&repo, "overlays/staging"), [container("app", "4/3Gi", "")]);
+}
+
+#[test]
+#[ignore = "needs kustomize; run scripts/test"]
+fn an_override_spares_a_canary_that_is_made_from_the_same_base() {
+    let repo = Repo::with_overlays(&[web(&["app"])]);
+    repo.write(
+        "canary/kustomization.yaml",
+        "resources: [../base]\nnameSuffix: -canary\nlabels: [{pairs: {track: canary}}]\n",
+    );
+    repo.write("overlays/prod/kustomization.yaml", "namespace: prod\nresources: [../../base, ../../canary]\n");
+    for size in ["2/2Gi", "3/3Gi"] {
+        let run = learn(&repo, &[vpa("prod", "web", &[("app", size)])]);
+        assert_eq!(run.json()["changes"].as_array().unwrap().len(), 2, "{run:?}");
+        assert_eq!(built(&repo, "overlays/prod"), [container("app", size, "")]);
+    }
+    assert!(repo.read(OVERRIDES).contains("labelSelector: \"!track\""), "{}", repo.read(OVERRIDES));
+}
+
+#[test]
+#[ignore = "needs kustomize; run scripts/test"]
+fn a_renderer_that_is_killed_during_a_proof_fails_the_run() {
+    let repo = Repo::with_overlays(&[web(&["app"])]);
+    let (wrapper, real) = (repo.beside("kustomize"), which::which("kustomize").unwrap());
+    let script = format!("#!/bin/sh\n[ -e {OVERRIDES} ] && kill -9 $$\nexec '{}' \"$@\"\n", real.display());
+    std::fs::write(&wrapper, script).unwrap();
+    std::fs::set_permissions(&wrapper, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let snapshot = repo.snapshot(&[vpa("prod", "web", &[("app", "2/2Gi")])]);
+    let mut command = repo.command(&["apply", "--output", "json", "--snapshot", &snapshot]);
+    let codes = Run::of(command.env("PATH", repo.beside(""))).exits(1).says(&["was not proven"]).codes();
+    assert!(codes.contains(&"render-failed".to_owned()) && repo.is_clean());
 }

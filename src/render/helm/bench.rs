@@ -42,7 +42,7 @@ impl<'a> Bench<'a> {
         mut install: Install,
         purpose: Purpose,
     ) -> Result<Self, Error> {
-        let scratch = Scratch::new()?;
+        let scratch = Scratch::new().map_err(Error::aborted)?;
         let (mut stager, chart) = (Stager::new(renderer), chart_directory(&scratch));
         match install.chart.clone() {
             ChartLocation::Local(path) => stager.local(tree, &path, &chart)?,
@@ -152,7 +152,9 @@ impl<'a> Bench<'a> {
         let failed =
             |cause: String| Error::Failed(format!("helm cannot render release `{}`: {cause}", install.release));
         let outcome = self.scratch.run(&mut command, self.renderer.time_limit);
-        let output = match outcome.map_err(|error| failed(format!("{error:#}")))? {
+        let output = match outcome
+            .map_err(|error| Error::aborted(error.context(format!("release `{}` was not rendered", install.release))))?
+        {
             Outcome::Printed(output) => output,
             Outcome::Complained(complaint) => return Err(failed(super::summary(&complaint))),
         };
@@ -185,5 +187,5 @@ fn read_values(tree: &Tree, file: &RepoPath) -> Result<Value, Error> {
 
 fn write(file: &Path, text: &str) -> Result<(), Error> {
     let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, text));
-    Ok(written.context("cannot write to a temporary directory")?)
+    written.context("cannot write to a temporary directory").map_err(Error::aborted)
 }

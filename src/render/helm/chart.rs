@@ -172,7 +172,7 @@ impl<'a> Stager<'a> {
                     && serde_json::from_slice(&bytes).map_or(true, |schema| refers_outside(&schema)));
             let path = file.parts().skip(chart.parts().count()).fold(into.to_owned(), |path, part| path.join(part));
             let written = fs::create_dir_all(path.parent().unwrap_or(into)).and_then(|()| fs::write(&path, bytes));
-            written.with_context(|| format!("cannot copy {file} to a temporary directory"))?;
+            written.with_context(|| format!("cannot copy {file} to a temporary directory")).map_err(Error::aborted)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::model::{Field, Quantity, Side};
+use crate::model::{Field, Quantity, RepoPath, Side};
 use crate::render::helm::keys;
 use crate::tree::Tree;
 use crate::yaml::{Key, Place};
@@ -45,6 +45,31 @@ pub fn guessed(values: &Value) -> BTreeSet<Place> {
     let components = walk(values).into_iter().filter(|(key, value)| is_component(key, value));
     let bare = components.filter(|(key, value)| value.get("resources").is_none() && name(key, 0) != "image");
     bare.flat_map(|(key, _)| fields_of(&key.field("resources"))).collect()
+}
+
+/// The same in every other mapping that could be a component, where a template reads `resources` from one that it
+/// is handed or looks up.
+pub fn anywhere(values: &Value, chart: &Tree) -> BTreeSet<Place> {
+    const MAX_DEPTH: usize = 3;
+    // Templates range over these, or copy them whole.
+    const COPIED: [&str; 8] = ["annotations", "labels", "env", "selector", "context", "affinity", "probe", "resources"];
+    let reads_resources = |text: &String| {
+        let mut words = text.split(|c: char| c.is_whitespace() || "(){}".contains(c));
+        words.any(|word| word == "\"resources\"" || word.ends_with(".resources") && !word.contains(".Values."))
+    };
+    if !templates(chart).any(|text| reads_resources(&text)) {
+        return BTreeSet::new();
+    }
+    let is_copied =
+        |key: &Place| (0..key.path.len()).any(|steps| COPIED.iter().any(|word| name(key, steps).ends_with(word)));
+    let may_be = |(key, value): &(Place, &Value)| {
+        value.is_object() && value.get("resources").is_none() && key.path.len() <= MAX_DEPTH && !is_copied(key)
+    };
+    // One that holds only mappings is a table of components, and a new key there would be one more.
+    let is_table =
+        |value: &Value| value.as_object().is_some_and(|all| !all.is_empty() && all.values().all(Value::is_object));
+    let mappings = walk(values).into_iter().filter(may_be).filter(|(_, value)| !is_table(value));
+    mappings.flat_map(|(key, _)| fields_of(&key.field("resources"))).collect()
 }
 
 fn fields_of(block: &Place) -> [Place; 4] {
@@ -98,7 +123,7 @@ fn names_size(key: &Place) -> bool {
 }
 
 fn is_blank(value: &Value) -> bool {
-    value.is_null() || value == ""
+    value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)
 }
 
 fn is_block(key: &Place, value: &Value) -> bool {
@@ -115,9 +140,13 @@ fn in_templates(chart: &Tree) -> BTreeSet<Place> {
     static REFERENCE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\.Values\.([A-Za-z0-9_.]+)").ok());
     let Some(reference) = REFERENCE.as_ref() else { return BTreeSet::new() };
     let mut found = BTreeSet::new();
-    for template in chart.walk(&crate::model::RepoPath::root().child("templates")) {
-        let text = chart.text(&template).unwrap_or_default();
+    for text in templates(chart) {
         found.extend(reference.captures_iter(&text).filter_map(|each| keys::parse(each.get(1)?.as_str())));
     }
     found
+}
+
+/// The text of the chart's own templates.
+fn templates(chart: &Tree) -> impl Iterator<Item = String> {
+    chart.walk(&RepoPath::root().child("templates")).into_iter().filter_map(|template| chart.text(&template).ok())
 }

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::layers::{is_as_specific, is_empty, is_own, objection, own_defaults};
 use crate::locate::trace::Site;
-use crate::model::{App, ChartLocation, Code, Layer, RepoPath, Source};
+use crate::model::{ChartLocation, Code, Layer, RepoPath, Source};
 use crate::render::helm::{Install, Supplier, Values, keys};
 use crate::tree::{Edits, Tree};
 use crate::write::draft::Job;
@@ -36,9 +37,15 @@ pub type Homes = BTreeMap<Place, Result<Home, Obstacle>>;
 pub fn of_chart(job: &Job, install: &Install, all_keys: &BTreeSet<&Place>) -> Homes {
     let own: Vec<(usize, &Values)> =
         install.layers.iter().enumerate().filter(|(_, layer)| is_own(job, &layer.supplier)).collect();
-    let file = own.iter().rfind(|(_, layer)| matches!(layer.supplier, Supplier::File(_))).copied();
+    let files = || own.iter().copied().filter(|(_, layer)| matches!(layer.supplier, Supplier::File(_)));
     let inline = own.iter().rfind(|(_, layer)| matches!(layer.supplier, Supplier::Inline { .. })).copied();
     let has_sizes = |layer: &Values| all_keys.iter().any(|key| layer.sets(key));
+    let last_file = files().next_back();
+    // A last file that holds only an image's tag, say, does not draw the sizes away from where they are.
+    let is_in_place = |(_, layer): &(usize, &Values)| {
+        last_file.is_some_and(|(_, last)| is_as_specific(job, &layer.supplier, &last.supplier))
+    };
+    let file = files().rfind(|(_, layer)| has_sizes(layer)).filter(is_in_place).or(last_file);
     let defaults = own_defaults(job, install);
 
     let home = |key: &Place| {
@@ -50,7 +57,8 @@ pub fn of_chart(job: &Job, install: &Install, all_keys: &BTreeSet<&Place>) -> Ho
         let prefers_inline = file
             .zip(inline)
             .is_some_and(|((_, file), (_, inline))| has_sizes(inline) || (!has_sizes(file) && !is_empty(inline)));
-        let order = if prefers_inline { [in_place, inline, file] } else { [in_place, file, inline] };
+        let order =
+            if prefers_inline { [in_place, inline, file, last_file] } else { [in_place, file, last_file, inline] };
         let chosen = order.into_iter().flatten().find(can_win).filter(|_| defaults.is_none());
 
         let supplier = chosen.map(|(_, layer)| &layer.supplier).or(defaults.as_ref());
@@ -69,46 +77,14 @@ pub fn of_chart(job: &Job, install: &Install, all_keys: &BTreeSet<&Place>) -> Ho
                 Ok(Home::Text { site, is_alone: is_alone || chosen.is_none() })
             }
             Some(_) => Err(in_a_shared_list(key)),
-            None => Err(obstacle(job.app, install, winner, !own.is_empty())),
+            None => Err(obstacle(job, install, winner, !own.is_empty())),
         }
     };
     all_keys.iter().map(|&key| (key.clone(), home(key))).collect()
 }
 
-fn is_empty(layer: &Values) -> bool {
-    layer.values.as_object().is_none_or(serde_json::Map::is_empty)
-}
-
-fn is_own(job: &Job, supplier: &Supplier) -> bool {
-    let catalog = job.context.catalog;
-    match supplier {
-        // Another release of the chart also reads a file that merely lies in the chart's directory.
-        Supplier::File(path) => {
-            let real = job.tree.resolve(path).unwrap_or_else(|| path.clone());
-            let is_layer = |layer: &Layer| matches!(layer, Layer::File { path, .. } if job.tree.resolve(path).as_ref() == Some(&real));
-            let uses_it = |other: &&App| match &other.source {
-                _ if job.tree.is_file(&real.parent().child("Chart.yaml")) && real.file_name() == "values.yaml" => true,
-                Source::Chart(chart) => chart.layers.iter().any(is_layer),
-                Source::Directory(_) | Source::Release(_) => false,
-            };
-            catalog.graph.naming(&real).is_empty() && !catalog.other_readers(job.app, &real).iter().any(uses_it)
-        }
-        // The proof finds out if the Application is deployed twice.
-        Supplier::Inline { .. } | Supplier::Parameter { .. } => true,
-        Supplier::Fixed(_) | Supplier::ConfigMap(_) | Supplier::Release => false,
-    }
-}
-
-/// The chart's own `values.yaml`, if that is all that the app has and no other app uses the chart.
-fn own_defaults(job: &Job, install: &Install) -> Option<Supplier> {
-    let ChartLocation::Local(chart) = &install.chart else { return None };
-    let is_sole = install.layers.iter().all(|layer| !matches!(layer.supplier, Supplier::File(_)) && is_empty(layer));
-    let is_unshared = job.context.catalog.other_readers(job.app, &chart.child("Chart.yaml")).is_empty();
-    (is_sole && is_unshared).then(|| Supplier::File(chart.child("values.yaml")))
-}
-
-fn obstacle(app: &App, install: &Install, winner: Option<usize>, has_own_layer: bool) -> Obstacle {
-    let layers = if let Source::Chart(chart) = &app.source { chart.layers.as_slice() } else { &[] };
+fn obstacle(job: &Job, install: &Install, winner: Option<usize>, has_own_layer: bool) -> Obstacle {
+    let layers = if let Source::Chart(chart) = &job.app.source { chart.layers.as_slice() } else { &[] };
     let generated = layers.iter().find_map(|layer| match layer {
         Layer::Generated { application, .. } => Some(application),
         _ => None,
@@ -122,12 +98,19 @@ fn obstacle(app: &App, install: &Install, winner: Option<usize>, has_own_layer: 
                  one to `valueFiles`, or add to its values"
             ),
         },
-        (None, None) => Obstacle {
-            code: Code::Shared,
-            reason: "other apps read all of its values too. Name a file for it alone, last under `values` in \
-                     .rightsizer.yaml (it is then created), to hold"
-                .to_owned(),
-        },
+        (None, None) => {
+            let is_file =
+                |layer: &Values| if let Supplier::File(file) = &layer.supplier { Some(file.clone()) } else { None };
+            let defaults =
+                if let ChartLocation::Local(chart) = &install.chart { Some(chart.child("values.yaml")) } else { None };
+            let file = install.layers.iter().rev().find_map(is_file).or(defaults);
+            let cause = file.and_then(|file| objection(job, &file));
+            let reason = format!(
+                "{}. Name a file for this app alone, last under `values` in .rightsizer.yaml (it is then created), to hold",
+                cause.as_deref().unwrap_or("it has no values of its own that can be edited")
+            );
+            Obstacle { code: Code::Shared, reason }
+        }
     }
 }
 

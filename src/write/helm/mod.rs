@@ -9,6 +9,7 @@ mod containers;
 mod findings;
 mod home;
 pub mod inherited;
+mod layers;
 mod patch;
 mod release;
 mod settle;
@@ -124,7 +125,7 @@ fn changes(job: &Job, settlement: &Settlement, files: &BTreeMap<Place, RepoPath>
 /// The line that sets each of the app's sizes today. One that a remote chart sets has none.
 pub fn origins(renderer: &Renderer, tree: &Tree, app: &App) -> Result<BTreeMap<Slot, Location>> {
     let bench = renderer.bench(tree, &app.source)?;
-    let keys = trace::existing(&bench, &bench.values()?, app.namespace.as_deref());
+    let keys = trace::existing(&bench, &bench.values()?, app.namespace.as_deref())?;
     let mut sites = match &app.source {
         Source::Release(_) => release::origins(renderer, tree, app, &keys.values().collect())?,
         _ => BTreeMap::new(),

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Writes;
 use super::block::{block_of, in_usual_order};
@@ -39,10 +39,9 @@ pub fn write(
         existing.as_ref().map(|entry| render(renderer, &without(&tree, release, entry)?, job.app)).transpose()?;
     let bare = rendered.as_ref().unwrap_or(settlement.before);
 
-    let mut entry = existing.unwrap_or_else(|| Entry {
-        target: beneath.target(object, job.context.catalog.has_twin(job.app)),
-        patch: json!({"apiVersion": object.value["apiVersion"], "kind": "HelmRelease", "metadata": {"name": object.target.name}}),
-        records: BTreeMap::new(),
+    let mut entry = existing.unwrap_or_else(|| {
+        let target = beneath.target(object, job.context.catalog.has_twin(job.app));
+        Entry::new(target, object.blank_patch())
     });
     ensure!(entry.patch.is_object(), "{} has a JSON patch for this release; make it a merge patch", file.path);
     for (key, value) in in_usual_order(writes) {

@@ -11,11 +11,11 @@ use super::home::{self, Home, Homes, Obstacle};
 use super::trace::Keys;
 use crate::locate::trace::{Site, marker};
 use crate::model::{App, Code, Quantity, Release, RepoPath, Resource, Source};
-use crate::render::helm::{Install, Supplier, keys};
+use crate::render::helm::{Install, Supplier, is_release, keys};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 use crate::write::draft::{Approach, Job};
-use crate::write::overrides;
+use crate::write::own;
 use crate::yaml::{self, Key, Place};
 
 type Sites = BTreeMap<Place, Site>;
@@ -29,11 +29,7 @@ pub fn homes(
 ) -> Result<Homes> {
     let path = &release.directory.path;
     let inputs = render::inputs(job.tree, &Source::Directory(release.directory.clone()))?;
-    let kustomizations = inputs.kustomizations.iter().map(|each| each.file.parent()).collect();
-    let is_own = |file: &&RepoPath| {
-        **file != overrides::path(path) && job.context.catalog.is_own(job.app, &kustomizations, file)
-    };
-    let own: Vec<&RepoPath> = inputs.files.iter().filter(is_own).collect();
+    let own = own::files(job, &release.directory, &inputs);
 
     let overridden = |key: &Place| {
         let is_asked =
@@ -41,7 +37,8 @@ pub fn homes(
         traced.iter().any(|(slot, other)| other == key && is_asked(slot.workload.clone()))
     };
     let natural: BTreeSet<&Place> = all_keys.iter().copied().filter(|key| !overridden(key)).collect();
-    let prober = Prober { renderer: job.context.renderer, tree: job.tree, app: job.app, borrowed: borrowed_maps(job) };
+    let borrowed = borrowed_maps(job, release)?;
+    let prober = Prober { renderer: job.context.renderer, tree: job.tree, app: job.app, borrowed };
     let sites = prober.own_sites(&own, &natural);
 
     let can_override = render::kustomization_file(job.tree, path).is_some();
@@ -56,7 +53,7 @@ pub fn homes(
             _ => Err(Obstacle {
                 code: Code::Shared,
                 reason: format!(
-                    "other apps read its HelmRelease too, and {path} has no kustomization to take an override. Add one, or set"
+                    "its HelmRelease is generated, encrypted or read by another app, and {path} has no kustomization to take an override. Add one, or set"
                 ),
             }),
         }
@@ -71,14 +68,18 @@ pub fn origins(renderer: &Renderer, tree: &Tree, app: &App, wanted: &BTreeSet<&P
     Ok(Prober { renderer, tree, app, borrowed: BTreeSet::new() }.existing(&Vec::from_iter(&files), wanted))
 }
 
-/// The ConfigMaps that other releases take from outside their own directories. No proof would see those change.
-fn borrowed_maps(job: &Job) -> BTreeSet<String> {
+/// The ConfigMaps that other releases take values from: those beside this one, and any from outside their own
+/// directories, which no proof would see change.
+fn borrowed_maps(job: &Job, release: &Release) -> Result<BTreeSet<String>> {
     let references = job.context.catalog.apps.iter().filter_map(|located| match &located.app.source {
         Source::Release(release) => Some(release.references.iter()),
         _ => None,
     });
-    let maps = references.flatten().filter(|object| object["kind"] == "ConfigMap");
-    maps.filter_map(|map| map["metadata"]["name"].as_str().map(str::to_owned)).collect()
+    let from_afar = references.flatten().filter(|object| object["kind"] == "ConfigMap").map(|map| &map["metadata"]);
+    let objects = job.context.renderer.read(job.tree, &Source::Directory(release.directory.clone()))?.objects;
+    let neighbours = objects.iter().filter(|object| object["kind"] == "HelmRelease" && !is_release(release, object));
+    let beside = neighbours.filter_map(|object| object["spec"]["valuesFrom"].as_array()).flatten();
+    Ok(from_afar.chain(beside).filter_map(|named| named["name"].as_str().map(str::to_owned)).collect())
 }
 
 struct Prober<'a> {

@@ -9,6 +9,7 @@ use super::candidates;
 use super::containers::Containers;
 use crate::locate::trace::Slot;
 use crate::model::Quantity;
+use crate::render;
 use crate::render::helm::{Bench, keys};
 use crate::yaml::Place;
 
@@ -23,8 +24,15 @@ pub struct Traced {
     pub is_planted: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Search {
+    Offered,
+    Guessed,
+    Anywhere,
+}
+
 /// The keys that give containers their present sizes.
-pub fn existing(bench: &Bench, values: &Value, namespace: Option<&str>) -> Keys {
+pub fn existing(bench: &Bench, values: &Value, namespace: Option<&str>) -> Result<Keys> {
     probe(bench, values, namespace, &candidates::existing(values))
 }
 
@@ -36,14 +44,19 @@ pub fn find(bench: &Bench, values: &Value, namespace: Option<&str>, wanted: &[Sl
         (found().count(), found().filter(is_exclusive).count())
     };
     let mut tried = candidates::existing(values);
-    let mut best = Traced { keys: probe(bench, values, namespace, &tried), is_planted: false };
-    for is_guess in [false, true] {
-        if score(&best.keys) == (wanted.len(), wanted.len()) {
+    let mut best = Traced { keys: probe(bench, values, namespace, &tried)?, is_planted: false };
+    for search in [Search::Offered, Search::Guessed, Search::Anywhere] {
+        let (found, exclusive) = score(&best.keys);
+        if exclusive == wanted.len() || (search == Search::Anywhere && found == wanted.len()) {
             break;
         }
         let known = tried.len();
-        tried.extend(if is_guess { candidates::guessed(values) } else { candidates::offered(values, &bench.files()?) });
-        let keys = if tried.len() > known { probe(bench, values, namespace, &tried) } else { Keys::new() };
+        tried.extend(match search {
+            Search::Offered => candidates::offered(values, &bench.files()?),
+            Search::Guessed => candidates::guessed(values),
+            Search::Anywhere => candidates::anywhere(values, &bench.files()?),
+        });
+        let keys = if tried.len() > known { probe(bench, values, namespace, &tried)? } else { Keys::new() };
         if score(&keys) > score(&best.keys) {
             best = Traced { keys, is_planted: true };
         }
@@ -52,7 +65,7 @@ pub fn find(bench: &Bench, values: &Value, namespace: Option<&str>, wanted: &[Sl
 }
 
 /// Where the chart refuses the markers, each half is tried alone.
-fn probe(bench: &Bench, values: &Value, namespace: Option<&str>, candidates: &BTreeSet<Place>) -> Keys {
+fn probe(bench: &Bench, values: &Value, namespace: Option<&str>, candidates: &BTreeSet<Place>) -> Result<Keys> {
     let marked: Vec<_> = candidates.iter().enumerate().map(|(index, key)| (key, marker(index, key))).collect();
     let owners: HashMap<Quantity, &Place> =
         marked.iter().filter_map(|(key, marker)| Some((marker.parse().ok()?, *key))).collect();
@@ -67,11 +80,12 @@ fn probe(bench: &Bench, values: &Value, namespace: Option<&str>, candidates: &BT
                 let owner = |slot: Slot| Some(((*owners.get(&containers.get(&slot)?)?).clone(), slot));
                 found.extend(containers.slots().filter_map(owner).map(|(key, slot)| (slot, key)));
             }
+            Err(error @ render::Error::Aborted(_)) => return Err(error.into()),
             Err(_) if part.len() > 1 => pending.extend(part.chunks(part.len().div_ceil(2))),
             Err(_) => {}
         }
     }
-    found
+    Ok(found)
 }
 
 /// A quantity that nobody would write. It has the usual unit, and a limit's is the larger, as a chart may check both.

@@ -1,7 +1,9 @@
 //! What a directory renders without its overrides. This decides which workloads and containers exist.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{CONTAINER_LISTS, Target, without};
 use crate::model::{App, Directory, Sizes, Source, WorkloadId, pod_spec_path, sizes_of};
@@ -47,6 +49,27 @@ impl Beneath {
         self.objects.iter().find(|object| target.selects(&object.target))
     }
 
+    /// A selector that leaves out the objects which may once have had this one's name, where labels tell them apart.
+    pub fn label_selector(&self, object: &Object) -> Option<String> {
+        let (name, labels) = (&object.target.name, &object.value["metadata"]["labels"]);
+        let is_rival = |other: &&Object| other.target.kind == object.target.kind && other.target.name.contains(name);
+        let requirement = |rival: &Object| {
+            let theirs = &rival.value["metadata"]["labels"];
+            let differs = |(key, _): &(&String, &Value)| labels[key] != theirs[key];
+            let keys = theirs.as_object().into_iter().chain(labels.as_object()).flatten();
+            // A label that only one of them has is less likely to change than a value, which may be a version.
+            let (key, _) =
+                keys.filter(differs).min_by_key(|(key, _)| labels[key].is_string() && theirs[key].is_string())?;
+            Some(match (labels[key].as_str(), theirs[key].as_str()) {
+                (None, _) => format!("!{key}"),
+                (_, None) => key.clone(),
+                (_, Some(value)) => format!("{key}!={value}"),
+            })
+        };
+        let requirements: BTreeSet<String> = self.objects.iter().filter(is_rival).filter_map(requirement).collect();
+        (!requirements.is_empty()).then(|| Vec::from_iter(requirements).join(","))
+    }
+
     /// The target for a new entry. `has_twin` says that another app deploys the same directory.
     pub fn target(&self, object: &Object, has_twin: bool) -> Target {
         let by_name = Target { namespace: None, ..object.target.clone() };
@@ -56,6 +79,11 @@ impl Beneath {
 }
 
 impl Object {
+    /// A merge patch that names it and changes nothing.
+    pub fn blank_patch(&self) -> Value {
+        json!({"apiVersion": self.value["apiVersion"], "kind": self.target.kind, "metadata": {"name": self.target.name}})
+    }
+
     pub fn pod_path(&self) -> &'static [&'static str] {
         pod_spec_path(&self.value).unwrap_or_default()
     }

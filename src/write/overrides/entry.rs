@@ -24,6 +24,8 @@ pub struct Target {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub target: Target,
+    /// Keeps the target from matching an object by the name that it had in its base.
+    pub label_selector: Option<String>,
     /// A mapping to merge, or a list of JSON patch operations.
     pub patch: Value,
     /// The transformer's `rightsizer.dev/` annotations, without that prefix. They never reach the cluster.
@@ -57,6 +59,10 @@ impl Target {
 }
 
 impl Entry {
+    pub fn new(target: Target, patch: Value) -> Self {
+        Self { target, label_selector: None, patch, records: BTreeMap::new() }
+    }
+
     /// `None` for a document that is no patch of one object. Such a document is left as it is.
     pub fn parse(document: &Value) -> Result<Option<Self>> {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -71,7 +77,8 @@ impl Entry {
         let own = annotations.as_object().into_iter().flatten().filter(|(key, _)| *key != FORMAT_KEY);
         let records =
             own.filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?.to_owned(), text(value)))).collect();
-        Ok((document["kind"] == "PatchTransformer").then_some(Self { target, patch, records }))
+        let label_selector = document["target"]["labelSelector"].as_str().map(str::to_owned);
+        Ok((document["kind"] == "PatchTransformer").then_some(Self { target, label_selector, patch, records }))
     }
 
     /// A new document, with LF line ends.
@@ -82,7 +89,7 @@ impl Entry {
             "apiVersion": "builtin",
             "kind": "PatchTransformer",
             "metadata": {"name": name, "annotations": self.annotations()},
-            "target": self.target.to_value(),
+            "target": self.selection(),
         });
         let patch: String = yaml::emit(&self.patch).lines().map(|line| format!("  {line}\n")).collect();
         format!("---\n{}\npatch: |-\n{patch}", yaml::emit(&head).trim_end())
@@ -94,7 +101,16 @@ impl Entry {
         let annotations = root.field("metadata").field("annotations");
         let patch = root.field("patch").embedded(0);
         let text = sync(text.to_owned(), &annotations, &old.annotations(), &self.annotations())?;
+        let text = sync(text, &root.field("target"), &old.selection(), &self.selection())?;
         Ok(sync(text, &patch, &old.patch, &self.patch)?)
+    }
+
+    fn selection(&self) -> Value {
+        let mut target = self.target.to_value();
+        if let Some(selector) = &self.label_selector {
+            target["labelSelector"] = selector.as_str().into();
+        }
+        target
     }
 
     fn annotations(&self) -> Value {

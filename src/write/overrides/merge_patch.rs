@@ -14,10 +14,6 @@ pub fn suits(object: &Object) -> bool {
     matches!(object.value["apiVersion"].as_str(), Some("v1" | "apps/v1" | "batch/v1"))
 }
 
-pub fn blank(object: &Object) -> Value {
-    json!({"apiVersion": object.value["apiVersion"], "kind": object.target.kind, "metadata": {"name": object.target.name}})
-}
-
 pub fn read(patch: &Value, object: &Object) -> Spelled {
     let mut values = Spelled::new();
     for item in CONTAINER_LISTS.iter().flat_map(|list| items(patch, object, list)) {

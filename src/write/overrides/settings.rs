@@ -66,9 +66,8 @@ pub fn set(
     for ((container, field), setting) in &mut wanted {
         setting.beneath.get_or_insert(object.sizes(container).and_then(|sizes| sizes[*field]));
     }
-    let blank =
-        if as_json || !merge_patch::suits(object) { Value::Array(Vec::new()) } else { merge_patch::blank(object) };
-    let mut entry = existing.cloned().unwrap_or(Entry { target, patch: blank.clone(), records: BTreeMap::new() });
+    let blank = if as_json || !merge_patch::suits(object) { Value::Array(Vec::new()) } else { object.blank_patch() };
+    let mut entry = existing.cloned().unwrap_or_else(|| Entry::new(target, blank.clone()));
     if as_json && !entry.patch.is_array() {
         entry.patch = blank;
     }
@@ -97,7 +96,7 @@ pub fn rewrite(entry: &Entry, settings: &Settings, object: &Object) -> Option<En
         }
         patch => merge_patch::build(patch, &values, object)?,
     };
-    Some(Entry { target: entry.target.clone(), patch, records })
+    Some(Entry { patch, records, ..entry.clone() })
 }
 
 fn spelled(patch: &Value, object: &Object) -> Spelled {

@@ -77,3 +77,22 @@ fn a_generated_application_gets_the_line_to_add() {
     assert!(reason.contains("Application `prod` is generated") && reason.contains("`resources.requests.cpu: 250m`"));
     assert!(repo.is_clean());
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_listed_chart_is_the_one_that_its_application_deploys() {
+    let repo = with_block("    helm: {releaseName: shop, valueFiles: [prod.yaml]}\n");
+    repo.write("charts/shop/prod.yaml", SIZED);
+    configure(&repo, &[("prod", &["charts/shop/prod.yaml"])]);
+    apply(&repo, &[("web", "250m/1Gi")]);
+    assert_eq!(touched(&repo), ["charts/shop/prod.yaml"]);
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_pattern_of_values_files_is_expanded_in_order() {
+    let repo = with_block("    helm: {valueFiles: ['/prod/*.yaml'], ignoreMissingValueFiles: true}\n");
+    repo.write("prod/1.yaml", SIZED).write("prod/2.yaml", &SIZED.replace("cpu: 1", "cpu: 3"));
+    assert_eq!(apply(&repo, &[("web", "250m/1Gi")]).json()["changes"][0]["from"], "3");
+    assert_eq!(touched(&repo), ["prod/2.yaml"]);
+}

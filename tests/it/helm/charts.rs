@@ -224,3 +224,49 @@ fn an_inherited_value_follows_its_source_until_a_person_edits_it() {
     apply(&repo, &[("web", "4/1Gi")]);
     assert_eq!(touched(&repo), ["prod.yaml"]);
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn sizes_stay_in_an_earlier_file_unless_other_environments_may_read_it() {
+    for (earlier, stray, edited) in [
+        ("prod/values.yaml", None, "prod/values.yaml"),
+        ("prod/values.yaml", Some("prod/us.yaml"), "prod/eu.yaml"),
+        ("prod/common.yaml", None, "prod/eu.yaml"),
+        ("values.yaml", None, "prod/eu.yaml"),
+    ] {
+        let repo = shop("resources: {}\n", &[("web", RESOURCES)]);
+        repo.write(earlier, SIZED).write("prod/eu.yaml", "tag: v1\n").write(stray.unwrap_or("notes.txt"), "tag: v2\n");
+        configure(&repo, &[("prod", &[earlier, "prod/eu.yaml"])]);
+        apply(&repo, &[("web", "250m/512Mi")]);
+        assert_eq!(touched(&repo), [edited], "{earlier} beside {stray:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_generated_or_encrypted_values_file_is_not_edited() {
+    for last in ["# Written by CI. Do not edit.\ntag: v1\n", "password: ENC[x]\nsops: {mac: signed}\n"] {
+        let repo = in_prod(SIZED, &[("web", RESOURCES)], "replicas: 2\n");
+        repo.write("last.yaml", last);
+        configure(&repo, &[("prod", &["prod.yaml", "last.yaml"])]);
+        apply(&repo, &[("web", "250m/1Gi")]);
+        assert_eq!(touched(&repo), ["prod.yaml"]);
+        configure(&repo, &[("prod", &["last.yaml"])]);
+        assert!(
+            message(&apply(&repo, &[("web", "250m/1Gi")]), "shared").contains("last.yaml is generated or encrypted")
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_key_is_found_that_the_values_give_no_sign_of() {
+    for (defaults, resources) in [
+        ("resources: []\n", "{{ toJson (.Values.resources | default dict) }}"),
+        ("web: {port: 80}\n", "{{ with .Values.web }}{{ toJson (.resources | default dict) }}{{ end }}"),
+        ("apps: {my.web: {port: 80}}\n", r#"{{ toJson (index .Values.apps "my.web" "resources" | default dict) }}"#),
+    ] {
+        let repo = in_prod(defaults, &[("web", resources)], "");
+        assert_eq!(changes(&apply(&repo, &[("web", "250m/-")])), ["web requests.cpu 250m"], "{defaults}");
+    }
+}

@@ -149,3 +149,30 @@ fn values_files_replace_the_charts_defaults() {
     assert_eq!(apply(&repo, &[("web", "2/-")]).json()["changes"][0]["from"], "8");
     assert_eq!(touched(&repo), [KUSTOMIZATION, OVERRIDES]);
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_config_map_that_two_releases_take_is_not_edited() {
+    let repo = shop("resources: {}\n", &[]);
+    repo.write("charts/shop/templates/web.yaml", &template("'{{ .Release.Name }}'", RESOURCES));
+    for name in ["web", "jobs"] {
+        let release =
+            format!("{}{CHART}  valuesFrom: [{{kind: ConfigMap, name: sizes}}]\n", HEAD.replace("shop", name));
+        repo.write(&format!("prod/{name}.yaml"), &release);
+    }
+    let generator = "configMapGenerator: [{name: sizes, files: [values.yaml], options: {disableNameSuffixHash: true}}]";
+    repo.write("prod/kustomization.yaml", &format!("namespace: prod\nresources: [web.yaml, jobs.yaml]\n{generator}\n"));
+    repo.write("prod/values.yaml", SIZED);
+    apply(&repo, &[("web", "250m/1Gi")]);
+    assert_eq!(touched(&repo), ["prod/web.yaml"]);
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_generated_release_takes_an_override() {
+    let repo = in_base(&[("web", RESOURCES)], VALUES);
+    repo.write("overlays/prod/values.yaml", &format!("# Generated. DO NOT EDIT.\n{HEAD}{VALUES}"));
+    add_to(&repo, KUSTOMIZATION, "patches:\n- path: values.yaml\n");
+    apply(&repo, &[("web", "250m/1Gi")]);
+    assert_eq!(touched(&repo), [KUSTOMIZATION, OVERRIDES]);
+}
