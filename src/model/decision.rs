@@ -44,6 +44,8 @@ pub struct Reasoning {
     pub steps: Vec<Step>,
     /// The rule that kept the request where it is, if one did.
     pub held_by: Option<Code>,
+    /// A rule that forbids any fall whatever VPA recommends, even if it recommends nothing.
+    pub fall_barred_by: Option<Code>,
     /// Whether someone else's change to a shared key must leave this value exactly as it is.
     pub pinned: bool,
     /// The change answers an OOM kill.

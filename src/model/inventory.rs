@@ -35,6 +35,21 @@ pub struct Vpa {
     pub conditions: Vec<String>,
 }
 
+impl Vpa {
+    pub fn has(&self, condition: &str) -> bool {
+        self.conditions.iter().any(|held| held == condition)
+    }
+
+    /// Whether it matches no pod where it should. Between two runs a CronJob has none.
+    pub fn is_idle(&self) -> bool {
+        self.has("NoPodsMatched") && self.target.kind != "CronJob"
+    }
+
+    pub fn advice(&self, container: &str) -> Option<&Recommendation> {
+        self.recommendations.iter().find(|advice| advice.container == container)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct ContainerPolicy {
     /// A name, or `*`.
@@ -45,6 +60,14 @@ pub struct ContainerPolicy {
     /// `None` means both, and an empty list neither.
     pub controlled_resources: Option<Vec<Resource>>,
     pub controlled_values: Option<ControlledValues>,
+}
+
+impl ContainerPolicy {
+    /// Policies are not merged: the first with the container's name is used whole, or else the last `*`.
+    pub fn select<'a>(policies: &'a [Self], container: &str) -> Option<&'a Self> {
+        let named = policies.iter().find(|policy| policy.container == container);
+        named.or_else(|| policies.iter().rfind(|policy| policy.container == "*"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +116,7 @@ pub struct Scaler {
     pub utilization: Vec<(Resource, Option<String>)>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct LimitRange {
     pub namespace: String,
     pub name: String,
@@ -102,7 +125,7 @@ pub struct LimitRange {
 }
 
 /// One item of a LimitRange, with the defaults that the API server fills in.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct LimitRule {
     pub min: Amounts,
     pub max: Amounts,
@@ -111,7 +134,7 @@ pub struct LimitRule {
     pub max_ratio: Amounts,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Quota {
     pub namespace: String,
     pub name: String,

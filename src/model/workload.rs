@@ -72,6 +72,16 @@ pub enum OptOut {
     Containers(Vec<String>),
 }
 
+impl OptOut {
+    pub fn covers(&self, container: &str) -> bool {
+        match self {
+            Self::No => false,
+            Self::Workload => true,
+            Self::Containers(names) => names.iter().any(|name| name == container),
+        }
+    }
+}
+
 /// The object that deploys an app, as its workloads name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Deployer {

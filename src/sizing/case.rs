@@ -8,7 +8,9 @@ use super::index::{Index, Namespace};
 use super::units::days;
 use super::{Mode, Subject, matching};
 use crate::config::Policy;
-use crate::model::{Cluster, ContainerPast, Quantity, Scaler, Surge, Topic, Unreadable, Vpa, Workload};
+use crate::model::{
+    Cluster, Container, ContainerPast, Heap, Quantity, Scaler, Surge, Topic, Unreadable, Vpa, Workload,
+};
 
 /// As long as VPA itself remembers a container that has stopped reporting.
 pub const RECENT: SignedDuration = days(8);
@@ -23,6 +25,7 @@ pub struct Case<'a> {
 }
 
 /// The workload's namespace in one cluster.
+#[derive(Clone)]
 pub struct Site<'a> {
     pub index: usize,
     pub cluster: &'a Cluster,
@@ -60,6 +63,11 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// The same case, of the same workload with other sizes.
+    pub fn about<'b>(&'b self, subject: &'b Subject) -> Case<'b> {
+        Case { subject, sites: self.sites.clone(), ..*self }
+    }
+
     pub fn namespace(&self) -> &'a str {
         &self.subject.workload.id.namespace
     }
@@ -79,6 +87,18 @@ impl<'a> Case<'a> {
     /// The workload and the Rollouts that borrow its template.
     pub fn owners(&self) -> impl Iterator<Item = &'a Workload> + use<'a> {
         once(&self.subject.workload).chain(&self.subject.rollouts)
+    }
+
+    /// The same, as each cluster has them.
+    pub fn live_owners(&self) -> impl Iterator<Item = &'a Workload> {
+        self.sites.iter().flat_map(|site| self.owners().filter_map(|owner| site.live.workload(&owner.id)))
+    }
+
+    /// As git shows them. Where it shows none, the deployer may fill one in from a value that is not in git.
+    pub fn heaps(&self, container: &'a Container) -> impl Iterator<Item = Heap> {
+        let live = self.live_owners().filter(|_| container.heaps.is_empty());
+        let live = live.filter_map(|owner| owner.pod.container(&container.name));
+        once(container).chain(live).flat_map(|each| each.heaps.iter().copied())
     }
 
     /// The namespace in each cluster, then in git.

@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::fit::quota::Overruns;
-use super::guards::{self, drift, soak};
+use super::guards::{self, soak};
 use super::slot::Slot;
 use super::{callouts, evidence, fit, inherit, limits, matching, noise, scope, value};
 use crate::model::{ContainerDecision, Decision, Finding, PendingCut, PerResource, Resource, Sizes};
@@ -16,8 +16,6 @@ pub struct Hindsight<'a> {
     pub overruns: &'a Overruns,
     /// The cuts that nothing but the soak holds back, by container.
     pub soaking: &'a [(usize, Resource, PendingCut)],
-    /// Git will ask for at least what the live template does, so no raise made by hand is at stake.
-    pub covers_drift: bool,
     /// The pod loses its Guaranteed class whatever `auto` does.
     pub loses_class: bool,
 }
@@ -25,29 +23,17 @@ pub struct Hindsight<'a> {
 pub fn decide(case: &Case, parent: Option<&Decision>, overruns: &Overruns) -> Decision {
     let mut soaking = Vec::new();
     loop {
-        let hindsight = Hindsight { overruns, soaking: &soaking, covers_drift: false, loses_class: false };
-        let slots = settle(case, parent, hindsight);
+        let hindsight = Hindsight { overruns, soaking: &soaking, loses_class: false };
+        let mut slots = draft(case, parent, hindsight);
+        if limits::loses_class(case, &slots) {
+            slots = draft(case, parent, Hindsight { loses_class: true, ..hindsight });
+        }
         let unripe = soak::unripe_cuts(case, &slots);
         if unripe.is_empty() {
             return finish(case, slots);
         }
         soaking.extend(unripe);
     }
-}
-
-/// Two rules stop applying once the result is in git. They are dropped now, or the next run would change more.
-fn settle<'a>(case: &Case<'a>, parent: Option<&Decision>, mut hindsight: Hindsight) -> Slots<'a> {
-    let mut slots = draft(case, parent, hindsight);
-    if drift::ends_with(case, &slots) {
-        let freer = draft(case, parent, Hindsight { covers_drift: true, ..hindsight });
-        if drift::ends_with(case, &freer) {
-            (slots, hindsight.covers_drift) = (freer, true);
-        }
-    }
-    if limits::loses_class(case, &slots) {
-        slots = draft(case, parent, Hindsight { loses_class: true, ..hindsight });
-    }
-    slots
 }
 
 fn draft<'a>(case: &Case<'a>, parent: Option<&Decision>, hindsight: Hindsight) -> Slots<'a> {
@@ -70,12 +56,13 @@ fn size<'a>(case: &Case<'a>, slot: &mut Slot<'a>, at: usize, parent: Option<&Dec
         return;
     }
     let Some(scope) = scope::of(case, slot) else { return };
+    slot.reasoning.fall_barred_by = guards::bar_to_any_fall(case, slot);
     let poll = evidence::poll(case, slot, &scope);
     if poll.is_usable() || !inherit::apply(case, slot, &scope, parent) {
         evidence::apply(case, slot, &poll);
     }
     value::limit_decrease(case, slot);
-    guards::apply(case, slot, hindsight);
+    guards::apply(case, slot);
     noise::apply(slot);
     soak::wait(case, slot, at, hindsight);
     limits::apply(case, slot, &scope, hindsight);
@@ -106,7 +93,9 @@ fn finish(case: &Case, mut slots: Slots) -> Decision {
     let class_change = limits::class_change(case, &mut slots);
     let containers = subject.workload.pod.containers.iter().enumerate().map(|(at, container)| {
         let new = sizes(&slots, at);
-        findings.extend(merged(&mut slots, at));
+        for resource in Resource::ALL {
+            findings.append(&mut slots[resource][at].findings);
+        }
         let reasoning = PerResource::from_fn(|resource| std::mem::take(&mut slots[resource][at].reasoning));
         ContainerDecision {
             name: container.name.clone(),
@@ -127,16 +116,4 @@ fn finish(case: &Case, mut slots: Slots) -> Decision {
         containers,
         findings: findings.into_iter().chain(class_change).map(place).collect(),
     }
-}
-
-/// A container's findings. What is said of both resources in the same words is said once.
-fn merged(slots: &mut Slots, at: usize) -> Vec<Finding> {
-    let mut findings = std::mem::take(&mut slots.cpu[at].findings);
-    for finding in std::mem::take(&mut slots.memory[at].findings) {
-        match findings.iter_mut().find(|said| said.code == finding.code && said.message == finding.message) {
-            Some(said) => said.resource = None,
-            None => findings.push(finding),
-        }
-    }
-    findings
 }

@@ -1,24 +1,26 @@
-//! Step 3: whether each recommendation can be trusted, and which one wins.
+//! Step 3: which recommendation wins, and whether it is sound enough for the change that it calls for.
 
 use std::cmp::Ordering;
 
 use jiff::SignedDuration;
 
-use super::case::{Case, RECENT, Site};
+use super::case::{Case, Site};
 use super::guards::soak;
-use super::matching::has_condition;
 use super::scope::{Scope, Source};
 use super::slot::{Basis, Note, Slot};
-use super::units::{date, later, lower, span};
+use super::trust::{Doubt, Trust, is_floor};
+use super::units::{date, later, lower, span, when};
 use super::value::Value;
 use crate::config::Bound;
-use crate::model::{Checkpoint, Code, Evidence, Quantity, Recommendation, Resource, Role, Topic};
+use crate::model::{Code, Evidence, Quantity, Recommendation, Resource, Role, Topic};
 
 /// What every VPA of every cluster says of one slot.
 pub struct Poll<'s> {
     votes: Vec<Vote<'s>>,
     /// Why a VPA or a cluster has no vote. Each stops a fall.
     silences: Vec<Note>,
+    /// The lowest of `maxAllowed` and `max`, which hold also where there is no vote.
+    ceiling: Option<Quantity>,
 }
 
 struct Vote<'s> {
@@ -26,30 +28,14 @@ struct Vote<'s> {
     advice: &'s Recommendation,
     target: Quantity,
     value: Value,
-    history: History,
+    trust: Trust,
     against_rise: Option<Doubt>,
     against_fall: Option<Doubt>,
 }
 
-#[derive(Clone, Copy)]
-enum History {
-    Samples(SignedDuration),
-    Age(SignedDuration),
-    /// The bounds are as wide as they are in VPA's first hours, whatever the object's age.
-    WideBounds,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Doubt {
-    Unreadable,
-    Stale,
-    LowConfidence,
-    Young,
-    AtFloor,
-}
-
 pub fn poll<'s>(case: &'s Case<'s>, slot: &Slot, scope: &'s Scope<'s, 's>) -> Poll<'s> {
-    let mut poll = Poll { votes: Vec::with_capacity(scope.sources.len()), silences: Vec::new() };
+    let ceilings = scope.sources.iter().map(|source| Value::capped(slot, Quantity::ZERO, source.policy).ceiling);
+    let mut poll = Poll { votes: Vec::new(), silences: Vec::new(), ceiling: ceilings.fold(None, lower) };
     for source in &scope.sources {
         match Vote::cast(case, slot, source) {
             Ok(vote) => poll.votes.push(vote),
@@ -83,7 +69,7 @@ pub fn apply(case: &Case, slot: &mut Slot, poll: &Poll) {
     let doubted = poll.votes.iter().find_map(|vote| Some((vote, vote.against_fall?)));
     slot.basis = Some(Basis {
         need: (winner.against_rise.is_none() || winner.against_fall.is_none()).then_some(winner.value.request),
-        ceiling: poll.votes.iter().map(|vote| vote.value.ceiling).fold(None, lower),
+        ceiling: poll.ceiling,
         upper_bound: poll.votes.iter().filter_map(|vote| vote.advice.upper_bound[slot.resource]).max(),
         may_fall: doubted.is_none() && poll.silences.is_empty(),
         ..Basis::default()
@@ -112,7 +98,7 @@ pub fn apply(case: &Case, slot: &mut Slot, poll: &Poll) {
 fn without_a_vote(slot: &mut Slot, poll: &Poll) {
     match poll.silences.first() {
         Some(silence) => {
-            slot.basis = Some(Basis::default());
+            slot.basis = Some(Basis { ceiling: poll.ceiling, ..Basis::default() });
             slot.hold(Note { message: format!("{} Git keeps what it has.", silence.message), ..silence.clone() });
         }
         None => {
@@ -127,13 +113,11 @@ impl<'s> Vote<'s> {
     fn cast(case: &Case, slot: &Slot, source: &'s Source<'s, 's>) -> Result<Self, Note> {
         let (vpa, resource) = (source.vpa, slot.resource);
         let silent = |why: &str| Note::new(Code::NoRecommendation, format!("{} {why}.", source.label()));
-        // Between two runs a CronJob has no pods.
-        if has_condition(vpa, "NoPodsMatched") && !case.is_cron_job() {
+        if vpa.is_idle() {
             return Err(silent("matches no running pod"));
         }
-        let advice = vpa.recommendations.iter().find(|advice| advice.container == slot.name());
-        let advice = advice.ok_or_else(|| match slot.container.role {
-            _ if has_condition(vpa, "ConfigUnsupported") => silent("is `ConfigUnsupported`; check its `targetRef`"),
+        let advice = vpa.advice(slot.name()).ok_or_else(|| match slot.container.role {
+            _ if vpa.has("ConfigUnsupported") => silent("is `ConfigUnsupported`; check its `targetRef`"),
             _ if vpa.recommendations.is_empty() => {
                 silent("has no recommendation; `rightsizer doctor` checks the recommender")
             }
@@ -147,17 +131,21 @@ impl<'s> Vote<'s> {
         let upper_bound = advice.upper_bound[resource].filter(|upper| padded_bound && *upper > target);
         let value = Value::of(slot, target, upper_bound, source.policy);
         let checkpoint = source.site.live.checkpoint(&vpa.name, &advice.container);
-        let history = History::of(case, source, advice, checkpoint);
-        let doubt = |needed| doubt(case, source, checkpoint, history, needed);
+        let trust = Trust::of(vpa, advice, checkpoint, case.mode.now);
+        let doubt = |needed| match source.site.cluster.unreadable(Topic::Checkpoints, case.namespace()) {
+            _ if case.mode.preview => None,
+            Some(_) => Some(Doubt::Unreadable),
+            None => trust.doubt(needed),
+        };
         // A minimum above the floor is a person's choice, and stands without any evidence of need.
-        let at_floor = is_floor(case, source, resource, target) && !value.is_minimum();
+        let at_floor = is_floor(case.policy, vpa.recommendations.len(), resource, target) && !value.is_minimum();
         let against_rise = doubt(case.policy.min_history.increase).or(at_floor.then_some(Doubt::AtFloor));
         Ok(Self {
             source,
             advice,
             target,
             value,
-            history,
+            trust,
             against_rise,
             against_fall: doubt(case.policy.min_history.decrease),
         })
@@ -171,13 +159,13 @@ impl<'s> Vote<'s> {
             target: self.target,
             lower_bound: self.advice.lower_bound[resource],
             upper_bound: self.advice.upper_bound[resource],
-            history: self.history.length(),
+            history: self.trust.history(),
             recent_days: soak::recent_days(case, slot),
         });
         slot.request = Some(self.target);
         let among = if votes > 1 { format!(" The largest usable need of {votes} wins.") } else { String::new() };
         let reason =
-            format!("{} recommends {}, {}.{among}", self.source.label(), slot.show(self.target), self.history.words());
+            format!("{} recommends {}, {}.{among}", self.source.label(), slot.show(self.target), self.trust.words());
         slot.trace("target", reason, None);
     }
 
@@ -188,11 +176,12 @@ impl<'s> Vote<'s> {
         } else {
             (case.policy.min_history.decrease, "fall", "policy.minHistory.decrease")
         };
-        let opening = format!("{label} recommends {target} of {resource}");
-        let ready = date(later(case.mode.now, needed.saturating_sub(self.history.length()).max(SignedDuration::ZERO)));
+        let opening = format!("{label} recommends a {resource} request of {target}");
+        let wait = needed.saturating_sub(self.trust.history()).max(SignedDuration::ZERO);
+        let ready = when(later(case.mode.now, wait), case.mode.now);
         match doubt {
             Doubt::Young => {
-                let (history, needed) = (self.history.words(), span(needed));
+                let (history, needed) = (self.trust.words(), span(needed));
                 let message = format!(
                     "{opening}, {history}. A {direction} needs {needed}, so it can be used from {ready}. \
                      `plan --preview` shows provisional values now."
@@ -205,9 +194,7 @@ impl<'s> Vote<'s> {
                     "{opening}, but reports `LowConfidence`. It can be used once that clears, from {ready} at the earliest."
                 ),
             ),
-            Doubt::Stale => {
-                let checkpoint = self.source.site.live.checkpoint(&self.source.vpa.name, &self.advice.container);
-                let last = checkpoint.and_then(|checkpoint| checkpoint.last_sample).unwrap_or(case.mode.now);
+            Doubt::Stale(last) => {
                 let message = format!(
                     "{opening}, but its last sample is from {}, so it is not used. \
                      Check that the workload, the VPA recommender and metrics-server are running.",
@@ -235,67 +222,6 @@ impl<'s> Vote<'s> {
                 );
                 Note::new(Code::Unreadable, message)
             }
-        }
-    }
-}
-
-fn doubt(
-    case: &Case,
-    source: &Source,
-    checkpoint: Option<&Checkpoint>,
-    history: History,
-    needed: SignedDuration,
-) -> Option<Doubt> {
-    let last_sample = checkpoint.and_then(|checkpoint| checkpoint.last_sample);
-    if case.mode.preview {
-        None
-    } else if source.site.cluster.unreadable(Topic::Checkpoints, case.namespace()).is_some() {
-        Some(Doubt::Unreadable)
-    } else if last_sample.is_some_and(|last| case.age_of(last) >= RECENT) {
-        Some(Doubt::Stale)
-    } else if has_condition(source.vpa, "LowConfidence") {
-        Some(Doubt::LowConfidence)
-    } else {
-        (history.length() < needed).then_some(Doubt::Young)
-    }
-}
-
-/// The recommender divides its floor among the containers, and truncates to millicores or bytes.
-fn is_floor(case: &Case, source: &Source, resource: Resource, target: Quantity) -> bool {
-    let containers = i128::try_from(source.vpa.recommendations.len()).unwrap_or(i128::MAX);
-    let share = case.policy.recommender_floor[resource].scale(1, containers);
-    let grain = match resource {
-        Resource::Cpu => Quantity::millis(1),
-        Resource::Memory => Quantity::units(1),
-    };
-    (share.round_down_to(grain)..=share).contains(&target)
-}
-
-impl History {
-    fn of(case: &Case, source: &Source, advice: &Recommendation, checkpoint: Option<&Checkpoint>) -> Self {
-        if let Some(checkpoint) = checkpoint {
-            let samples = checkpoint.last_sample.zip(checkpoint.first_sample);
-            return Self::Samples(samples.map(|(last, first)| last.duration_since(first)).unwrap_or_default());
-        }
-        let is_wide = |resource| Some(advice.upper_bound[resource] > Some(advice.target[resource]?.times(3)));
-        if Resource::ALL.into_iter().filter_map(is_wide).all(|wide| wide) {
-            return Self::WideBounds;
-        }
-        Self::Age(source.vpa.created.map(|created| case.age_of(created)).unwrap_or_default())
-    }
-
-    fn length(self) -> SignedDuration {
-        match self {
-            Self::Samples(length) | Self::Age(length) => length.max(SignedDuration::ZERO),
-            Self::WideBounds => SignedDuration::ZERO,
-        }
-    }
-
-    fn words(self) -> String {
-        match self {
-            Self::Samples(length) => format!("from {} of samples", span(length)),
-            Self::Age(length) => format!("and is {} old", span(length)),
-            Self::WideBounds => "with bounds so wide that its history counts as none".to_owned(),
         }
     }
 }

@@ -65,5 +65,5 @@ pub fn report(slot: &mut Slot) {
     let message = format!(
         "It has no usable recommendation of its own, so it takes the values of environment `{environment}` until it has."
     );
-    slot.report(Note::new(Code::Inherited, message));
+    slot.find(Note::new(Code::Inherited, message));
 }

@@ -7,7 +7,7 @@ use super::case::Case;
 use super::index::Namespace;
 use super::slot::{Note, Slot};
 use super::units::show;
-use crate::model::{Code, Finding, IGNORE_ANNOTATION, OptOut, Recommendation, Resource, Vpa, WorkloadId};
+use crate::model::{Code, Finding, IGNORE_ANNOTATION, Recommendation, Resource, Vpa, Workload, WorkloadId};
 
 /// The VPAs on the workload and on the Rollouts that borrow its template.
 pub fn vpas<'a>(subject: &'a Subject, namespace: &'a Namespace<'a>) -> Vec<&'a Vpa> {
@@ -15,13 +15,9 @@ pub fn vpas<'a>(subject: &'a Subject, namespace: &'a Namespace<'a>) -> Vec<&'a V
     let mut found: Vec<&Vpa> = subject.rollouts.iter().flat_map(|rollout| on(&rollout.id)).collect();
     // The Rollout owns the pods, so a VPA on the workload that it refers to usually sees none.
     let borrowed = !found.is_empty();
-    let is_empty = |vpa: &Vpa| vpa.recommendations.is_empty() || has_condition(vpa, "NoPodsMatched");
+    let is_empty = |vpa: &Vpa| vpa.recommendations.is_empty() || vpa.has("NoPodsMatched");
     found.extend(on(&subject.workload.id).filter(|vpa| !(borrowed && is_empty(vpa))));
     found
-}
-
-pub fn has_condition(vpa: &Vpa, name: &str) -> bool {
-    vpa.conditions.iter().any(|condition| condition == name)
 }
 
 /// Whether the slot goes on to the other steps.
@@ -36,19 +32,20 @@ pub fn admits(case: &Case, slot: &mut Slot, inherits: bool) -> bool {
         slot.leave_alone(note);
     } else {
         slot.reasoning.pinned = true;
+        slot.reasoning.fall_barred_by = Some(note.code);
         slot.trace(note.code.name(), note.message, note.setting);
     }
     false
 }
 
 fn opted_out(case: &Case, container: &str) -> Option<Note> {
-    let owner = case.owners().find(|owner| match &owner.opt_out {
-        OptOut::No => false,
-        OptOut::Workload => true,
-        OptOut::Containers(names) => names.iter().any(|name| name == container),
-    })?;
+    let opts_out = |owner: &&Workload| owner.opt_out.covers(container);
+    let (owner, place) = match case.owners().find(opts_out) {
+        Some(declared) => (declared, ""),
+        None => (case.live_owners().find(opts_out)?, "the live "),
+    };
     let WorkloadId { kind, name, .. } = &owner.id;
-    let message = format!("The annotation `{IGNORE_ANNOTATION}` on {kind} `{name}` opts this container out.");
+    let message = format!("The annotation `{IGNORE_ANNOTATION}` on {place}{kind} `{name}` opts this container out.");
     Some(Note::new(Code::Ignored, message).setting(IGNORE_ANNOTATION))
 }
 
@@ -61,7 +58,7 @@ fn unsupported(case: &Case, container: &str) -> Option<Note> {
     } else {
         return None;
     };
-    let advice = case.vpas().flat_map(|(_, vpa)| &vpa.recommendations).find(|advice| advice.container == container);
+    let advice = case.vpas().find_map(|(_, vpa)| vpa.advice(container));
     let message = format!("{reason}, so size it by hand.{}", advice.map(recommended).unwrap_or_default());
     Some(Note::new(Code::Unsupported, message))
 }
@@ -69,9 +66,6 @@ fn unsupported(case: &Case, container: &str) -> Option<Note> {
 /// A finding for each container that VPA sees and git does not have.
 pub fn strangers(case: &Case) -> Vec<Finding> {
     let workload = &case.subject.workload;
-    if workload.workload_ref.is_some() || case.owners().any(|owner| owner.opt_out == OptOut::Workload) {
-        return Vec::new();
-    }
     let advised = case.vpas().flat_map(|(_, vpa)| &vpa.recommendations);
     let lacking = advised.filter(|advice| workload.pod.container(&advice.container).is_none());
     let by_name: BTreeMap<&str, &Recommendation> = lacking.map(|advice| (advice.container.as_str(), advice)).collect();
@@ -88,7 +82,7 @@ pub fn strangers(case: &Case) -> Vec<Finding> {
 
 /// A sentence to append, or nothing.
 fn recommended(advice: &Recommendation) -> String {
-    let each = |resource| Some(format!("{} of {resource}", show(advice.target[resource]?, resource)));
+    let each = |resource| Some(format!("{resource} {}", show(advice.target[resource]?, resource)));
     let parts: Vec<String> = Resource::ALL.into_iter().filter_map(each).collect();
     if parts.is_empty() { String::new() } else { format!(" VPA recommends {}.", parts.join(" and ")) }
 }

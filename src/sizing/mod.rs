@@ -1,7 +1,7 @@
 //! Recommendation + current values + the past + policy → decision. Pure: the time is an argument.
 //!
 //! `draft` takes one pod through the steps, which have a file each: `matching`, `scope`, `evidence`, `value`,
-//! `guards`, `noise`, `limits` and `fit`. `docs/sizing.md` describes them.
+//! `guards`, `noise`, `limits` and `fit`; `settle` repeats that until the pod is at rest. `docs/sizing.md` describes them.
 
 mod callouts;
 mod case;
@@ -16,12 +16,15 @@ mod limits;
 mod matching;
 mod noise;
 mod scope;
+mod settle;
 mod slot;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod units;
 mod value;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -36,6 +39,7 @@ use crate::model::{Cluster, Decision, Inventory, Past, Resource, Workload};
 pub use callouts::look_back;
 pub use fit::{Bounds, Pair, Rules};
 pub use gaps::data_gaps;
+pub use trust::{Trust, is_floor};
 
 /// One workload of one app, with all that git and the config say about it.
 #[derive(Clone, Debug, Default)]
@@ -76,22 +80,38 @@ pub fn decide(subjects: &[Subject], clusters: &[Cluster], mode: Mode) -> Vec<Dec
     let index = Index::new(subjects, clusters);
     let cases: Vec<Case> = subjects.par_iter().map(|subject| Case::new(subject, &index, mode)).collect();
     let mut decisions: Vec<Option<Decision>> = vec![None; subjects.len()];
-    let size = |decisions: &[Option<Decision>], at: usize, overruns: &Overruns| {
-        let parent = subjects[at].inherits.and_then(|parent| decisions.get(parent)?.as_ref());
-        (at, draft::decide(&cases[at], parent, overruns))
-    };
     for generation in inherit::generations(subjects) {
-        let wanted: Vec<_> = generation.par_iter().map(|&at| size(&decisions, at, &Overruns::default())).collect();
-        for (at, decision) in wanted {
-            decisions[at] = Some(decision);
-        }
-        // Holding one container's rise can release another of its pod, so ask until nothing more is held.
-        let mut held = quota::Held::new();
-        while let Some(newly) = quota::hold_more(&cases, &decisions, &generation, &mut held) {
-            for (at, overruns) in held.iter().filter(|(at, _)| newly.contains(at)) {
-                decisions[*at] = Some(size(&decisions, *at, overruns).1);
-            }
-        }
+        let held = within_quotas(&cases, &mut decisions, &generation, |at, parent, overruns| {
+            Some(settle::decide(&cases[at], parent, overruns))
+        });
+        // What a quota held may fit once the rest of its pod has changed, and the next run would find that.
+        let so_far: BTreeMap<usize, _> = held.iter().map(|&at| (at, decisions[at].clone())).collect();
+        within_quotas(&cases, &mut decisions, &held, |at, parent, overruns| {
+            Some(settle::resume(&cases[at], parent, overruns, so_far.get(&at)?.clone()?))
+        });
     }
-    decisions.into_iter().flatten().collect()
+    decisions.into_iter().flatten().map(settle::without_repeats).collect()
+}
+
+/// Sizes the `open` subjects, and again those whose rises overrun a quota. Returns the latter.
+fn within_quotas(
+    cases: &[Case],
+    decisions: &mut [Option<Decision>],
+    open: &[usize],
+    size: impl Fn(usize, Option<&Decision>, &Overruns) -> Option<Decision> + Sync,
+) -> Vec<usize> {
+    let mut held = quota::Held::new();
+    let mut due = open.to_vec();
+    // Holding one container's rise can release another of its pod, so ask until nothing more is held.
+    while !due.is_empty() {
+        let decide = |&at: &usize| {
+            let parent = cases[at].subject.inherits.and_then(|parent| decisions.get(parent)?.as_ref());
+            (at, size(at, parent, held.get(&at).unwrap_or(&Overruns::default())))
+        };
+        for (at, decision) in due.par_iter().map(decide).collect::<Vec<_>>() {
+            decisions[at] = decision;
+        }
+        due = quota::hold_more(cases, decisions, open, &mut held);
+    }
+    held.into_keys().collect()
 }

@@ -40,21 +40,15 @@ pub fn of<'c, 'a>(case: &'c Case<'a>, slot: &mut Slot) -> Option<Scope<'c, 'a>> 
     Some(Scope { exclusions: exclusions.collect(), sources })
 }
 
-/// Policies are not merged: the first with the container's name is used whole, or else the last `*`.
-fn policy_for<'a>(policies: &'a [ContainerPolicy], container: &str) -> Option<&'a ContainerPolicy> {
-    let named = policies.iter().find(|policy| policy.container == container);
-    named.or_else(|| policies.iter().rfind(|policy| policy.container == "*"))
-}
-
 impl<'c, 'a> Source<'c, 'a> {
     fn new(case: &Case<'a>, site: &'c Site<'a>, vpa: &'a Vpa, container: &str) -> Self {
         let in_git =
             case.declared.target(&vpa.target).and_then(|target| target.vpas.iter().find(|v| v.name == vpa.name));
         let written = [
-            in_git.and_then(|declared| policy_for(&declared.policies, container)),
-            policy_for(&vpa.applied_policies, container),
+            in_git.and_then(|declared| ContainerPolicy::select(&declared.policies, container)),
+            ContainerPolicy::select(&vpa.applied_policies, container),
         ];
-        Self { site, vpa, policy: policy_for(&vpa.policies, container), written }
+        Self { site, vpa, policy: ContainerPolicy::select(&vpa.policies, container), written }
     }
 
     /// Such as ``VPA `web` in cluster `eu` ``.

@@ -121,9 +121,12 @@ impl<'a> Slot<'a> {
 
     /// The start of a message about a rule that leaves the request at `value`.
     pub fn ends_at(&self, value: Option<Quantity>, wanted: impl Into<Option<Quantity>>) -> String {
+        let wanted = wanted.into();
         let verb = match value {
             None => "stays",
             _ if value == self.current => "stays at",
+            // A later rule may still hold it, so this promises no move.
+            _ if value.cmp(&self.current) == wanted.cmp(&value) => "can go only to",
             _ => "goes to",
         };
         format!("The {} request {verb} {} instead of {}", self.resource, self.show(value), self.show(wanted))
@@ -140,9 +143,14 @@ impl<'a> Slot<'a> {
     }
 
     pub fn report(&mut self, note: Note) {
-        let finding = Finding::new(note.code, note.message.clone()).severity(note.severity);
+        self.trace(note.code.name(), note.message.clone(), note.setting.clone());
+        self.find(note);
+    }
+
+    /// A finding of what the trace already says.
+    pub fn find(&mut self, note: Note) {
+        let finding = Finding::new(note.code, note.message).severity(note.severity);
         self.findings.push(finding.container(self.name()).resource(self.resource));
-        self.trace(note.code.name(), note.message, note.setting);
     }
 
     /// Moves the request because of a rule, which holds it if that is where git has it.
@@ -168,6 +176,7 @@ impl<'a> Slot<'a> {
     /// Takes it out of sizing altogether.
     pub fn leave_alone(&mut self, note: Note) {
         self.reasoning.pinned = true;
+        self.reasoning.fall_barred_by = Some(note.code);
         self.freeze(note);
     }
 }

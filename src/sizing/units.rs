@@ -49,6 +49,12 @@ pub fn date(time: Timestamp) -> Date {
     Offset::UTC.to_datetime(time).date()
 }
 
+/// The date, with the time too if that is later today.
+pub fn when(time: Timestamp, now: Timestamp) -> String {
+    let is_later_today = time > now && date(time) == date(now);
+    time.strftime(if is_later_today { "%Y-%m-%d %H:%M UTC" } else { "%Y-%m-%d" }).to_string()
+}
+
 /// In its largest whole unit, rounded down.
 pub fn span(length: SignedDuration) -> String {
     let (count, unit) = match length.as_mins().max(0) {

@@ -48,6 +48,15 @@ fn stays(slot: &Slot) -> String {
     format!("The {} limit stays at {old} instead of {new}{after_kill}", slot.resource)
 }
 
+/// For want of room for the request. The limit takes none of that, so it still answers an OOM kill.
+fn hold_request(slot: &mut Slot, note: Note) {
+    match slot.limit.killed {
+        Some(_) if slot.direction().is_gt() => slot.hold(note),
+        Some(_) => {}
+        None => slot.freeze(note),
+    }
+}
+
 fn hold_if_unreadable(case: &Case, slot: &mut Slot) {
     let needs_a_node = slot.direction().is_gt() && case.policy.max_pod[slot.resource].is_none();
     let protected = [
@@ -66,10 +75,12 @@ fn hold_if_unreadable(case: &Case, slot: &mut Slot) {
         ),
     ];
     let mut applying = protected.into_iter().filter(|(_, applies, ..)| *applies && slot.changes());
-    if let Some((gap, what, setting)) =
+    let Some((gap, what, setting)) =
         applying.find_map(|(topic, _, what, key)| Some((case.unreadable(topic)?, what, key)))
-    {
-        let note = Note::new(Code::Unreadable, format!("{}: {what}, could not be read: {}", stays(slot), gap.reason));
-        slot.freeze(Note { setting: setting.map(str::to_owned), ..note });
-    }
+    else {
+        return;
+    };
+    let note = Note::new(Code::Unreadable, format!("{}: {what}, could not be read: {}", stays(slot), gap.reason));
+    let note = Note { setting: setting.map(str::to_owned), ..note };
+    if gap.topic == Topic::Nodes { hold_request(slot, note) } else { slot.freeze(note) }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::admission::{Pair, Qos, Rules};
 use super::placement::satisfies;
-use super::stays;
+use super::{hold_request, stays};
 use crate::model::{Code, Decision, Field, PerResource, PodTemplate, Quantity, Quota, Resource, Side, Sizes};
 use crate::sizing::case::{Case, Pods, Site};
 use crate::sizing::slot::{Note, Slot};
@@ -18,8 +18,17 @@ pub type Held = BTreeMap<usize, Overruns>;
 #[derive(Clone)]
 pub struct Overrun {
     cause: String,
+    holds: Holds,
+}
+
+/// Each takes in those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Holds {
     /// The answers to OOM kills fit by themselves.
-    spares_urgent: bool,
+    Ordinary,
+    /// The limits that answer OOM kills still rise.
+    Requests,
+    Everything,
 }
 
 /// One quota in one cluster, and the subjects that draw on it.
@@ -43,33 +52,32 @@ struct Draw {
 
 impl Overrun {
     pub fn hold(&self, case: &Case, slot: &mut Slot) {
-        if !(self.spares_urgent && slot.resource == Resource::Memory && case.last_kill(slot.name()).is_some()) {
-            slot.freeze(Note::new(Code::Quota, format!("{}: {}", stays(slot), self.cause)).setting("ResourceQuota"));
+        let note = Note::new(Code::Quota, format!("{}: {}", stays(slot), self.cause)).setting("ResourceQuota");
+        match self.holds {
+            Holds::Ordinary if slot.resource == Resource::Memory && case.last_kill(slot.name()).is_some() => {}
+            Holds::Ordinary | Holds::Requests => hold_request(slot, note),
+            Holds::Everything => slot.freeze(note),
         }
     }
 }
 
-/// Adds to `held` the subjects among `open` whose rises overrun a quota, and returns them unless there are none.
-pub fn hold_more(
-    cases: &[Case],
-    decisions: &[Option<Decision>],
-    open: &[usize],
-    held: &mut Held,
-) -> Option<BTreeSet<usize>> {
+/// Adds to `held` the subjects among `open` whose rises overrun a quota, and returns them.
+pub fn hold_more(cases: &[Case], decisions: &[Option<Decision>], open: &[usize], held: &mut Held) -> Vec<usize> {
     let mut newly = BTreeSet::new();
     for account in accounts(cases, decisions) {
         for field in Field::ALL {
             let Some((overrun, risers)) = account.overrun(cases, decisions, field) else { continue };
             for at in risers.into_iter().filter(|at| open.binary_search(at).is_ok()) {
                 let known = &mut held.entry(at).or_default()[field.resource];
-                if known.as_ref().is_none_or(|known| known.spares_urgent && !overrun.spares_urgent) {
+                // One hold at a time, since a request that is held takes its limit's rise with it.
+                if known.as_ref().is_none_or(|known| known.holds < overrun.holds) && newly.insert((at, field.resource))
+                {
                     *known = Some(overrun.clone());
-                    newly.insert(at);
                 }
             }
         }
     }
-    (!newly.is_empty()).then_some(newly)
+    BTreeSet::from_iter(newly.into_iter().map(|(at, _)| at)).into_iter().collect()
 }
 
 fn accounts<'c>(cases: &'c [Case<'c>], decisions: &[Option<Decision>]) -> Vec<Account<'c>> {
@@ -103,11 +111,9 @@ impl Account<'_> {
 
         let counted = self.quota.used.and_then(|used| used[field]);
         let used = counted.unwrap_or_else(|| self.declared_use(first, &draws, &rules, field));
-        // The quota's own count does not include a rise that is in git but not deployed.
+        // The quota's own count is of what runs, which may be more or less than git has.
         let demand = |size: fn(&Draw) -> Quantity| -> Quantity {
-            let running = |draw: &Draw| {
-                draw.live.filter(|_| counted.is_some()).map_or(draw.current, |live| live.min(draw.current))
-            };
+            let running = |draw: &Draw| draw.live.filter(|_| counted.is_some()).unwrap_or(draw.current);
             draws.iter().map(|draw| draw.cost(running(draw), size(draw))).sum()
         };
         let (wanted, left) = (demand(|draw| draw.new), hard - used);
@@ -127,8 +133,12 @@ impl Account<'_> {
             show(left),
             show(hard)
         );
-        let overrun = Overrun { cause, spares_urgent: traceable && demand(|draw| draw.urgent) <= left };
-        Some((overrun, risers.iter().map(|draw| draw.at).collect()))
+        let holds = match field.side {
+            _ if traceable && demand(|draw| draw.urgent) <= left => Holds::Ordinary,
+            Side::Requests => Holds::Requests,
+            Side::Limits => Holds::Everything,
+        };
+        Some((Overrun { cause, holds }, risers.iter().map(|draw| draw.at).collect()))
     }
 
     fn draw(&self, case: &Case, decision: &Decision, at: usize, rules: &Rules, field: Field) -> Option<Draw> {

@@ -3,9 +3,8 @@
 //! Templates are compared, never pods: a VPA that mutates changes pods only.
 
 use super::{Move, Verdict};
-use crate::model::{Code, Field, Quantity, Resource, Side, Sizes};
+use crate::model::{Code, Field, Quantity, Side};
 use crate::sizing::case::{Case, Site};
-use crate::sizing::draft::{self, Slots};
 use crate::sizing::slot::Note;
 use crate::sizing::units::show;
 
@@ -19,7 +18,7 @@ struct Excess<'c> {
 
 pub(super) fn raised_on_the_cluster(change: &Move) -> Option<Verdict> {
     let Move { case, slot, .. } = change;
-    if change.hindsight.covers_drift || !(change.falls() || change.from.is_none()) {
+    if !change.falls() && change.from.is_some() {
         return None;
     }
     // Git's first value for a request is a fall for the pods, if they run with more.
@@ -27,7 +26,7 @@ pub(super) fn raised_on_the_cluster(change: &Move) -> Option<Verdict> {
         (excess.container, excess.field) == (slot.name(), Field::request(slot.resource)) && excess.live > change.to
     };
     let Excess { site, container, field, live, git } =
-        excesses(case, |_, current| current).find(|excess| change.falls() || undoes(excess))?;
+        excesses(case).find(|excess| change.falls() || undoes(excess))?;
     let cause = format!(
         "the live workload{} has `{field}` {} for container `{container}`, and git has {}. \
          If that is a raise made by hand, put it in git; if git has just changed, let it deploy.",
@@ -38,26 +37,12 @@ pub(super) fn raised_on_the_cluster(change: &Move) -> Option<Verdict> {
     change.hold(Note::new(Code::LiveDrift, cause))
 }
 
-/// Whether the live templates ask for more than git does now, but not for more than this draft's rises.
-pub fn ends_with(case: &Case, slots: &Slots) -> bool {
-    let raised = |at, mut sizes: Sizes| {
-        let new = draft::sizes(slots, at);
-        for resource in Resource::ALL {
-            sizes.requests[resource] = sizes.effective_request(resource).max(new.effective_request(resource));
-            sizes.limits[resource] = sizes.limits[resource].zip(new.limits[resource]).map(|(old, new)| old.max(new));
-        }
-        sizes
-    };
-    excesses(case, |_, current| current).next().is_some() && excesses(case, raised).next().is_none()
-}
-
-/// `git` gives the sizes to compare with, from a container's position and its current sizes.
-fn excesses<'c>(case: &'c Case<'c>, git: impl Fn(usize, Sizes) -> Sizes + Copy) -> impl Iterator<Item = Excess<'c>> {
+fn excesses<'c>(case: &'c Case<'c>) -> impl Iterator<Item = Excess<'c>> {
     let workload = &case.subject.workload;
     let templates = case.sites.iter().filter_map(|site| Some((site, &site.live.workload(&workload.id)?.pod)));
     templates.flat_map(move |(site, template)| {
-        let pairs = workload.pod.containers.iter().enumerate().filter_map(move |(at, container)| {
-            Some((container.name.as_str(), template.container(&container.name)?.sizes, git(at, container.sizes)))
+        let pairs = workload.pod.containers.iter().filter_map(move |container| {
+            Some((container.name.as_str(), template.container(&container.name)?.sizes, container.sizes))
         });
         pairs.flat_map(move |(container, live, git)| {
             Field::ALL.into_iter().filter_map(move |field| {

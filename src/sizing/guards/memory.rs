@@ -2,7 +2,7 @@
 
 use super::{Move, Verdict};
 use crate::model::{Code, Heap, Resource};
-use crate::sizing::case::RECENT;
+use crate::sizing::case::{Case, Kill, RECENT};
 use crate::sizing::slot::{Note, Slot};
 use crate::sizing::units::{date, later};
 use crate::sizing::value::rounded;
@@ -24,7 +24,7 @@ pub(super) fn short_lived(change: &Move) -> Option<Verdict> {
 
 pub(super) fn fixed_heap(change: &Move) -> Option<Verdict> {
     let slot = change.slot;
-    let fixed = slot.container.heaps.iter().filter_map(|heap| match *heap {
+    let fixed = change.case.heaps(slot.container).filter_map(|heap| match heap {
         Heap::Fixed { setting, size } => Some((size, setting)),
         Heap::ShareOfLimit { .. } => None,
     });
@@ -37,8 +37,11 @@ pub(super) fn fixed_heap(change: &Move) -> Option<Verdict> {
 }
 
 pub(super) fn share_of_limit(change: &Move) -> Option<Verdict> {
-    let setting = heap_follows_limit(change.slot)?;
-    if !change.falls() && change.case.last_kill(change.slot.name()).is_some() {
+    let Move { case, slot, .. } = change;
+    let setting = heap_follows_limit(case, slot)?;
+    // A kill at a lower limit has been answered. Were it to back more, each rise would call for the next.
+    let is_unanswered = |kill: Kill| kill.limit.is_none() || kill.limit >= slot.current_limit();
+    if !change.falls() && case.kills(slot.name()).any(is_unanswered) {
         return None;
     }
     let cause = format!(
@@ -49,12 +52,12 @@ pub(super) fn share_of_limit(change: &Move) -> Option<Verdict> {
 }
 
 /// The setting that makes the heap a share of the memory limit.
-pub fn heap_follows_limit(slot: &Slot) -> Option<&'static str> {
+pub fn heap_follows_limit(case: &Case, slot: &Slot) -> Option<&'static str> {
     if slot.resource != Resource::Memory {
         return None;
     }
-    slot.container.heaps.iter().find_map(|heap| match heap {
-        Heap::ShareOfLimit { setting } => Some(*setting),
+    case.heaps(slot.container).find_map(|heap| match heap {
+        Heap::ShareOfLimit { setting } => Some(setting),
         Heap::Fixed { .. } => None,
     })
 }

@@ -4,16 +4,15 @@
 
 mod bounds;
 mod cooldown;
-pub mod drift;
+mod drift;
 mod hpa;
 mod memory;
 pub mod soak;
 mod unseen;
 
 use super::case::Case;
-use super::draft::Hindsight;
 use super::slot::{Note, Slot};
-use crate::model::{Quantity, Resource};
+use crate::model::{Code, Quantity, Resource};
 
 pub use memory::heap_follows_limit;
 
@@ -32,11 +31,19 @@ const GUARDS: &[fn(&Move) -> Option<Verdict>] = &[
     memory::share_of_limit,
 ];
 
+/// Those that hold a fall of any size, and need no recommendation for it.
+const BARS: &[fn(&Move) -> Option<Verdict>] = &[
+    hpa::scaled_by_utilization,
+    drift::raised_on_the_cluster,
+    memory::recent_oom_kill,
+    memory::short_lived,
+    memory::share_of_limit,
+];
+
 /// A change that a guard may object to.
 struct Move<'m> {
     case: &'m Case<'m>,
     slot: &'m Slot<'m>,
-    hindsight: Hindsight<'m>,
     from: Option<Quantity>,
     to: Quantity,
 }
@@ -76,24 +83,29 @@ impl Move<'_> {
     }
 }
 
-pub fn apply(case: &Case, slot: &mut Slot, hindsight: Hindsight) {
+pub fn apply(case: &Case, slot: &mut Slot) {
     // What may not even rise must not be moved by a shared key or by its own limit either.
-    slot.reasoning.pinned = objects(&Move { case, slot, hindsight, from: Some(Quantity::ZERO), to: Quantity::MAX });
+    slot.reasoning.pinned = objects(&Move { case, slot, from: Some(Quantity::ZERO), to: Quantity::MAX });
     for guard in GUARDS {
         let Some(to) = slot.request.filter(|_| slot.moves()) else { return };
-        if let Some(Verdict { value, note }) = guard(&Move { case, slot, hindsight, from: slot.current, to }) {
+        if let Some(Verdict { value, note }) = guard(&Move { case, slot, from: slot.current, to }) {
             slot.set(value, note);
         }
     }
 }
 
+pub fn bar_to_any_fall(case: &Case, slot: &Slot) -> Option<Code> {
+    let fall = Move { case, slot, from: Some(Quantity::MAX), to: Quantity::ZERO };
+    BARS.iter().find_map(|guard| Some(guard(&fall)?.note.code))
+}
+
 /// Whether the limit may be brought down to the request. That is as dangerous as a cut of the request itself.
-pub fn limit_may_fall(case: &Case, slot: &Slot, hindsight: Hindsight) -> bool {
+pub fn limit_may_fall(case: &Case, slot: &Slot) -> bool {
     let Some(to) = slot.request else { return false };
     let from = Some(slot.current_limit().unwrap_or(Quantity::MAX));
     slot.basis.is_some_and(|basis| basis.may_fall)
         && soak::opens(case, slot).is_none()
-        && !objects(&Move { case, slot, hindsight, from, to })
+        && !objects(&Move { case, slot, from, to })
 }
 
 fn objects(change: &Move) -> bool {

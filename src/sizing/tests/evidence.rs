@@ -33,7 +33,7 @@ fn an_injected_container_is_reported_and_an_init_container_is_sized() {
     scene("1/1Gi", "2/2Gi")
         .vpa(|vpa| vpa.recommendations.push(advice("proxy", "80m/200Mi")))
         .gives("2/2Gi", "not-in-git")
-        .says("80m of cpu");
+        .says("cpu 80m");
     let init =
         scene("1/1Gi", "2/2Gi").container("main", "1/1Gi", "1/1Gi").workload(|w| w.pod.containers[0].role = Role::Init);
     init.gives("2/2Gi, 1/1Gi", "");
@@ -60,7 +60,7 @@ fn a_rollout_lends_its_vpa_its_scaler_and_its_replicas() {
 fn opted_out_unsupported_and_withheld_values_stay_even_after_an_oom_kill() {
     let killed = || scene("1/1Gi -/1Gi", "2/2Gi").killed(1, "1Gi");
     assert!(killed().workload(|w| w.opt_out = OptOut::Workload).gives("1/1Gi -/1Gi", "ignored").reasoning.cpu.pinned);
-    killed().workload(|w| w.pod.has_pod_resources = true).gives("1/1Gi -/1Gi", "unsupported").says("2Gi of memory");
+    killed().workload(|w| w.pod.has_pod_resources = true).gives("1/1Gi -/1Gi", "unsupported").says("memory 2Gi");
     scene("1/1Gi", "2/2Gi").kind("Job").gives("1/1Gi", "unsupported");
     killed().subject(|s| s.withheld = vec![("app".into(), Resource::Memory)]).gives("2/1Gi -/1Gi", "");
     killed().vpa(|vpa| vpa.policies = wildcard(|p| p.off = true)).gives("1/1Gi -/1Gi", "not-controlled");
@@ -169,4 +169,16 @@ fn noise_needs_both_thresholds_and_spares_a_missing_request() {
     scene("-/-", "5m/1Mi").gives("5m/1Mi", "qos-change");
     scene("0/1Gi", "15m/1Gi").gives("0/1Gi", "small-change");
     scene("1/- -/1Gi", "1/1000Mi").gives("1/- -/1Gi", "small-change");
+}
+
+#[test]
+fn an_annotation_on_the_cluster_opts_out_too() {
+    let annotated = scene("1/1Gi", "2/2Gi").running("1/1Gi").live(|live| live.workloads[0].opt_out = OptOut::Workload);
+    annotated.gives("1/1Gi", "ignored").says("the live Deployment");
+}
+
+#[test]
+fn a_wait_that_ends_today_gives_the_hour() {
+    let created = ago(1) + SignedDuration::from_hours(3);
+    scene("1/1Gi", "2/1Gi").vpa(|vpa| vpa.created = Some(created)).gives("1/1Gi", "young").says("2030-03-20 15:00 UTC");
 }

@@ -145,3 +145,14 @@ fn rises_that_overrun_a_quota_together_are_all_held() {
         .live(|live| live.quotas.push(quota("-/3500Mi", Some("-/2Gi"))))
         .gives("1/2Gi, 1/1Gi", "quota");
 }
+
+#[test]
+fn a_kill_raises_the_limit_where_only_the_request_overruns_a_quota() {
+    let killed = |hard| {
+        let scene = scene("1/256Mi -/1Gi", "1/2Gi").killed(0, "1Gi");
+        scene.live(|live| live.quotas.push(quota(hard, Some("-/256Mi -/1Gi"))))
+    };
+    killed("-/300Mi").gives("1/256Mi -/1280Mi", "oom quota");
+    killed("-/300Mi -/1300Mi").gives("1/256Mi -/1280Mi", "oom quota");
+    killed("-/300Mi -/1100Mi").gives("1/256Mi -/1Gi", "quota");
+}

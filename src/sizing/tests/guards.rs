@@ -95,14 +95,31 @@ fn a_fixed_heap_is_a_floor_and_never_a_reason_to_rise() {
     heap(scene("1/4Gi", "1/700Mi"), fixed).gives("1/2560Mi", "heap");
     heap(scene("1/1Gi", "1/700Mi"), fixed).gives("1/1Gi", "heap");
     heap(scene("1/4Gi", "1/3Gi"), fixed).gives("1/3Gi", "");
-    heap(scene("1/2600Mi", "1/700Mi"), fixed).gives("1/2600Mi", "heap small-change");
+    heap(scene("1/2600Mi", "1/700Mi"), fixed).gives("1/2600Mi", "heap small-change").says("can go only to 2560Mi");
 }
 
 #[test]
 fn a_heap_that_follows_the_limit_rises_only_after_a_kill() {
     let java = heap(scene("1/1Gi -/1Gi", "2/1500Mi"), Heap::ShareOfLimit { setting: "-XX:MaxRAMPercentage" });
     assert!(java.gives("2/1Gi -/1Gi", "heap").reasoning.memory.pinned);
+    java.clone().killed(1, "800Mi").gives("2/1Gi -/1Gi", "heap");
     java.killed(1, "1Gi").gives("2/1500Mi -/1500Mi", "oom");
+}
+
+#[test]
+fn a_heap_that_only_the_cluster_shows_counts() {
+    let fixed = |size| Heap::Fixed { setting: "-Xmx", size: q(size) };
+    let live = scene("1/4Gi", "1/700Mi")
+        .running("1/4Gi")
+        .live(|it| it.workloads[0].pod.containers[0].heaps.push(fixed("2Gi")));
+    live.gives("1/2560Mi", "heap");
+    heap(live, fixed("1Gi")).gives("1/1280Mi", "heap");
+}
+
+#[test]
+fn a_kill_raises_the_limit_although_the_nodes_are_unreadable() {
+    let killed = scene("1/256Mi -/1Gi", "1/2Gi").killed(0, "1Gi");
+    killed.unreadable(Topic::Nodes).gives("1/256Mi -/1280Mi", "oom unreadable");
 }
 
 #[test]
@@ -138,4 +155,16 @@ fn a_cut_that_undoes_a_persons_raise_names_the_commit() {
     raised("500m", "1", false).gives("250m/512Mi", "undoes-raise").says("commit 0123456789ab");
     raised("500m", "1", true).gives("250m/512Mi", "");
     raised("100m", "200m", false).gives("250m/512Mi", "");
+}
+
+#[test]
+fn what_bars_a_fall_is_known_without_a_recommendation() {
+    let bars = |scene: Scene| {
+        let reasoning = scene.live(|live| live.vpas.clear()).gives("1/1Gi", "").reasoning;
+        (reasoning.cpu.fall_barred_by, reasoning.memory.fall_barred_by)
+    };
+    assert_eq!(bars(cut()), (None, None));
+    assert_eq!(bars(cut().scaled(Resource::Cpu, None).killed(1, "-")), (Some(Code::Hpa), Some(Code::Oom)));
+    assert_eq!(bars(cut().running("1/2Gi")), (Some(Code::LiveDrift), Some(Code::LiveDrift)));
+    assert_eq!(bars(cut().workload(|w| w.opt_out = OptOut::Workload)), (Some(Code::Ignored), Some(Code::Ignored)));
 }

@@ -106,3 +106,14 @@ fn remove_takes_the_limit_of_what_is_sized_and_keeps_its_request() {
     remove("-/1Gi 1/2Gi").gives("1/1Gi -/2Gi", "");
     remove("2/1Gi 4/2Gi").scaled(Resource::Cpu, None).gives("2/1Gi 4/2Gi", "hpa");
 }
+
+#[test]
+fn a_kill_takes_no_request_past_its_maximum() {
+    let killed = |current, target, max| {
+        scene(current, target).killed(0, "1Gi").policy(|p| p.resources.memory.max = Some(q(max)))
+    };
+    killed("1/1Gi 1/1Gi", "1/1Gi", "1100Mi").gives("1/1100Mi 1/1100Mi", "oom capped guaranteed");
+    let full = killed("1/1Gi 1/1Gi", "1/-", "1Gi").gives("1/1Gi 1/1Gi", "capped no-recommendation").says("OOM kill");
+    assert!(full.findings.iter().any(|finding| finding.severity == Severity::Warning));
+    killed("1/- -/1Gi", "1/1Gi", "1Gi").gives("1/1Gi -/1280Mi", "oom");
+}

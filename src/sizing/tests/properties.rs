@@ -10,6 +10,8 @@ use crate::config::LimitPolicy;
 use crate::sizing::units::unit;
 
 const SCENES: u64 = 3000;
+/// Rare scenes in which one change frees another: by a new QoS class, a node, a pod's bounds or a quota.
+const RESTLESS: [u64; 9] = [25926, 53993, 85316, 86760, 91549, 96167, 99126, 106_742, 114_362];
 
 struct Trial {
     seed: u64,
@@ -22,7 +24,7 @@ fn trials(amount: fn(&mut Rng, Resource) -> Quantity) -> Vec<Trial> {
         let scene = Generator { rng: Rng::with_seed(seed), amount }.scene();
         Trial { seed, decision: scene.decide().remove(0), scene }
     };
-    (0..SCENES).into_par_iter().map(trial).collect()
+    (0..SCENES).into_par_iter().chain(RESTLESS).map(trial).collect()
 }
 
 static ORDINARY: LazyLock<Vec<Trial>> = LazyLock::new(|| trials(generate::ordinary));
@@ -75,6 +77,15 @@ fn auto_adds_no_limit_and_lowers_none_outside_a_guaranteed_pod() {
         let kept =
             new.limits[r].is_some() == current.limits[r].is_some() && (new.limits[r] >= current.limits[r] || together);
         kept || scene.subjects[0].policy.resources[r].limit != LimitPolicy::Auto
+    });
+}
+
+#[test]
+fn no_request_rises_past_the_policys_maximum_unless_a_limit_range_demands_it() {
+    check(|scene, ContainerDecision { current, new, .. }, r| {
+        let max = scene.subjects[0].policy.resources[r].max.filter(|max| *max > Quantity::ZERO);
+        let most = max.max(current.effective_request(r));
+        max.is_none() || new.effective_request(r) <= most || !scene.git.limit_ranges.is_empty()
     });
 }
 

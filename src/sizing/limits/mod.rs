@@ -1,0 +1,162 @@
+//! Step 7: how a limit follows its request.
+//!
+//! Step 8 may still move the request, so this step chooses a rule and the limit is worked out from it when asked.
+
+mod class;
+mod kill;
+mod rule;
+
+use jiff::Timestamp;
+
+use self::class::{is_guaranteed, stay_guaranteed};
+use self::kill::kill_at_limit;
+use super::case::Case;
+use super::draft::Hindsight;
+use super::scope::Scope;
+use super::slot::{Note, Slot};
+use super::units::{at_least, at_most, date};
+use super::{guards, noise};
+use crate::config::LimitPolicy;
+use crate::model::{Code, Resource, Severity};
+
+pub use class::{class_change, loses_class};
+pub use kill::{answer_oom_kill, raise_for_limit};
+pub use rule::{Limit, Rule};
+
+pub fn apply(case: &Case, slot: &mut Slot, scope: &Scope, hindsight: Hindsight) {
+    if slot.basis.is_none() {
+        return;
+    }
+    let old = slot.current_limit();
+    let killed = kill_at_limit(case, slot);
+    let requests_only = scope.sources.iter().find(|source| source.requests_only());
+    let mutating = scope.sources.iter().find_map(|source| Some((source, source.mutates()?)));
+    let guaranteed = slot.policy.limit == LimitPolicy::Auto && !hindsight.loses_class && is_guaranteed(case);
+
+    if let Some((source, mode)) = mutating.filter(|_| slot.moves() || killed.is_some()) {
+        let message = format!(
+            "{} has update mode `{mode}`, so it rewrites each new pod after git does, and scales limits by git's \
+             ratio. Set `updateMode: \"Off\"` to let git alone decide.",
+            source.label()
+        );
+        slot.limit.if_changed.push(Note::new(Code::VpaOverrides, message).setting("VPA updatePolicy.updateMode"));
+    }
+    if let Some(source) = requests_only {
+        if let Some(drift) =
+            source.requests_only_drift().filter(|_| old.is_some() && (slot.moves() || killed.is_some()))
+        {
+            slot.report(drift);
+        }
+        let owner = format!("{} has `controlledValues: RequestsOnly`", source.label());
+        return keep(case, slot, &owner, "VPA containerPolicies[].controlledValues", killed, guaranteed);
+    }
+    slot.limit.rule = match slot.policy.limit {
+        LimitPolicy::Keep => {
+            let key = slot.key("limit");
+            return keep(case, slot, &format!("`{key}` is `keep`"), &key, killed, false);
+        }
+        LimitPolicy::Auto if guaranteed => stay_guaranteed(slot),
+        LimitPolicy::Auto if mutating.is_some() => Rule::RisingRatio,
+        LimitPolicy::Auto => Rule::Margin,
+        LimitPolicy::Ratio => Rule::Ratio,
+        LimitPolicy::Equal => equal(case, slot),
+        LimitPolicy::Remove if is_sized(slot) && guards::heap_follows_limit(case, slot).is_none() => Rule::Remove,
+        LimitPolicy::Remove => Rule::Margin,
+    };
+    if matches!(slot.limit.rule, Rule::Margin | Rule::RisingRatio) && is_sized(slot) {
+        inherit_limit(slot);
+    }
+    if slot.limit.rule != Rule::Remove {
+        answer_oom_kill(case, slot);
+    }
+}
+
+/// Whether the request moves, or is already about right by evidence that can be trusted.
+fn is_sized(slot: &Slot) -> bool {
+    let settled = matches!(slot.reasoning.held_by, None | Some(Code::SmallChange | Code::WithinBounds | Code::Capped));
+    slot.moves() || (settled && !slot.reasoning.pinned && slot.basis.is_some_and(|basis| basis.need.is_some()))
+}
+
+fn keep(case: &Case, slot: &mut Slot, owner: &str, setting: &str, killed: Option<Timestamp>, guaranteed: bool) {
+    let Some(limit) = slot.current_limit() else { return };
+    if guaranteed && slot.direction().is_lt() {
+        let message = format!(
+            "{}: the limit stays because {owner}, so the pod would stop being Guaranteed.",
+            slot.stays(slot.request)
+        );
+        slot.hold(Note::new(Code::Guaranteed, message).setting(setting));
+    }
+    let last_kill = case.last_kill(slot.name()).filter(|_| slot.resource == Resource::Memory);
+    let warn = |message: String, at: Timestamp| {
+        let message = format!("{message} It was OOM-killed on {}: raise the limit by hand.", date(at));
+        Note::new(Code::AtLimit, message).severity(Severity::Warning).setting(setting)
+    };
+    if slot.moves() && slot.request > Some(limit) {
+        let capped = Some(at_most(limit, slot.resource)).max(slot.current);
+        let message = format!(
+            "{}: {owner}, so the limit of {} stays and caps it.",
+            slot.ends_at(capped, slot.request),
+            slot.show(limit)
+        );
+        let note = match last_kill {
+            Some(at) => warn(message, at),
+            None => {
+                Note::new(Code::AtLimit, format!("{message} Raise the limit by hand to go further.")).setting(setting)
+            }
+        };
+        slot.set(capped, note);
+    } else if let Some(at) = killed {
+        slot.report(warn(format!("The memory limit stays at {} because {owner}.", slot.show(limit)), at));
+    }
+}
+
+fn equal(case: &Case, slot: &mut Slot) -> Rule {
+    let lowers = slot.current_limit().is_none_or(|old| Some(old) > slot.request);
+    if !lowers {
+        return Rule::Equal { always: false };
+    }
+    // A request that noise keeps just under the need is no place for a limit.
+    let covers_need = slot.moves() || slot.basis.is_some_and(|basis| basis.need <= slot.request);
+    if is_sized(slot) && covers_need && guards::limit_may_fall(case, slot) {
+        return Rule::Equal { always: !slot.moves() };
+    }
+    if slot.moves() {
+        let reason = "The limit is not brought down to the request while a cut would be held.".to_owned();
+        slot.trace("limit", reason, Some(slot.key("limit")));
+    }
+    Rule::Cover
+}
+
+/// The other environment may have learned a higher limit from an OOM kill that this one need not repeat.
+fn inherit_limit(slot: &mut Slot) {
+    let inherited = slot.basis.filter(|basis| basis.need == slot.request).and_then(|basis| basis.inherited_limit);
+    if noise::is_significant(slot, slot.current_limit(), inherited) && inherited > slot.current_limit() {
+        slot.limit.floor = inherited.map(|limit| at_least(limit, slot.resource));
+    }
+}
+
+/// Says what became of the limit, once the request is final.
+pub fn report(case: &Case, slot: &mut Slot) {
+    let (old, new) = (slot.current_limit(), slot.new_limit());
+    let (from, to) = (slot.show(old), slot.show(new));
+    if let Some(killed) = slot.limit.killed.filter(|_| new > old) {
+        let message =
+            format!("It was OOM-killed at its memory limit of {from} on {}, so the limit rises to {to}.", date(killed));
+        slot.report(Note::new(Code::Oom, message));
+    } else if new != old {
+        let how = match slot.limit.rule {
+            Rule::Remove => "as the policy asks",
+            Rule::Equal { .. } | Rule::Cover => "to equal the request",
+            _ if new == slot.limit.floor => "as in the other environment",
+            Rule::Ratio | Rule::RisingRatio => "to keep its ratio to the request",
+            Rule::Margin | Rule::Keep => "to keep its margin over the request, up to a quarter",
+        };
+        slot.trace("limit", format!("The limit goes from {from} to {to}, {how}."), Some(slot.key("limit")));
+    }
+    if slot.changes() {
+        for note in std::mem::take(&mut slot.limit.if_changed) {
+            slot.report(note);
+        }
+    }
+    slot.reasoning.urgent = slot.resource == Resource::Memory && slot.grows() && case.last_kill(slot.name()).is_some();
+}
