@@ -156,8 +156,12 @@ fn amounts(layer: &PolicyLayer, resource: Resource, place: &Place) -> Checked {
     for (keys, amount, may_be_zero) in written {
         let Some(Amount(amount)) = amount else { continue };
         require(may_be_zero || amount > Quantity::ZERO, at(place, &keys), "it must be above zero")?;
-        let in_millibytes = resource == Resource::Memory && amount > Quantity::ZERO && amount < Quantity::units(1024);
-        require(!in_millibytes, at(place, &keys), "that is less than a kibibyte; write memory like 512Mi or 2Gi")?;
+        // `512m` and `4096` are what people write for mebibytes, and a maximum of so few bytes would cut every request.
+        let least =
+            if matches!(keys, [_, "minDelta" | "roundTo"]) { Quantity::units(1024) } else { Quantity::mebibytes(1) };
+        let lacks_its_unit = resource == Resource::Memory && amount > Quantity::ZERO && amount < least;
+        let message = format!("that is only {} bytes; write memory like 512Mi or 2Gi", amount.as_f64());
+        require(!lacks_its_unit, at(place, &keys), &message)?;
     }
     let is_a_share = rules.max_decrease.is_none_or(|share| share <= Percent::whole(100));
     require(is_a_share, at(place, &[name, "maxDecrease"]), "a cut cannot be more than 100%")

@@ -90,6 +90,7 @@ fn each_mistake_names_its_lines() {
         ("policy: {cpu: {min: -1}}", &["negative"]),
         ("policy: {memory: {max: 512MB}}", &["not a Kubernetes quantity"]),
         ("policy: {memory: {max: 512m}}", &["like 512Mi"]),
+        ("policy: {maxPod: {memory: 4096}}", &["only 4096 bytes"]),
         ("policy: {cpu: {roundTo: 0}}", &["above zero"]),
         ("remoteHosts: github.com", &["expected a list"]),
         ("remoteHosts: [https://github.com]", &["name alone"]),
