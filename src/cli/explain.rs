@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::common::{Common, Outcome, Output, print, print_json};
 use super::local::{Local, Sources};
 use crate::config::nearest;
-use crate::model::{BadInput, Decision, Finding, Severity, WorkloadId};
+use crate::model::{BadInput, Code, Decision, Finding, Severity, WorkloadId};
 use crate::report::{Explanation, Templates};
 
 const EXAMPLES: &str = "\
@@ -34,14 +34,23 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome> {
     let local = Local::read(&args.common, Sources::WithClusters)?;
     let survey = local.survey(args.preview)?;
-    let is_asked = |id: &WorkloadId| names(&args.workload, id);
+    // A Rollout that borrows its template is sized there.
+    let workloads = survey.catalog().apps.iter().flat_map(|app| app.workloads());
+    let rollouts = workloads.filter(|workload| names(&args.workload, &workload.id));
+    let borrowed: Vec<&WorkloadId> = rollouts.filter_map(|rollout| rollout.workload_ref.as_ref()).collect();
+    let is_asked = |id: &WorkloadId| names(&args.workload, id) || borrowed.contains(&id);
     let decisions: Vec<Decision> = survey.decisions.iter().filter(|it| is_asked(&it.workload)).cloned().collect();
 
     // A decision may still fail to be written or proven, and that is part of the answer.
     let mut findings = survey.propose(&decisions, &[]).plan.findings;
     let is_relevant = |finding: &&Finding| match &finding.workload {
         Some(id) => is_asked(id),
-        None => finding.app.as_ref().is_none_or(|app| decisions.iter().any(|decision| decision.app == *app)),
+        // That lists other workloads. This one's own steps say if it has no VPA.
+        None if finding.code == Code::NoVpa => false,
+        None => decisions.iter().any(|decision| {
+            finding.app.as_ref().is_none_or(|app| decision.app == *app)
+                && finding.environment.as_ref().is_none_or(|name| decision.environment == *name)
+        }),
     };
     for finding in decisions.iter().flat_map(|it| &it.findings).chain(survey.findings.iter().filter(is_relevant)) {
         if !findings.contains(finding) {

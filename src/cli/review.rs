@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     // A change under review must not make a job reach for whatever cluster its machine can see.
     let has_cluster = !common.snapshots.is_empty() || !common.contexts.is_empty();
     let clusters = if has_cluster { cluster::observe(&common.access(&config))? } else { Vec::new() };
-    let Review { plan, lacks_a_program } = review::review(Request {
+    let Review { plan, incomplete } = review::review(Request {
         revisions: &revisions,
         config: &config,
         clusters: &clusters,
@@ -64,7 +64,9 @@ pub fn run(args: Args) -> Result<Outcome> {
         now: Timestamp::now(),
     })?;
 
-    let report = Report::for_purpose(Purpose::Review, &plan, config.prices.as_ref());
+    let is_whole = common.environments.is_empty() && common.namespaces.is_empty();
+    let purpose = if is_whole { Purpose::Review } else { Purpose::NarrowedReview };
+    let report = Report::for_purpose(purpose, &plan, config.prices.as_ref());
     match common.output {
         Output::Markdown => print(&report.review_markdown(&Templates::builtin(), usize::MAX)?),
         Output::Text | Output::Json => common.show(&report)?,
@@ -74,7 +76,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         actions::report(&plan, &report, &revisions.checkout.within, common.output),
         if args.comment { comment::keep_current(&args, &plan, &report) } else { Ok(()) },
     ];
-    let mut failed = lacks_a_program;
+    let mut failed = incomplete;
     for error in deliveries.into_iter().filter_map(Result::err) {
         log::error(&format!("{error:#}"));
         failed = true;

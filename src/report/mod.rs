@@ -34,6 +34,10 @@ use words::count;
 /// The version of the JSON, and of the variables that templates get.
 const VERSION: u32 = 1;
 
+/// Information that leaves a request far from its need.
+const HOLDS: [Code; 7] =
+    [Code::Capped, Code::Hpa, Code::Cooldown, Code::ShortLived, Code::Heap, Code::Guaranteed, Code::AtLimit];
+
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -61,6 +65,8 @@ pub enum Purpose {
     /// A run in which some group waits, or is not the bot's to change.
     HeldBack,
     Review,
+    /// Of some environments or namespaces only.
+    NarrowedReview,
 }
 
 impl Report {
@@ -84,7 +90,7 @@ impl Report {
             proofs: plan.proofs.clone(),
             coverage: plan.coverage,
         };
-        report.summary = report.summarise(purpose);
+        report.summary = report.summarise(purpose, plan);
         report
     }
 
@@ -116,7 +122,7 @@ impl Report {
         (!self.proofs.is_empty()).then_some(sentence)
     }
 
-    fn summarise(&self, purpose: Purpose) -> String {
+    fn summarise(&self, purpose: Purpose, plan: &Plan) -> String {
         let workloads: BTreeSet<_> = self.changes.iter().map(|row| (&row.environment, &row.workload)).collect();
         let changes = format!("{} to {}", count(self.changes.len(), "change"), count(workloads.len(), "workload"));
         let pruned = format!("{} pruned", count(self.pruned.len(), "stale override"));
@@ -124,16 +130,18 @@ impl Report {
             (false, true) => format!("{changes}."),
             (false, false) => format!("{changes}, and {pruned}."),
             (true, false) => format!("{pruned}."),
-            (true, true) => self.why_nothing(purpose).to_owned(),
+            (true, true) => self.why_nothing(purpose, plan).to_owned(),
         }
     }
 
     /// "Nothing to change" is good news, so it is said only when the sizes were really judged.
-    fn why_nothing(&self, purpose: Purpose) -> &'static str {
+    fn why_nothing(&self, purpose: Purpose, plan: &Plan) -> &'static str {
         let has = |code| self.findings.iter().any(|finding| finding.code == code);
         let failed = self.findings.iter().any(|finding| finding.severity == Severity::Error);
+        let skipped = [Code::RenderFailed, Code::RemoteHost, Code::Unwritable].into_iter().any(has);
         match purpose {
-            Purpose::Review if has(Code::RenderFailed) => "No size changes in the apps that render.",
+            Purpose::Review | Purpose::NarrowedReview if skipped => "No size changes in the apps that render.",
+            Purpose::NarrowedReview => "No size changes in the selected environments and namespaces.",
             Purpose::Review => "No size changes in any environment.",
             Purpose::HeldBack => "No changes were proposed in this run; its pull requests say why.",
             Purpose::Upkeep if failed => "No override to prune or yield in the apps that could be read.",
@@ -149,7 +157,10 @@ impl Report {
                 "No apps were found in this repository, so no size was judged. List them in .rightsizer.yaml."
             }
             Purpose::Plan if self.coverage.workloads <= self.coverage.workloads_without_vpa => {
-                "No VerticalPodAutoscaler matches a workload in this repository, so no size was judged."
+                "No VerticalPodAutoscaler matches a workload that can be sized here, so no size was judged."
+            }
+            Purpose::Plan if has(Code::NoRecommendation) && !has_evidence(plan) => {
+                "No VerticalPodAutoscaler has a recommendation to go by, so no size was judged."
             }
             Purpose::Plan if has(Code::Young) && !self.provisional => {
                 "No changes yet: some recommendations are too young. --preview shows provisional values."
@@ -158,9 +169,17 @@ impl Report {
             Purpose::Plan if self.findings.iter().any(|finding| finding.severity == Severity::Warning) => {
                 "No changes, but there are warnings."
             }
+            Purpose::Plan if HOLDS.into_iter().any(has) => {
+                "No changes: what would change is held, as the findings say."
+            }
             Purpose::Plan => "Nothing to change.",
         }
     }
+}
+
+fn has_evidence(plan: &Plan) -> bool {
+    let mut containers = plan.decisions.iter().flat_map(|decision| &decision.containers);
+    containers.any(|it| it.reasoning.cpu.evidence.is_some() || it.reasoning.memory.evidence.is_some())
 }
 
 fn sorted(findings: &[Finding]) -> Vec<Finding> {

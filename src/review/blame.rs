@@ -3,8 +3,9 @@
 use super::Context;
 use super::compare::Pair;
 use super::version::Version;
-use crate::model::{Container, Field, Location, RepoPath};
+use crate::model::{Container, Field, Location, Quantity, RepoPath, Resource};
 use crate::render;
+use crate::tree::Tree;
 use crate::yaml::{self, Key};
 
 /// The line that sets the first of `fields` that the change moved, or else the first that is set at all.
@@ -13,13 +14,18 @@ pub fn size(context: &Context, pair: &Pair, container: &str, fields: &[Field]) -
     let value = |field: Field, sizes: Option<&Container>| sizes.and_then(|it| it.sizes[field]);
     let moved =
         |field: &&Field| value(**field, pair.old_container(container)) != value(**field, pair.new_container(container));
-    let origin = |field: &Field| {
-        let now = pair.after.and_then(|it| it.version.origin(&context.renderer, &it.slot(container, *field)));
-        // A value that was removed has a file, but no longer a line.
-        let was = || pair.before?.version.origin(&context.renderer, &pair.before?.slot(container, *field));
-        now.or_else(|| was().map(|location| Location { line: None, ..location }))
+    let now =
+        |field: &Field| pair.after.and_then(|it| it.version.origin(&context.renderer, &it.slot(container, *field)));
+    // A deployer's patch is none of the files that the app renders, so no trace leads to it.
+    let spelled = |field: &Field| edited(context, field.resource, Some(value(*field, pair.new_container(container))?));
+    // A value that was removed has a file, but no longer a line.
+    let was = |field: &Field| {
+        let location = pair.before?.version.origin(&context.renderer, &pair.before?.slot(container, *field))?;
+        Some(Location { line: None, ..location })
     };
-    let traced = fields.iter().filter(moved).chain(fields).find_map(origin);
+    let by_the_change =
+        fields.iter().filter(moved).find_map(|field| now(field).or_else(|| spelled(field)).or_else(|| was(field)));
+    let traced = by_the_change.or_else(|| fields.iter().find_map(now));
     traced.unwrap_or_else(|| self::container(context, latest.version, &latest.workload.id.name, container))
 }
 
@@ -48,6 +54,25 @@ pub fn container(context: &Context, version: &Version, workload: &str, container
     let changed = changed_inputs(context, version);
     let best = changed.iter().filter_map(declaration).max_by_key(|(likeness, _)| *likeness);
     best.map_or_else(|| any_file(version, changed), |(_, location)| location)
+}
+
+/// The first amount of a resource that the change spells anew in any file, or the first with this value.
+pub fn edited(context: &Context, resource: Resource, value: Option<Quantity>) -> Option<Location> {
+    let amounts = |tree: &Tree, file: &RepoPath| {
+        let text = tree.text(file).ok().filter(|text| text.contains(resource.name()));
+        let is_wanted = |scalar: &yaml::Scalar| {
+            // A JSON patch and a Helm parameter have it under `value`.
+            matches!(scalar.place.path.last(), Some(Key::Field(key)) if key.ends_with(resource.name()) || key == "value")
+                && scalar.text.trim().parse().is_ok_and(|amount| value.is_none_or(|value| value == amount))
+        };
+        text.and_then(|text| yaml::scalars(&text).ok()).into_iter().flatten().filter(is_wanted).collect::<Vec<_>>()
+    };
+    context.revisions.changed.iter().find_map(|file| {
+        let old = amounts(&context.revisions.base, file);
+        let is_new = |new: &yaml::Scalar| !old.iter().any(|old| (&old.place, &old.text) == (&new.place, &new.text));
+        let line = amounts(&context.revisions.head, file).into_iter().find(is_new)?.line;
+        Some(Location { file: file.clone(), line: Some(line) })
+    })
 }
 
 /// The first such value in a changed file.

@@ -1,6 +1,7 @@
-//! `overridden`, where a size is edited and reaches no environment at all.
+//! `overridden`, where a size is edited and a later layer wins.
 //!
-//! An edit that one overlay patches over and another takes is how overlays are meant to work, and is not reported.
+//! It is a warning if the edit reaches no environment at all. One that an overlay patches over and another takes is
+//! how overlays are meant to work, and is only pointed out.
 
 use std::collections::BTreeSet;
 
@@ -8,8 +9,8 @@ use rayon::prelude::*;
 
 use super::version::Version;
 use super::{Comparison, Context};
-use crate::locate::trace;
-use crate::model::{Code, Field, Finding, Location, Quantity, RepoPath, Resource, Source};
+use crate::locate::trace::{self, Slot};
+use crate::model::{Code, Field, Finding, Inventory, Location, Quantity, RepoPath, Resource, Severity, Source};
 use crate::render;
 use crate::tree::{Edits, Tree};
 use crate::yaml::{self, Key, Place};
@@ -21,8 +22,15 @@ struct Size {
     value: Quantity,
 }
 
-/// `explained` are the lines that another finding already points at.
-pub fn check(context: &Context, comparisons: &[Comparison], explained: &BTreeSet<Location>) -> Vec<Finding> {
+/// Where a file's edited sizes end up in one app, by their indices.
+struct Arrivals {
+    /// In any object, since a size may be an operator's.
+    anywhere: BTreeSet<usize>,
+    slots: Vec<(usize, Slot)>,
+}
+
+/// `known` may already say of an edit that `rightsized.yaml` hides it.
+pub fn check(context: &Context, comparisons: &[Comparison], known: &[Finding]) -> Vec<Finding> {
     let scope = &context.environments.scope;
     // The edit may be meant for an environment that this run does not look at.
     if !scope.environments.is_empty() || !scope.namespaces.is_empty() {
@@ -36,11 +44,24 @@ pub fn check(context: &Context, comparisons: &[Comparison], explained: &BTreeSet
     let in_file = |file: &RepoPath| {
         let apps: Vec<&Version> =
             readers.iter().filter(|(_, files)| files.contains(file)).map(|(app, _)| *app).collect();
-        let at = |size: &Size| Location { file: file.clone(), line: Some(size.line) };
-        let mut edited = if apps.is_empty() { Vec::new() } else { edited_sizes(context, file) };
-        edited.retain(|size| !explained.contains(&at(size)));
-        let lost = arrive_nowhere(context, file, edited, &apps).unwrap_or_default();
-        lost.iter().map(|size| finding(context, size, &apps).at(at(size))).collect::<Vec<_>>()
+        let edited = if apps.is_empty() { Vec::new() } else { edited_sizes(context, file) };
+        let Some(arrivals) = arrivals(context, file, &edited, &apps) else { return Vec::new() };
+        let mut findings = Vec::new();
+        for (index, size) in edited.iter().enumerate() {
+            let at = Location { file: file.clone(), line: Some(size.line) };
+            let said = || known.iter().filter(|it| it.code == Code::Overridden && it.location.as_ref() == Some(&at));
+            if arrivals.iter().any(|it| it.anywhere.contains(&index)) {
+                let fed = arrivals.iter().flat_map(|it| &it.slots).find(|(arrived, _)| *arrived == index);
+                let missed = apps.iter().zip(&arrivals).filter(|(version, it)| {
+                    !it.anywhere.contains(&index) && said().all(|it| it.app.as_ref() != Some(&version.app.id))
+                });
+                let notes = missed.filter_map(|(version, _)| passed_over(context, size, &fed?.1, version));
+                findings.extend(notes.map(|finding| finding.at(at.clone())));
+            } else if said().next().is_none() {
+                findings.push(lost(context, size, &apps).at(at.clone()));
+            }
+        }
+        findings
     };
     context.revisions.changed.iter().flat_map(in_file).collect()
 }
@@ -75,9 +96,8 @@ fn sizes(tree: &Tree, file: &RepoPath) -> Vec<Size> {
     text.and_then(|text| yaml::scalars(&text).ok()).into_iter().flatten().filter_map(size).collect()
 }
 
-/// Plants a marker in each, and looks for it in all that the apps render, since a size may be an operator's.
-/// `None` where that cannot be told.
-fn arrive_nowhere(context: &Context, file: &RepoPath, sizes: Vec<Size>, apps: &[&Version]) -> Option<Vec<Size>> {
+/// Plants a marker in each size, and looks for it in each app. `None` where that cannot be told.
+fn arrivals(context: &Context, file: &RepoPath, sizes: &[Size], apps: &[&Version]) -> Option<Vec<Arrivals>> {
     if sizes.is_empty() {
         return None;
     }
@@ -86,24 +106,51 @@ fn arrive_nowhere(context: &Context, file: &RepoPath, sizes: Vec<Size>, apps: &[
     let planted: Vec<_> =
         sizes.iter().enumerate().map(|(index, size)| (size.place.clone(), marker(index).into())).collect();
     let marked = head.with(&Edits::from([(file.clone(), Some(yaml::set_all(&head.text(file).ok()?, &planted).ok()?))]));
-    let mut lost: Vec<(usize, Size)> = sizes.into_iter().enumerate().collect();
-    for version in apps {
+    let in_app = |version: &&Version| {
         let mut objects = context.renderer.read(&marked, &version.app.source).ok()?.objects;
         // Values on their way to a chart have not arrived, if that chart is rendered too.
         if apps.iter().any(|it| it.app.source != version.app.source && !matches!(it.app.source, Source::Directory(_))) {
             objects.retain(|object| !matches!(object["kind"].as_str(), Some("HelmRelease" | "Application")));
         }
         let rendered = serde_json::to_string(&objects).ok()?;
-        lost.retain(|(index, _)| !rendered.contains(&marker(*index)));
-        if lost.is_empty() {
-            break;
-        }
+        let anywhere = (0..sizes.len()).filter(|index| rendered.contains(&marker(*index))).collect();
+        let (contents, _) = Inventory::from_objects(&objects, version.app.namespace.as_deref());
+        let arrival = |(slot, value)| Some(((0..sizes.len()).find(|index| trace::marker(*index) == value)?, slot));
+        Some(Arrivals { anywhere, slots: trace::slots(&contents).filter_map(arrival).collect() })
+    };
+    apps.par_iter().map(in_app).collect()
+}
+
+/// For an app that keeps another value where the edit sets `fed` in another app.
+fn passed_over(context: &Context, size: &Size, fed: &Slot, version: &Version) -> Option<Finding> {
+    let is_alike = |slot: &Slot| {
+        (&slot.workload.kind, &slot.container, slot.field) == (&fed.workload.kind, &fed.container, fed.field)
+    };
+    let alike: Vec<_> = trace::slots(&version.contents).filter(|(slot, _)| is_alike(slot)).collect();
+    // A prefix or a suffix may set the names apart.
+    let likeness = |(slot, _): &(Slot, Quantity)| {
+        let (name, other) = (&slot.workload.name, &fed.workload.name);
+        (name == other, name.split('-').filter(|word| other.split('-').any(|it| it == *word)).count())
+    };
+    let best = alike.iter().map(likeness).max().filter(|(_, words)| *words > 0)?;
+    let [(slot, kept)] = Vec::from_iter(alike.iter().filter(|it| likeness(it) == best))[..] else { return None };
+    if *kept == size.value {
+        return None;
     }
-    Some(lost.into_iter().map(|(_, size)| size).collect())
+    let show = |amount: Quantity| amount.canonical(size.field.resource);
+    let message = format!(
+        "This change sets {} to {}, but here `{}` keeps it at {}. To change it in this environment too, edit that line.",
+        size.field,
+        show(size.value),
+        version.origin(&context.renderer, slot)?,
+        show(*kept)
+    );
+    let finding = Finding::new(Code::Overridden, message).severity(Severity::Info).resource(size.field.resource);
+    Some(context.about(finding, &version.app, &slot.workload).container(&slot.container))
 }
 
 /// Names the lines that set this field instead.
-fn finding(context: &Context, size: &Size, apps: &[&Version]) -> Finding {
+fn lost(context: &Context, size: &Size, apps: &[&Version]) -> Finding {
     const SHOWN: usize = 3;
     let mut winners: BTreeSet<Location> = BTreeSet::new();
     let mut affected = Vec::new();

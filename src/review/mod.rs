@@ -2,16 +2,17 @@
 
 mod blame;
 mod compare;
+mod gaps;
 mod ineffective;
 mod invalid;
+mod namespaces;
 mod need;
+mod neighbours;
 mod overrides;
 mod reach;
 mod revisions;
 mod usage;
 mod version;
-
-use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -25,6 +26,7 @@ use crate::log;
 use crate::model::{App, Cluster, Code, Finding, Location, Origin, Plan, Severity, WorkloadId};
 use crate::plan::{Environments, Scope};
 use crate::render::{self, Renderer};
+use namespaces::Namespaces;
 use reach::Reached;
 use version::Version;
 
@@ -52,15 +54,15 @@ struct Context<'a> {
 struct Comparison {
     before: Option<Version>,
     after: Option<Version>,
-    /// False where its files could not be listed, so that it was rendered only to be sure.
+    /// False for a neighbour, and where its files could not be listed, so that it was rendered only to be sure.
     touched: bool,
 }
 
 pub struct Review {
     /// Its changes are the effective sizes that differ, and it has no proofs.
     pub plan: Plan,
-    /// An app that the change reaches was not judged, since this machine lacks its renderer.
-    pub lacks_a_program: bool,
+    /// A check was not made, since this machine lacks an app's renderer or a cluster could not be read.
+    pub incomplete: bool,
 }
 
 pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
@@ -70,27 +72,29 @@ pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
     let context = Context { revisions, environments, ledger, renderer, now };
 
     let (proposed, config_finding) = proposed_config(revisions);
-    let comparisons = render_all(&context, reach::apps(&context, proposed.as_ref()));
+    let (reached, unreached) = reach::apps(&context, proposed.as_ref());
+    let mut comparisons = render_all(&context, reached);
+    comparisons.extend(render_all(&context, neighbours::among(&context, unreached, &comparisons)));
     let pairs = compare::workloads(&context, &comparisons);
-    let limits = invalid::Admission::new(&context, &comparisons);
+    let namespaces = Namespaces::new(&comparisons);
 
     let mut findings: Vec<Finding> = config_finding.into_iter().collect();
     findings.par_extend(comparisons.par_iter().flat_map_iter(|each| render_findings(&context, each)));
     findings.par_extend(comparisons.par_iter().flat_map_iter(|each| invalid::of_app(&context, each)));
     findings.par_extend(comparisons.par_iter().flat_map_iter(|each| overrides::check(&context, each)));
     for pair in &pairs {
-        findings.extend(limits.check(&context, pair));
-        findings.extend(usage::check(&context, pair, &limits));
+        findings.extend(invalid::of_workload(&context, pair, &namespaces));
+        findings.extend(usage::check(&context, pair, &namespaces));
     }
-    let explained: BTreeSet<Location> = findings.iter().filter_map(|finding| finding.location.clone()).collect();
-    findings.extend(ineffective::check(&context, &comparisons, &explained));
+    findings.extend(ineffective::check(&context, &comparisons, &findings));
     findings.retain(|finding| context.is_in_scope(finding));
 
     let mut plan = compare::plan(&context, &pairs);
+    findings.extend(gaps::findings(&context, &plan.changes));
     plan.findings = findings;
     plan.coverage.apps = comparisons.len();
     let mut failures = comparisons.iter().filter(|it| it.touched).filter_map(|it| it.after.as_ref()?.failure.as_ref());
-    Ok(Review { plan, lacks_a_program: failures.any(needs_a_program) })
+    Ok(Review { plan, incomplete: failures.any(needs_a_program) || gaps::read_failed(&context) })
 }
 
 fn render_all(context: &Context, reached: Vec<Reached>) -> Vec<Comparison> {

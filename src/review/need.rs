@@ -6,7 +6,8 @@ use jiff::tz::TimeZone;
 use super::Context;
 use super::compare::Found;
 use crate::config::Policy;
-use crate::model::{Cluster, Past, Quantity, Resource, Vpa, WorkloadId};
+use crate::model::{Checkpoint, Cluster, ContainerPolicy, Past, Quantity, Resource, Vpa, WorkloadId};
+use crate::sizing::{Trust, is_floor};
 
 /// Older records say little about today's load.
 const RECENT: SignedDuration = SignedDuration::from_hours(8 * 24);
@@ -16,7 +17,7 @@ pub struct Need {
     /// VPA's lower bound. The ledger keeps none, so there it is half of the lowest recent recommendation.
     pub least: Quantity,
     pub recommended: Quantity,
-    /// Whether the recommender's own floor, and not any use, may be all that `least` shows.
+    /// Whether the recommendation is the recommender's own floor, which shows no use.
     pub at_floor: bool,
     pub from_ledger: bool,
 }
@@ -30,19 +31,22 @@ pub struct Query<'a> {
 }
 
 /// Of several VPAs or clusters, the largest need counts.
-pub fn of(context: &Context, query: &Query) -> Option<Need> {
+pub fn of<'a>(context: &'a Context, query: &Query) -> Option<Need> {
     let Found { version, workload } = query.found;
     let borrowers = version.contents.workloads.iter().filter(|other| other.workload_ref.as_ref() == Some(&workload.id));
     let targets: Vec<&WorkloadId> = borrowers.map(|rollout| &rollout.id).chain([&workload.id]).collect();
-    let vpas = || context.clusters(query.environment).flat_map(|cluster| &cluster.objects.vpas);
-    let mut own: Vec<&Vpa> = vpas().filter(|vpa| targets.contains(&&vpa.target)).collect();
-    if workload.id.namespace.is_empty() {
-        own = vpas().filter(|vpa| is_namesake(vpa, &workload.id)).collect();
-        if own.windows(2).any(|pair| matches!(pair, [a, b] if a.target != b.target)) {
-            return None;
-        }
+    // A workload with no namespace is known by its name alone, if only one has it.
+    let is_own = |vpa: &&Vpa| match workload.id.namespace.is_empty() {
+        true => is_namesake(vpa, &workload.id),
+        false => targets.contains(&&vpa.target),
+    };
+    let of_cluster = |cluster: &'a Cluster| cluster.objects.vpas.iter().filter(is_own).map(move |vpa| (cluster, vpa));
+    let own: Vec<(&Cluster, &Vpa)> = context.clusters(query.environment).flat_map(of_cluster).collect();
+    if own.windows(2).any(|pair| matches!(pair, [(_, a), (_, b)] if a.target.namespace != b.target.namespace)) {
+        return None;
     }
-    let live = own.iter().filter(|vpa| is_trusted(context, query, vpa)).filter_map(|vpa| advice(query, vpa)).max();
+    let trusted = own.iter().filter(|(cluster, vpa)| is_trusted(context, query, cluster, vpa));
+    let live = trusted.filter_map(|(_, vpa)| advice(query, vpa)).max();
     live.or_else(|| recorded(context, query, &targets).filter(|_| own.is_empty()))
 }
 
@@ -58,36 +62,31 @@ fn is_namesake(vpa: &Vpa, id: &WorkloadId) -> bool {
 }
 
 /// What is too young or doubtful to raise a request is no reason to refuse a cut.
-fn is_trusted(context: &Context, query: &Query, vpa: &Vpa) -> bool {
-    let has = |condition: &str| vpa.conditions.iter().any(|it| it == condition);
-    let is_young =
-        vpa.created.is_some_and(|created| context.now.duration_since(created) < query.policy.min_history.increase);
-    let has_checkpoint = || {
-        let mut checkpoints = context.clusters(query.environment).flat_map(|cluster| &cluster.objects.checkpoints);
-        checkpoints.any(|it| {
-            let span = it.first_sample.zip(it.last_sample).map(|(first, last)| last.duration_since(first));
-            (&it.namespace, &it.vpa) == (&vpa.target.namespace, &vpa.name)
-                && span >= Some(query.policy.min_history.increase)
-        })
+fn is_trusted(context: &Context, query: &Query, cluster: &Cluster, vpa: &Vpa) -> bool {
+    let is_its_own = |it: &&Checkpoint| {
+        (&it.namespace, &it.vpa, it.container.as_str()) == (&vpa.target.namespace, &vpa.name, query.container)
     };
-    let is_idle = has("NoPodsMatched") && vpa.target.kind != "CronJob";
-    !is_idle && !has("LowConfidence") && (!is_young || has_checkpoint())
+    let checkpoint = cluster.objects.checkpoints.iter().find(is_its_own);
+    let trust = vpa.advice(query.container).map(|advice| Trust::of(vpa, advice, checkpoint, context.now));
+    !vpa.is_idle() && trust.is_some_and(|trust| trust.doubt(query.policy.min_history.increase).is_none())
 }
 
 fn advice(query: &Query, vpa: &Vpa) -> Option<Need> {
     let resource = query.resource;
-    let advice = vpa.recommendations.iter().find(|advice| advice.container == query.container)?;
+    let advice = vpa.advice(query.container)?;
     let ceiling = |vpa: &Vpa| {
-        let named = |name: &str| vpa.policies.iter().find(|policy| policy.container == name);
-        named(query.container).or_else(|| named("*"))?.max_allowed[resource]
+        // VPA reads a bound of zero as none.
+        ContainerPolicy::select(&vpa.policies, query.container)?.max_allowed[resource]
+            .filter(|max| *max > Quantity::ZERO)
     };
     // The change may lower `maxAllowed` together with the request.
     let in_git = query.found.version.contents.vpas.iter().filter(|declared| declared.target == vpa.target);
     let allowed = in_git.chain([vpa]).filter_map(ceiling).min();
     let capped = |amount: Quantity| allowed.map_or(amount, |allowed| amount.min(allowed));
-    let recommended = capped(advice.target[resource]?);
+    let target = advice.target[resource]?;
+    let at_floor = is_floor(query.policy, vpa.recommendations.len(), resource, target);
     let least = capped(advice.lower_bound[resource].unwrap_or_default());
-    Some(Need { least, recommended, at_floor: least <= floor(query, vpa.recommendations.len()), from_ledger: false })
+    Some(Need { least, recommended: capped(target), at_floor, from_ledger: false })
 }
 
 fn recorded(context: &Context, query: &Query, targets: &[&WorkloadId]) -> Option<Need> {
@@ -107,11 +106,6 @@ fn recorded_on(context: &Context, query: &Query, targets: &[&WorkloadId], cluste
         Some(past.containers.get(query.container)?.daily_peaks.range(since..).filter_map(|(_, it)| it[query.resource]))
     };
     let (lowest, recommended) = (peaks()?.min()?, peaks()?.max()?);
-    let at_floor = lowest <= floor(query, past.containers.len());
+    let at_floor = is_floor(query.policy, past.containers.len(), query.resource, recommended);
     Some(Need { least: lowest.scale(1, 2), recommended, at_floor, from_ledger: true })
-}
-
-/// The recommender shares its floor among a pod's containers.
-fn floor(query: &Query, containers: usize) -> Quantity {
-    query.policy.recommender_floor[query.resource].scale(1, containers.max(1) as i128)
 }

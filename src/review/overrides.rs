@@ -1,6 +1,7 @@
 //! `stale-overlay` and `overridden`: what a change does that `rightsized.yaml` has not kept up with.
 
 use std::cell::LazyCell;
+use std::collections::BTreeSet;
 
 use super::version::{self, Overridden, Version};
 use super::{Comparison, Context, blame};
@@ -20,9 +21,8 @@ pub fn check(context: &Context, comparison: &Comparison) -> Vec<Finding> {
     let is_new = |stale: &&Stale| !known.contains(stale);
     // Where two apps deploy one directory, an entry that matches nothing in this one may be the other's.
     let was_its_own = |stale: &&Stale| {
-        let mut workloads = before.iter().flat_map(|before| &before.contents.workloads);
-        stale.gone != Gone::Workload
-            || workloads.any(|it| (&it.id.kind, &it.id.name) == (&stale.workload.kind, &stale.workload.name))
+        let object = (stale.workload.kind.clone(), stale.workload.name.clone());
+        stale.gone != Gone::Workload || before.is_some_and(|before| before.objects.contains(&object))
     };
     let stale = beneath.tended.stale.iter().filter(is_new).filter(was_its_own);
     let mut findings: Vec<Finding> = stale.map(|stale| stale_finding(context, after, beneath, stale)).collect();
@@ -41,8 +41,9 @@ fn stale_finding(context: &Context, after: &Version, beneath: &Overridden, stale
              not deploy. Rename it there to keep its sizes, or run {FIX} to remove it."
         ),
         (_, None) => format!(
-            "`{file}` still sizes this workload, which this change renames or removes. Rename it there to keep its \
-             sizes, or run {FIX} to remove it."
+            "`{file}` still sizes this {}, which this change renames or removes. Rename it there to keep its \
+             sizes, or run {FIX} to remove it.",
+            stale.workload.kind
         ),
     };
     let finding = Finding::new(Code::StaleOverlay, message)
@@ -62,16 +63,17 @@ fn entry_line(after: &Version, beneath: &Overridden, stale: &Stale) -> Option<us
     Some(patch.find(|scalar| Some(&scalar.text) == stale.container.as_ref()).unwrap_or(target).line)
 }
 
-/// Values that the change moves beneath an override.
+/// Values that the change moves or removes beneath an override.
 fn hidden_edits(context: &Context, before: &Version, after: &Version, beneath: &Overridden) -> Vec<Finding> {
     let old_beneath = before.overridden.as_ref().map_or(&before.contents, |it| &it.contents);
     let edited_lines = LazyCell::new(|| write::origins(&context.renderer, &beneath.tree, &after.app));
-    let finding = |(slot, written): (Slot, Quantity)| {
+    let finding = |slot: Slot| {
         let (was, effective) = (version::size(old_beneath, &slot)?, version::size(&after.contents, &slot)?);
-        if was == Some(written) || effective == Some(written) {
+        let written = version::size(&beneath.contents, &slot)?;
+        if was == written || effective == written {
             return None;
         }
-        let hides_a_raise = Some(written) > was && effective.is_some_and(|effective| written > effective);
+        let hides_a_raise = written > was && effective.is_some() && written > effective;
         if !hides_a_raise && version::size(&before.contents, &slot) != Some(effective) {
             return None;
         }
@@ -79,7 +81,10 @@ fn hidden_edits(context: &Context, before: &Version, after: &Version, beneath: &
         let winner = after.origin(&context.renderer, &slot).unwrap_or(Location { file, line: None });
         let show = |amount: Quantity| amount.canonical(slot.field.resource);
         let kept = effective.map_or_else(|| "removes it".to_owned(), |amount| format!("keeps it at {}", show(amount)));
-        let edit = format!("This change sets {} to {}, but `{winner}` {kept}.", slot.field, show(written));
+        let edit = match written {
+            Some(written) => format!("This change sets {} to {}, but `{winner}` {kept}.", slot.field, show(written)),
+            None => format!("This change removes {}, but `{winner}` {kept}.", slot.field),
+        };
         let yields = beneath.tended.yields.iter().any(|each| each.slot == slot);
         let finding = match (hides_a_raise, yields) {
             (true, true) => {
@@ -99,7 +104,8 @@ fn hidden_edits(context: &Context, before: &Version, after: &Version, beneath: &
             context.about(finding, &after.app, &slot.workload).container(&slot.container).resource(slot.field.resource),
         )
     };
-    trace::slots(&beneath.contents).filter_map(finding).collect()
+    let set = trace::slots(&beneath.contents).chain(trace::slots(old_beneath)).map(|(slot, _)| slot);
+    BTreeSet::from_iter(set).into_iter().filter_map(finding).collect()
 }
 
 /// Rendering without the overrides takes their lines out of the kustomization, which moves the lines below.

@@ -1,7 +1,8 @@
-//! The apps that a change can reach. No other is compared.
+//! The apps that a change can reach.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::Context;
@@ -18,11 +19,11 @@ pub struct Reached {
     pub touched: bool,
 }
 
-/// `proposed` is the config as the change leaves it, where it edits that.
-pub fn apps(context: &Context, proposed: Option<&Config>) -> Vec<Reached> {
+/// `proposed` is the config as the change leaves it, where it edits that. The other apps come second.
+pub fn apps(context: &Context, proposed: Option<&Config>) -> (Vec<Reached>, Vec<App>) {
     let (base, head) = (&context.revisions.base, &context.revisions.head);
     if context.revisions.changed.is_empty() {
-        return Vec::new();
+        return Default::default();
     }
     let config = context.environments.config;
     let (mut before, mut after) = rayon::join(|| discover(context, base, config), || discover(context, head, config));
@@ -40,7 +41,7 @@ pub fn apps(context: &Context, proposed: Option<&Config>) -> Vec<Reached> {
     for app in after {
         pairs.entry(identify(&app)).or_default().1.get_or_insert(app);
     }
-    pairs.into_par_iter().filter_map(|(_, (before, after))| reached(context, before, after)).collect()
+    pairs.into_par_iter().partition_map(|(_, (before, after))| reached(context, before, after))
 }
 
 type Identifier = (Option<String>, String);
@@ -119,9 +120,11 @@ fn releases(context: &Context, tree: &Tree, app: &App, gitops: &Discovered) -> V
     rendered.map(|rendered| gitops::releases(app, &rendered.objects, gitops)).unwrap_or_default()
 }
 
-fn reached(context: &Context, before: Option<App>, after: Option<App>) -> Option<Reached> {
+fn reached(context: &Context, before: Option<App>, after: Option<App>) -> Either<Reached, App> {
     let revisions = context.revisions;
-    let (Some(old), Some(new)) = (&before, &after) else { return Some(Reached { before, after, touched: true }) };
+    let (Some(old), Some(new)) = (&before, &after) else {
+        return Either::Left(Reached { before, after, touched: true });
+    };
     let inputs = [render::inputs(&revisions.base, &old.source), render::inputs(&revisions.head, &new.source)];
     // A changed path may be a link to a directory, or a submodule.
     let is_changed = |file: &RepoPath| {
@@ -133,5 +136,8 @@ fn reached(context: &Context, before: Option<App>, after: Option<App>) -> Option
     let touched = (&old.source, &old.namespace) != (&new.source, &new.namespace)
         || inputs.iter().flatten().any(|inputs| inputs.files.iter().any(is_changed))
         || (is_unknown && new.source.directory().is_some_and(|directory| holds_a_change(&directory.path)));
-    (touched || is_unknown).then_some(Reached { before, after, touched })
+    match after {
+        Some(app) if !touched && !is_unknown => Either::Right(app),
+        after => Either::Left(Reached { before, after, touched }),
+    }
 }

@@ -1,27 +1,32 @@
 //! `below-usage` and `unsized`: sizes against what containers have been seen to need.
 
 use super::compare::{Found, Pair};
-use super::invalid::Admission;
+use super::namespaces::Namespaces;
 use super::need::{self, Need, Query};
 use super::{Context, blame};
 use crate::config::Policy;
-use crate::model::{Code, Container, Field, Finding, OptOut, Origin, Quantity, Resource};
+use crate::model::{Code, Container, Field, Finding, Origin, Quantity, Resource};
 use crate::sizing;
 
-pub fn check(context: &Context, pair: &Pair, admission: &Admission) -> Vec<Finding> {
+pub fn check(context: &Context, pair: &Pair, namespaces: &Namespaces) -> Vec<Finding> {
     let Some(found) = pair.after.filter(|found| !found.workload.pod.has_pod_resources) else { return Vec::new() };
     let entry = if let Origin::Configured(entry) = found.version.app.origin { Some(entry) } else { None };
-    let check =
-        Check { context, pair, found, admission, policy: context.environments.config.policy(&pair.environment, entry) };
+    let check = Check {
+        context,
+        pair,
+        found,
+        namespaces,
+        policy: context.environments.config.policy(&pair.environment, entry),
+    };
     let about = |finding: Finding| context.about(finding, &found.version.app, &found.workload.id);
     let mut findings = Vec::new();
     for container in &found.workload.pod.containers {
         let mut own = Vec::new();
         // A change cannot excuse its own cut by also opting out.
-        if pair.before.is_some_and(|before| is_watched(before, container)) {
+        if pair.before.is_some_and(|before| !before.workload.opt_out.covers(&container.name)) {
             own.extend(Resource::ALL.into_iter().filter_map(|resource| check.below_usage(container, resource)));
         }
-        if is_watched(found, container) {
+        if !found.workload.opt_out.covers(&container.name) {
             own.extend(check.lacks_requests(container));
         }
         findings.extend(own.into_iter().map(|finding| about(finding).container(&container.name)));
@@ -29,19 +34,11 @@ pub fn check(context: &Context, pair: &Pair, admission: &Admission) -> Vec<Findi
     findings
 }
 
-fn is_watched(found: Found, container: &Container) -> bool {
-    match &found.workload.opt_out {
-        OptOut::No => true,
-        OptOut::Workload => false,
-        OptOut::Containers(names) => !names.contains(&container.name),
-    }
-}
-
 struct Check<'a> {
     context: &'a Context<'a>,
     pair: &'a Pair<'a>,
     found: Found<'a>,
-    admission: &'a Admission<'a>,
+    namespaces: &'a Namespaces<'a>,
     policy: Policy,
 }
 
@@ -82,7 +79,7 @@ impl Check<'_> {
 
     /// The least that the container can be asked to have. `None` where its pod is as large as a pod may be.
     fn capped(&self, least: Quantity, container: &Container, resource: Resource) -> Option<Quantity> {
-        let rules = self.admission.rules(self.context, &self.pair.environment, self.found);
+        let rules = self.namespaces.rules(self.context, self.pair, self.found);
         let (containers, policy) = (&self.found.workload.pod.containers, &self.policy.resources[resource]);
         let own = |at: usize| containers.get(at).map(|it| sizing::Pair::of(rules.admitted(it.sizes), resource));
         let total = sizing::Pair::total(containers, |at| own(at).unwrap_or_default()).request.unwrap_or_default();
@@ -118,7 +115,12 @@ impl Check<'_> {
         };
         let advice =
             self.suggestion(container).unwrap_or_else(|| "Give it a first guess under `resources.requests`".to_owned());
-        let message = format!("{fact}, so the scheduler reserves nothing for it and it is evicted first. {advice}.");
+        let rules = self.namespaces.rules(self.context, self.pair, self.found);
+        let effect = match rules.admitted(container.sizes) == container.sizes {
+            true => "the scheduler reserves nothing for it and it is evicted first".to_owned(),
+            false => format!("it gets the defaults of {}, whatever it needs", rules.label),
+        };
+        let message = format!("{fact}, so {effect}. {advice}.");
         let location =
             blame::container(self.context, self.found.version, &self.found.workload.id.name, &container.name);
         Some(Finding::new(Code::Unsized, message).at(location))

@@ -17,6 +17,8 @@ pub struct Version {
     pub tree: Tree,
     /// What would be deployed. Empty if it does not render.
     pub contents: Inventory,
+    /// The kind and name of every object.
+    pub objects: BTreeSet<(String, String)>,
     pub failure: Option<render::Error>,
     /// What makes a pod unacceptable whatever its sizes are.
     pub defects: Vec<Defect>,
@@ -58,7 +60,8 @@ impl Version {
         }
         let contents = Inventory { gitops: Vec::new(), ..Inventory::from_objects(&objects, namespace).0 };
         let defects = objects.iter().flat_map(|object| defects(object, namespace)).collect();
-        Self { app, tree: tree.clone(), contents, failure, defects, overridden, origins: OnceLock::new() }
+        let objects = objects.iter().map(|object| WorkloadId::of(object, None)).map(|id| (id.kind, id.name)).collect();
+        Self { app, tree: tree.clone(), contents, objects, failure, defects, overridden, origins: OnceLock::new() }
     }
 
     /// The line that sets a size.

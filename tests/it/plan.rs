@@ -81,6 +81,15 @@ fn no_vpas_is_said_plainly() {
 }
 
 #[test]
+fn a_silent_recommender_and_a_held_change_are_not_good_news() {
+    let repo = Repo::with_overlays(&[web("1/1Gi")]);
+    let plan = |targets| repo.run(&["plan", "--snapshot", &repo.snapshot(&[vpa("prod", "web", targets)])]).exits(0);
+    plan(&[]).says(&["No VerticalPodAutoscaler has a recommendation"]);
+    repo.write(".rightsizer.yaml", "policy: {maxPod: {cpu: 1}}");
+    plan(&[("app", "4/1Gi")]).says(&["what would change is held"]);
+}
+
+#[test]
 fn offline_apply_only_prunes_and_yields() {
     let repo = Repo::with_overlays(&[web("1/1Gi"), deployment("old", &[container("app", "1/1Gi", "")])]);
     let vpas = ["web", "old"].map(|name| vpa("prod", name, &[("app", "250m/512Mi")]));
@@ -121,4 +130,15 @@ fn explain_says_what_holds_a_value_and_what_it_cannot_find() {
     explain("prod/web").exits(0).says(&["held by small-change", "policy.cpu.min"]);
     explain("prod/stray").exits(0).says(&["not-in-git"]);
     explain("prod/wbe").exits(2).says(&["did you mean `prod/web`"]);
+}
+
+#[test]
+fn explain_follows_a_rollout_to_the_template_that_it_borrows() {
+    let spec = json!({ "workloadRef": { "apiVersion": "apps/v1", "kind": "Deployment", "name": "web" } });
+    let rollout = json!({ "apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": { "name": "canary" }, "spec": spec });
+    let repo = Repo::with_overlays(&[web("1/1Gi"), rollout]);
+    let mut vpa = vpa("prod", "canary", &[("app", "250m/512Mi")]);
+    vpa["spec"]["targetRef"]["kind"] = json!("Rollout");
+    let run = repo.run(&["explain", "prod/canary", "--snapshot", &repo.snapshot(&[vpa])]).exits(0);
+    assert!(!run.says(&["Deployment prod/web", "1 -> 250m"]).stdout.contains("staging"));
 }

@@ -2,6 +2,8 @@
 
 mod charts;
 mod ci;
+mod evidence;
+mod namespaces;
 
 use serde_json::{Value, json};
 
@@ -98,20 +100,6 @@ fn invalid_points_at_the_value_that_moved() {
 }
 
 #[test]
-fn a_limit_range_counts_live_or_in_git() {
-    let range = |max: &str| {
-        let limits = json!([{ "type": "Container", "max": { "cpu": max } }]);
-        json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": { "name": "caps", "namespace": "prod" }, "spec": { "limits": limits } })
-    };
-    let repo = repo();
-    let snapshot = repo.snapshot(&[range("3")]);
-    let run = review(repo.write(BASE, &yaml(&[web("1/1Gi", "4/2Gi")])), &["--snapshot", &snapshot]).exits(3);
-    assert_eq!(outline(&run.says(&["LimitRange `caps`", "at most 3"])), ["error invalid prod"]);
-    review(repo.write(BASE, &yaml(&[web("1/1Gi", "4/2Gi"), range("4")])), &["--snapshot", &snapshot]).exits(0);
-    review(repo.write(BASE, &yaml(&[web("1/1Gi", "2/2Gi"), range("1")])), &[]).exits(3);
-}
-
-#[test]
 fn a_patch_for_a_renamed_container_is_invalid() {
     let repo = repo();
     let patch = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: app, args: [a]}]}}}}";
@@ -160,6 +148,27 @@ fn a_hidden_cut_is_a_warning_and_an_edit_of_the_overrides_is_none() {
 }
 
 #[test]
+fn a_limit_that_is_removed_beneath_the_overrides_is_a_warning() {
+    let repo = repo();
+    repo.run(&["apply", "--snapshot", &repo.snapshot(&[vpa("prod", "web", &[("app", "1/3Gi")])])]).exits(0);
+    repo.commit("Learn");
+    let run = review(repo.write(BASE, &yaml(&[web("1/1Gi", "2/-")])), &[]).exits(0);
+    assert_eq!(outline(&run.says(&["removes limits.memory", "keeps it at 3840Mi"])), ["warning overridden prod"]);
+}
+
+#[test]
+fn a_deployers_patch_is_blamed_at_its_line() {
+    let repo = repo();
+    let sync = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: apps, namespace: flux-system}\n\
+                spec:\n  path: ./overlays/prod\n  sourceRef: {kind: GitRepository, name: flux-system}\n";
+    repo.write("clusters/prod.yaml", sync).commit("Deploy with Flux");
+    let patch = "  patches:\n  - target: {name: web}\n    patch: |-\n      - op: replace\n        \
+                 path: /spec/template/spec/containers/0/resources/requests/cpu\n        value: 3000m\n";
+    let run = review(repo.write("clusters/prod.yaml", &format!("{sync}{patch}")), &[]).exits(3);
+    assert_eq!(blamed(&repo, &run), "clusters/prod.yaml: value: 3000m");
+}
+
+#[test]
 fn an_edit_that_every_overlay_patches_over_is_a_warning() {
     let repo = repo();
     let patch_overlay = |name: &str| {
@@ -170,7 +179,7 @@ fn an_edit_that_every_overlay_patches_over_is_a_warning() {
         repo.commit("Patch");
         review(repo.write(BASE, &yaml(&[web("1500m/1Gi", "2/2Gi")])), &[]).exits(0)
     };
-    assert!(outline(&patch_overlay("prod")).is_empty());
+    assert_eq!(outline(&patch_overlay("prod").says(&["overlays/prod/size.yaml:"])), ["info overridden prod"]);
     let run = patch_overlay("staging").says(&["overlays/prod/size.yaml:"]);
     assert_eq!((run.codes(), blamed(&repo, &run)), (vec!["overridden".into()], format!("{BASE}: cpu: 1500m")));
 }
@@ -207,62 +216,6 @@ fn a_rollouts_stale_json_patch_is_no_broken_render() {
         outline(&review(repo.write(BASE, &yaml(&[rollout("server")])), &[]).exits(3)),
         ["error stale-overlay prod"]
     );
-}
-
-#[test]
-fn a_cut_below_usage_is_an_error_unless_a_cap_explains_it() {
-    let repo = repo();
-    let snapshot = repo.snapshot(&[vpa("prod", "web", &[("app", "900m/900Mi")])]);
-    let cut = |requests, limits| review(repo.write(BASE, &yaml(&[web(requests, limits)])), &["--snapshot", &snapshot]);
-    let run = cut("1/512Mi", "2/2Gi").exits(3).says(&["lower bound of 900Mi"]);
-    assert_eq!(
-        (outline(&run), blamed(&repo, &run)),
-        (vec!["error below-usage prod".into()], format!("{BASE}: memory: 512Mi"))
-    );
-    cut("900m/900Mi", "1/1Gi").exits(0);
-    let mut opted_out = web("1/512Mi", "2/2Gi");
-    opted_out["metadata"]["annotations"] = json!({ "rightsizer.dev/ignore": "true" });
-    review(repo.write(BASE, &yaml(&[opted_out])), &["--snapshot", &snapshot]).exits(3);
-
-    repo.write(BASE, &yaml(&[web("1/1Gi", "2/2Gi")]))
-        .write(".rightsizer.yaml", "policy: {memory: {max: 512Mi}}")
-        .commit("Cap");
-    cut("1/512Mi", "2/2Gi").exits(0);
-    cut("1/400Mi", "2/2Gi").exits(3);
-}
-
-#[test]
-fn a_limit_below_usage_counts_though_the_request_was_low_before() {
-    let repo = Repo::with_overlays(&[web("1/128Mi", "")]);
-    let snapshot = repo.snapshot(&[vpa("prod", "web", &[("app", "900m/900Mi")])]);
-    review(repo.write(BASE, &yaml(&[web("1/200Mi", "")])), &["--snapshot", &snapshot]).exits(0);
-    review(repo.write(BASE, &yaml(&[web("1/128Mi", "-/512Mi")])), &["--snapshot", &snapshot])
-        .exits(3)
-        .says(&["limits.memory"]);
-}
-
-#[test]
-fn the_ledger_stands_in_for_a_cluster() {
-    let repo = repo();
-    let snapshot = repo.snapshot(&[vpa("prod", "web", &[("app", "950m/1Gi")])]);
-    repo.run(&["run", "--forge", "none", "--snapshot", &snapshot]).exits(0);
-    review(repo.write(BASE, &yaml(&[web("1/800Mi", "2/2Gi")])), &[]).exits(0);
-    assert_eq!(
-        outline(&review(repo.write(BASE, &yaml(&[web("1/300Mi", "2/2Gi")])), &[]).exits(3)),
-        ["error below-usage prod"]
-    );
-}
-
-#[test]
-fn an_unsized_container_gets_a_suggestion() {
-    let repo = repo();
-    let snapshot = repo.snapshot(&[vpa("staging", "jobs", &[("app", "123m/300Mi")])]);
-    repo.write(BASE, &yaml(&[web("1/1Gi", "2/2Gi"), deployment("jobs", &[container("app", "", "")])]));
-    let run =
-        review(&repo, &["--snapshot", &snapshot]).exits(0).says(&["cpu: 125m, memory: 300Mi", "use in `staging`"]);
-    assert_eq!(outline(&run), ["warning unsized prod", "warning unsized staging"]);
-    let last = repo.read(BASE).lines().collect::<Vec<_>>().iter().rposition(|line| line.contains("name: app")).unwrap();
-    assert_eq!(run.json()["findings"][0]["line"], last + 1);
 }
 
 #[test]

@@ -55,7 +55,10 @@ fn flux() -> Repo {
 fn a_charts_default_changes_only_the_environments_that_take_it() {
     let repo = helm();
     let run = review(repo.write(DEFAULTS, &values("200m")), &[]).exits(0);
-    assert_eq!((changes(&run), outline(&run)), (vec!["staging requests.cpu 100m 200m".into()], vec![]));
+    assert_eq!(
+        (changes(&run), outline(&run)),
+        (vec!["staging requests.cpu 100m 200m".into()], vec!["info overridden prod".into()])
+    );
     assert_eq!(run.json()["changes"][0]["file"], DEFAULTS);
 }
 
@@ -127,6 +130,18 @@ fn a_raise_in_a_shared_helm_release_that_the_overrides_hide() {
         (outline(&run), blamed(&repo, &run)),
         (vec!["error overridden prod".into()], "base/release.yaml: memory: 2Gi".into())
     );
+    repo.run(&["apply", "--offline"]).exits(0);
+    assert!(outline(&review(&repo, &[]).exits(0)).is_empty());
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_renamed_helm_release_leaves_a_stale_overlay() {
+    let repo = flux();
+    repo.run(&["apply", "--snapshot", &repo.snapshot(&[vpa("prod", "web", &[("app", "100m/512Mi")])])]).exits(0);
+    repo.commit("Learn");
+    repo.write("base/release.yaml", &repo.read("base/release.yaml").replace("name: shop", "name: store"));
+    assert_eq!(outline(&review(&repo, &[]).exits(3).says(&["this HelmRelease"])), ["error stale-overlay prod"]);
     repo.run(&["apply", "--offline"]).exits(0);
     assert!(outline(&review(&repo, &[]).exits(0)).is_empty());
 }

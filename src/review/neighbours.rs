@@ -1,0 +1,51 @@
+//! Apps that read no changed file, but meet the change in a namespace: they have a LimitRange or a quota for a pod
+//! that it resizes, or a pod under one that it edits.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+
+use super::namespaces::governed_by;
+use super::reach::Reached;
+use super::{Comparison, Context};
+use crate::model::App;
+use crate::render;
+
+/// A configured environment, and a namespace.
+type Place<'a> = (&'a Option<String>, &'a str);
+
+pub fn among(context: &Context, unreached: Vec<App>, comparisons: &[Comparison]) -> Vec<Reached> {
+    let (mut resized, mut ruled) = (BTreeSet::<Place>::new(), BTreeSet::<Place>::new());
+    for Comparison { before, after, .. } in comparisons {
+        let Some(after) = after else { continue };
+        let (old, new) = (before.as_ref().map(|before| &before.contents), &after.contents);
+        let environment = &after.app.environment;
+        for workload in &new.workloads {
+            let mut known = old.iter().flat_map(|old| &old.workloads);
+            if !known.any(|it| it.id == workload.id && it.pod.containers == workload.pod.containers) {
+                resized.insert((environment, &workload.id.namespace));
+            }
+        }
+        if old.is_none_or(|old| (&old.limit_ranges, &old.quotas) != (&new.limit_ranges, &new.quotas)) {
+            ruled.extend(governed_by(new).into_iter().map(|namespace| (environment, namespace)));
+        }
+    }
+    if resized.is_empty() && ruled.is_empty() {
+        return Vec::new();
+    }
+    let neighbours = unreached.into_par_iter().filter(|app| may_meet(context, app, &resized, &ruled));
+    neighbours.map(|app| Reached { before: Some(app.clone()), after: Some(app), touched: false }).collect()
+}
+
+/// Goes by the text of its files, which is far cheaper than a render.
+fn may_meet(context: &Context, app: &App, resized: &BTreeSet<Place>, ruled: &BTreeSet<Place>) -> bool {
+    let tree = &context.revisions.head;
+    let files = render::inputs(tree, &app.source).map(|inputs| inputs.files).unwrap_or_default();
+    let texts: Vec<_> = files.iter().filter_map(|file| tree.text(file).ok()).collect();
+    let mentions = |word: &str| texts.iter().any(|text| text.contains(word));
+    let is_there = |&(environment, namespace): &Place| {
+        *environment == app.environment && (app.namespace.as_deref() == Some(namespace) || mentions(namespace))
+    };
+    ruled.iter().any(is_there)
+        || ((mentions("LimitRange") || mentions("ResourceQuota")) && resized.iter().any(is_there))
+}
