@@ -44,7 +44,7 @@ pub fn draft(job: &Job) -> Result<Draft> {
     let values = bench.values()?;
     let wanted: Vec<Slot> =
         job.wanted.iter().flat_map(|(decision, _)| changes_of(decision)).map(|change| slot_of(&change)).collect();
-    let traced = trace::find(&bench, &values, namespace, &wanted)?;
+    let traced = trace::find(&bench, &values, namespace, &before, &wanted)?;
 
     let extras = block::extra_keys(&traced, &before);
     let all_keys: BTreeSet<&Place> = traced.keys.values().chain(&extras).collect();

@@ -37,7 +37,13 @@ pub fn existing(bench: &Bench, values: &Value, namespace: Option<&str>) -> Resul
 }
 
 /// The keys to set for the `wanted` slots. It looks further only while one has no key, or shares it.
-pub fn find(bench: &Bench, values: &Value, namespace: Option<&str>, wanted: &[Slot]) -> Result<Traced> {
+pub fn find(
+    bench: &Bench,
+    values: &Value,
+    namespace: Option<&str>,
+    before: &Containers,
+    wanted: &[Slot],
+) -> Result<Traced> {
     let score = |keys: &Keys| {
         let found = || wanted.iter().filter_map(|slot| keys.get(slot));
         let is_exclusive = |key: &&Place| keys.values().filter(|other| other == key).count() == 1;
@@ -60,6 +66,15 @@ pub fn find(bench: &Bench, values: &Value, namespace: Option<&str>, wanted: &[Sl
         if score(&keys) > score(&best.keys) {
             best = Traced { keys, is_planted: true };
         }
+    }
+    // A container with no value of its own may fall back on another's key. A value can be restated to keep the two
+    // apart, but the lack of one cannot, so they share that key.
+    let is_bare = |slot: &Slot| {
+        before.get(slot).is_none() && !wanted.contains(slot) && wanted.iter().any(|each| each.field == slot.field)
+    };
+    if best.is_planted && best.keys.keys().any(is_bare) {
+        let written = wanted.iter().filter_map(|slot| best.keys.get(slot)).cloned().collect();
+        best.keys.extend(probe(bench, values, namespace, &written)?.into_iter().filter(|(slot, _)| is_bare(slot)));
     }
     Ok(best)
 }

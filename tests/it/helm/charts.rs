@@ -270,3 +270,13 @@ fn a_key_is_found_that_the_values_give_no_sign_of() {
         assert_eq!(changes(&apply(&repo, &[("web", "250m/-")])), ["web requests.cpu 250m"], "{defaults}");
     }
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn an_unsized_container_that_falls_back_on_the_key_shares_it() {
+    let fallback = "{{ toJson (default .Values.resources .Values.jobs.resources) }}";
+    let repo = in_prod("resources: {}\njobs: {resources: {}}\n", &[("web", RESOURCES), ("jobs", fallback)], "");
+    let applied = apply(&repo, &[("web", "250m/-")]);
+    assert_eq!(changes(&applied), ["jobs requests.cpu 250m", "web requests.cpu 250m"]);
+    assert!(message(&applied, "shared").contains("also sizes"));
+}
