@@ -151,17 +151,11 @@ fn carries(tree: &Tree, renderer: &Renderer, outer: &App, listed: &[App]) -> boo
 }
 
 fn names_the_same(configured: &App, deployed: &App) -> bool {
-    fn files(chart: &Chart) -> impl Iterator<Item = &RepoPath> {
-        chart.layers.iter().filter_map(|layer| match layer {
-            Layer::File { path, .. } => Some(path),
-            _ => None,
-        })
-    }
     match (&configured.source, &deployed.source) {
         _ if configured.namespace.as_ref().zip(deployed.namespace.as_ref()).is_some_and(|(a, b)| a != b) => false,
         (Source::Directory(a), Source::Directory(b)) => a.path == b.path,
         (Source::Chart(a), Source::Chart(b)) => {
-            a.location == b.location && a.release == b.release && files(a).eq(files(b))
+            a.location == b.location && a.release == b.release && a.values_files().eq(b.values_files())
         }
         _ => false,
     }

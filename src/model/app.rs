@@ -138,6 +138,12 @@ pub struct Chart {
     pub layers: Vec<Layer>,
 }
 
+impl Chart {
+    pub fn values_files(&self) -> impl Iterator<Item = &RepoPath> {
+        self.layers.iter().filter_map(|layer| if let Layer::File { path, .. } = layer { Some(path) } else { None })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum ChartLocation {
     Local(RepoPath),

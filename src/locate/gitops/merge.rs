@@ -119,11 +119,7 @@ impl Merger<'_> {
 
 fn values_files(candidate: &Candidate) -> Vec<&RepoPath> {
     let Source::Chart(chart) = &candidate.app.source else { return Vec::new() };
-    chart
-        .layers
-        .iter()
-        .filter_map(|layer| if let Layer::File { path, .. } = layer { Some(path) } else { None })
-        .collect()
+    chart.values_files().collect()
 }
 
 fn shares_deployer(a: &Candidate, b: &Candidate) -> bool {

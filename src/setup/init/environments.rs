@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::releases::Release;
 use crate::config::{AppEntry, LoadRestrictor};
 use crate::locate::Located;
-use crate::model::{Chart, ChartLocation, Code, Directory, Layer, Origin, RepoPath, Source};
+use crate::model::{Chart, ChartLocation, Code, Directory, Origin, RepoPath, Source};
 use crate::render;
 use crate::tree::Tree;
 
@@ -100,11 +100,7 @@ fn chart_entry(chart: &Chart) -> AppEntry {
     };
     entry.release = Some(chart.release.clone());
     entry.namespace = chart.namespace.clone();
-    for layer in &chart.layers {
-        if let Layer::File { path, .. } = layer {
-            entry.values.push(path.to_string());
-        }
-    }
+    entry.values = chart.values_files().map(ToString::to_string).collect();
     entry
 }
 

@@ -1,6 +1,6 @@
 //! Which layers of a chart's values are the app's own.
 
-use crate::model::{App, ChartLocation, Layer, RepoPath, Source};
+use crate::model::{App, ChartLocation, RepoPath, Source};
 use crate::render::helm::{Install, Supplier, Values};
 use crate::write::draft::Job;
 use crate::write::own;
@@ -26,12 +26,10 @@ pub fn objection(job: &Job, path: &RepoPath) -> Option<String> {
     let (tree, catalog) = (job.tree, job.context.catalog);
     let real = tree.resolve(path).unwrap_or_else(|| path.clone());
     let is_defaults = real.file_name() == "values.yaml" && tree.is_file(&real.parent().child("Chart.yaml"));
-    let is_layer =
-        |layer: &Layer| matches!(layer, Layer::File { path, .. } if tree.resolve(path).as_ref() == Some(&real));
+    let is_it = |file: &RepoPath| tree.resolve(file).as_ref() == Some(&real);
     // Another release of the chart also reads a file that merely lies in the chart's directory.
-    let uses_it = |other: &&App| {
-        is_defaults || matches!(&other.source, Source::Chart(chart) if chart.layers.iter().any(is_layer))
-    };
+    let uses_it =
+        |other: &&App| is_defaults || matches!(&other.source, Source::Chart(chart) if chart.values_files().any(is_it));
     if let Some(other) = catalog.other_readers(job.app, &real).into_iter().find(uses_it) {
         return Some(format!("{} reads {path} too", other.title()));
     }
