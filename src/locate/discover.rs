@@ -56,22 +56,36 @@ fn scanned(tree: &Tree, graph: &Graph, gitops: &Discovered) -> Vec<App> {
         })
         .chain(gitops.unwritable.par_iter().filter_map(|each| each.path.clone()))
         .collect();
-    let app = |path: &RepoPath| App {
+    let app = |path: RepoPath| App {
         id: path.to_string(),
         environment: None,
         namespace: None,
         // The load restrictor protects the machine, and a render sees nothing but the repository anyway.
-        source: Source::Directory(Directory {
-            path: path.clone(),
-            unrestricted: true,
-            enable_helm: true,
-            ..Directory::default()
-        }),
+        source: Source::Directory(Directory { path, unrestricted: true, enable_helm: true, ..Directory::default() }),
         origin: Origin::Scanned,
         deployers: Vec::new(),
         whereabouts: Whereabouts::default(),
     };
-    graph.roots().filter(|root| !read.contains(*root)).map(app).collect()
+    let roots = graph.roots().filter(|root| !read.contains(*root));
+    roots.flat_map(|root| members(tree, graph, root)).filter(|path| !read.contains(path)).map(app).collect()
+}
+
+/// A kustomization that only lists several of its subdirectories may be there for a linter alone, and an override
+/// beside it would then reach no cluster. One in each subdirectory takes effect either way.
+fn members(tree: &Tree, graph: &Graph, root: &RepoPath) -> Vec<RepoPath> {
+    let is_member =
+        |each: &RepoPath| each.is_within(root) && graph.naming(each).len() == 1 && graph.only_gathers(tree, root, each);
+    match render::references(tree, root) {
+        Ok(Some(own))
+            if own.directories.len() > 1
+                && own.files.is_empty()
+                && own.remotes.is_empty()
+                && own.directories.iter().all(is_member) =>
+        {
+            own.directories.iter().flat_map(|each| members(tree, graph, each)).collect()
+        }
+        _ => vec![root.clone()],
+    }
 }
 
 /// One directory or chart may be deployed to several namespaces of an environment.

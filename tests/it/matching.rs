@@ -123,3 +123,12 @@ fn a_broken_app_casts_no_doubt_on_one_with_other_workloads() {
     repo.write("api/kustomization.yaml", "namespace: prod\nresources: [../policy, gone.yaml]\n");
     assert_eq!(changed(&plan(&repo, &[], &["prod"]).exits(0)), ["prod overlays/prod/rightsized.yaml"]);
 }
+
+#[test]
+fn a_kustomization_that_only_lists_the_overlays_beneath_it_is_no_app() {
+    let repo = repo();
+    repo.write("overlays/kustomization.yaml", "resources: [prod, staging]\n");
+    assert_eq!(changed(&plan(&repo, &[], &["prod"]).exits(0)), ["prod overlays/prod/rightsized.yaml"]);
+    repo.write("overlays/kustomization.yaml", "resources: [prod, staging]\nlabels: [{pairs: {team: shop}}]\n");
+    assert_eq!(changed(&plan(&repo, &[], &["prod"]).exits(0)), ["prod overlays/rightsized.yaml"]);
+}
