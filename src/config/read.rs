@@ -39,6 +39,7 @@ impl<'a> Node<'a> {
             Value::Null => "nothing".to_owned(),
             Value::Array(_) => "a list".to_owned(),
             Value::Object(_) => "keys".to_owned(),
+            Value::String(text) if text.parse::<f64>().is_ok() => format!("`{text}` in quotes"),
             Value::String(text) => format!("`{}`", text.chars().take(40).collect::<String>()),
             other => format!("`{other}`"),
         };

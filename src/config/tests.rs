@@ -116,3 +116,9 @@ fn each_mistake_names_its_lines() {
         assert!(words.iter().all(|word| message.contains(word)), "{text:?} gives: {message}");
     }
 }
+
+#[test]
+fn a_number_in_quotes_and_a_zero_timeout_are_explained() {
+    assert!(error("pullRequests: {maxOpen: '3'}").ends_with("but found `3` in quotes"));
+    assert!(error("renderTimeout: 0s").ends_with("a render needs at least 1s"));
+}

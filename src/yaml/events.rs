@@ -30,7 +30,7 @@ pub fn read<S: Sink>(text: &str, new_sink: impl Fn() -> S) -> Result<S, Error> {
 fn feed<S: Sink>(text: &str, mut sink: S) -> Result<S, Error> {
     let mut parser = Parser::new_from_str(text);
     loop {
-        let (mut event, mark) = parser.next_token().map_err(|error| syntax(&error))?;
+        let (mut event, mark) = parser.next_token().map_err(|error| syntax(text, &error))?;
         match &mut event {
             Event::StreamEnd => return Ok(sink),
             Event::Scalar(value, TScalarStyle::Literal | TScalarStyle::Folded, ..) if is_cut_off(text, value, mark) => {
@@ -57,10 +57,15 @@ fn is_cut_off(text: &str, value: &str, content: Marker) -> bool {
         && text.lines().count() - lines_inside.count() < content.line()
 }
 
-fn syntax(error: &ScanError) -> Error {
+fn syntax(text: &str, error: &ScanError) -> Error {
     let line = error.marker().line();
-    match error.info() {
-        "recursion limit exceeded" => limits::too_deep(line),
-        info => Error::new(line, format!("not valid YAML: {info}")),
+    // Text that was copied from a web page has these, and no editor shows them.
+    let is_pasted = |line: &str| line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}');
+    match (error.info(), text.lines().take(line).position(is_pasted)) {
+        ("recursion limit exceeded", _) => limits::too_deep(line),
+        (info, Some(index)) => {
+            Error::new(line, format!("not valid YAML: {info}; replace the no-break space in line {}", index + 1))
+        }
+        (info, None) => Error::new(line, format!("not valid YAML: {info}")),
     }
 }

@@ -156,3 +156,9 @@ fn emits_block_style_and_quotes_what_would_be_misread() {
     let expected = "a:\n  - cpu: \"2\"\n    memory: 1Gi\n  - - \"on\"\n    - \"12:30\"\n    - \"2024-01-02\"\nb: {}\nc: |\n  x: 1\n  y\n";
     assert_eq!(emit(&value), expected);
 }
+
+#[test]
+fn a_no_break_space_is_named() {
+    let error = values("a:\n  b:\u{a0}1\n  c: 2\n").unwrap_err();
+    assert!(error.message.ends_with("replace the no-break space in line 2"), "{error}");
+}
