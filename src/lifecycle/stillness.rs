@@ -118,6 +118,7 @@ fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>
         return Verdict::Dropped(format!("container `{}` of {workload} has left git", key.container));
     };
     let (policy, reasoning) = (&policy.resources[key.resource], &container.reasoning[key.resource]);
+    let bar = reasoning.fall_barred_by.filter(|_| old.is_cut());
     match Value::of(container, key.resource) {
         Some(new) if new.from != old.from || !old.is_like(&new, policy) => Verdict::Moved(new),
         Some(new) if (new.urgent && !old.urgent) || crosses_bound(decision, key, old, &new) => Verdict::Moved(new),
@@ -129,8 +130,8 @@ fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>
         None if withheld.values.get(key).is_some_and(|(wanted, _)| old.overshoots(wanted)) => {
             Verdict::Dropped(format!("the {} of {workload} has moved to a value that stays out", key.resource))
         }
-        None if stands(reasoning, old, policy) => Verdict::Stands,
-        None => Verdict::Dropped(match reasoning.held_by {
+        None if bar.is_none() && stands(reasoning, old, policy) => Verdict::Stands,
+        None => Verdict::Dropped(match bar.or(reasoning.held_by) {
             None | Some(Code::SmallChange) => format!("the {} of {workload} no longer needs to change", key.resource),
             Some(code) => format!("the {} of {workload} is now held (`{code}`)", key.resource),
         }),

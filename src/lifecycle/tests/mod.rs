@@ -186,6 +186,16 @@ fn a_cut_that_a_guard_forbids_goes_at_once_and_that_is_no_refusal() {
 }
 
 #[test]
+fn a_guard_withdraws_a_cut_whose_recommendation_has_vanished() {
+    for (offered, after) in [(500, "Close web"), (2000, "Keep web 2")] {
+        let mut world = World::new();
+        world.run([cpu("web", 1000, offered)]);
+        let barred = reasoned(held("web", Code::NoRecommendation), |why| why.fall_barred_by = Some(Code::LiveDrift));
+        assert_eq!(world.run([barred]), [after]);
+    }
+}
+
+#[test]
 fn a_refusal_holds_its_own_values_until_they_move() {
     let mut world = World::new();
     world.config.pull_requests.group_by = GroupBy::Environment;
