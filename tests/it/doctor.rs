@@ -40,6 +40,15 @@ fn helm_and_hosts_are_missed_only_where_an_app_needs_them() {
 }
 
 #[test]
+fn a_version_managers_shim_is_named_as_a_cause() {
+    let repo = repo();
+    let path = repo.wrap(&["kustomize"], "echo 'No version is set' >&2; exit 1");
+    let snapshot = repo.snapshot(&[vpa("prod", "web", &[])]);
+    let run = Run::of(repo.command(&["doctor", "-o", "json", "--snapshot", &snapshot]).env("PATH", path));
+    assert!(troubles(&run.exits(1).says(&["No version is set", "shim"])).contains(&"kustomize failed".to_owned()));
+}
+
+#[test]
 #[ignore = "needs kube-apiserver and kustomize; run scripts/test"]
 fn it_leads_from_a_bare_cluster_to_a_working_one() {
     let (server, repo) = (ApiServer::bare(), repo());

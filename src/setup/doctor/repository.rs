@@ -64,7 +64,7 @@ pub fn kustomize() -> Check {
         ),
         Ok(Engine::Kubectl) => Check::ok("kustomize", "`kubectl kustomize` renders"),
         Ok(_) => Check::ok("kustomize", "it renders"),
-        Err(error) => Check::failed("kustomize", format!("{error}; install it again")),
+        Err(error) => broken("kustomize", &error),
     }
 }
 
@@ -75,9 +75,18 @@ pub fn helm(is_needed: bool) -> Check {
     let source = Source::Chart(Chart { location, release: "probe".to_owned(), namespace: None, layers: Vec::new() });
     match engine(&tree, &source) {
         Ok(_) => Check::ok("helm", "it renders"),
-        Err(error) if is_needed => Check::failed("helm", error.to_string()),
+        Err(error) if is_needed => broken("helm", &error),
         Err(_) => Check::ok("helm", "it is missing or does not work, but no app that was found needs it"),
     }
+}
+
+fn broken(program: &'static str, error: &render::Error) -> Check {
+    if matches!(error, render::Error::NoProgram(_)) {
+        return Check::failed(program, error.to_string());
+    }
+    let fix = "it runs with an empty HOME, so if it is a shim of asdf or mise, put the real program's folder first on \
+               PATH; otherwise install it again";
+    Check::failed(program, format!("{error}; {fix}"))
 }
 
 /// A repository with these files in the directory `probe`.
