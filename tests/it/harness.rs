@@ -1,5 +1,6 @@
 //! Runs the built program on temporary repositories, with nothing of the user's in reach.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -105,6 +106,18 @@ impl Repo {
     /// A path outside the repository that is removed with it.
     pub fn beside(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
+    }
+
+    /// Gives a `PATH` on which each of these programs first runs the shell's `line`.
+    pub fn wrap(&self, programs: &[&str], line: &str) -> String {
+        let (wrappers, path) = (self.beside("wrappers"), std::env::var("PATH").unwrap());
+        std::fs::create_dir_all(&wrappers).unwrap();
+        for name in programs {
+            std::fs::write(wrappers.join(name), format!("#!/bin/sh\nPATH='{path}'\n{line}\nexec {name} \"$@\"\n"))
+                .unwrap();
+            std::fs::set_permissions(wrappers.join(name), PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        format!("{}:{path}", wrappers.display())
     }
 
     pub fn write(&self, file: &str, text: &str) -> &Self {

@@ -60,11 +60,7 @@ fn a_file_past_a_limit() {
 fn a_renderer_that_hangs() {
     let (repo, snapshot) = oversized();
     repo.write(".rightsizer.yaml", &format!("{CONFIG}renderTimeout: 1s\n")).commit("Hurry");
-    let programs = repo.beside("programs");
-    fs::create_dir(&programs).unwrap();
-    fs::write(programs.join("kustomize"), "#!/bin/sh\nsleep 1000\n").unwrap();
-    fs::set_permissions(programs.join("kustomize"), Permissions::from_mode(0o755)).unwrap();
-    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    let path = repo.wrap(&["kustomize"], "sleep 1000");
 
     let run = Run::of(repo.command(&["apply", "--snapshot", &snapshot]).env("PATH", path)).exits(1);
     run.says(&["render-failed", "overlays/prod", "time limit of 1s", "renderTimeout"]);

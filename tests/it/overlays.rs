@@ -285,12 +285,9 @@ fn an_override_spares_a_canary_that_is_made_from_the_same_base() {
 #[ignore = "needs kustomize; run scripts/test"]
 fn a_renderer_that_is_killed_during_a_proof_fails_the_run() {
     let repo = Repo::with_overlays(&[web(&["app"])]);
-    let (wrapper, real) = (repo.beside("kustomize"), which::which("kustomize").unwrap());
-    let script = format!("#!/bin/sh\n[ -e {OVERRIDES} ] && kill -9 $$\nexec '{}' \"$@\"\n", real.display());
-    std::fs::write(&wrapper, script).unwrap();
-    std::fs::set_permissions(&wrapper, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let path = repo.wrap(&["kustomize"], &format!("[ -e {OVERRIDES} ] && kill -9 $$"));
     let snapshot = repo.snapshot(&[vpa("prod", "web", &[("app", "2/2Gi")])]);
     let mut command = repo.command(&["apply", "--output", "json", "--snapshot", &snapshot]);
-    let codes = Run::of(command.env("PATH", repo.beside(""))).exits(1).says(&["was not proven"]).codes();
+    let codes = Run::of(command.env("PATH", path)).exits(1).says(&["was not proven"]).codes();
     assert!(codes.contains(&"render-failed".to_owned()) && repo.is_clean());
 }

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::renderers::wrap;
 use super::site::{Site, actions, wants};
 use crate::harness::Run;
 use crate::support::forge::TestForge;
@@ -35,7 +34,7 @@ fn calls_to_the_forge_do_not_grow_with_apps() {
 fn only_the_groups_with_a_place_are_proven() {
     let forge = TestForge::github();
     let (site, cluster) = crowded(&forge, 12);
-    let path = wrap(&site.repo, &["kustomize"], r#"echo "$1" >>"$0.log""#);
+    let path = site.repo.wrap(&["kustomize"], r#"echo "$1" >>"$0.log""#);
     let run = Run::of(site.command(&cluster, &[]).env("PATH", path)).exits(0);
     assert_eq!(actions(&run).iter().filter(|action| action.starts_with("waiting")).count(), 10);
     let log = std::fs::read_to_string(site.repo.beside("wrappers/kustomize.log")).unwrap();

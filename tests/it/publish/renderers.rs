@@ -1,10 +1,9 @@
 //! What `run` gives its renderers, and how it bears their failures.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use super::site::{Site, actions, repository, wants};
-use crate::harness::{Repo, Run};
+use crate::harness::Run;
 use crate::support::forge::TestForge;
 
 const CONFIG: &str = "\
@@ -27,18 +26,6 @@ spec:
           resources: {{ toJson .Values.resources }}
 ";
 
-/// Gives a `PATH` on which each of these programs first runs the shell's `line`.
-pub fn wrap(repo: &Repo, programs: &[&str], line: &str) -> String {
-    let wrappers = repo.beside("wrappers");
-    fs::create_dir_all(&wrappers).unwrap();
-    for name in programs {
-        let (wrapper, real) = (wrappers.join(name), which::which(name).unwrap());
-        fs::write(&wrapper, format!("#!/bin/sh\n{line}\nexec '{}' \"$@\"\n", real.display())).unwrap();
-        fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755)).unwrap();
-    }
-    format!("{}:{}", wrappers.display(), std::env::var("PATH").unwrap())
-}
-
 /// A renderer works on what anyone with a pull request can write.
 #[test]
 #[ignore = "needs kustomize and helm; run scripts/test"]
@@ -48,7 +35,7 @@ fn no_token_reaches_a_renderers_arguments_or_environment() {
     repo.write("api/values.yaml", "resources: {requests: {cpu: 1, memory: 1Gi}}\n");
     repo.write("api/templates/app.yaml", TEMPLATE).commit("Add a chart");
 
-    let path = wrap(&repo, &["kustomize", "helm"], r#"(echo "$@"; env) >>"$0.log""#);
+    let path = repo.wrap(&["kustomize", "helm"], r#"(echo "$@"; env) >>"$0.log""#);
     let forge = TestForge::github();
     let site = Site::of(&forge, repo);
     let mut command = site.command(&[wants("api", "2/1Gi"), wants("web", "2/1Gi")], &[]);
@@ -60,4 +47,21 @@ fn no_token_reaches_a_renderers_arguments_or_environment() {
         let given = fs::read_to_string(site.repo.beside(&format!("wrappers/{name}.log"))).unwrap();
         assert!(given.contains(verb) && given.contains("HOME=") && !given.contains(&forge.token), "{given}");
     }
+}
+
+#[test]
+#[ignore = "needs kustomize; run scripts/test"]
+fn a_renderer_that_is_killed_fails_the_run_and_closes_nothing() {
+    let forge = TestForge::github();
+    let site = Site::new(&forge, &["web"], "");
+    let cluster = [wants("web", "2/1Gi")];
+    assert_eq!(site.run(&cluster), ["opened prod/web"]);
+    let branch = site.only_open().branch;
+    let before = site.visit(&branch);
+
+    let path = site.repo.wrap(&["kustomize"], "kill -KILL $$");
+    let run = Run::of(site.command(&[wants("web", "3/1Gi")], &[]).env("PATH", path)).exits(1);
+    run.says(&["render-failed", "SIGKILL"]);
+    assert_eq!((site.only_open().branch, site.visit(&branch)), (branch, before));
+    assert_eq!(site.run(&[wants("web", "3/1Gi")]), ["updated prod/web"]);
 }
