@@ -8,8 +8,11 @@ use super::{Comparison, Context};
 use crate::model::{Inventory, LimitRange, Quota};
 use crate::sizing::Rules;
 
-/// On each side, the apps that declare any, by configured environment and namespace.
-pub struct Namespaces<'a>([HashMap<(Option<&'a str>, &'a str), Vec<&'a Version>>; 2]);
+/// The apps that declare any, before and after.
+pub struct Namespaces<'a>([Declaring<'a>; 2]);
+
+/// By configured environment and namespace.
+type Declaring<'a> = HashMap<(Option<&'a str>, &'a str), Vec<&'a Version>>;
 
 /// By name, so that git's version of an object replaces the live one.
 #[derive(Clone, Default)]
@@ -27,7 +30,7 @@ pub fn governed_by(objects: &Inventory) -> BTreeSet<&str> {
 impl<'a> Namespaces<'a> {
     pub fn new(comparisons: &'a [Comparison]) -> Self {
         let gather = |side: fn(&Comparison) -> &Option<Version>| {
-            let mut declaring: HashMap<_, Vec<&Version>> = HashMap::new();
+            let mut declaring = Declaring::new();
             for version in comparisons.iter().flat_map(side) {
                 for name in governed_by(&version.contents) {
                     declaring.entry((version.app.environment.as_deref(), name)).or_default().push(version);
