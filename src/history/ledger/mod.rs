@@ -97,7 +97,7 @@ impl Book {
     fn record(&mut self, cluster: &Cluster, ours: &dyn Fn(&WorkloadId) -> bool, now: Timestamp, soak: SignedDuration) {
         for vpa in cluster.objects.vpas.iter().filter(|vpa| ours(&vpa.target)) {
             // With no pods, the recommendation is a leftover and says nothing of today.
-            if vpa.target.kind != "CronJob" && vpa.conditions.iter().any(|condition| condition == "NoPodsMatched") {
+            if vpa.is_idle() {
                 continue;
             }
             for advice in vpa.recommendations.iter().filter(|advice| advice.target != Amounts::default()) {
