@@ -64,8 +64,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         now: Timestamp::now(),
     })?;
 
-    let is_whole = common.environments.is_empty() && common.namespaces.is_empty();
-    let purpose = if is_whole { Purpose::Review } else { Purpose::NarrowedReview };
+    let purpose = if common.scope().is_narrowed() { Purpose::NarrowedReview } else { Purpose::Review };
     let report = Report::for_purpose(purpose, &plan, config.prices.as_ref());
     match common.output {
         Output::Markdown => print(&report.review_markdown(&Templates::builtin(), usize::MAX)?),

@@ -17,6 +17,11 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// Whether only some environments or namespaces were asked for.
+    pub fn is_narrowed(&self) -> bool {
+        !self.environments.is_empty() || !self.namespaces.is_empty()
+    }
+
     pub fn has_environment(&self, name: &str) -> bool {
         self.environments.is_empty() || self.environments.iter().any(|each| each == name)
     }

@@ -31,9 +31,8 @@ struct Arrivals {
 
 /// `known` may already say of an edit that `rightsized.yaml` hides it.
 pub fn check(context: &Context, comparisons: &[Comparison], known: &[Finding]) -> Vec<Finding> {
-    let scope = &context.environments.scope;
     // The edit may be meant for an environment that this run does not look at.
-    if !scope.environments.is_empty() || !scope.namespaces.is_empty() {
+    if context.environments.scope.is_narrowed() {
         return Vec::new();
     }
     let readers: Vec<(&Version, BTreeSet<RepoPath>)> = comparisons
