@@ -6,15 +6,13 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use super::namespaces::governed_by;
-use super::reach::Reached;
+use super::reach::{Reached, Unreached};
 use super::{Comparison, Context};
-use crate::model::App;
-use crate::render;
 
 /// A configured environment, and a namespace.
 type Place<'a> = (&'a Option<String>, &'a str);
 
-pub fn among(context: &Context, unreached: Vec<App>, comparisons: &[Comparison]) -> Vec<Reached> {
+pub fn among(context: &Context, unreached: Vec<Unreached>, comparisons: &[Comparison]) -> Vec<Reached> {
     let (mut resized, mut ruled) = (BTreeSet::<Place>::new(), BTreeSet::<Place>::new());
     for Comparison { before, after, .. } in comparisons {
         let Some(after) = after else { continue };
@@ -33,15 +31,14 @@ pub fn among(context: &Context, unreached: Vec<App>, comparisons: &[Comparison])
     if resized.is_empty() && ruled.is_empty() {
         return Vec::new();
     }
-    let neighbours = unreached.into_par_iter().filter(|app| may_meet(context, app, &resized, &ruled));
+    let neighbours = unreached.into_par_iter().filter(|it| may_meet(context, it, &resized, &ruled)).map(|it| it.app);
     neighbours.map(|app| Reached { before: Some(app.clone()), after: Some(app), touched: false }).collect()
 }
 
 /// Goes by the text of its files, which is far cheaper than a render.
-fn may_meet(context: &Context, app: &App, resized: &BTreeSet<Place>, ruled: &BTreeSet<Place>) -> bool {
-    let tree = &context.revisions.head;
-    let files = render::inputs(tree, &app.source).map(|inputs| inputs.files).unwrap_or_default();
-    let texts: Vec<_> = files.iter().filter_map(|file| tree.text(file).ok()).collect();
+fn may_meet(context: &Context, unreached: &Unreached, resized: &BTreeSet<Place>, ruled: &BTreeSet<Place>) -> bool {
+    let Unreached { app, files } = unreached;
+    let texts: Vec<_> = files.iter().filter_map(|file| context.revisions.head.text(file).ok()).collect();
     let mentions = |word: &str| texts.iter().any(|text| text.contains(word));
     let is_there = |&(environment, namespace): &Place| {
         *environment == app.environment && (app.namespace.as_deref() == Some(namespace) || mentions(namespace))

@@ -19,8 +19,14 @@ pub struct Reached {
     pub touched: bool,
 }
 
+/// An app that reads no changed file.
+pub struct Unreached {
+    pub app: App,
+    pub files: BTreeSet<RepoPath>,
+}
+
 /// `proposed` is the config as the change leaves it, where it edits that. The other apps come second.
-pub fn apps(context: &Context, proposed: Option<&Config>) -> (Vec<Reached>, Vec<App>) {
+pub fn apps(context: &Context, proposed: Option<&Config>) -> (Vec<Reached>, Vec<Unreached>) {
     let (base, head) = (&context.revisions.base, &context.revisions.head);
     if context.revisions.changed.is_empty() {
         return Default::default();
@@ -120,7 +126,7 @@ fn releases(context: &Context, tree: &Tree, app: &App, gitops: &Discovered) -> V
     rendered.map(|rendered| gitops::releases(app, &rendered.objects, gitops)).unwrap_or_default()
 }
 
-fn reached(context: &Context, before: Option<App>, after: Option<App>) -> Either<Reached, App> {
+fn reached(context: &Context, before: Option<App>, after: Option<App>) -> Either<Reached, Unreached> {
     let revisions = context.revisions;
     let (Some(old), Some(new)) = (&before, &after) else {
         return Either::Left(Reached { before, after, touched: true });
@@ -136,8 +142,8 @@ fn reached(context: &Context, before: Option<App>, after: Option<App>) -> Either
     let touched = (&old.source, &old.namespace) != (&new.source, &new.namespace)
         || inputs.iter().flatten().any(|inputs| inputs.files.iter().any(is_changed))
         || (is_unknown && new.source.directory().is_some_and(|directory| holds_a_change(&directory.path)));
-    match after {
-        Some(app) if !touched && !is_unknown => Either::Right(app),
-        after => Either::Left(Reached { before, after, touched }),
+    match (after, inputs) {
+        (Some(app), [Ok(_), Ok(head)]) if !touched => Either::Right(Unreached { app, files: head.files }),
+        (after, _) => Either::Left(Reached { before, after, touched }),
     }
 }
