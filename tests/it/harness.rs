@@ -111,11 +111,8 @@ impl Repo {
     /// Gives a `PATH` on which each of these programs first runs the shell's `line`.
     pub fn wrap(&self, programs: &[&str], line: &str) -> String {
         let (wrappers, path) = (self.beside("wrappers"), std::env::var("PATH").unwrap());
-        std::fs::create_dir_all(&wrappers).unwrap();
         for name in programs {
-            std::fs::write(wrappers.join(name), format!("#!/bin/sh\nPATH='{path}'\n{line}\nexec {name} \"$@\"\n"))
-                .unwrap();
-            std::fs::set_permissions(wrappers.join(name), PermissionsExt::from_mode(0o755)).unwrap();
+            write_script(&wrappers.join(name), &format!("PATH='{path}'\n{line}\nexec {name} \"$@\""));
         }
         format!("{}:{path}", wrappers.display())
     }
@@ -221,4 +218,10 @@ pub fn vpa(namespace: &str, name: &str, targets: &[(&str, &str)]) -> Value {
             "recommendation": { "containerRecommendations": targets.iter().map(recommendation).collect::<Vec<_>>() },
         },
     })
+}
+
+pub fn write_script(file: &Path, body: &str) {
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    std::fs::write(file, format!("#!/bin/sh\n{body}\n")).unwrap();
+    std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o755)).unwrap();
 }

@@ -7,8 +7,8 @@ use std::process::Command;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{PROJECT, hosted_app, hungry_vpas, write_script};
-use crate::harness::{Repo, Run, container, deployment, yaml};
+use super::{PROJECT, hosted_app, hungry_vpas};
+use crate::harness::{Repo, Run, container, deployment, write_script, yaml};
 use crate::support::forge::{OWNER, TestForge};
 use crate::support::github::Github;
 

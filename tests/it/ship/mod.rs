@@ -5,9 +5,6 @@ mod chart;
 mod proxy;
 mod scheduler;
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-
 use serde_json::Value;
 
 use crate::harness::{Repo, container, deployment, vpa};
@@ -26,10 +23,4 @@ fn hosted_app() -> (TestForge, Repo) {
 /// Each asks for one change: more CPU.
 fn hungry_vpas() -> [Value; 2] {
     ["prod", "staging"].map(|namespace| vpa(namespace, "web", &[("app", "400m/512Mi")]))
-}
-
-fn write_script(file: &Path, body: &str) {
-    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
-    std::fs::write(file, format!("#!/bin/sh\n{body}\n")).unwrap();
-    std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o755)).unwrap();
 }

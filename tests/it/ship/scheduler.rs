@@ -6,8 +6,8 @@ use std::process::{Child, ChildStderr, Command, Stdio};
 
 use serde_json::Value;
 
-use super::{hosted_app, hungry_vpas, write_script};
-use crate::harness::{Repo, Run, rightsizer};
+use super::{hosted_app, hungry_vpas};
+use crate::harness::{Repo, Run, rightsizer, write_script};
 use crate::support::forge::TestForge;
 use crate::support::gitea::wait_for;
 
