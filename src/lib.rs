@@ -18,6 +18,7 @@ mod render;
 mod report;
 mod review;
 mod setup;
+mod shutdown;
 mod sizing;
 mod tree;
 mod write;

@@ -30,7 +30,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome> {
     let sources = if args.offline { Sources::RepositoryOnly } else { Sources::WithClusters };
-    let local = Local::read(&args.common, sources)?;
+    let mut local = Local::read(&args.common, sources)?;
+    local.repair()?;
     let survey = local.survey(false)?;
     let (purpose, proposal) = match args.offline {
         true => (Purpose::Upkeep, upkeep(&survey)),

@@ -9,7 +9,8 @@ use crate::history::Ledger;
 use crate::model::Cluster;
 use crate::plan::{self, Checkout, Request, Survey};
 use crate::sizing::Mode;
-use crate::tree::Tree;
+use crate::tree::{self, Tree};
+use crate::{log, write};
 
 #[derive(Clone, Copy)]
 pub(super) enum Sources {
@@ -34,6 +35,20 @@ impl<'a> Local<'a> {
         };
         let ledger = Checkout::of(common.directory()?).map(|it| Ledger::local(&it.git_dir)).unwrap_or_default();
         Ok(Self { common, tree, config, clusters, ledger })
+    }
+
+    /// Mends the working tree after an `apply` that was killed.
+    pub fn repair(&mut self) -> Result<()> {
+        let edits = write::repairs(&self.tree);
+        tree::write(self.common.directory()?, &edits)?;
+        for (file, text) in &edits {
+            log::info(&match text {
+                Some(_) => format!("repaired {file}, which named a missing rightsized.yaml"),
+                None => format!("removed {file}, which an interrupted run left"),
+            });
+        }
+        self.tree = self.tree.with(&edits);
+        Ok(())
     }
 
     pub fn survey(&self, preview: bool) -> Result<Survey<'_>> {

@@ -6,6 +6,7 @@ mod completions;
 mod demo;
 mod doctor;
 mod explain;
+mod file;
 mod init;
 mod local;
 mod plan;
@@ -19,8 +20,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::log;
 use crate::model::BadInput;
+use crate::{log, shutdown};
 use common::Outcome;
 
 const AFTER_HELP: &str = "\
@@ -73,16 +74,23 @@ fn dispatch(command: Command) -> Result<Outcome> {
 }
 
 pub fn main() -> ExitCode {
-    let status = match dispatch(Cli::parse().command).and_then(common::unless_output_was_lost) {
-        Ok(Outcome::Done) => 0,
-        Ok(Outcome::Failed) => 1,
-        Ok(Outcome::Found) => 3,
-        Err(error) => {
-            log::error(&format!("{error:#}"));
-            // `is` sees a `BadInput` that was given as context, which the chain does not.
-            if error.is::<BadInput>() || error.chain().any(|cause| cause.is::<BadInput>()) { 2 } else { 1 }
-        }
-    };
+    if shutdown::watchdog::is_this_process() {
+        shutdown::watchdog::run();
+        return ExitCode::SUCCESS;
+    }
+    let command = Cli::parse().command;
+    let status =
+        match shutdown::handle_signals().and_then(|()| dispatch(command)).and_then(common::unless_output_was_lost) {
+            Ok(Outcome::Done) => 0,
+            Ok(Outcome::Failed) => 1,
+            Ok(Outcome::Found) => 3,
+            Err(error) => {
+                log::error(&format!("{error:#}"));
+                // `is` sees a `BadInput` that was given as context, which the chain does not.
+                if error.is::<BadInput>() || error.chain().any(|cause| cause.is::<BadInput>()) { 2 } else { 1 }
+            }
+        };
+    shutdown::finish();
     ExitCode::from(status)
 }
 

@@ -23,7 +23,7 @@ impl Saved {
     pub fn save(&self, report: impl FnOnce() -> Value, open_urls: &[&str]) -> Result<()> {
         let Some(file) = &self.report else { return Ok(()) };
         let report = report();
-        std::fs::write(file, format!("{report:#}\n"))
+        super::file::save(file, &format!("{report:#}\n"))
             .with_context(|| format!("cannot write --report {}", file.display()))?;
         let changes = report["changes"].as_array().map_or(0, Vec::len);
         let path = inert::text(&file.to_string_lossy()).replace('\n', " ");

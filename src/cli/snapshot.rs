@@ -1,6 +1,5 @@
 //! `rightsizer snapshot`: saves what the other commands read from a cluster.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -62,15 +61,9 @@ pub fn run(Args { file, common }: Args) -> Result<Outcome> {
     Ok(if saved.unreadable.iter().any(Unreadable::is_failure) { Outcome::Failed } else { Outcome::Done })
 }
 
-/// Writes beside the file and renames, so that a reader sees the old snapshot or the new one.
 fn replace(file: &Path, text: &str) -> Result<()> {
-    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
     if file.exists() && !file.is_file() {
         bail!(BadInput("it is not a regular file; name one, or none to print the snapshot".to_owned()));
     }
-    let mut temporary = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
-    temporary.write_all(text.as_bytes())?;
-    temporary.as_file().sync_all()?;
-    temporary.persist(&file)?;
-    Ok(())
+    Ok(super::file::save(file, text)?)
 }

@@ -15,12 +15,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, watch};
 use tokio_cron_scheduler::{Job, JobScheduler};
 
-use crate::log;
 use crate::model::BadInput;
+use crate::{log, shutdown};
 use schedule::Schedule;
 use status::Status;
 pub use status::Summary;
@@ -61,7 +60,7 @@ pub fn run(
     let schedule = Schedule::parse(schedule, &options.timezone)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let status = watch::Sender::new(Status::default());
-    let signalled = runtime.block_on(async { stop_on_signal(stopping.clone(), status.subscribe()) })?;
+    let signalled = stop_on_signal(stopping.clone(), status.subscribe());
     let scheduler = runtime.block_on(start(options, &status))?;
     while !stopping.load(Ordering::SeqCst) {
         let due = schedule.next_after(Timestamp::now()).ok_or_else(never)?;
@@ -91,27 +90,21 @@ async fn start(options: &Options, status: &watch::Sender<Status>) -> Result<JobS
     Ok(scheduler)
 }
 
-fn stop_on_signal(stopping: Arc<AtomicBool>, status: watch::Receiver<Status>) -> Result<Arc<Notify>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+fn stop_on_signal(stopping: Arc<AtomicBool>, status: watch::Receiver<Status>) -> Arc<Notify> {
     let signalled = Arc::new(Notify::new());
     let notifier = signalled.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-            if stopping.swap(true, Ordering::SeqCst) {
-                // A run that is cut off loses nothing: the next one finishes the job.
-                std::process::exit(1);
-            }
-            let is_running = status.borrow().running_since.is_some();
-            log::info(if is_running {
-                "Stopping after the push under way; a second signal stops at once"
-            } else {
-                "Stopping"
-            });
-            notifier.notify_one();
-        }
+    // A run that a second signal cuts off loses nothing: the next one finishes the job.
+    shutdown::defer_first_signal(move || {
+        stopping.store(true, Ordering::SeqCst);
+        let is_running = status.borrow().running_since.is_some();
+        log::info(if is_running {
+            "Stopping after the push under way; a second signal stops at once"
+        } else {
+            "Stopping"
+        });
+        notifier.notify_one();
     });
-    Ok(signalled)
+    signalled
 }
 
 /// A one-shot job, since the scheduler's own cron jobs keep one UTC offset for ever and read the days differently.

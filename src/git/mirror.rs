@@ -8,18 +8,18 @@ use anyhow::{Context, Result, anyhow};
 use git2::{Oid, Repository, RepositoryInitOptions};
 use jiff::Timestamp;
 use secrecy::SecretString;
-use tempfile::TempDir;
 
 use super::network::{Connection, WHOLE_HISTORY};
 use super::origin::Address;
 use super::{Origin, local};
 use crate::model::{BRANCH_PREFIX, BadInput, LEDGER_PREFIX};
+use crate::shutdown::TemporaryDirectory;
 
 /// The depths to fetch, in turn, until history reaches back far enough.
 const DEPTHS: [i32; 3] = [256, 4096, WHOLE_HISTORY];
 
 pub struct Mirror {
-    directory: TempDir,
+    directory: TemporaryDirectory,
     origin: Origin,
     token: Mutex<Option<SecretString>>,
 }
@@ -46,7 +46,7 @@ pub(super) struct Listing {
 
 impl Mirror {
     pub fn new(origin: Origin) -> Result<Self> {
-        let directory = tempfile::Builder::new().prefix("rightsizer-clone-").tempdir();
+        let directory = TemporaryDirectory::new("rightsizer-clone-");
         let directory = directory.context("cannot make a directory for the clone; set TMPDIR to a writable one")?;
         Repository::init_opts(directory.path(), RepositoryInitOptions::new().bare(true).external_template(false))?;
         Ok(Self { directory, origin, token: Mutex::default() })

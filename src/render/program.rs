@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::io::Read;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
@@ -10,8 +9,9 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use tempfile::TempDir;
 use wait_timeout::ChildExt;
+
+use crate::shutdown::{ProcessGroup, TemporaryDirectory};
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 const MAX_MESSAGE_BYTES: u64 = 64 << 10;
@@ -23,7 +23,7 @@ const NETWORK_VARIABLES: [&str; 8] =
 pub struct Scratch {
     /// With no link in it, since that is how programs print it.
     root: PathBuf,
-    _removed_on_drop: TempDir,
+    _removed_on_drop: TemporaryDirectory,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +41,7 @@ pub enum Outcome {
 impl Scratch {
     pub fn new() -> Result<Self> {
         let create = || {
-            let directory = TempDir::with_prefix("rightsizer-")?;
+            let directory = TemporaryDirectory::new("rightsizer-")?;
             let scratch = Self { root: directory.path().canonicalize()?, _removed_on_drop: directory };
             fs::create_dir(scratch.repository()).and_then(|()| fs::create_dir(scratch.home())).map(|()| scratch)
         };
@@ -78,13 +78,9 @@ impl Scratch {
     pub fn run(&self, command: &mut Command, time_limit: Duration) -> Result<Outcome> {
         let name =
             Path::new(command.get_program()).file_name().map(OsStr::to_string_lossy).unwrap_or_default().into_owned();
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-        let mut child = command.spawn().with_context(|| format!("cannot start {name}"))?;
-        let outcome = self.watch(&mut child, time_limit);
-        if outcome.is_err() {
-            stop(&mut child);
-        }
-        outcome.map_err(|cause| anyhow!("{name} {cause}"))
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut group = ProcessGroup::spawn(command).with_context(|| format!("cannot start {name}"))?;
+        self.watch(&mut group.leader, time_limit).map_err(|cause| anyhow!("{name} {cause}"))
     }
 
     fn watch(&self, child: &mut Child, time_limit: Duration) -> Result<Outcome> {
@@ -134,17 +130,6 @@ fn collect<Pipe: Read + Send + 'static>(
         sender.send(read(pipe, &mut bytes).map(|()| bytes))
     })?;
     Ok(receiver)
-}
-
-/// Ends the child's process group: kustomize starts git and helm, which would outlive it.
-#[expect(unsafe_code, reason = "the standard library cannot signal a process group")]
-fn stop(child: &mut Child) {
-    if let Ok(group) = libc::pid_t::try_from(child.id()) {
-        // SAFETY: `killpg` touches no memory. The group is the one that was made for this child.
-        unsafe { libc::killpg(group, libc::SIGKILL) };
-    }
-    // This only collects its exit status; why it was stopped is already known.
-    let _ = child.wait();
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use self::cache::Parsed;
 use self::store::{Entry, Store};
-pub use self::write::write;
+pub use self::write::{is_staged, write};
 use crate::model::RepoPath;
 use crate::yaml;
 

@@ -11,6 +11,15 @@ use tempfile::{Builder, TempPath};
 use super::store::is_ordinary;
 use super::{Edits, Tree};
 use crate::model::RepoPath;
+use crate::shutdown;
+
+const STAGED_PREFIX: &str = ".rightsizer-";
+const STAGED_SUFFIX: &str = ".staged";
+
+/// Whether it is a file that [`write`] renames or removes before it returns.
+pub fn is_staged(file: &RepoPath) -> bool {
+    file.file_name().starts_with(STAGED_PREFIX) && file.file_name().ends_with(STAGED_SUFFIX)
+}
 
 /// One edit, with all that is needed to make or undo it by a rename.
 struct Staged {
@@ -22,6 +31,10 @@ struct Staged {
 
 /// Files keep their modes. An edit to a link changes the file that it points to, which must be inside `root`.
 pub fn write(root: &Path, edits: &Edits) -> Result<()> {
+    shutdown::uninterrupted(|| write_or_undo(root, edits))
+}
+
+fn write_or_undo(root: &Path, edits: &Edits) -> Result<()> {
     let tree = Tree::working(root)?;
     let mut new_directories = Vec::new();
     let staged = edits.iter().map(|(path, text)| {
@@ -66,8 +79,9 @@ fn stage(root: &Path, path: RepoPath, text: Option<&str>, new_directories: &mut 
 
 fn temporary(directory: &Path, bytes: &[u8], mode: Option<&Permissions>) -> std::io::Result<TempPath> {
     // The umask narrows this, as for any new file.
-    let mut file =
-        Builder::new().prefix(".rightsizer-").permissions(Permissions::from_mode(0o666)).tempfile_in(directory)?;
+    let mut builder = Builder::new();
+    builder.prefix(STAGED_PREFIX).suffix(STAGED_SUFFIX).permissions(Permissions::from_mode(0o666));
+    let mut file = builder.tempfile_in(directory)?;
     if let Some(mode) = mode {
         file.as_file().set_permissions(mode.clone())?;
     }
@@ -75,7 +89,9 @@ fn temporary(directory: &Path, bytes: &[u8], mode: Option<&Permissions>) -> std:
     Ok(file.into_temp_path())
 }
 
-fn put_in_place(staged: Vec<Staged>) -> Result<()> {
+fn put_in_place(mut staged: Vec<Staged>) -> Result<()> {
+    // New files first and removals last, so that wherever SIGKILL falls, no kustomization names a missing file.
+    staged.sort_by_key(|edit| (edit.new.is_none(), edit.old.is_some()));
     let mut done: Vec<Staged> = Vec::new();
     for mut edit in staged {
         if let Err(cause) = replace(&edit.destination, edit.new.take()) {

@@ -9,8 +9,10 @@ pub mod helm;
 pub mod overrides;
 mod own;
 mod proof;
+mod repair;
 pub mod upkeep;
 
 pub use attempt::Order;
 pub use batch::write_all;
 pub use draft::{Context, changes_of, origins};
+pub use repair::repairs;

@@ -21,6 +21,7 @@ mod plan;
 mod publish;
 mod review;
 mod ship;
+mod signals;
 mod sizing;
 mod story;
 #[path = "../support/mod.rs"]

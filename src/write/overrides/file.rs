@@ -28,6 +28,14 @@ pub fn without(tree: &Tree, directory: &RepoPath) -> Result<Tree> {
     })
 }
 
+/// Takes the file out of a kustomization that names it although it is not there.
+pub fn unlist_if_missing(tree: &Tree, directory: &RepoPath) -> Result<Edits> {
+    match Listing::read(tree, directory)? {
+        Some(listing) if !Overrides::exist(tree, directory) => listing.edit(tree, false),
+        _ => Ok(Edits::new()),
+    }
+}
+
 pub struct Overrides {
     pub path: RepoPath,
     listing: Option<Listing>,

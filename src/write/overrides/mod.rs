@@ -12,7 +12,7 @@ mod sync;
 
 pub use beneath::{Beneath, Object};
 pub use entry::{Entry, Target};
-pub use file::{Overrides, path, without};
+pub use file::{Overrides, path, unlist_if_missing, without};
 pub use settings::{Setting, Settings, fits, rewrite, set, settings};
 
 /// In the order in which their containers start.
