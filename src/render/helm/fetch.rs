@@ -1,4 +1,4 @@
-//! Downloads charts from allowed hosts, and keeps them unpacked between runs.
+//! Downloads charts from allowed hosts.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,9 +9,9 @@ use std::{env, fs};
 use anyhow::Context;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use tempfile::TempDir;
 use url::Url;
 
+use super::cache::Cache;
 use super::chart::is_range;
 use super::install::{list, word};
 use crate::render::program::{Network, Outcome, Scratch};
@@ -39,24 +39,7 @@ type Download = Arc<OnceLock<Result<PathBuf, Error>>>;
 #[derive(Default)]
 pub struct Downloads {
     charts: Mutex<HashMap<Wanted, Download>>,
-    /// The cache, and its guard if it is only temporary.
-    cache: OnceLock<Option<(PathBuf, Option<TempDir>)>>,
-}
-
-impl Downloads {
-    fn cache(&self) -> Result<&Path, Error> {
-        let lasting = || {
-            let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-            let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?;
-            let directory = base.join("rightsizer").join("charts-v1");
-            fs::create_dir_all(&directory).and_then(|()| TempDir::new_in(&directory)).ok()?;
-            Some((directory, None))
-        };
-        let temporary = || TempDir::with_prefix("rightsizer-").ok().map(|guard| (guard.path().to_owned(), Some(guard)));
-        let cache = self.cache.get_or_init(|| lasting().or_else(temporary));
-        let missing = || Error::Failed("there is no place to keep charts; set XDG_CACHE_HOME or TMPDIR".to_owned());
-        cache.as_ref().map(|(directory, _)| directory.as_path()).ok_or_else(missing)
-    }
+    cache: OnceLock<Option<Cache>>,
 }
 
 impl Renderer {
@@ -70,36 +53,12 @@ impl Renderer {
         Ok(Tree::working(&download.get_or_init(|| self.cached(wanted)).clone()?)?)
     }
 
-    /// An entry appears by one rename, so that no run sees half of one.
     fn cached(&self, wanted: &Wanted) -> Result<PathBuf, Error> {
-        let cache = self.downloads.cache()?;
-        let (name, period) = wanted.cache_key(SystemTime::now());
-        let entry = cache.join(&name).join(period.to_string());
-        if entry.is_dir() {
-            return Ok(entry);
-        }
-        let failed = || format!("cannot keep the chart `{}` in {}", wanted.name, cache.display());
-        let incoming = TempDir::new_in(cache).with_context(failed)?;
-        Helm { renderer: self, scratch: Scratch::new()?, chart: &wanted.name }.pull(wanted, incoming.path())?;
-        let mut unpacked = fs::read_dir(incoming.path()).with_context(failed)?.flatten().map(|each| each.path());
-        let chart = unpacked.find(|path| path.join("Chart.yaml").is_file()).with_context(failed)?;
-        let kept = fs::create_dir_all(cache.join(&name)).and_then(|()| fs::rename(chart, &entry));
-        // Another run may have been first.
-        if !entry.is_dir() {
-            kept.with_context(failed)?;
-        }
-        forget_old_periods(&cache.join(name), period);
-        Ok(entry)
-    }
-}
-
-/// The period before this one stays, since a run that began in it may still be reading.
-fn forget_old_periods(directory: &Path, period: u64) {
-    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-        if entry.file_name().to_str().and_then(|name| name.parse::<u64>().ok()).is_some_and(|old| old + 1 < period) {
-            // What cannot be removed only takes up room.
-            let _ = fs::remove_dir_all(entry.path());
-        }
+        let missing = || Error::Failed("there is no place to keep charts; set XDG_CACHE_HOME or TMPDIR".to_owned());
+        let cache = self.downloads.cache.get_or_init(Cache::open).as_ref().ok_or_else(missing)?;
+        cache.chart(wanted.cache_key(SystemTime::now()), |into| {
+            Helm { renderer: self, scratch: Scratch::new()?, chart: &wanted.name }.pull(wanted, into)
+        })
     }
 }
 

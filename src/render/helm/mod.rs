@@ -5,6 +5,7 @@
 
 mod argo;
 mod bench;
+mod cache;
 mod chart;
 mod fetch;
 mod flux;

@@ -39,6 +39,24 @@ fn the_pinned_version_is_fetched_once() {
 
 #[test]
 #[ignore = "needs helm; run scripts/test"]
+fn a_damaged_chart_in_the_cache_is_fetched_again() {
+    let registry = Registry::start();
+    let repo = using(&format!("http://{}", registry.host), "1.0.0", &[&registry.host]);
+    assert_eq!(cpu_before(run(&repo, "plan", TARGETS)), "1");
+    let only = |directory: std::path::PathBuf| directory.read_dir().unwrap().next().unwrap().unwrap().path();
+    let chart = only(only(repo.beside("cache/rightsizer/charts-v2"))).join("chart");
+
+    std::fs::remove_dir_all(chart.join("templates")).unwrap();
+    assert_eq!(cpu_before(run(&repo, "plan", TARGETS)), "1");
+    std::fs::write(chart.join("values.yaml"), "").unwrap();
+    assert_eq!(cpu_before(run(&repo, "plan", TARGETS)), "1");
+    let requests = registry.requests();
+    assert_eq!(cpu_before(run(&repo, "plan", TARGETS)), "1");
+    assert_eq!(registry.requests(), requests);
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
 fn a_range_takes_the_newest_and_a_missing_version_is_an_error() {
     let registry = Registry::start();
     for repository in [format!("http://{}/", registry.host), format!("oci://{}/charts", registry.host)] {
