@@ -50,9 +50,9 @@ pub struct Common {
     #[arg(long, short, value_enum, value_name = "FORM", default_value_t)]
     pub output: Output,
 
-    /// List every finding in text output, however many there are
-    #[arg(long, short)]
-    pub verbose: bool,
+    /// List every finding in text output, however many there are; twice, log each request and render too
+    #[arg(long, short, action = clap::ArgAction::Count)]
+    pub verbose: u8,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -138,7 +138,7 @@ impl Common {
     /// Prints a report in the form that `--output` asks for.
     pub fn show(&self, report: &Report) -> Result<()> {
         match self.output {
-            Output::Text if self.verbose => print(&report.full_text()),
+            Output::Text if self.verbose > 0 => print(&report.full_text()),
             Output::Text => print(&report.text()),
             Output::Json => print_json(&report.json()),
             Output::Markdown => print(&report.markdown(&Templates::builtin())?),

@@ -18,7 +18,7 @@ mod snapshot;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::BadInput;
 use crate::{log, shutdown};
@@ -73,31 +73,38 @@ fn dispatch(command: Command) -> Result<Outcome> {
     }
 }
 
+/// Reads the command line, and starts the log as it asks.
+fn parse() -> Command {
+    let matches = Cli::command().get_matches();
+    let flags = matches.subcommand().map_or(&matches, |(_, flags)| flags);
+    let format = flags.try_get_one("log_format").ok().flatten().copied().unwrap_or_default();
+    log::start(format, matches!(flags.try_get_one::<u8>("verbose"), Ok(Some(2..))));
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command
+}
+
 pub fn main() -> ExitCode {
     if shutdown::watchdog::is_this_process() {
         shutdown::watchdog::run();
         return ExitCode::SUCCESS;
     }
-    let command = Cli::parse().command;
-    let status =
-        match shutdown::handle_signals().and_then(|()| dispatch(command)).and_then(common::unless_output_was_lost) {
-            Ok(Outcome::Done) => 0,
-            Ok(Outcome::Failed) => 1,
-            Ok(Outcome::Found) => 3,
-            Err(error) => {
-                log::error(&format!("{error:#}"));
-                // `is` sees a `BadInput` that was given as context, which the chain does not.
-                if error.is::<BadInput>() || error.chain().any(|cause| cause.is::<BadInput>()) { 2 } else { 1 }
-            }
-        };
+    let command = parse();
+    let outcome = shutdown::handle_signals().and_then(|()| dispatch(command));
+    let status = match outcome.and_then(common::unless_output_was_lost) {
+        Ok(Outcome::Done) => 0,
+        Ok(Outcome::Failed) => 1,
+        Ok(Outcome::Found) => 3,
+        Err(error) => {
+            log::error(&format!("{error:#}"));
+            // `is` sees a `BadInput` that was given as context, which the chain does not.
+            if error.is::<BadInput>() || error.chain().any(|cause| cause.is::<BadInput>()) { 2 } else { 1 }
+        }
+    };
     shutdown::finish();
     ExitCode::from(status)
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

@@ -80,7 +80,10 @@ impl Scratch {
             Path::new(command.get_program()).file_name().map(OsStr::to_string_lossy).unwrap_or_default().into_owned();
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut group = ProcessGroup::spawn(command).with_context(|| format!("cannot start {name}"))?;
-        self.watch(&mut group.leader, time_limit).map_err(|cause| anyhow!("{name} {cause}"))
+        let (started, outcome) = (Instant::now(), self.watch(&mut group.leader, time_limit));
+        // A later argument may be a value or an address.
+        tracing::debug!("{name} {:?} took {:.0?}", command.get_args().next().unwrap_or_default(), started.elapsed());
+        outcome.map_err(|cause| anyhow!("{name} {cause}"))
     }
 
     fn watch(&self, child: &mut Child, time_limit: Duration) -> Result<Outcome> {
