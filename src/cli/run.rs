@@ -51,33 +51,23 @@ pub struct Args {
 
     /// The form of the messages on stderr. With json, they replace the text report
     #[arg(long, value_enum, value_name = "FORM", default_value_t)]
-    log_format: LogFormat,
+    log_format: log::Format,
 
     #[command(flatten)]
     scheduler: daemon::Options,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum LogFormat {
-    #[default]
-    Text,
-    Json,
-}
-
 pub fn run(args: Args) -> Result<Outcome> {
-    if args.log_format == LogFormat::Json {
-        log::use_json();
-    }
     let settings = args.settings();
-    let stop = settings.stop.clone();
+    let (stop, scheduler) = (settings.stop.clone(), args.scheduler.clone());
     let mut publisher = Publisher::new(settings)?;
-    let mut job = || {
+    let mut job = move || {
         let run = publisher.run(Timestamp::now())?;
         show(&run, &args)?;
         Ok(summary(&run))
     };
-    match &args.scheduler.schedule {
-        Some(schedule) => daemon::run(schedule, &args.scheduler, stop, job).map(|()| Outcome::Done),
+    match &scheduler.schedule {
+        Some(schedule) => daemon::run(schedule, &scheduler, stop, job).map(|()| Outcome::Done),
         None => Ok(if job()?.succeeded { Outcome::Done } else { Outcome::Failed }),
     }
 }
@@ -102,7 +92,7 @@ fn show(run: &Run, args: &Args) -> Result<()> {
     match common.output {
         Output::Json => print_json(&run.json()),
         Output::Markdown => print(&run.markdown()?),
-        Output::Text if args.log_format == LogFormat::Json => log_outcome(run),
+        Output::Text if args.log_format == log::Format::Json => log_outcome(run),
         Output::Text => {
             common.show(&run.report())?;
             print(&format!("\n{}", run.table()));

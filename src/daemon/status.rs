@@ -3,6 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::registry::Registry;
 
 use crate::model::Code;
 
@@ -46,38 +50,44 @@ impl Status {
     }
 
     pub fn metrics(&self) -> String {
-        let plain = |value: Option<f64>| value.map(|value| (String::new(), value)).into_iter().collect::<Vec<_>>();
-        let seconds = |time: Option<Timestamp>| plain(Some(time.map_or(0, Timestamp::as_second) as f64));
-        let summary = self.last_summary.as_ref();
-        let runs = [("success", self.successes), ("failure", self.failures)];
-        let runs = runs.map(|(result, count)| (format!("{{result=\"{result}\"}}"), count as f64)).to_vec();
-        // Every code is given, so that a series falls to zero instead of ending.
-        let findings = Code::ALL.iter().filter_map(|code| {
-            let count = summary?.findings.get(code).copied().unwrap_or_default();
-            Some((format!("{{code=\"{}\"}}", code.name()), count as f64))
-        });
-        let duration = plain(self.last_duration.map(|duration| duration.as_secs_f64()));
-        let changes = plain(summary.map(|summary| summary.changes as f64));
-        let open = plain(summary.map(|summary| summary.open_pull_requests as f64));
-        [
-            family("runs_total", "Runs that have ended.", runs),
-            family("running", "1 during a run.", plain(Some(u8::from(self.running_since.is_some()).into()))),
-            family("last_success_timestamp_seconds", "When a run last succeeded, or 0.", seconds(self.last_success)),
-            family("next_run_timestamp_seconds", "When the next run is due.", seconds(self.next_run)),
-            family("last_run_duration_seconds", "How long the last run took.", duration),
-            family("changes", "Changes in the last plan.", changes),
-            family("findings", "Findings in the last plan.", findings.collect()),
-            family("open_pull_requests", "The bot's open pull requests after the last plan.", open),
-        ]
-        .concat()
+        let mut registry = Registry::with_prefix("rightsizer");
+        let runs = Family::<Label, Counter>::default();
+        runs.get_or_create(&[("result", "success")]).inc_by(self.successes);
+        runs.get_or_create(&[("result", "failure")]).inc_by(self.failures);
+        registry.register("runs", "Runs that have ended", runs);
+        let mut gauge = |name, help, value: i64| registry.register(name, help, ConstGauge::new(value));
+        let seconds = |time: Option<Timestamp>| time.map_or(0, Timestamp::as_second);
+        gauge("running", "1 during a run", self.running_since.is_some().into());
+        gauge("last_success_timestamp_seconds", "When a run last succeeded, or 0", seconds(self.last_success));
+        gauge("next_run_timestamp_seconds", "When the next run is due", seconds(self.next_run));
+        if let Some(duration) = self.last_duration {
+            let duration = ConstGauge::new(duration.as_secs_f64());
+            registry.register("last_run_duration_seconds", "How long the last run took", duration);
+        }
+        if let Some(summary) = &self.last_summary {
+            summary.register(&mut registry);
+        }
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+        text
     }
 }
 
-fn family(name: &str, help: &str, samples: Vec<(String, f64)>) -> String {
-    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-    let samples: String =
-        samples.iter().map(|(labels, value)| format!("rightsizer_{name}{labels} {value}\n")).collect();
-    format!("# HELP rightsizer_{name} {help}\n# TYPE rightsizer_{name} {kind}\n{samples}")
+type Label = [(&'static str, &'static str); 1];
+
+impl Summary {
+    fn register(&self, registry: &mut Registry) {
+        let mut gauge = |name, help, count: usize| registry.register(name, help, ConstGauge::new(count as i64));
+        gauge("changes", "Changes in the last plan", self.changes);
+        gauge("open_pull_requests", "The bot's open pull requests after the last plan", self.open_pull_requests);
+        // Every code is given, so that a series falls to zero instead of ending.
+        let findings = Family::<Label, Gauge>::default();
+        for code in Code::ALL {
+            findings.get_or_create(&[("code", code.name())]).set(self.findings.get(code).map_or(0, |it| *it as i64));
+        }
+        registry.register("findings", "Findings in the last plan", findings);
+    }
 }
 
 #[cfg(test)]
@@ -100,7 +110,7 @@ mod tests {
             "runs_total{result=\"success\"} 1",
             "runs_total{result=\"failure\"} 1",
             "last_success_timestamp_seconds 110",
-            "last_run_duration_seconds 2",
+            "last_run_duration_seconds 2.0",
             "changes 3",
             "findings{code=\"ignored\"} 2",
             "findings{code=\"ambiguous\"} 0",
