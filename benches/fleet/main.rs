@@ -6,6 +6,9 @@
 #[path = "../../tests/support/apiserver.rs"]
 mod apiserver;
 mod generate;
+#[allow(dead_code)]
+#[path = "../../tests/support/server.rs"]
+mod server;
 
 use std::path::Path;
 use std::process::Command;

@@ -1,15 +1,13 @@
 //! A real kube-apiserver over a real etcd, on loopback, with RBAC and no kubelet or controllers.
 
-use std::fs::File;
-use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use serde_json::{Value, json};
+
+use super::server::{self, Home};
 
 const ADMIN_TOKEN: &str = "admin-token-for-tests";
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -27,68 +25,66 @@ pub struct ApiServer {
     http: reqwest::Client,
     runtime: tokio::runtime::Runtime,
     directory: PathBuf,
-    supervisor: Child,
+    is_shared: bool,
 }
 
-/// Runs both servers until its stdin closes. That happens however the test process ends, even for a static.
-const SUPERVISOR: &str = r#"
-etcd --data-dir etcd --listen-client-urls "$1" --advertise-client-urls "$1" \
-  --listen-peer-urls "$2" --initial-advertise-peer-urls "$2" --initial-cluster "default=$2" &
-etcd=$!
-kube-apiserver --etcd-servers "$1" --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port "$3" \
-  --cert-dir . --token-auth-file tokens.csv --authorization-mode RBAC --endpoint-reconciler-type none \
-  --service-account-key-file apiserver.key --service-account-signing-key-file apiserver.key \
-  --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.0.0.0/24 \
-  --disable-admission-plugins ServiceAccount,TaintNodesByCondition &
-server=$!
-trap '' INT TERM HUP
-read -r _
-kill -9 $server $etcd
-wait
-rm -rf "$4"
-"#;
-
 impl ApiServer {
-    /// One server for the whole test process. Keep to namespaces of your own, and read it with `--namespace`.
+    /// One server for all the tests of a run. Keep to namespaces of your own, and read it with `--namespace`.
     pub fn shared() -> &'static Self {
         static SHARED: OnceLock<ApiServer> = OnceLock::new();
-        SHARED.get_or_init(Self::start)
+        SHARED.get_or_init(|| {
+            let (url, directory) = server::shared("apiserver", |home| {
+                let server = Self::launch(home, true).with_crds();
+                (server.url.clone(), server.directory.clone())
+            });
+            Self::connect(url, directory, true)
+        })
     }
 
     /// A server of the caller's own, with minimal CRDs for VPAs, checkpoints, Rollouts and Applications.
     pub fn start() -> Self {
-        let server = Self::bare();
-        for (group, version, kind) in CRDS {
-            server.install_crd(group, version, kind);
-        }
-        server
+        Self::bare().with_crds()
     }
 
     pub fn bare() -> Self {
-        for program in ["etcd", "kube-apiserver"] {
-            assert!(which::which(program).is_ok(), "{program} is not on PATH; run scripts/test");
+        Self::launch(Home::private("apiserver"), false)
+    }
+
+    fn with_crds(self) -> Self {
+        for (group, version, kind) in CRDS {
+            self.install_crd(group, version, kind);
         }
-        let directory = tempfile::Builder::new().prefix("rightsizer-apiserver").tempdir().unwrap().keep();
-        std::fs::write(directory.join("tokens.csv"), format!("{ADMIN_TOKEN},admin,1,system:masters\n")).unwrap();
-        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [client, peer, port] = listeners.map(|listener| listener.local_addr().unwrap().port());
-        let log = File::create(directory.join("log")).unwrap();
-        let supervisor = Command::new("sh")
-            .args(["-c", SUPERVISOR, "sh"])
-            .args([format!("http://127.0.0.1:{client}"), format!("http://127.0.0.1:{peer}"), port.to_string()])
-            .arg(&directory)
-            .current_dir(&directory)
-            .stdin(Stdio::piped())
-            .stdout(log.try_clone().unwrap())
-            .stderr(log)
-            .spawn()
-            .unwrap();
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let http = reqwest::Client::builder().no_proxy().danger_accept_invalid_certs(true).timeout(PATIENCE);
-        let url = format!("https://127.0.0.1:{port}");
-        let server = Self { url, http: http.build().unwrap(), runtime, directory, supervisor };
+        self
+    }
+
+    fn launch(home: Home, is_shared: bool) -> Self {
+        assert!(which::which("kube-apiserver").is_ok(), "kube-apiserver is not on PATH; run scripts/test");
+        std::fs::write(home.directory.join("tokens.csv"), format!("{ADMIN_TOKEN},admin,1,system:masters\n")).unwrap();
+        let [client, peer, port] = server::ports();
+        let [client, peer] = [client, peer].map(|port| format!("http://127.0.0.1:{port}"));
+        home.start(&[
+            format!(
+                "etcd --data-dir etcd --listen-client-urls {client} --advertise-client-urls {client} \
+                 --listen-peer-urls {peer} --initial-advertise-peer-urls {peer} --initial-cluster default={peer}"
+            ),
+            format!(
+                "kube-apiserver --etcd-servers {client} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 \
+                 --secure-port {port} --cert-dir . --token-auth-file tokens.csv --authorization-mode RBAC \
+                 --endpoint-reconciler-type none --service-cluster-ip-range 10.0.0.0/24 \
+                 --service-account-key-file apiserver.key --service-account-signing-key-file apiserver.key \
+                 --service-account-issuer https://kubernetes.default.svc \
+                 --disable-admission-plugins ServiceAccount,TaintNodesByCondition"
+            ),
+        ]);
+        let server = Self::connect(format!("https://127.0.0.1:{port}"), home.directory, is_shared);
         server.wait_until("it is ready", || server.request("GET", "/readyz", &Value::Null).0 == 200);
         server
+    }
+
+    fn connect(url: String, directory: PathBuf, is_shared: bool) -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let http = reqwest::Client::builder().no_proxy().danger_accept_invalid_certs(true).timeout(PATIENCE);
+        Self { url, http: http.build().unwrap(), runtime, directory, is_shared }
     }
 
     /// A CRD that takes any fields. Only a checkpoint has no status subresource, as upstream.
@@ -162,8 +158,7 @@ impl ApiServer {
 
     /// A kubeconfig with this `user` block. Its one context is called `test`.
     pub fn kubeconfig_for(&self, user: &Value) -> PathBuf {
-        static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let file = self.directory.join(format!("kubeconfig-{}", COUNT.fetch_add(1, Ordering::Relaxed)));
+        let file = self.directory.join(format!("kubeconfig-{}", fastrand::u64(..)));
         let cluster = json!({"server": self.url, "certificate-authority": self.directory.join("apiserver.crt")});
         write_kubeconfig(&file, &[("test", cluster, user.clone())]);
         file
@@ -239,8 +234,9 @@ impl ApiServer {
 
 impl Drop for ApiServer {
     fn drop(&mut self) {
-        // Waiting closes the supervisor's stdin first.
-        let _ = self.supervisor.wait();
+        if !self.is_shared {
+            server::stop(&self.directory);
+        }
     }
 }
 

@@ -87,7 +87,7 @@ impl TestForge {
         }
     }
 
-    /// On the Gitea that the tests of this binary share.
+    /// On the Gitea that the tests of a run share.
     pub fn gitea() -> Self {
         let gitea = Gitea::shared();
         let name = gitea.new_repository();
@@ -283,6 +283,7 @@ pub(super) fn request(method: &str, url: &str, token: &str, body: Value) -> reqw
     // Loopback needs no certificates, and loading the system's takes longer than the request.
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     let request = client.request(method.parse().unwrap(), url).bearer_auth(token);
+    let request = request.header("X-Gitea-Internal-Auth", format!("Bearer {token}"));
     let request = if body.is_null() { request } else { request.json(&body) };
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let response = request.send().await?;

@@ -1,53 +1,43 @@
-//! A real Gitea on loopback, started once for each test binary. Tests use it through `forge::TestForge`.
+//! A real Gitea on loopback, which all the tests of a run share. Tests use it through `forge::TestForge`.
 
-use std::net::TcpListener;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::forge::{BOT, OWNER, PERSON, request};
+use super::server::{self, Home};
 
-/// Statics are never dropped. This shell outlives the tests just long enough to see its input close, and clean up.
-const SUPERVISOR: &str = r#"trap '' INT
-gitea --config "$1/app.ini" web >"$1/web.log" 2>&1 &
-read -r _; kill -9 $!; wait; rm -rf "$1""#;
+/// Opens the API that Gitea's own subcommands call.
+const INTERNAL_TOKEN: &str = "internal-token-for-tests";
 
+#[derive(Serialize, Deserialize)]
 pub struct Gitea {
     pub url: String,
     pub token: String,
     pub read_only_token: String,
     pub person_token: String,
-    directory: PathBuf,
-    repositories: AtomicUsize,
-    supervisor: Child,
 }
 
 impl Gitea {
     pub fn shared() -> &'static Self {
         static GITEA: OnceLock<Gitea> = OnceLock::new();
-        GITEA.get_or_init(Self::start)
+        GITEA.get_or_init(|| server::shared("gitea", |home| Self::start(&home)))
     }
 
-    fn start() -> Self {
-        which::which("gitea").expect("gitea is not on PATH; run scripts/test");
-        let directory = tempfile::Builder::new().prefix("rightsizer-gitea-").tempdir().unwrap().keep();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        std::fs::write(directory.join("app.ini"), settings(&directory, port)).unwrap();
-        gitea(&directory, &["migrate"]);
-        let person_token = create_user(&directory, PERSON, "all");
-        let token = create_user(&directory, BOT, "write:repository,write:issue,read:user");
+    fn start(home: &Home) -> Self {
+        let [port] = server::ports();
+        std::fs::write(home.directory.join("app.ini"), settings(&home.directory, port)).unwrap();
+        gitea(home, &["migrate"]);
+        let person_token = create_user(home, PERSON, "all");
+        let token = create_user(home, BOT, "write:repository,write:issue,read:user");
         let scopes = "read:repository,read:issue,read:user";
         let read_only_token =
-            gitea(&directory, &["admin", "user", "generate-access-token", "-u", BOT, "-t", "read", "--scopes", scopes]);
-        let mut supervisor = command("sh", &directory);
-        supervisor.args(["-c", SUPERVISOR, "sh"]).arg(&directory);
-        let supervisor = supervisor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let url = format!("http://127.0.0.1:{port}");
-        let server = Self { url, token, read_only_token, person_token, directory, repositories: 0.into(), supervisor };
+            gitea(home, &["admin", "user", "generate-access-token", "-u", BOT, "-t", "read", "--scopes", scopes]);
+        home.start(&[r#"gitea --work-path "$PWD" --config "$PWD/app.ini" web"#.to_owned()]);
+        let server = Self { url: format!("http://127.0.0.1:{port}"), token, read_only_token, person_token };
         wait_for("Gitea", || request("GET", &format!("{}/api/healthz", server.url), "", Value::Null).is_ok());
         server.call("POST", "orgs", json!({"username": OWNER}));
         server
@@ -55,7 +45,7 @@ impl Gitea {
 
     /// Makes a repository that the bot may write to, and gives its name.
     pub fn new_repository(&self) -> String {
-        let name = format!("deploy-{}", self.repositories.fetch_add(1, Ordering::Relaxed));
+        let name = format!("deploy-{}", fastrand::u64(..));
         self.call(
             "POST",
             &format!("orgs/{OWNER}/repos"),
@@ -65,8 +55,11 @@ impl Gitea {
         name
     }
 
+    /// As `gitea manager flush-queues` does, without the time that the program takes to start.
     pub fn flush(&self) {
-        gitea(&self.directory, &["manager", "flush-queues"]);
+        let url = format!("{}/api/internal/manager/flush-queues", self.url);
+        let (status, reply) = request("POST", &url, INTERNAL_TOKEN, json!({"Timeout": 60_000_000_000_u64})).unwrap();
+        assert_eq!(status, 200, "{reply}");
     }
 
     fn call(&self, method: &str, path: &str, body: Value) {
@@ -84,27 +77,21 @@ pub fn wait_for(what: &str, is_ready: impl Fn() -> bool) {
     }
 }
 
-fn create_user(directory: &Path, name: &str, scopes: &str) -> String {
+fn create_user(home: &Home, name: &str, scopes: &str) -> String {
     let email = format!("{name}@example.com");
     let account = ["admin", "user", "create", "--username", name, "--email", &email, "--random-password"];
     let token = ["--must-change-password=false", "--access-token", "--access-token-scopes", scopes];
-    gitea(directory, &[&account[..], &token].concat())
+    gitea(home, &[&account[..], &token].concat())
 }
 
 /// Runs a subcommand and gives the last word that it printed, which is where a new token is.
-fn gitea(directory: &Path, arguments: &[&str]) -> String {
-    let output =
-        command("gitea", directory).arg("--config").arg(directory.join("app.ini")).args(arguments).output().unwrap();
+fn gitea(home: &Home, arguments: &[&str]) -> String {
+    let mut command = home.command("gitea");
+    command.arg("--work-path").arg(&home.directory).arg("--config").arg(home.directory.join("app.ini"));
+    let output = command.args(arguments).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success(), "gitea {arguments:?}: {printed}{}", String::from_utf8_lossy(&output.stderr));
     printed.split_whitespace().last().unwrap_or_default().to_owned()
-}
-
-fn command(program: &str, directory: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.current_dir(directory).env_clear().env("HOME", directory).env("GITEA_WORK_DIR", directory);
-    command.envs(["PATH", "USER"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    command
 }
 
 fn settings(directory: &Path, port: u16) -> String {
@@ -126,6 +113,7 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 60000
 [security]
 INSTALL_LOCK = true
+INTERNAL_TOKEN = {INTERNAL_TOKEN}
 [api]
 MAX_RESPONSE_ITEMS = 3
 [queue]

@@ -7,3 +7,4 @@ pub mod apiserver;
 pub mod forge;
 pub mod gitea;
 pub mod github;
+pub mod server;
