@@ -3,6 +3,7 @@
 //! It is stricter than OpenAPI in one way: a field or parameter that the description does not name is a mismatch,
 //! since GitHub would ignore it in a request and never send it in a reply.
 
+use std::io::Write;
 use std::sync::LazyLock;
 
 use serde_json::Value;
@@ -17,7 +18,13 @@ impl Description {
     /// The one that `scripts/test` names in `RIGHTSIZER_TEST_OPENAPI`.
     pub fn installed() -> Option<&'static Self> {
         static INSTALLED: LazyLock<Option<Description>> = LazyLock::new(|| {
-            let bytes = std::fs::read(std::env::var_os("RIGHTSIZER_TEST_OPENAPI")?).unwrap();
+            let Some(file) = std::env::var_os("RIGHTSIZER_TEST_OPENAPI") else {
+                // Unlike `eprintln!`, this gets past the test harness.
+                let notice = "\nwarning: calls are NOT checked against GitHub's API description; scripts/test does\n";
+                std::io::stderr().write_all(notice.as_bytes()).unwrap();
+                return None;
+            };
+            let bytes = std::fs::read(file).unwrap();
             Some(Description(serde_json::from_slice(&bytes).unwrap()))
         });
         INSTALLED.as_ref()
