@@ -11,6 +11,8 @@ use tempfile::TempDir;
 /// The program with only `PATH` set: no kubeconfig, token or git identity.
 pub fn rightsizer(args: &[&str]) -> Command {
     let mut command = isolated(env!("CARGO_BIN_EXE_rightsizer"));
+    // The tests trust no public authority, and reading the system's would be half of a run's time.
+    command.env("SSL_CERT_FILE", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/no-authority.pem"));
     command.args(args);
     command
 }
