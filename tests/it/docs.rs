@@ -8,7 +8,7 @@ use crate::harness::{Repo, Run, rightsizer};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let docs = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = ignore::Walk::new(root.join("docs")).map(|entry| entry.unwrap().into_path());
     let others = ["README.md", "CONTRIBUTING.md", "examples/README.md"].map(|name| root.join(name));
     let markdown = docs.chain(others).filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     markdown.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
