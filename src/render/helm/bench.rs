@@ -29,6 +29,8 @@ const DEFAULT_NAMESPACE: &str = "default";
 
 pub struct Bench<'a> {
     pub install: Install,
+    /// The deployer checks a schema that has a part in another file. Only [`Self::check_schema`] checks the rest.
+    pub has_partial_schema: bool,
     renderer: &'a Renderer,
     purpose: Purpose,
     scratch: Scratch,
@@ -50,7 +52,9 @@ impl<'a> Bench<'a> {
                 stager.remote(&Wanted { repository, name, version, plain_http: install.plain_http }, &chart)?;
             }
         }
-        install.skips_schema |= stager.has_open_schema;
+        // With a part left out, a schema can refuse values that the whole allows.
+        let has_partial_schema = stager.has_open_schema && !install.skips_schema;
+        install.skips_schema |= has_partial_schema;
 
         let mut layer_files = Vec::new();
         for (index, layer) in install.layers.iter().enumerate() {
@@ -58,7 +62,7 @@ impl<'a> Bench<'a> {
             write(&file, &layer.text.as_deref().map_or_else(|| yaml::emit(&layer.values), str::to_owned))?;
             layer_files.push(file);
         }
-        let bench = Self { install, renderer, purpose, scratch, layer_files };
+        let bench = Self { install, has_partial_schema, renderer, purpose, scratch, layer_files };
         bench.replace_defaults(tree)?;
         Ok(bench)
     }
@@ -110,6 +114,13 @@ impl<'a> Bench<'a> {
         self.objects(Some(&file))
     }
 
+    /// Renders with one more layer on top, which the schema must allow.
+    pub fn check_schema(&self, layer: &Value) -> Result<(), Error> {
+        let file = self.scratch.repository().join("trial.yaml");
+        write(&file, &yaml::emit(layer))?;
+        self.run_helm(Some(&file), false).map(drop)
+    }
+
     /// The values that the templates see, those of subcharts included.
     pub fn values(&self) -> Result<Value, Error> {
         let (files, own) = (self.files()?, RepoPath::root().child("values.yaml"));
@@ -138,12 +149,16 @@ impl<'a> Bench<'a> {
     }
 
     fn template(&self, trial: Option<&Path>) -> Result<Vec<Value>, Error> {
+        self.run_helm(trial, self.install.skips_schema || trial.is_some())
+    }
+
+    fn run_helm(&self, trial: Option<&Path>, skips_schema: bool) -> Result<Vec<Value>, Error> {
         let install = &self.install;
         let mut command = self.scratch.command(&super::program()?, Network::Unused);
         command.args(["template", "--skip-tests"]).args(trial.is_none().then_some("--no-hooks"));
         command.arg(format!("--namespace={}", install.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)));
         command.args(API_VERSIONS.map(|version| format!("--api-versions={version}"))).args(&install.flags);
-        command.args((install.skips_schema || trial.is_some()).then_some("--skip-schema-validation"));
+        command.args(skips_schema.then_some("--skip-schema-validation"));
         // By name alone, since Helm splits this flag at commas.
         let names = self.layer_files.iter().map(PathBuf::as_path).chain(trial).filter_map(Path::file_name);
         command.args(names.map(|name| format!("--values={}", name.display())));

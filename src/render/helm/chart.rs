@@ -115,7 +115,7 @@ fn is_essential(chart: &RepoPath, file: &RepoPath) -> bool {
 pub struct Stager<'a> {
     renderer: &'a Renderer,
     dependencies_left: usize,
-    /// Whether checking the values against a schema could make Helm fetch a part of that schema.
+    /// Whether a schema has a part in another file, which the copy lacks.
     pub has_open_schema: bool,
 }
 
@@ -167,30 +167,13 @@ impl<'a> Stager<'a> {
                 return Err(error.into());
             }
             let bytes = tree.bytes(&file)?;
-            self.has_open_schema |= file.extension() == Some("tgz")
-                || (file.file_name() == "values.schema.json"
-                    && serde_json::from_slice(&bytes).map_or(true, |schema| refers_outside(&schema)));
+            let replaced = super::schema::self_contained(file.file_name(), &bytes);
+            self.has_open_schema |= replaced.is_some();
+            let bytes = replaced.unwrap_or(bytes);
             let path = file.parts().skip(chart.parts().count()).fold(into.to_owned(), |path, part| path.join(part));
             let written = fs::create_dir_all(path.parent().unwrap_or(into)).and_then(|()| fs::write(&path, bytes));
             written.with_context(|| format!("cannot copy {file} to a temporary directory")).map_err(Error::aborted)?;
         }
         Ok(())
     }
-}
-
-fn refers_outside(schema: &Value) -> bool {
-    match schema {
-        Value::Object(entries) => entries.iter().any(|(key, value)| match (key.as_str(), value.as_str()) {
-            ("$ref" | "$dynamicRef" | "$recursiveRef", Some(target)) => !target.starts_with('#'),
-            ("$schema", Some(dialect)) => !is_standard_dialect(dialect),
-            _ => refers_outside(value),
-        }),
-        Value::Array(items) => items.iter().any(refers_outside),
-        _ => false,
-    }
-}
-
-/// Helm has these built in.
-fn is_standard_dialect(url: &str) -> bool {
-    url.split_once("://").is_some_and(|(_, address)| address.starts_with("json-schema.org/"))
 }

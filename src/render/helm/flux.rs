@@ -46,7 +46,8 @@ pub fn install(release: &Release, objects: &[Value]) -> Result<Install, Error> {
 
     install.post_renderers =
         list(&spec["postRenderers"]).iter().map(|each| kustomization(&each["kustomize"])).collect();
-    install.skips_schema = ["install", "upgrade"].iter().any(|action| spec[action]["disableSchemaValidation"] == true);
+    // An edit reaches a running release as an upgrade.
+    install.skips_schema = spec["upgrade"]["disableSchemaValidation"] == true;
     Ok(install)
 }
 

@@ -12,6 +12,7 @@ mod flux;
 mod install;
 pub mod keys;
 mod post_render;
+mod schema;
 #[cfg(test)]
 mod tests;
 

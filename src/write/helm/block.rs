@@ -28,9 +28,7 @@ pub fn complete(
     has_home: impl Fn(&Place) -> bool,
 ) -> Result<()> {
     for _ in 0..MAX_ROUNDS {
-        let mut layer = Value::Object(Map::new());
-        writes.iter().for_each(|(key, value)| keys::put(&mut layer, values, key, value.clone()));
-        let after = Containers::of(&bench.try_layer(&layer)?, namespace);
+        let after = Containers::of(&bench.try_layer(&layer(values, writes))?, namespace);
 
         let mut lost = Vec::new();
         for (slot, key) in settlement.keys.iter().filter(|(slot, _)| after.get(slot) != settlement.outcome(slot)) {
@@ -50,6 +48,13 @@ pub fn complete(
         writes.extend(lost);
     }
     Ok(())
+}
+
+/// The `writes` as a layer over `values`.
+pub fn layer(values: &Value, writes: &Writes) -> Value {
+    let mut layer = Value::Object(Map::new());
+    writes.iter().for_each(|(key, value)| keys::put(&mut layer, values, key, value.clone()));
+    layer
 }
 
 /// The keys that `complete` may need beside those of CPU and memory.

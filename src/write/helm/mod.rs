@@ -29,8 +29,8 @@ pub use self::upkeep::tend;
 use super::draft::{Draft, Job, changes_of, slot_of};
 use crate::locate::trace::{Site, Slot};
 use crate::model::{App, Cause, Change, Location, RepoPath, Source};
-use crate::render::Renderer;
-use crate::render::helm::Install;
+use crate::render::helm::{Bench, Install};
+use crate::render::{self, Renderer};
 use crate::tree::Tree;
 use crate::yaml::Place;
 
@@ -64,10 +64,21 @@ pub fn draft(job: &Job) -> Result<Draft> {
 
     let findings = findings::explain(job, &bench.install, &settlement, &traced.keys, &homes);
     let mut draft = Draft { findings, ..Draft::default() };
+    if bench.has_partial_schema && !writes.is_empty() {
+        check_partial_schema(&bench, &values, &writes)?;
+    }
     let files = store(job, &settlement, &homes, &writes, &mut draft)?;
     draft.changes = changes(job, &settlement, &files);
     draft.notes = home::notes(job, &bench.install, &draft.edits);
     Ok(draft)
+}
+
+/// The proof's render cannot check such a schema. It counts against the edit if it allows the present values.
+fn check_partial_schema(bench: &Bench, values: &Value, writes: &Writes) -> Result<(), render::Error> {
+    match bench.check_schema(&block::layer(values, writes)) {
+        Err(render::Error::Failed(_)) if bench.check_schema(&block::layer(values, &Writes::new())).is_err() => Ok(()),
+        verdict => verdict,
+    }
 }
 
 /// Makes the edits, and says in which file each key went.
