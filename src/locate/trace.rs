@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use crate::model::{App, Field, Inventory, Location, Quantity, RepoPath, WorkloadId};
+use crate::model::{App, Field, Inventory, Location, Quantity, RepoPath, WorkloadId, names_resource};
 use crate::render::Renderer;
 use crate::tree::{Edits, Tree};
 use crate::yaml::{self, Key, Place, Scalar};
@@ -101,7 +101,7 @@ fn with_markers(tree: &Tree, sites: &[Site]) -> Edits {
 /// The values in a file that may be a CPU or memory size.
 fn candidates(tree: &Tree, file: &RepoPath) -> Vec<Site> {
     let text = tree.text(file).unwrap_or_default();
-    if !names_a_resource(&text) {
+    if !names_resource(&text) {
         return Vec::new();
     }
     let scalars = yaml::scalars(&text).unwrap_or_default();
@@ -111,18 +111,14 @@ fn candidates(tree: &Tree, file: &RepoPath) -> Vec<Site> {
         scalars.iter().any(|path| {
             path.place.document == value.place.document
                 && matches!(path.place.path.split_last(), Some((Key::Field(key), parent)) if key == "path" && Some(parent) == operation)
-                && path.text.rsplit('/').next().is_some_and(names_a_resource)
+                && path.text.rsplit('/').next().is_some_and(names_resource)
         })
     };
     let is_candidate = |scalar: &&Scalar| match scalar.place.path.last() {
         Some(Key::Field(key)) if scalar.text.trim().parse::<Quantity>().is_ok() => {
-            names_a_resource(key) || (key == "value" && patches_a_size(scalar))
+            names_resource(key) || (key == "value" && patches_a_size(scalar))
         }
         _ => false,
     };
     scalars.iter().filter(is_candidate).map(|scalar| Site { file: file.clone(), place: scalar.place.clone() }).collect()
-}
-
-fn names_a_resource(text: &str) -> bool {
-    ["cpu", "Cpu", "CPU", "mem", "Mem"].iter().any(|name| text.contains(name))
 }

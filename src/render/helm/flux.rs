@@ -151,7 +151,7 @@ impl Context<'_> {
 
 fn add_unread(install: &mut Install, label: String, key: Option<yaml::Place>) {
     let names_size = |key: &yaml::Place| {
-        ["resources", "cpu", "memory"].iter().any(|word| key.to_string().to_lowercase().contains(word))
+        key.to_string().to_lowercase().contains("resources") || crate::model::names_resource(&key.to_string())
     };
     match key {
         Some(key) if !names_size(&key) => install.add_setting(Supplier::Fixed(label), key, STAND_IN.into()),

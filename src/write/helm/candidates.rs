@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::model::{Field, Quantity, RepoPath, Side};
+use crate::model::{Field, Quantity, RepoPath, Side, names_resource};
 use crate::render::helm::keys;
 use crate::tree::Tree;
 use crate::yaml::{Key, Place};
@@ -114,12 +114,11 @@ pub fn mentions(key: &Place, word: &str) -> bool {
 
 fn names_size(key: &Place) -> bool {
     let names_side = |name: &str| name.contains("req") || name.contains("lim");
-    let names_resource = |name: &str| {
-        name.contains("cpu") || name.contains("memory") || name == "mem" || (name.contains("mem") && names_side(name))
-    };
-    let (last, parent) = (name(key, 0), name(key, 1));
+    let is_resource =
+        |steps| matches!(key.path.iter().rev().nth(steps), Some(Key::Field(name)) if names_resource(name));
+    let last = name(key, 0);
     let is_share = ["utilization", "percent", "ratio", "threshold"].iter().any(|word| last.contains(word));
-    !is_share && (names_resource(&last) || (names_resource(&parent) && names_side(&last)))
+    !is_share && (is_resource(0) || (is_resource(1) && names_side(&last)))
 }
 
 fn is_blank(value: &Value) -> bool {
