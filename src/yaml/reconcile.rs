@@ -3,12 +3,13 @@
 //! An anchor precedes its aliases, so one pass is enough: by the time an alias is reached, what its anchor will hold
 //! is known, and the alias stays only if that is still right for it.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
 use super::emit::{self, Part, Syntax};
-use super::node::{Kind, Layout, Member, Node};
+use super::node::{Kind, Layout, Member, Node, Role};
 use super::spans::File;
 use super::splice::{self, Manner, Splices};
 use super::values::merged_entries;
@@ -29,7 +30,7 @@ struct Walk<'a> {
     file: &'a File<'a>,
     splices: Splices<'a>,
     /// What each anchor holds in the new text. One that was passed and is not here has been removed.
-    anchors: HashMap<usize, &'a Value>,
+    anchors: HashMap<usize, Cow<'a, Value>>,
     /// The anchors that have had an alias so far.
     used: HashSet<usize>,
 }
@@ -54,7 +55,7 @@ impl<'a> Walk<'a> {
 
     fn note_anchor(&mut self, node: &Node, value: &'a Value) {
         if let Some(anchor) = &node.anchor {
-            self.anchors.insert(anchor.id, value);
+            self.anchors.insert(anchor.id, Cow::Borrowed(value));
         }
     }
 
@@ -63,8 +64,8 @@ impl<'a> Walk<'a> {
     fn alias(&mut self, member: &Member, target: &Node, wanted: &'a Value, syntax: Syntax) {
         let Some(anchor) = &target.anchor else { return };
         let is_first = self.used.insert(anchor.id);
-        let held = self.anchors.get(&anchor.id).copied();
-        if held == Some(wanted) {
+        let held = self.anchors.get(&anchor.id).map(|held| **held == *wanted);
+        if held == Some(true) {
             return;
         }
         let has_others = self.file.uses.get(&anchor.id).is_some_and(|&uses| uses > 1);
@@ -75,7 +76,7 @@ impl<'a> Walk<'a> {
             self.splices.delete_word(anchor.span.clone());
         }
         self.splices.replace(member, wanted, syntax, self.file.text.get(anchor.span.clone()));
-        self.anchors.insert(anchor.id, wanted);
+        self.anchors.insert(anchor.id, Cow::Borrowed(wanted));
     }
 
     fn mapping(&mut self, node: &'a Node, entries: &'a Map<String, Value>, wanted: &'a Value, syntax: Syntax) -> bool {
@@ -107,16 +108,20 @@ impl<'a> Walk<'a> {
 
         let mut inherited = Map::new();
         for (member, fate) in members.iter().zip(&mut fates) {
+            if let (Role::Field { key, .. }, false) = (&member.role, fate.goes()) {
+                self.keep(key);
+            }
             match *fate {
                 Fate::Becomes(value) => self.member(member, value, syntax),
                 Fate::Merges => match self.merged(&member.node, wanted) {
                     Some(merged) => {
                         inherited = merged.into_iter().chain(inherited).collect();
-                        self.note_merge(&member.node);
+                        self.keep(&member.node);
                     }
                     None => *fate = Fate::Goes,
                 },
-                Fate::Stays | Fate::Goes => {}
+                Fate::Stays => self.keep(&member.node),
+                Fate::Goes => {}
             }
         }
 
@@ -138,7 +143,7 @@ impl<'a> Walk<'a> {
     /// key that is not wanted.
     fn merged(&self, merge: &Node, wanted: &Value) -> Option<Map<String, Value>> {
         let current = |node: &Node| match &node.kind {
-            Kind::Alias(target) => self.anchors.get(&target.anchor.as_ref()?.id).copied().cloned(),
+            Kind::Alias(target) => self.anchors.get(&target.anchor.as_ref()?.id).cloned().map(Cow::into_owned),
             _ => Some(node.value()),
         };
         let value = match &merge.kind {
@@ -148,9 +153,19 @@ impl<'a> Walk<'a> {
         merged_entries(value).filter(|merged| merged.keys().all(|name| wanted.get(name).is_some()))
     }
 
-    fn note_merge(&mut self, merge: &Node) {
-        let sources = merge.merge_sources().into_iter().chain([merge]);
-        self.used.extend(sources.filter_map(|source| Some(source.target().anchor.as_ref()?.id)));
+    /// Notes the anchors and aliases in text that stays as it is: a key, a merge, or a value that a later one hides.
+    fn keep(&mut self, node: &Node) {
+        for member in node.members() {
+            if let Role::Field { key, .. } = &member.role {
+                self.keep(key);
+            }
+            self.keep(&member.node);
+        }
+        match (&node.kind, &node.anchor) {
+            (Kind::Alias(target), _) => self.used.extend(target.anchor.as_ref().map(|anchor| anchor.id)),
+            (_, Some(anchor)) => drop(self.anchors.insert(anchor.id, Cow::Owned(node.value()))),
+            _ => {}
+        }
     }
 }
 

@@ -144,6 +144,19 @@ fn an_edit_at_an_anchor_leaves_its_aliases_the_old_value() {
 }
 
 #[test]
+fn an_alias_stays_wherever_its_anchor_stands() {
+    for rest in [
+        "a:\n  &n shop: {}\nb: *n\nc: [*n]\n",
+        "a: {&n shop: *n}\n*n : 1\n",
+        "a:\n  <<: &m {p: &n 1}\nb: *n\nc:\n  <<: *m\n",
+        "a: &n 1\na: 2\nb: *n\n",
+    ] {
+        sets(&format!("cpu: 1\n{rest}"), "cpu", 2, &format!("cpu: 2\n{rest}"));
+    }
+    removes("&n a: 1\nb: *n\n", "a", "b: a\n");
+}
+
+#[test]
 fn a_merged_key_is_overridden_whole() {
     let base = "base: &b\n  r:\n    cpu: 1\n    memory: 1Gi\n  z: 1\nweb:\n";
     let before = format!("{base}  <<: *b\n");
