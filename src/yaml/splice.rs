@@ -159,7 +159,7 @@ impl<'a> Splices<'a> {
         let column = column(self.text, last.start);
         if collection.layout() == Some(Layout::Block) {
             let lines = parts.iter().map(|part| self.writer.block_member(part, column)).collect();
-            return self.insert(line_end(self.text, collection.span.end), lines);
+            return self.insert(self.past_inner_comments(line_end(self.text, collection.span.end), column), lines);
         }
         let own_lines = starts_line(self.text, last.start);
         let indent = self.text.get(last.start - column..last.start).unwrap_or_default();
@@ -184,6 +184,22 @@ impl<'a> Splices<'a> {
             // A colon needs a space before the comma.
             false if last.node.span.is_empty() => self.insert(last.end(), format!(" ,{members}")),
             false => self.insert(last.end(), format!(",{members}")),
+        }
+    }
+
+    /// From the end of a member at `column`, past the comments that are nested in it or are commented-out items.
+    fn past_inner_comments(&self, mut end: usize, column: usize) -> usize {
+        loop {
+            let rest = self.text.get(end..).unwrap_or_default();
+            let start = end + rest.len() - rest.trim_start().len();
+            let Some(comment) = rest.trim_start().strip_prefix('#') else { return end };
+            let is_nested = self::column(self.text, start) > column;
+            let is_item = comment.starts_with("  ") || comment.trim_start_matches(' ').starts_with("- ");
+            let is_adjacent = self.text.get(end..start).is_some_and(|gap| gap.matches('\n').count() < 2);
+            if self.manner != Manner::Minimal || !(is_nested || (is_item && is_adjacent)) {
+                return end;
+            }
+            end = line_end(self.text, start);
         }
     }
 

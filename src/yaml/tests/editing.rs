@@ -81,6 +81,15 @@ fn lists_are_appended_to_in_their_style() {
 }
 
 #[test]
+fn a_commented_out_item_stays_with_its_list() {
+    for comment in ["  # - b\n", "#  - b\n", "# - path: b\n#   target: c\n", "\n  # later\n  #- b\n"] {
+        let before = format!("r:\n  - a\n{comment}");
+        appends(&before, "t", &format!("{before}t:\n  - r.yaml\n"));
+    }
+    appends("r:\n- a\n# - b\n# images\n", "t", "r:\n- a\n# - b\nt:\n- r.yaml\n# images\n");
+}
+
+#[test]
 fn flow_stays_flow_and_json_stays_json() {
     sets("r: {cpu: 1, memory: 1Gi}\n", "r.cpu", "5m", "r: {cpu: 5m, memory: 1Gi}\n");
     sets("r: { a: {} }\n", "r.a.b.c", "2", "r: { a: {b: {c: \"2\"}} }\n");
