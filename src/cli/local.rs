@@ -39,7 +39,7 @@ impl<'a> Local<'a> {
 
     /// Mends the working tree after an `apply` that was killed.
     pub fn repair(&mut self) -> Result<()> {
-        let edits = write::repairs(&self.tree);
+        let edits = write::repairs(&self.tree, &self.config.read_only);
         tree::write(self.common.directory()?, &edits)?;
         for (file, text) in &edits {
             log::info(&match text {

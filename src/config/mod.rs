@@ -2,6 +2,7 @@
 
 mod check;
 mod environment;
+mod globs;
 mod load;
 mod policy;
 mod pull_requests;
@@ -16,6 +17,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use environment::*;
+pub use globs::PathGlob;
 pub use load::*;
 pub use policy::*;
 pub use pull_requests::*;
@@ -32,6 +34,8 @@ pub struct Config {
     pub environments: BTreeMap<String, Environment>,
     /// How changes are grouped and presented.
     pub pull_requests: PullRequests,
+    /// Files that are never edited, such as those that are generated without saying so.
+    pub read_only: Vec<PathGlob>,
     /// Hosts that remote bases and charts may be fetched from.
     pub remote_hosts: Vec<String>,
     /// How long one run of kustomize or helm may take. The default is 120s.

@@ -1,4 +1,4 @@
-//! Quantities, percentages and durations, as the config spells them.
+//! Quantities, percentages, durations and globs, as the config spells them.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,6 +10,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::globs::PathGlob;
 use crate::model::Quantity;
 
 /// A share, in hundredths of a per cent.
@@ -141,4 +142,8 @@ scalar!(Amount, "Quantity", {
 scalar!(Duration, "Duration", {
     "description": "A span of time in s, m, h, d or w, such as 14d or 1d12h.",
     "type": ["string", "integer"], "pattern": r"^(0|( ?[0-9.]+[smhdw])+)$", "minimum": 0, "maximum": 0
+});
+scalar!(PathGlob, "PathGlob", {
+    "description": "A glob from the repository's root, such as **/deploy.yaml. A directory stands for all in it.",
+    "type": "string"
 });

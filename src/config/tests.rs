@@ -92,6 +92,8 @@ fn each_mistake_names_its_lines() {
         ("policy: {memory: {max: 512m}}", &["like 512Mi"]),
         ("policy: {maxPod: {memory: 4096}}", &["only 4096 bytes"]),
         ("policy: {cpu: {roundTo: 0}}", &["above zero"]),
+        ("readOnly: ['a/[b']", &["c.yaml:1", "readOnly", "unclosed"]),
+        ("readOnly: [../a]", &["no path in the repository"]),
         ("remoteHosts: github.com", &["expected a list"]),
         ("remoteHosts: [https://github.com]", &["name alone"]),
         ("prices:\n  perCoreMonth: 20\n", &["c.yaml:1", "`perGiBMonth` is missing"]),

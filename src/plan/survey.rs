@@ -214,7 +214,7 @@ impl<'a> Survey<'a> {
     }
 
     fn context(&self) -> Context<'_> {
-        Context { renderer: &self.renderer, catalog: self.catalog() }
+        Context { renderer: &self.renderer, catalog: self.catalog(), read_only: &self.request.config.read_only }
     }
 
     fn located(&self, index: usize) -> &Located {

@@ -1,9 +1,12 @@
 //! Writes one app: all of its workloads at once if that proves, and else as many as do, one by one.
 
 use super::draft::{self, Approach, Context, Draft, Job, declined, slot_of};
+use super::overrides;
 use super::proof::{Failure, Prover};
+use super::sealed::why_sealed;
 use super::upkeep::{Pruning, Tended, tend};
-use crate::model::{App, Cause, Change, Code, Decision, Finding, Proof, Pruned, Severity, WorkloadId};
+use crate::model::{App, Cause, Change, Code, Decision, Finding, Proof, Pruned, RepoPath, Severity, WorkloadId};
+use crate::render;
 use crate::tree::{Edits, Tree};
 
 /// What to write for one app.
@@ -45,6 +48,7 @@ pub fn write_app(context: Context, tree: &Tree, order: &Order) -> Written {
 fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written, Failure> {
     let tended = order.upkeep.map(|pruning| tend(context.renderer, original, order.app, pruning)).transpose();
     let tended = tended.map_err(|error| Failure::of(error, "The overrides cannot be tidied"))?.unwrap_or_default();
+    check_unsealed(context, original, tended.edits.keys())?;
     let tree = original.with(&tended.edits);
     let prover = Prover::new(context, &tree, order.app);
     let prover = prover.map_err(|error| Failure {
@@ -58,6 +62,10 @@ fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written
     let attempt = |wanted: &[(&Decision, Approach)]| {
         let job = Job { context, tree: &tree, app: order.app, wanted, siblings: &order.siblings };
         let draft = draft::draft(&job).map_err(|error| Failure::of(error, "The edit cannot be made"))?;
+        // An override needs its line in the kustomization to last, even where that line is there today.
+        let overridden = draft.edits.keys().filter(|file| **file == overrides::path(&file.parent()));
+        let listings = Vec::from_iter(overridden.filter_map(|file| render::kustomization_file(&tree, &file.parent())));
+        check_unsealed(context, &tree, listings.iter().chain(draft.edits.keys()))?;
         let proof = if draft.edits.is_empty() && draft.changes.is_empty() {
             prover.baseline()
         } else {
@@ -68,6 +76,20 @@ fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written
     let (proven, findings) = search(&order.wanted, draft::approaches(&tree, order.app), attempt)?;
     let (draft, proof) = proven.unwrap_or_else(|| (Draft::default(), prover.baseline()));
     Ok(combine(order, tended, draft, proof, findings))
+}
+
+/// Layouts pass over sealed files where they have a choice. This holds whatever they chose.
+fn check_unsealed<'a>(
+    context: Context,
+    tree: &Tree,
+    mut files: impl Iterator<Item = &'a RepoPath>,
+) -> Result<(), Failure> {
+    match files.find_map(|file| why_sealed(tree, context.read_only, file)) {
+        Some(cause) => {
+            Err(Failure { code: Code::Unwritable, reason: format!("{cause}; make the change at its source") })
+        }
+        None => Ok(()),
+    }
 }
 
 type Proven = (Draft, Proof);

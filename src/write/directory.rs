@@ -10,7 +10,7 @@ use super::draft::{Approach, Draft, Job, changes_of, declined, slot_of};
 use super::overrides::{self, Beneath, Overrides, Setting};
 use super::own;
 use crate::locate::trace::{self, Site, Trace};
-use crate::model::{Change, Code, Decision, Directory, Field, RepoPath, Severity, Side, pod_spec_path};
+use crate::model::{Change, Code, Decision, Directory, Field, RepoPath, Severity, Side, WorkloadId, pod_spec_path};
 use crate::render;
 use crate::tree::{Edits, Tree};
 use crate::yaml::{self, Key, Place};
@@ -28,8 +28,8 @@ pub fn draft(job: &Job, directory: &Directory) -> Result<Draft> {
         let (own, rest): (Vec<Change>, Vec<Change>) =
             changes_of(decision).partition(|change| site_of(change).is_some());
         if !rest.is_empty() && !can_override {
-            let reason = why_not_in_place(job, directory)?;
-            draft.findings.push(declined(Code::Shared, decision, &reason).severity(Severity::Warning));
+            let (code, reason) = why_not_in_place(job, directory, &decision.workload)?;
+            draft.findings.push(declined(code, decision, &reason).severity(Severity::Warning));
             continue;
         }
         for change in own {
@@ -48,19 +48,18 @@ pub fn draft(job: &Job, directory: &Directory) -> Result<Draft> {
 }
 
 /// For plain manifests, which have no place for an override.
-fn why_not_in_place(job: &Job, directory: &Directory) -> Result<String> {
-    let files = render::inputs(job.tree, &job.app.source)?.files;
+fn why_not_in_place(job: &Job, directory: &Directory, workload: &WorkloadId) -> Result<(Code, String)> {
+    let inputs = render::inputs(job.tree, &job.app.source)?;
+    let remedy = format!("give {} a kustomization to take an override", directory.path);
+    if let Some(cause) = own::why_sealed(job, &inputs, &workload.kind, &workload.name) {
+        return Ok((Code::Unwritable, format!("{cause}; set the sizes at its source, or {remedy}")));
+    }
     let shared = |file: &RepoPath| {
         let other = job.context.catalog.other_readers(job.app, file).first()?.title();
         Some(format!("{other} also reads {file}; give each an overlay of its own"))
     };
-    Ok(files.iter().find_map(shared).unwrap_or_else(|| {
-        format!(
-            "Its sizes are in a file that is generated, encrypted or read by a kustomization; give {} a kustomization \
-             to take an override",
-            directory.path
-        )
-    }))
+    let otherwise = || format!("Its sizes are in a file that a kustomization reads, or feed several fields; {remedy}");
+    Ok((Code::Shared, inputs.files.iter().find_map(shared).unwrap_or_else(otherwise)))
 }
 
 /// An inherited value goes to the override, where it can later be told from one that a person chose.

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::{directory, helm};
+use super::{directory, helm, sealed};
+use crate::config::PathGlob;
 use crate::locate::Catalog;
 use crate::locate::trace::{self, Slot};
 use crate::model::{App, Cause, Change, Code, Decision, Finding, Location, RepoPath, Source};
@@ -18,6 +19,7 @@ use crate::tree::{Edits, Tree};
 pub struct Context<'a> {
     pub renderer: &'a Renderer,
     pub catalog: &'a Catalog,
+    pub read_only: &'a [PathGlob],
 }
 
 pub struct Job<'a> {
@@ -29,6 +31,12 @@ pub struct Job<'a> {
     pub wanted: &'a [(&'a Decision, Approach)],
     /// Every decision about this app, wanted or not, for a key that feeds several containers.
     pub siblings: &'a [&'a Decision],
+}
+
+impl Job<'_> {
+    pub fn why_sealed(&self, file: &RepoPath) -> Option<String> {
+        sealed::why_sealed(self.tree, self.context.read_only, file)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

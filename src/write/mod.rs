@@ -10,9 +10,11 @@ pub mod overrides;
 mod own;
 mod proof;
 mod repair;
+mod sealed;
 pub mod upkeep;
 
 pub use attempt::Order;
 pub use batch::write_all;
 pub use draft::{Context, changes_of, origins};
 pub use repair::repairs;
+pub use sealed::why_sealed;

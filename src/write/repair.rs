@@ -1,11 +1,13 @@
 //! Mends what a killed `apply` can leave in a working tree.
 
 use super::overrides;
+use super::sealed::why_sealed;
+use crate::config::PathGlob;
 use crate::render;
 use crate::tree::{self, Edits, Tree};
 
 /// Removes staged files, and each line of a kustomization that names a `rightsized.yaml` which is not there.
-pub fn repairs(tree: &Tree) -> Edits {
+pub fn repairs(tree: &Tree, read_only: &[PathGlob]) -> Edits {
     let mut edits = Edits::new();
     for file in tree.files() {
         let directory = file.parent();
@@ -13,7 +15,8 @@ pub fn repairs(tree: &Tree) -> Edits {
             edits.insert(file.clone(), None);
         } else if render::KUSTOMIZATION_FILES.contains(&file.file_name()) {
             // A kustomization that cannot be read is reported when it is rendered.
-            edits.extend(overrides::unlist_if_missing(tree, &directory).unwrap_or_default());
+            let unlisted = overrides::unlist_if_missing(tree, &directory).unwrap_or_default();
+            edits.extend(unlisted.into_iter().filter(|(file, _)| why_sealed(tree, read_only, file).is_none()));
         }
     }
     edits

@@ -59,5 +59,5 @@ impl Draft {
 
 pub fn add_vpas(root: &Path, tree: &Tree, config: &Config, clusters: &[Cluster], scope: &Scope) -> Added {
     let renderer = Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout());
-    vpas::add(tree, &renderer, &Apps::read(root, tree, &renderer, config, clusters), clusters, scope)
+    vpas::add(tree, &renderer, &config.read_only, &Apps::read(root, tree, &renderer, config, clusters), clusters, scope)
 }

@@ -104,6 +104,14 @@ fn obstacle(job: &Job, install: &Install, winner: Option<usize>, has_own_layer: 
             let defaults =
                 if let ChartLocation::Local(chart) = &install.chart { Some(chart.child("values.yaml")) } else { None };
             let file = install.layers.iter().rev().find_map(is_file).or(defaults);
+            let inline = install.layers.iter().find_map(|layer| match &layer.supplier {
+                Supplier::Inline { file, .. } => job.why_sealed(file),
+                _ => None,
+            });
+            if let Some(cause) = inline.or_else(|| job.why_sealed(file.as_ref()?)) {
+                let reason = format!("{cause}. At its source, or in a later values file for this app alone, set");
+                return Obstacle { code: Code::Unwritable, reason };
+            }
             let cause = file.and_then(|file| objection(job, &file));
             let reason = format!(
                 "{}. Name a file for this app alone, last under `values` in .rightsizer.yaml (it is then created), to hold",

@@ -3,7 +3,6 @@
 use crate::model::{App, ChartLocation, RepoPath, Source};
 use crate::render::helm::{Install, Supplier, Values};
 use crate::write::draft::Job;
-use crate::write::own;
 
 /// Words by which a file says that it is meant for more than one environment.
 const GENERAL: [&str; 6] = ["base", "common", "default", "defaults", "global", "shared"];
@@ -16,7 +15,7 @@ pub fn is_own(job: &Job, supplier: &Supplier) -> bool {
     match supplier {
         Supplier::File(path) => objection(job, path).is_none(),
         // The proof finds out if the Application is deployed twice.
-        Supplier::Inline { file, .. } | Supplier::Parameter { file, .. } => !own::is_sealed(job.tree, file),
+        Supplier::Inline { file, .. } | Supplier::Parameter { file, .. } => job.why_sealed(file).is_none(),
         Supplier::Fixed(_) | Supplier::ConfigMap(_) | Supplier::Release => false,
     }
 }
@@ -36,7 +35,7 @@ pub fn objection(job: &Job, path: &RepoPath) -> Option<String> {
     if let Some(directory) = catalog.graph.naming(&real).first() {
         return Some(format!("the kustomization in {directory} reads {path} too"));
     }
-    own::is_sealed(tree, path).then(|| format!("{path} is generated or encrypted"))
+    job.why_sealed(path)
 }
 
 /// The chart's own `values.yaml`, if that is all that the app has and no other app uses the chart.

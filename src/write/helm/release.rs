@@ -42,6 +42,7 @@ pub fn homes(
     let sites = prober.own_sites(&own, &natural);
 
     let can_override = render::kustomization_file(job.tree, path).is_some();
+    let sealed = || own::why_sealed(job, &inputs, "HelmRelease", &release.name);
     let home = |key: &Place| {
         let winner = install.last_to_set(key).and_then(|index| install.layers.get(index));
         match (sites.get(key), winner) {
@@ -50,12 +51,12 @@ pub fn homes(
             (None, Some(later)) if later.only.is_some() => Err(home::overridden_by(&later.supplier)),
             _ if keys::list_of(key).is_some() => Err(home::in_a_shared_list(key)),
             _ if can_override => Ok(Home::Override),
-            _ => Err(Obstacle {
-                code: Code::Shared,
-                reason: format!(
-                    "its HelmRelease is generated, encrypted or read by another app, and {path} has no kustomization to take an override. Add one, or set"
-                ),
-            }),
+            _ => {
+                let shared = (Code::Shared, "another app reads its HelmRelease".to_owned());
+                let (code, cause) = sealed().map_or(shared, |cause| (Code::Unwritable, cause));
+                let reason = format!("{cause}, and {path} has no kustomization to take an override. Add one, or set");
+                Err(Obstacle { code, reason })
+            }
         }
     };
     Ok(all_keys.iter().map(|&key| (key.clone(), home(key))).collect())

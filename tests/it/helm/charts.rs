@@ -252,9 +252,7 @@ fn a_generated_or_encrypted_values_file_is_not_edited() {
         apply(&repo, &[("web", "250m/1Gi")]);
         assert_eq!(touched(&repo), ["prod.yaml"]);
         configure(&repo, &[("prod", &["last.yaml"])]);
-        assert!(
-            message(&apply(&repo, &[("web", "250m/1Gi")]), "shared").contains("last.yaml is generated or encrypted")
-        );
+        assert!(message(&apply(&repo, &[("web", "250m/1Gi")]), "unwritable").contains("last.yaml is "));
     }
 }
 

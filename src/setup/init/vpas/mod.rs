@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, anyhow, bail};
 
+use crate::config::PathGlob;
 use crate::locate::Located;
 use crate::log;
 use crate::model::{App, Cluster, Code, OptOut, Source, Workload, WorkloadId};
@@ -14,6 +15,7 @@ use crate::plan::Scope;
 use crate::render::Renderer;
 use crate::setup::apps::Apps;
 use crate::tree::{Edits, Tree};
+use crate::write::why_sealed;
 use proof::Prover;
 
 #[derive(Default)]
@@ -25,7 +27,14 @@ pub struct Added {
 }
 
 /// App by app, each on top of the edits so far: apps may share a directory or a chart.
-pub fn add(tree: &Tree, renderer: &Renderer, apps: &Apps, clusters: &[Cluster], scope: &Scope) -> Added {
+pub fn add(
+    tree: &Tree,
+    renderer: &Renderer,
+    read_only: &[PathGlob],
+    apps: &Apps,
+    clusters: &[Cluster],
+    scope: &Scope,
+) -> Added {
     let elsewhere = watched_from_elsewhere(&apps.listed, clusters);
     let prover = Prover::new(tree, renderer, apps);
     let mut added = Added::default();
@@ -49,7 +58,7 @@ pub fn add(tree: &Tree, renderer: &Renderer, apps: &Apps, clusters: &[Cluster], 
         }
         let mut lacking = unwatched(&family(app, &apps.listed));
         lacking.retain(|workload| !elsewhere.contains(&workload.id) && is_wanted(&workload.id));
-        match add_to(&tree.with(&added.edits), &prover, app, &lacking) {
+        match add_to(&tree.with(&added.edits), &prover, read_only, app, &lacking) {
             Ok(edits) => {
                 added.edits.extend(edits);
                 added.workloads.extend(lacking.iter().map(|workload| workload.id.clone()));
@@ -60,7 +69,7 @@ pub fn add(tree: &Tree, renderer: &Renderer, apps: &Apps, clusters: &[Cluster], 
     added
 }
 
-fn add_to(tree: &Tree, prover: &Prover, app: &App, lacking: &[&Workload]) -> Result<Edits> {
+fn add_to(tree: &Tree, prover: &Prover, read_only: &[PathGlob], app: &App, lacking: &[&Workload]) -> Result<Edits> {
     if lacking.is_empty() {
         return Ok(Edits::new());
     }
@@ -77,6 +86,9 @@ fn add_to(tree: &Tree, prover: &Prover, app: &App, lacking: &[&Workload]) -> Res
     let wanted: BTreeSet<&WorkloadId> = lacking.iter().map(|workload| &workload.id).collect();
     let mut failure = anyhow!("there is no place for them");
     for edits in manifest::candidates(tree, &app.source, &lacking)? {
+        if let Some(cause) = edits.keys().find_map(|file| why_sealed(tree, read_only, file)) {
+            bail!("{cause}; add them at its source");
+        }
         match prover.prove(tree, &edits, app, &wanted) {
             Ok(()) => return Ok(edits),
             Err(error) => failure = error,
