@@ -1,11 +1,17 @@
-//! Writes one app: all of its workloads at once if that proves, and else as many as do, one by one.
+//! Writes one app: all of its workloads at once if that proves, and else as many as do, one by one, down to one of a
+//! workload's two resources.
 
+use std::borrow::Cow;
+
+use super::derived::Derived;
 use super::draft::{self, Approach, Context, Draft, Job, declined, slot_of};
 use super::overrides;
-use super::proof::{Failure, Prover};
+use super::proof::{Derivations, Failure, Prover};
 use super::sealed::why_sealed;
 use super::upkeep::{Pruning, Tended, tend};
-use crate::model::{App, Cause, Change, Code, Decision, Finding, Proof, Pruned, RepoPath, Severity, WorkloadId};
+use crate::model::{
+    App, Cause, Change, Code, Decision, Field, Finding, Proof, Pruned, RepoPath, Resource, Severity, WorkloadId,
+};
 use crate::render;
 use crate::tree::{Edits, Tree};
 
@@ -55,9 +61,7 @@ fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written
         code: Code::RenderFailed,
         reason: format!("{} does not render: {error}", order.app.id),
     })?;
-    if !tended.edits.is_empty() {
-        prover.prove_upkeep(original, &tended)?;
-    }
+    let mut derived = if tended.edits.is_empty() { Vec::new() } else { prover.prove_upkeep(original, &tended)? };
 
     let attempt = |wanted: &[(&Decision, Approach)]| {
         let job = Job { context, tree: &tree, app: order.app, wanted, siblings: &order.siblings };
@@ -66,15 +70,34 @@ fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written
         let overridden = draft.edits.keys().filter(|file| **file == overrides::path(&file.parent()));
         let listings = Vec::from_iter(overridden.filter_map(|file| render::kustomization_file(&tree, &file.parent())));
         check_unsealed(context, &tree, listings.iter().chain(draft.edits.keys()))?;
-        let proof = if draft.edits.is_empty() && draft.changes.is_empty() {
-            prover.baseline()
+        let (proof, derived) = if draft.edits.is_empty() && draft.changes.is_empty() {
+            (prover.baseline(), Vec::new())
         } else {
-            prover.prove(&draft)?
+            prover.prove(&draft, &order.wanted)?
         };
-        Ok((draft, proof))
+        Ok((draft, proof, derived))
     };
-    let (proven, findings) = search(&order.wanted, draft::approaches(&tree, order.app), attempt)?;
-    let (draft, proof) = proven.unwrap_or_else(|| (Draft::default(), prover.baseline()));
+    let (proven, mut findings) = search(&order.wanted, draft::approaches(&tree, order.app), attempt)?;
+    let (draft, mut proof, further) = proven.unwrap_or_else(|| (Draft::default(), prover.baseline(), Vec::new()));
+    derived.retain(|(name, _)| further.iter().all(|(other, _)| other != name));
+    for (name, derived) in derived.into_iter().chain(further) {
+        if let Derived::Repeat(slot) = derived {
+            let message = format!(
+                "The chart repeats `{}` in {name}, which changes with it. Check that the program can take that.",
+                slot.field
+            );
+            let finding =
+                Finding::new(Code::Caution, message).environment(&(order.environment_of)(order.app, &slot.workload));
+            findings.push(
+                finding
+                    .app(&order.app.id)
+                    .workload(&slot.workload)
+                    .container(&slot.container)
+                    .resource(slot.field.resource),
+            );
+        }
+        proof.derived.push(name);
+    }
     Ok(combine(order, tended, draft, proof, findings))
 }
 
@@ -92,40 +115,69 @@ fn check_unsealed<'a>(
     }
 }
 
-type Proven = (Draft, Proof);
+type Proven = (Draft, Proof, Derivations);
 
 /// It gives up on the app at once if the renderer gives no verdict, since each further try could take as long.
-fn search<'a>(
-    wanted: &[&'a Decision],
+fn search(
+    wanted: &[&Decision],
     approaches: &[Approach],
-    attempt: impl Fn(&[(&'a Decision, Approach)]) -> Result<Proven, Failure>,
+    attempt: impl Fn(&[(&Decision, Approach)]) -> Result<Proven, Failure>,
 ) -> Result<(Option<Proven>, Vec<Finding>), Failure> {
-    let attempt = |wanted: &[(&'a Decision, Approach)]| match attempt(wanted) {
+    let attempt = |wanted: &[(Cow<Decision>, Approach)]| match attempt(&Vec::from_iter(
+        wanted.iter().map(|(decision, approach)| (&**decision, *approach)),
+    )) {
         Err(failure) if failure.code == Code::RenderFailed => Err(failure),
         verdict => Ok(verdict),
     };
     if wanted.len() > 1
-        && let Ok(proven) = attempt(&Vec::from_iter(wanted.iter().map(|&decision| (decision, Approach::Natural))))?
+        && let Ok(proven) =
+            attempt(&Vec::from_iter(wanted.iter().map(|&each| (Cow::Borrowed(each), Approach::Natural))))?
     {
         return Ok((Some(proven), Vec::new()));
     }
     let (mut accepted, mut best, mut findings) = (Vec::new(), None, Vec::new());
     'workloads: for &decision in wanted {
         let mut first_failure = None;
-        for &approach in approaches {
-            accepted.push((decision, approach));
-            match attempt(&accepted)? {
-                Ok(proven) => {
-                    best = Some(proven);
-                    continue 'workloads;
+        for (part, rest) in parts(decision) {
+            for &approach in approaches {
+                accepted.push((part.clone(), approach));
+                match attempt(&accepted)? {
+                    Ok(proven) => {
+                        best = Some(proven);
+                        let refusal = |(rest, failure): (Resource, Failure)| {
+                            finding(&only(decision, rest), &failure).resource(rest)
+                        };
+                        findings.extend(rest.zip(first_failure).map(refusal));
+                        continue 'workloads;
+                    }
+                    Err(failure) => drop(first_failure.get_or_insert(failure)),
                 }
-                Err(failure) => drop(first_failure.get_or_insert(failure)),
+                accepted.pop();
             }
-            accepted.pop();
         }
         findings.extend(first_failure.map(|failure| finding(decision, &failure)));
     }
     Ok((best, findings))
+}
+
+/// The whole decision, and then each resource alone, with the resource that it leaves out. A resource is not split
+/// further, since one container's cut may be what makes room for another's rise.
+fn parts(decision: &Decision) -> impl Iterator<Item = (Cow<'_, Decision>, Option<Resource>)> {
+    let halves = [(Resource::Memory, Resource::Cpu), (Resource::Cpu, Resource::Memory)]
+        .into_iter()
+        .filter(|_| Resource::ALL.iter().all(|&resource| only(decision, resource).changes_anything()))
+        .map(|(kept, rest)| (Cow::Owned(only(decision, kept)), Some(rest)));
+    std::iter::once((Cow::Borrowed(decision), None)).chain(halves)
+}
+
+fn only(decision: &Decision, resource: Resource) -> Decision {
+    let mut part = decision.clone();
+    for container in &mut part.containers {
+        for field in Field::ALL.into_iter().filter(|field| field.resource != resource) {
+            container.new[field] = container.current[field];
+        }
+    }
+    part
 }
 
 fn finding(decision: &Decision, failure: &Failure) -> Finding {

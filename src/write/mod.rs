@@ -3,6 +3,7 @@
 mod attempt;
 mod batch;
 pub mod compare;
+mod derived;
 mod directory;
 mod draft;
 pub mod helm;

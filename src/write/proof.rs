@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::compare::{Comparison, Difference, Intent, compare};
-use super::draft::{Context, Draft, slot_of};
+use super::derived::{self, Derived};
+use super::draft::{Context, Draft, changes_of, slot_of};
 use super::overrides;
 use super::upkeep::Tended;
 use crate::locate::trace::Slot;
-use crate::model::{App, Change, Code, Field, Layer, Proof, Quantity, Release, RepoPath, Resource, Source};
+use crate::model::{App, Change, Code, Decision, Field, Layer, Proof, Quantity, Release, RepoPath, Resource, Source};
 use crate::render::helm::is_release;
 use crate::render::{self, Rendered};
 use crate::tree::{Edits, Tree};
@@ -35,6 +36,9 @@ impl Failure {
     }
 }
 
+/// The fields that a chart derives from the changed sizes, by name.
+pub type Derivations = Vec<(String, Derived)>;
+
 /// An app as the real renderer gives it before any edit.
 pub struct Prover<'a> {
     context: Context<'a>,
@@ -54,26 +58,24 @@ impl<'a> Prover<'a> {
         Proof { app, renderer: self.before.engine, objects, derived: Vec::new(), notes: Vec::new() }
     }
 
-    pub fn prove(&self, draft: &Draft) -> Result<Proof, Failure> {
+    /// `decisions` are whole, where the draft may hold a part of one.
+    pub fn prove(&self, draft: &Draft, decisions: &[&Decision]) -> Result<(Proof, Derivations), Failure> {
         let edited = self.tree.with(&draft.edits);
         let after = self.context.renderer.prove(&edited, &self.app.source);
         let after = after.map_err(|error| Failure::of(error, "The app would no longer render"))?;
         let intent: Intent = draft.changes.iter().map(|change| (slot_of(change), change.to)).collect();
         let comparison = compare(&self.before.objects, &after.objects, self.app.namespace.as_deref(), &intent);
 
-        check_starting_values(&comparison, &draft.changes)?;
+        let decided = decisions.iter().flat_map(|decision| changes_of(decision));
+        check_starting_values(&comparison, decided.chain(draft.changes.iter().cloned()))?;
         check_sizes(&comparison, &intent)?;
-        let others = self.without_volatile(self.app, &self.before.objects, comparison.others)?;
-        if let Some(other) = others.iter().find(|other| !self.is_derived(other)) {
-            return Err(Failure::unverified(format!("The edit would also change {other}")));
-        }
+        let derived = self.derivations(&self.before.objects, &after.objects, &comparison, "The edit")?;
         self.check_other_readers(&edited, &draft.edits)?;
-        let derived = others.iter().map(Difference::to_string).collect();
-        Ok(Proof { derived, notes: draft.notes.iter().cloned().chain(self.includers()).collect(), ..self.baseline() })
+        Ok((Proof { notes: draft.notes.iter().cloned().chain(self.includers()).collect(), ..self.baseline() }, derived))
     }
 
     /// Proves that this prover's tree, which has the upkeep in it, differs from `original` only as `tended` says.
-    pub fn prove_upkeep(&self, original: &Tree, tended: &Tended) -> Result<(), Failure> {
+    pub fn prove_upkeep(&self, original: &Tree, tended: &Tended) -> Result<Derivations, Failure> {
         let against = |tree: &Tree, intent: Intent| {
             let reference = self
                 .context
@@ -82,14 +84,7 @@ impl<'a> Prover<'a> {
                 .map_err(|error| Failure::of(error, "The app does not render"))?;
             let comparison = compare(&reference.objects, &self.before.objects, self.app.namespace.as_deref(), &intent);
             check_sizes(&comparison, &intent)?;
-            match self
-                .without_volatile(self.app, &reference.objects, comparison.others)?
-                .iter()
-                .find(|other| !self.is_derived(other))
-            {
-                Some(other) => Err(Failure::unverified(format!("Tidying {} would also change {other}", tended.file))),
-                None => Ok(()),
-            }
+            self.derivations(&reference.objects, &self.before.objects, &comparison, &format!("Tidying {}", tended.file))
         };
         // Stale entries distort or break the original's render. The result must then equal what lies beneath,
         // with the values that stay.
@@ -103,12 +98,20 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// A chart may compute a checksum or a heap size from a value. It may not change what runs, or how many.
-    fn is_derived(&self, difference: &Difference) -> bool {
-        let is_essential = |key: &String| matches!(key.as_str(), "resources" | "image" | "replicas");
-        !matches!(self.app.source, Source::Directory(_))
-            && difference.is_scalar
-            && !difference.path.iter().any(is_essential)
+    /// Whatever differs beside the sizes must be on the list of what a chart may derive from them.
+    fn derivations(
+        &self,
+        before: &[Value],
+        after: &[Value],
+        comparison: &Comparison,
+        subject: &str,
+    ) -> Result<Derivations, Failure> {
+        let is_chart = !matches!(self.app.source, Source::Directory(_));
+        let allow = |other: Difference| match derived::classify(&other, before, after, comparison) {
+            Some(derived) if is_chart => Ok((other.to_string(), derived)),
+            _ => Err(Failure::unverified(format!("{subject} would also change {other}"))),
+        };
+        self.without_volatile(self.app, before, comparison.others.clone())?.into_iter().map(allow).collect()
     }
 
     /// Drops what also differs between two renders of the same input, such as a generated password.
@@ -238,7 +241,7 @@ fn is_config_map(names: &[Value], object: &Value) -> bool {
 }
 
 /// A decision that started from another value than the real renderer gives is void.
-fn check_starting_values(comparison: &Comparison, changes: &[Change]) -> Result<(), Failure> {
+fn check_starting_values(comparison: &Comparison, changes: impl Iterator<Item = Change>) -> Result<(), Failure> {
     for change in changes {
         let Some((before, _)) = comparison.sizes.get(&(change.workload.clone(), change.container.clone())) else {
             continue;

@@ -137,15 +137,60 @@ fn subcharts_are_sized_from_the_parent() {
 
 #[test]
 #[ignore = "needs helm; run scripts/test"]
-fn what_is_random_or_derived_does_not_stop_a_proof() {
+fn what_is_random_or_a_checksum_does_not_stop_a_proof() {
     let repo = in_prod("", &[("web", RESOURCES)], SIZED);
+    let checksum = "metadata:\n  annotations: {checksum/values: '{{ toYaml .Values | sha256sum }}'}\n";
+    repo.write("charts/shop/templates/web.yaml", &template("web", RESOURCES).replace("metadata:\n", checksum));
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n\
-                  stringData: {password: '{{ randAlpha 9 }}', heap: '{{ .Values.resources.requests.memory }}'}\n";
+                  stringData: {password: '{{ randAlpha 9 }}'}\n";
     let shuffled = "{{ range splitList \"\" (shuffle \"abcdefgh\") }}\n---\n\
                     {apiVersion: v1, kind: ConfigMap, metadata: {name: {{ . }}}, data: { {{ . }}: x}}\n{{ end }}";
     repo.write("charts/shop/templates/secret.yaml", secret).write("charts/shop/templates/maps.yaml", shuffled);
-    let applied = apply(&repo, &[("web", "1/512Mi")]).says(&["stringData.heap"]);
+    let applied = apply(&repo, &[("web", "1/512Mi")]).says(&["checksum/values"]);
     assert_eq!(changes(&applied), ["web requests.memory 512Mi"]);
+    assert!(!applied.codes().contains(&"caution".to_owned()));
+}
+
+/// `web` with this template text as its one argument.
+fn with_flag(flag: &str, values: &str) -> Repo {
+    in_prod("", &[("web", &format!("{RESOURCES}\n        args: ['{flag}']"))], values)
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_flag_that_repeats_a_size_is_a_caution() {
+    let applied = apply(&with_flag("--cpus={{ .Values.resources.requests.cpu }}", SIZED), &[("web", "2/1Gi")]);
+    assert_eq!(changes(&applied), ["web requests.cpu 2"]);
+    assert!(message(&applied, "caution").contains("containers.0.args.0 of Deployment web"));
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn what_else_a_chart_derives_stops_only_that_resource() {
+    let repo = with_flag("--workers={{ mul .Values.resources.requests.cpu 8 }}", SIZED);
+    let applied = apply(&repo, &[("web", "250m/2Gi")]);
+    assert_eq!(changes(&applied), ["web requests.memory 2Gi"]);
+    assert!(message(&applied, "unverified").ends_with("of Deployment web. Recommended: app requests.cpu 250m."));
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_schema_is_checked_beside_a_reference_and_in_a_packaged_dependency() {
+    let whole_cores = json!({"properties": {"requests": {"properties": {"cpu": {"type": "integer"}}}}});
+    let closed = json!({"properties": {"resources": whole_cores}});
+    let open = json!({"properties": {"resources": whole_cores, "other": {"$ref": "other.json"}}});
+    for (schema, is_packaged) in [(&closed, true), (&open, true), (&open, false)] {
+        let repo = in_prod("", &[], "");
+        let directory = if is_packaged { "source/db" } else { "charts/shop/charts/db" };
+        write_chart(&repo, directory, SIZED, &[("db", RESOURCES)]);
+        repo.write(&format!("{directory}/values.schema.json"), &schema.to_string());
+        if is_packaged {
+            super::registry::helm(&repo, &["package", directory, "--destination", "charts/shop/charts"]);
+        }
+        let applied = apply(&repo, &[("db", "250m/2Gi")]);
+        assert_eq!(changes(&applied), ["db requests.memory 2Gi"], "{schema}");
+        assert!(message(&applied, "unverified").contains("schema"), "{applied:?}");
+    }
 }
 
 #[test]
