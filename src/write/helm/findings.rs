@@ -59,7 +59,7 @@ impl Case<'_> {
             .or_else(|| [missed].into_iter().chain(&slots).find_map(|slot| self.sharing(slot)))?;
         let falls_short = party.is_wanted && outcome < party.goal[field] && party.goal[field] > party.current[field];
         let is_plain_sharing = code == Code::Shared && !falls_short && self.settlement.keys.contains_key(missed);
-        let severity = if is_plain_sharing { Severity::Info } else { Severity::Warning };
+        let severity = if is_plain_sharing || code == Code::Heap { Severity::Info } else { Severity::Warning };
         Some(Finding::new(code, format!("{effect}: {cause}.")).severity(severity))
     }
 

@@ -7,6 +7,7 @@ mod block;
 mod candidates;
 mod containers;
 mod findings;
+mod heap;
 mod home;
 pub mod inherited;
 mod layers;
@@ -28,7 +29,7 @@ use self::trace::Keys;
 pub use self::upkeep::tend;
 use super::draft::{Draft, Job, changes_of, slot_of};
 use crate::locate::trace::{Site, Slot};
-use crate::model::{App, Cause, Change, Location, RepoPath, Source};
+use crate::model::{App, Cause, Change, Location, RepoPath, Resource, Source};
 use crate::render::helm::{Bench, Install};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
@@ -40,7 +41,8 @@ type Writes = BTreeMap<Place, Value>;
 pub fn draft(job: &Job) -> Result<Draft> {
     let namespace = job.app.namespace.as_deref();
     let bench = job.context.renderer.bench(job.tree, &job.app.source)?;
-    let before = Containers::of(&bench.try_layer(&serde_json::Map::new().into())?, namespace);
+    let objects = bench.try_layer(&serde_json::Map::new().into())?;
+    let before = Containers::of(&objects, namespace);
     let values = bench.values()?;
     let wanted: Vec<Slot> =
         job.wanted.iter().flat_map(|(decision, _)| changes_of(decision)).map(|change| slot_of(&change)).collect();
@@ -48,10 +50,14 @@ pub fn draft(job: &Job) -> Result<Draft> {
 
     let extras = block::extra_keys(&traced, &before);
     let all_keys: BTreeSet<&Place> = traced.keys.values().chain(&extras).collect();
-    let homes = match &job.app.source {
+    let mut homes = match &job.app.source {
         Source::Release(source) => release::homes(job, source, &bench.install, &traced.keys, &all_keys)?,
         _ => home::of_chart(job, &bench.install, &all_keys),
     };
+    if wanted.iter().any(|slot| slot.field.resource == Resource::Memory) {
+        let held = heap::held_keys(job, &bench, &values, &objects, &traced.keys)?;
+        homes.extend(held.into_iter().map(|(key, obstacle)| (key, Err(obstacle))));
+    }
     let has_home = |key: &Place| homes.get(key).is_some_and(Result::is_ok);
     let writable: Keys =
         traced.keys.iter().filter(|(_, key)| has_home(key)).map(|(slot, key)| (slot.clone(), key.clone())).collect();

@@ -175,6 +175,23 @@ fn what_else_a_chart_derives_stops_only_that_resource() {
 
 #[test]
 #[ignore = "needs helm; run scripts/test"]
+fn a_heap_that_the_chart_computes_is_a_share() {
+    let values = "resources: {requests: {cpu: 1, memory: 4Gi}, limits: {memory: 8Gi}}\n";
+    let heap = |side| format!(r#"-Xmx{{{{ mul (trimSuffix "Gi" .Values.resources.{side}.memory) 128 }}}}m"#);
+    for (flag, target, memory) in [
+        (heap("requests"), "2/6Gi", None),
+        (heap("limits"), "2/2Gi", None),
+        (heap("limits"), "2/6Gi", Some("web requests.memory 6Gi")),
+        ("-Xmx1g".to_owned(), "2/2Gi", Some("web requests.memory 2Gi")),
+    ] {
+        let applied = apply(&with_flag(&flag, values), &[("web", target)]);
+        assert_eq!(changes(&applied), Vec::from_iter(["web requests.cpu 2"].into_iter().chain(memory)), "{flag}");
+        assert!(memory.is_some() || message(&applied, "heap").contains("computes the heap"));
+    }
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
 fn a_schema_is_checked_beside_a_reference_and_in_a_packaged_dependency() {
     let whole_cores = json!({"properties": {"requests": {"properties": {"cpu": {"type": "integer"}}}}});
     let closed = json!({"properties": {"resources": whole_cores}});
