@@ -62,9 +62,12 @@ pub fn explore(tree: &Tree, renderer: &Renderer, scan: &Scan, live: &[Found], re
         let is_settled = next.all.iter().map(key).eq(known.all.iter().map(key));
         known = next;
         if is_settled {
-            break;
+            return known;
         }
     }
+    crate::log::warn(&format!(
+        "the search for Argo CD and Flux objects stopped after {MAX_ROUNDS} rounds; list any app that it missed in the config"
+    ));
     known
 }
 

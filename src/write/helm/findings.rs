@@ -3,7 +3,7 @@
 use super::containers::{ContainerId, container_of, slot_in};
 use super::home::Homes;
 use super::settle::{Party, Settlement};
-use super::trace::Keys;
+use super::trace::{MAX_RENDERS, Traced};
 use crate::locate::trace::Slot;
 use crate::model::{Code, Field, Finding, Quantity, Resource, Severity};
 use crate::render::helm::Install;
@@ -14,7 +14,7 @@ const NAMED: usize = 4;
 
 /// One finding for each container and resource that ends elsewhere than intended. `traced` has all keys, writable or
 /// not.
-pub fn explain(job: &Job, install: &Install, settlement: &Settlement, traced: &Keys, homes: &Homes) -> Vec<Finding> {
+pub fn explain(job: &Job, install: &Install, settlement: &Settlement, traced: &Traced, homes: &Homes) -> Vec<Finding> {
     let Some((first, _)) = job.wanted.first() else { return Vec::new() };
     let case = Case { install, settlement, traced, homes };
     let mut findings = Vec::new();
@@ -37,7 +37,7 @@ pub fn explain(job: &Job, install: &Install, settlement: &Settlement, traced: &K
 struct Case<'a> {
     install: &'a Install,
     settlement: &'a Settlement<'a>,
-    traced: &'a Keys,
+    traced: &'a Traced,
     homes: &'a Homes,
 }
 
@@ -66,13 +66,19 @@ impl Case<'_> {
     /// Why the field cannot be written at all.
     fn obstacle(&self, slot: &Slot, goal: Option<Quantity>) -> Option<(Code, String)> {
         let (field, value) = (slot.field, show(goal, slot.field));
-        let Some(key) = self.traced.get(slot) else {
+        let Some(key) = self.traced.keys.get(slot) else {
             let patches = serde_json::to_string(&self.install.post_renderers).unwrap_or_default();
             return Some(if patches.contains(field.resource.name()) && patches.contains("resources") {
                 (
                     Code::Overridden,
                     format!("one of the release's `postRenderers` has the last word. Set `{field}` to {value} there"),
                 )
+            } else if self.traced.is_incomplete {
+                let cause = format!(
+                    "the search for its key stopped after {MAX_RENDERS} renders, since the chart refuses trial values in \
+                     many keys. Set `{field}` to {value} by hand"
+                );
+                (Code::NoSetting, cause)
             } else {
                 (
                     Code::NoSetting,

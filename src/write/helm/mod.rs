@@ -68,7 +68,7 @@ pub fn draft(job: &Job) -> Result<Draft> {
         block::complete(&bench, &values, namespace, &settlement, &mut writes, has_home)?;
     }
 
-    let findings = findings::explain(job, &bench.install, &settlement, &traced.keys, &homes);
+    let findings = findings::explain(job, &bench.install, &settlement, &traced, &homes);
     let mut draft = Draft { findings, ..Draft::default() };
     if bench.has_partial_schema && !writes.is_empty() {
         check_partial_schema(&bench, &values, &writes)?;

@@ -14,7 +14,7 @@ use crate::render::helm::{Bench, keys};
 use crate::yaml::Place;
 
 /// How many renders a probe may spend on finding the candidates that a chart refuses a marker in.
-const MAX_RENDERS: usize = 24;
+pub const MAX_RENDERS: usize = 24;
 
 pub type Keys = BTreeMap<Slot, Place>;
 
@@ -22,6 +22,8 @@ pub struct Traced {
     pub keys: Keys,
     /// Some of the keys have no value yet, so setting one may displace a preset or a fallback.
     pub is_planted: bool,
+    /// The chart refused so many markers that some candidates were never tried.
+    pub is_incomplete: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +35,7 @@ enum Search {
 
 /// The keys that give containers their present sizes.
 pub fn existing(bench: &Bench, values: &Value, namespace: Option<&str>) -> Result<Keys> {
-    probe(bench, values, namespace, &candidates::existing(values))
+    Ok(probe(bench, values, namespace, &candidates::existing(values))?.keys)
 }
 
 /// The keys to set for the `wanted` slots. It looks further only while one has no key, or shares it.
@@ -50,7 +52,7 @@ pub fn find(
         (found().count(), found().filter(is_exclusive).count())
     };
     let mut tried = candidates::existing(values);
-    let mut best = Traced { keys: probe(bench, values, namespace, &tried)?, is_planted: false };
+    let mut best = probe(bench, values, namespace, &tried)?;
     for search in [Search::Offered, Search::Guessed, Search::Anywhere] {
         let (found, exclusive) = score(&best.keys);
         if exclusive == wanted.len() || (search == Search::Anywhere && found == wanted.len()) {
@@ -62,9 +64,12 @@ pub fn find(
             Search::Guessed => candidates::guessed(values),
             Search::Anywhere => candidates::anywhere(values, &bench.files()?),
         });
-        let keys = if tried.len() > known { probe(bench, values, namespace, &tried)? } else { Keys::new() };
-        if score(&keys) > score(&best.keys) {
-            best = Traced { keys, is_planted: true };
+        if tried.len() > known {
+            let further = probe(bench, values, namespace, &tried)?;
+            best.is_incomplete |= further.is_incomplete;
+            if score(&further.keys) > score(&best.keys) {
+                (best.keys, best.is_planted) = (further.keys, true);
+            }
         }
     }
     // A container with no value of its own may fall back on another's key. A value can be restated to keep the two
@@ -74,13 +79,13 @@ pub fn find(
     };
     if best.is_planted && best.keys.keys().any(is_bare) {
         let written = wanted.iter().filter_map(|slot| best.keys.get(slot)).cloned().collect();
-        best.keys.extend(probe(bench, values, namespace, &written)?.into_iter().filter(|(slot, _)| is_bare(slot)));
+        best.keys.extend(probe(bench, values, namespace, &written)?.keys.into_iter().filter(|(slot, _)| is_bare(slot)));
     }
     Ok(best)
 }
 
 /// Where the chart refuses the markers, each half is tried alone.
-fn probe(bench: &Bench, values: &Value, namespace: Option<&str>, candidates: &BTreeSet<Place>) -> Result<Keys> {
+fn probe(bench: &Bench, values: &Value, namespace: Option<&str>, candidates: &BTreeSet<Place>) -> Result<Traced> {
     let marked: Vec<_> = candidates.iter().enumerate().map(|(index, key)| (key, marker(index, key))).collect();
     let owners: HashMap<Quantity, &Place> =
         marked.iter().filter_map(|(key, marker)| Some((marker.parse().ok()?, *key))).collect();
@@ -100,7 +105,7 @@ fn probe(bench: &Bench, values: &Value, namespace: Option<&str>, candidates: &BT
             Err(_) => {}
         }
     }
-    Ok(found)
+    Ok(Traced { keys: found, is_planted: false, is_incomplete: !pending.is_empty() })
 }
 
 /// A quantity that nobody would write. It has the usual unit, and a limit's is the larger, as a chart may check both.

@@ -236,6 +236,18 @@ fn a_key_that_refuses_a_marker_does_not_hide_the_others() {
 
 #[test]
 #[ignore = "needs helm; run scripts/test"]
+fn a_search_that_gives_up_says_so() {
+    let numbers = Vec::from_iter((0..16).map(|index| format!("cpu{index}: 1"))).join(", ");
+    let repo = in_prod(&format!("z: {{{numbers}}}\n"), &[("web", "{requests: {cpu: 1}}")], "");
+    let check = "{{ range .Values.z }}{{ if kindIs \"string\" . }}{{ fail \"no\" }}{{ end }}{{ end }}";
+    repo.write("charts/shop/templates/check.yaml", check);
+    assert!(
+        message(&run(&repo, "plan", &[("web", "2/-")]).exits(0), "no-setting").contains("stopped after 24 renders")
+    );
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
 fn a_broken_chart_is_an_error_that_names_the_file() {
     let repo = in_prod("", &[("web", "{{ .Values.missing.key }}")], "");
     assert!(message(&run(&repo, "plan", &[("web", "2/-")]).exits(1), "render-failed").contains("templates/web.yaml"));
