@@ -5,10 +5,10 @@ use std::borrow::Cow;
 
 use super::derived::Derived;
 use super::draft::{self, Approach, Context, Draft, Job, declined, slot_of};
-use super::overrides;
 use super::proof::{Derivations, Failure, Prover};
 use super::sealed::why_sealed;
 use super::upkeep::{Pruning, Tended, tend};
+use super::{comments, overrides};
 use crate::model::{
     App, Cause, Change, Code, Decision, Field, Finding, Proof, Pruned, RepoPath, Resource, Severity, WorkloadId,
 };
@@ -98,6 +98,7 @@ fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written
         }
         proof.derived.push(name);
     }
+    findings.extend(comments::cautions(context.renderer, &tree, order.app, &draft.changes));
     Ok(combine(order, tended, draft, proof, findings))
 }
 

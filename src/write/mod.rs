@@ -2,6 +2,7 @@
 
 mod attempt;
 mod batch;
+mod comments;
 pub mod compare;
 mod derived;
 mod directory;

@@ -149,6 +149,19 @@ fn a_generated_kustomization_takes_neither_an_override_nor_vpas() {
 }
 
 #[test]
+fn a_cut_against_a_comment_is_a_caution_even_beneath_an_override() {
+    let repo = Repo::with_overlays(&[web(&["app"])]);
+    let commented = yaml(&[web(&["app"])]).replace("memory: 1Gi", "memory: 1Gi # do not lower: month end");
+    repo.write("base/web.yaml", &commented).write("base/kustomization.yaml", "resources: [web.yaml]\n");
+    let cautions = |target| {
+        let run = apply(&repo, &[vpa("prod", "web", &[("app", target)])]);
+        assert_eq!(run.json()["changes"].as_array().unwrap().len(), 2, "{run:?}");
+        run.codes().iter().filter(|code| *code == "caution").count()
+    };
+    assert_eq!([cautions("2/700Mi"), cautions("4/400Mi"), cautions("8/2Gi")], [1, 1, 0]);
+}
+
+#[test]
 fn a_charts_output_is_not_edited() {
     let repo = Repo::new();
     repo.write("prod/shop.yaml", &format!("---\n# Source: shop/templates/web.yaml\n{}", yaml(&[web(&["app"])])));
