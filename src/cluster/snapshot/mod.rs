@@ -2,6 +2,7 @@
 
 mod allow;
 mod header;
+mod parts;
 mod read;
 #[cfg(test)]
 mod tests;

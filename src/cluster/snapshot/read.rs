@@ -6,23 +6,31 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::header::{self, Header, TOPICS};
+use super::parts::{self, Part};
 use crate::cluster::{Sink, items};
 use crate::model::{BadInput, Cluster, Topic, Unreadable, topic_of};
 use crate::yaml::{self, Place};
 
 const ADVICE: &str = "save it with `rightsizer snapshot`, or with `kubectl get vpa -A -o yaml`";
 
-/// Where two files hold the same object, the later one wins.
+/// Where two files, or two outputs in one file, hold the same object, the later one wins.
 pub(in crate::cluster) fn read<S: Sink>(paths: &[PathBuf]) -> Result<(Cluster, S), BadInput> {
     let mut known = HashSet::new();
     let mut all = Contents::<S> { namespaces: Some(BTreeSet::new()), ..Contents::default() };
     for path in paths.iter().rev() {
-        let file = read_file::<S>(path, &known)?;
-        all.objects.append(file.objects);
-        all.topics.extend(file.topics);
-        all.unreadable.extend(file.unreadable);
-        all.namespaces = all.namespaces.zip(file.namespaces).map(|(some, more)| &some | &more);
-        known.extend(file.identities);
+        let text = decode(path)?;
+        let mut outputs = Vec::new();
+        for part in parts::split(&text).iter().rev() {
+            let mut output = read_part::<S>(path, part, &known)?;
+            known.extend(std::mem::take(&mut output.identities));
+            outputs.push(output);
+        }
+        for output in outputs.into_iter().rev() {
+            all.objects.append(output.objects);
+            all.topics.extend(output.topics);
+            all.unreadable.extend(output.unreadable);
+            all.namespaces = all.namespaces.zip(output.namespaces).map(|(some, more)| &some | &more);
+        }
     }
     // A snapshot is taken for its VPAs, so one without any shows that there are none.
     let absent = TOPICS.iter().map(|(topic, _)| *topic).filter(|t| *t != Topic::Vpas && !all.topics.contains(t));
@@ -50,17 +58,23 @@ enum Fault {
     At(Place, String),
 }
 
-fn read_file<S: Sink>(path: &Path, known: &HashSet<String>) -> Result<Contents<S>, BadInput> {
-    let name = path.display();
-    let text =
-        std::fs::read_to_string(path).map_err(|cause| BadInput(format!("cannot read snapshot {name}: {cause}")))?;
-    let text = text.trim_start_matches('\u{feff}');
-    parse(text, known).map_err(|fault| {
+/// UTF-8, unless a byte order mark says otherwise.
+fn decode(path: &Path) -> Result<String, BadInput> {
+    let unreadable = |cause: String| BadInput(format!("cannot read snapshot {}: {cause}", path.display()));
+    let bytes = std::fs::read(path).map_err(|cause| unreadable(cause.to_string()))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, encoding, true) => Err(unreadable(format!("it is not valid {}; save it as UTF-8", encoding.name()))),
+    }
+}
+
+fn read_part<S: Sink>(path: &Path, part: &Part, known: &HashSet<String>) -> Result<Contents<S>, BadInput> {
+    parse(part.text, known).map_err(|fault| {
         let (line, cause) = match fault {
             Fault::Syntax { line, cause } => (line, format!("{cause}; {ADVICE}")),
-            Fault::At(place, cause) => (yaml::line(text, &place).unwrap_or(1), cause),
+            Fault::At(place, cause) => (yaml::line(part.text, &place).unwrap_or(1), cause),
         };
-        BadInput(format!("{name}:{line}: {cause}"))
+        BadInput(format!("{}:{}: {cause}", path.display(), part.lines_before + line))
     })
 }
 

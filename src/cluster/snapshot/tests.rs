@@ -8,9 +8,9 @@ use crate::yaml;
 
 const CLUSTER: &str = include_str!("cluster.yaml");
 
-fn with_files<T>(texts: &[&str], action: impl Fn(&Access) -> T) -> T {
+fn with_files<B: AsRef<[u8]>, T>(texts: &[B], action: impl Fn(&Access) -> T) -> T {
     let directory = tempfile::tempdir().unwrap();
-    let write = |(index, text): (usize, &&str)| {
+    let write = |(index, text): (usize, &B)| {
         let path = directory.path().join(format!("{index}.yaml"));
         std::fs::write(&path, text).unwrap();
         (None, path)
@@ -52,6 +52,12 @@ fn every_form_reads_alike() {
         format!("{}\n{}", list(json!([a])), list(json!([b]))),
         format!("{a}\n---\n{b}"),
         list(json!([both])).to_string(),
+        yaml::emit(&list(json!([a]))) + &yaml::emit(&list(json!([b]))),
+        format!("{}\u{feff}{}", yaml::emit(&a), yaml::emit(&b)).replace('\n', "\r\n"),
+        format!("{}{:#}\n", yaml::emit(&list(json!([a]))), list(json!([b]))),
+        format!("{:#}\n\n{}", list(json!([a])), yaml::emit(&list(json!([b])))),
+        format!("{}{}", list(json!([a])), list(json!([b]))),
+        yaml::emit(&both) + &yaml::emit(&list(json!([]))),
         typed.to_string(),
         yaml::emit(&typed),
     ];
@@ -66,6 +72,7 @@ fn a_broken_file_is_bad_input_with_its_line_and_cause() {
     bad["status"] = json!({"recommendation": {"containerRecommendations": [{"target": {"memory": "5MB"}}]}});
     let cases = [
         ("NAME   MODE\nweb    Off\n".to_owned(), "0.yaml:1: this is a table"),
+        ("kind: List\nitems: []\nkind: List\n".to_owned(), "0.yaml:3: this List has no list"),
         ("\n".to_owned(), "0.yaml:1: it is empty"),
         ("kind: List\nitems:\n- a: [\n".to_owned(), "0.yaml:4: "),
         ("{\n\"items\": [\n{\"kind\": ".to_owned(), "0.yaml:3: EOF"),
@@ -101,6 +108,25 @@ fn of_two_files_with_one_object_the_later_wins() {
     let vpas = read(&[&list(json!([vpa("a"), vpa("b")])).to_string(), &newer.to_string()]).objects.vpas;
     let modes: Vec<_> = vpas.iter().map(|vpa| (vpa.name.as_str(), vpa.update_mode.as_deref())).collect();
     assert_eq!(modes, [("a", Some("Off")), ("b", None)]);
+}
+
+#[test]
+fn of_two_appended_outputs_with_one_object_the_later_wins() {
+    let mut newer = vpa("a");
+    newer["spec"]["updatePolicy"] = json!({"updateMode": "Off"});
+    let vpas = read(&[&(yaml::emit(&list(json!([vpa("a")]))) + &yaml::emit(&list(json!([newer]))))]).objects.vpas;
+    assert_eq!(vpas.iter().map(|vpa| vpa.update_mode.as_deref()).collect::<Vec<_>>(), [Some("Off")]);
+}
+
+#[test]
+fn a_byte_order_mark_names_the_encoding() {
+    let text = format!("\u{feff}# Größen\n{}", yaml::emit(&vpa("a"))).replace('\n', "\r\n");
+    for encode in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<u8> = text.encode_utf16().flat_map(encode).collect();
+        assert_eq!(with_files(&[&bytes], observe).unwrap()[0].objects.vpas[0].name, "a");
+        let cut_short = with_files(&[&bytes[..bytes.len() - 1]], observe).unwrap_err();
+        assert!(cut_short.to_string().contains("not valid UTF-16"), "{cut_short}");
+    }
 }
 
 #[test]
