@@ -41,7 +41,7 @@ extraArgs: []
 
 rbac:
   create: true
-  # With `namespaces`: whether it may still list nodes, and Argo CD's and Flux's objects, across the cluster.
+  # With `namespaces`: whether it may still list nodes, PriorityClasses, and Argo CD's and Flux's objects everywhere.
   # Without this the chart makes nothing outside those namespaces and its own, and a rise needs policy.maxPod.
   nodesAndGitOps: true
 

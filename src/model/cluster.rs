@@ -27,6 +27,7 @@ pub enum Topic {
     Scalers,
     LimitRanges,
     Quotas,
+    PriorityClasses,
     Nodes,
     GitOps,
 }

@@ -3,17 +3,22 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Amounts, Labels, PerResource, Quantity, Requirement, Resource, Sizes, Workload, WorkloadId};
+use super::{Amounts, Container, Labels, PerResource, Quantity, Requirement, Resource, Sizes, Workload, WorkloadId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
     pub workloads: Vec<Workload>,
     pub vpas: Vec<Vpa>,
     pub checkpoints: Vec<Checkpoint>,
+    pub recommenders: Vec<Recommender>,
+    /// Those that have not finished.
+    pub pods: Vec<Pod>,
     pub oom_kills: Vec<OomKill>,
     pub scalers: Vec<Scaler>,
     pub limit_ranges: Vec<LimitRange>,
     pub quotas: Vec<Quota>,
+    /// The value and name of each PriorityClass that is a `globalDefault`. The lowest is the one that pods get.
+    pub default_priorities: Vec<(i64, String)>,
     pub nodes: Vec<Node>,
     /// Argo CD's Applications, and Flux's Kustomizations, HelmReleases and sources.
     pub gitops: Vec<Value>,
@@ -93,6 +98,29 @@ pub struct Checkpoint {
     pub first_sample: Option<Timestamp>,
     pub last_sample: Option<Timestamp>,
     pub updated: Option<Timestamp>,
+}
+
+/// A container that runs VPA's recommender, as its flags set it up.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recommender {
+    pub container: String,
+    /// The least that it recommends for a pod.
+    pub floor: PerResource<Quantity>,
+    /// What it rounds each recommendation up to a multiple of.
+    pub round_to: Amounts,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Pod {
+    /// The workloads that it may belong to.
+    pub owners: Vec<WorkloadId>,
+    pub node: Option<String>,
+    pub priority_class: Option<String>,
+    /// With names, roles and sizes only. Injected ones are among them.
+    pub containers: Vec<Container>,
+    pub overhead: Amounts,
+    /// The containers that are in a crash loop.
+    pub crashing: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Amounts, Quantity, Sizes};
+use super::{Amounts, Quantity, Side, Sizes};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -44,6 +44,9 @@ pub struct Workload {
     /// `spec.replicas`, a CronJob's parallelism, or a live DaemonSet's scheduled pods.
     pub replicas: Option<u32>,
     pub surge: Surge,
+    pub update: Update,
+    /// What a VPA finds its pods by. For a CronJob that is all of its pods' labels.
+    pub selector: Vec<Requirement>,
     /// Empty for a Rollout with a `workload_ref`.
     pub pod: PodTemplate,
     pub workload_ref: Option<WorkloadId>,
@@ -61,6 +64,18 @@ pub enum Surge {
     None,
     Pods(u32),
     Percent(u32),
+}
+
+/// How a new pod template reaches the pods.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Update {
+    /// Some pods stay up, however few there are.
+    #[default]
+    Rolling,
+    /// This many pods may be down at once. `u32::MAX` is all of them.
+    Unavailable(u32),
+    Recreate,
+    OnDelete,
 }
 
 /// The `rightsizer.dev/ignore` annotation.
@@ -125,6 +140,7 @@ impl Deployer {
 pub struct PodTemplate {
     /// Init containers first, each list in its own order.
     pub containers: Vec<Container>,
+    pub labels: Labels,
     pub has_pod_resources: bool,
     pub overhead: Amounts,
     pub priority_class: Option<String>,
@@ -143,7 +159,23 @@ pub struct Container {
     pub name: String,
     pub role: Role,
     pub sizes: Sizes,
+    /// The sizes as they were submitted, where GKE Autopilot has raised some of them.
+    pub submitted: Option<Sizes>,
     pub heaps: Vec<Heap>,
+    pub cpu_variables: Vec<CpuVariable>,
+    /// It runs the `pause` image.
+    pub is_pause: bool,
+}
+
+/// A variable that Kubernetes fills in from a container's CPU, such as `GOMAXPROCS`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CpuVariable {
+    pub name: String,
+    /// The container whose CPU it is.
+    pub container: String,
+    pub side: Side,
+    /// The value is the CPU divided by this, rounded up.
+    pub divisor: Quantity,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

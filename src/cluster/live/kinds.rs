@@ -59,10 +59,12 @@ pub const KINDS: &[Kind] = &[
     custom(Topic::GitOps, "source.extensions.fluxcd.io", "artifactgenerators", "ArtifactGenerator"),
 ];
 
-/// Listed only where a Rollout's `workloadRef` names one: most clusters have ten ReplicaSets to a workload.
+/// Listed only where a Rollout's `workloadRef` or a quota's scope names one: most clusters have ten ReplicaSets to a
+/// workload, and most accounts need no right to PriorityClasses.
 pub const ON_DEMAND: &[Kind] = &[
     builtin(Topic::Workloads, "apps", "v1", "replicasets", "ReplicaSet"),
     builtin(Topic::Workloads, "", "v1", "podtemplates", "PodTemplate"),
+    builtin(Topic::PriorityClasses, "scheduling.k8s.io", "v1", "priorityclasses", "PriorityClass"),
 ];
 
 impl fmt::Display for Kind {

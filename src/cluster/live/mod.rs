@@ -44,8 +44,8 @@ type Job = (Served, Option<String>);
 struct Listed<S> {
     objects: S,
     gaps: Vec<Unreadable>,
-    /// Each kind and namespace that a `workloadRef` names.
-    referenced: BTreeSet<(String, String)>,
+    /// Each kind that is wanted on demand, with its namespace if it has one.
+    referenced: BTreeSet<(String, Option<String>)>,
 }
 
 async fn read_all<S: Sink>(api: &Api, namespaces: BTreeSet<String>, need: Need) -> Result<(Cluster, S)> {
@@ -108,7 +108,11 @@ impl<S: Sink> Listed<S> {
     fn take(&mut self, kind: &Kind, object: &Value) {
         let namespace = object["metadata"]["namespace"].as_str().map(str::to_owned);
         if let (Some(kind), Some(namespace)) = (object["spec"]["workloadRef"]["kind"].as_str(), &namespace) {
-            self.referenced.insert((kind.to_owned(), namespace.clone()));
+            self.referenced.insert((kind.to_owned(), Some(namespace.clone())));
+        }
+        let mut scopes = object["spec"]["scopeSelector"]["matchExpressions"].as_array().into_iter().flatten();
+        if scopes.any(|scope| scope["scopeName"] == "PriorityClass") {
+            self.referenced.insert(("PriorityClass".to_owned(), None));
         }
         if let Err(reason) = self.objects.take(object) {
             self.gaps.push(Unreadable { topic: kind.topic, namespace, reason, forbidden: false });
@@ -123,8 +127,8 @@ impl<S: Sink> Listed<S> {
     }
 
     fn follow_ups(&self) -> Vec<Job> {
-        let job = |(name, namespace): &(String, String)| {
-            Some((Served::builtin(ON_DEMAND.iter().find(|kind| kind.name == name)?)?, Some(namespace.clone())))
+        let job = |(name, namespace): &(String, Option<String>)| {
+            Some((Served::builtin(ON_DEMAND.iter().find(|kind| kind.name == name)?)?, namespace.clone()))
         };
         self.referenced.iter().filter_map(job).collect()
     }

@@ -2,14 +2,16 @@
 //!
 //! A shape is a tree of keys: `true` keeps a field whole, and a shape applies to each item of a list.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use crate::model::{
-    DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, HEAPS_FIELD, HPA_METRICS_ANNOTATION, IGNORE_ANNOTATION, Inventory,
-    LAST_APPLIED_ANNOTATION, Topic, WITHHELD_ANNOTATION, Workload, pod_spec_path, topic_of,
+    AUTOPILOT_ANNOTATION, DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, HEAPS_FIELD, HPA_METRICS_ANNOTATION,
+    IGNORE_ANNOTATION, Inventory, LAST_APPLIED_ANNOTATION, Topic, WITHHELD_ANNOTATION, pod_spec_path, topic_of,
 };
 
-/// `read` is what was read from this one object. `None` if that is nothing, as for a pod with no OOM kill.
+/// `read` is what was read from this one object. `None` if that is nothing, as for a pod that ended well.
 pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
     let topic = topic_of(object)?;
     let body = match topic {
@@ -19,10 +21,11 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
             "status": keys(&["firstSampleStart", "lastSampleStart", "lastUpdateTime"]),
         }),
         Topic::Workloads => read.workloads.first().map(|_| workload(object))?,
-        Topic::Pods => read.oom_kills.first().map(|_| pod())?,
+        Topic::Pods => (!read.pods.is_empty() || !read.oom_kills.is_empty()).then(pod)?,
         Topic::Scalers => scaler(),
         Topic::LimitRanges => json!({"spec": keys(&["limits"])}),
         Topic::Quotas => json!({"spec": keys(&["hard", "scopes", "scopeSelector"]), "status": keys(&["hard", "used"])}),
+        Topic::PriorityClasses => read.default_priorities.first().map(|_| keys(&["value", "globalDefault"]))?,
         Topic::Nodes => {
             json!({"spec": {"taints": keys(&["key", "value", "effect"])}, "status": {"allocatable": amounts()}})
         }
@@ -33,10 +36,25 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
     match topic {
         Topic::Vpas => keep_embedded(object, &mut kept, LAST_APPLIED_ANNOTATION, &json!({"spec": policies()})),
         Topic::Scalers => keep_embedded(object, &mut kept, HPA_METRICS_ANNOTATION, &metrics()),
-        Topic::Workloads => add_heaps(&mut kept, read.workloads.first()?),
+        Topic::Workloads => {
+            keep_embedded(object, &mut kept, AUTOPILOT_ANNOTATION, &adjustment());
+            add_settings(&mut kept, read);
+        }
         _ => {}
     }
     Some(kept)
+}
+
+/// Of the pod templates' labels, only those that some selector asks for are of use.
+pub fn drop_unselected_labels(items: &mut [Value]) {
+    let workloads = Inventory::from_objects(items, None).0.workloads;
+    let selected: HashSet<&String> = workloads.iter().flat_map(|it| &it.selector).map(|rule| &rule.key).collect();
+    for item in items {
+        let Some((_, template)) = pod_spec_path(item).and_then(<[_]>::split_last) else { continue };
+        if let Some(Value::Object(labels)) = item.pointer_mut(&format!("/{}/metadata/labels", template.join("/"))) {
+            labels.retain(|key, _| selected.contains(key));
+        }
+    }
 }
 
 fn pick(value: &Value, shape: &Value) -> Option<Value> {
@@ -71,12 +89,16 @@ fn keep_embedded(object: &Value, kept: &mut Value, annotation: &str, shape: &Val
     }
 }
 
-/// Variables and arguments are where secrets sit, so only the heap sizes found in them are saved.
-fn add_heaps(kept: &mut Value, workload: &Workload) {
+/// Variables and arguments are where secrets sit, so only the heaps and recommender's floors in them are saved.
+fn add_settings(kept: &mut Value, inventory: &Inventory) {
+    let Some(workload) = inventory.workloads.first() else { return };
     let pod = format!("/{}", pod_spec_path(kept).unwrap_or_default().join("/"));
     for list in ["initContainers", "containers"] {
         for container in kept.pointer_mut(&format!("{pod}/{list}")).and_then(Value::as_array_mut).into_iter().flatten()
         {
+            if let Some(recommender) = inventory.recommenders.iter().find(|it| container["name"] == *it.container) {
+                container["args"] = recommender.to_saved();
+            }
             let read = container["name"].as_str().and_then(|name| workload.pod.container(name));
             if let Some(read) = read.filter(|read| !read.heaps.is_empty()) {
                 container[HEAPS_FIELD] = read.heaps.iter().map(|heap| heap.to_saved()).collect();
@@ -109,6 +131,12 @@ fn sizes() -> Value {
     json!({"requests": amounts(), "limits": amounts()})
 }
 
+fn adjustment() -> Value {
+    let container = merged(keys(&["name"]), sizes());
+    let pod = json!({"initContainers": container, "containers": container});
+    json!({"input": pod, "output": pod})
+}
+
 fn reference() -> Value {
     keys(&["apiVersion", "kind", "name", "namespace"])
 }
@@ -138,14 +166,15 @@ fn workload(object: &Value) -> Value {
         }),
         keys(&["overhead", "priorityClassName", "activeDeadlineSeconds", "nodeName", "nodeSelector", "tolerations"]),
     );
-    let template = json!({"spec": pod});
-    let rolling = keys(&["maxSurge"]);
-    let canary = json!({"maxSurge": true, "dynamicStableScale": true, "trafficRouting": {}});
+    let template = json!({"metadata": keys(&["labels"]), "spec": pod});
+    let rolling = keys(&["maxSurge", "maxUnavailable"]);
+    let canary = json!({"maxSurge": true, "maxUnavailable": true, "dynamicStableScale": true, "trafficRouting": {}});
     let spec = json!({
         "replicas": true,
         "parallelism": true,
         "strategy": {"type": true, "rollingUpdate": rolling, "blueGreen": {}, "canary": canary},
-        "updateStrategy": {"rollingUpdate": rolling},
+        "selector": keys(&["matchLabels", "matchExpressions"]),
+        "updateStrategy": {"type": true, "rollingUpdate": rolling},
         "workloadRef": reference(),
         "template": template,
         "jobTemplate": {"spec": {"parallelism": true, "template": template}},
@@ -158,12 +187,14 @@ fn workload(object: &Value) -> Value {
 }
 
 fn pod() -> Value {
-    let container = json!({"name": true, "resources": sizes()});
-    let state = json!({"terminated": keys(&["reason", "startedAt", "finishedAt"])});
-    let status = json!({"name": true, "resources": sizes(), "state": state, "lastState": state});
+    let container = json!({"name": true, "restartPolicy": true, "resources": sizes()});
+    let state = json!({"waiting": keys(&["reason"]), "terminated": keys(&["reason", "startedAt", "finishedAt"])});
+    let status = json!({"resources": sizes(), "state": state, "lastState": state});
+    let status = merged(keys(&["name", "ready", "restartCount"]), status);
+    let spec = json!({"initContainers": container, "containers": container, "overhead": amounts()});
     json!({
-        "spec": {"initContainers": container, "containers": container},
-        "status": {"initContainerStatuses": status, "containerStatuses": status},
+        "spec": merged(spec, keys(&["nodeName", "priorityClassName"])),
+        "status": {"phase": true, "initContainerStatuses": status, "containerStatuses": status},
     })
 }
 

@@ -41,13 +41,17 @@ metadata:
     meta.helm.sh/release-name: shop
     argocd.argoproj.io/tracking-id: shop:apps/Deployment:shop/web
     rightsizer.dev/ignore: proxy
+    autopilot.gke.io/resource-adjustment: >-
+      {"input": {"containers": [{"name": "app", "requests": {"cpu": "100m"}}]}, "note": "hunter2",
+      "output": {"containers": [{"name": "app", "requests": {"cpu": "1"}}]}}
     kubectl.kubernetes.io/last-applied-configuration: '{"password": "hunter2"}'
   ownerReferences: [{apiVersion: example.com/v1, kind: Shop, name: shop, controller: true}]
 spec:
   replicas: 3
-  strategy: {rollingUpdate: {maxSurge: 2}}
+  strategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 3}}
+  selector: {matchLabels: {app: web}, matchExpressions: [{key: tier, operator: Exists}]}
   template:
-    metadata: {annotations: {note: hunter2}}
+    metadata: {annotations: {note: hunter2}, labels: {app: web, tier: front}}
     spec:
       priorityClassName: high
       activeDeadlineSeconds: 60
@@ -69,9 +73,38 @@ spec:
           resources: {requests: {cpu: 1, memory: 1Gi}, limits: {memory: 2Gi}}
 ---
 apiVersion: apps/v1
+kind: Deployment
+metadata: {name: recommender, namespace: vpa}
+spec:
+  template:
+    spec:
+      containers:
+        - name: recommender
+          image: registry.k8s.io/autoscaling/vpa-recommender:1.5.1
+          args: [--password=hunter2, --pod-recommendation-min-memory-mb=64, --round-cpu-millicores, "10"]
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata: {name: normal}
+value: 1000
+globalDefault: true
+description: hunter2
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: agent-x7k2p, namespace: shop}
+spec:
+  nodeName: a
+  priorityClassName: normal
+  overhead: {cpu: 10m}
+  initContainers: [{name: proxy, restartPolicy: Always, resources: {requests: {cpu: 1}}}]
+status:
+  initContainerStatuses: [{name: proxy, state: {waiting: {reason: CrashLoopBackOff, message: hunter2}}}]
+---
+apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: agent, namespace: shop}
-spec: {updateStrategy: {rollingUpdate: {maxSurge: 10%}}, template: {spec: {containers: [{name: app}]}}}
+spec: {updateStrategy: {type: OnDelete, rollingUpdate: {maxSurge: 10%}}, template: {spec: {containers: [{name: app}]}}}
 status: {desiredNumberScheduled: 7}
 ---
 apiVersion: batch/v1

@@ -12,7 +12,7 @@ use crate::model::{Cluster, Topic, Unreadable};
 pub const FIELD: &str = "rightsizer";
 const VERSION: u64 = 1;
 
-pub const TOPICS: [(Topic, &str); 9] = [
+pub const TOPICS: [(Topic, &str); 10] = [
     (Topic::Vpas, "vpas"),
     (Topic::Checkpoints, "checkpoints"),
     (Topic::Workloads, "workloads"),
@@ -20,6 +20,7 @@ pub const TOPICS: [(Topic, &str); 9] = [
     (Topic::Scalers, "scalers"),
     (Topic::LimitRanges, "limitRanges"),
     (Topic::Quotas, "quotas"),
+    (Topic::PriorityClasses, "priorityClasses"),
     (Topic::Nodes, "nodes"),
     (Topic::GitOps, "gitops"),
 ];

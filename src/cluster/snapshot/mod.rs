@@ -49,8 +49,9 @@ impl Sink for Allowed {
 
 pub fn save(access: &Access, now: Timestamp) -> Result<Saved> {
     let (cluster, Allowed(mut items)) = super::read_one(access)?;
+    allow::drop_unselected_labels(&mut items);
     let names = |item: &Value| ["name", "namespace"].map(|key| item["metadata"][key].as_str().map(str::to_owned));
-    let names: BTreeSet<String> = items.iter().flat_map(names).flatten().collect();
+    let names: BTreeSet<String> = items.iter().filter(|item| item["kind"] != "Pod").flat_map(names).flatten().collect();
     let filter = Filter::new(&names);
     let gitops = items.iter_mut().filter(|item| topic_of(item) == Some(Topic::GitOps));
     let withheld = gitops.filter_map(|item| filter.apply(item).then(|| read::identity(item))).collect();

@@ -147,6 +147,8 @@ fn a_saved_snapshot_reads_as_its_source_does() {
 fn a_saved_snapshot_holds_no_secret() {
     let text = saved(CLUSTER).to_string();
     assert!(!text.contains("hunter2") && !text.contains("4711"), "{text}");
+    let labelled = saved(&CLUSTER.replace("tier: front", "tier: front, note: hunter2")).to_string();
+    assert!(labelled.contains("front") && !labelled.contains("hunter2"), "{labelled}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::fields::{Object, amounts, count, list, optional, text, time};
+use super::fields::{Object, amounts, count, embedded, list, optional, text, time};
 use super::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION};
 use crate::model::{Checkpoint, ContainerPolicy, ControlledValues, Recommendation, Resource, Scaler, Vpa};
 
@@ -21,11 +21,6 @@ pub fn vpa(object: &Object) -> Result<Vpa, String> {
         recommendations: recommendations.iter().map(recommendation).collect::<Result<_, _>>()?,
         conditions: list(&status["conditions"]).iter().filter(holds).map(|held| text(&held["type"])).collect(),
     })
-}
-
-/// The JSON in an annotation, or null.
-fn embedded(annotation: &Value) -> Value {
-    annotation.as_str().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
 /// YAML 1.1 reads an unquoted `Off` as false.

@@ -60,6 +60,11 @@ fn totals(list: &Value) -> Result<Sizes, String> {
     Ok(sizes)
 }
 
+pub fn default_priority(class: &Object) -> Option<(i64, String)> {
+    let value = class.value["value"].as_i64().unwrap_or_default();
+    (class.value["globalDefault"] == true).then(|| (value, class.id.name.clone()))
+}
+
 pub fn node(object: &Object) -> Result<Node, String> {
     let taint = |value: &Value| Taint {
         key: text(&value["key"]),

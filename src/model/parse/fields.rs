@@ -100,6 +100,22 @@ pub fn amounts(parent: &Value, key: &str) -> Result<Amounts, String> {
     resource_list(&parent[key]).map_err(|cause| format!("{key}: {cause}"))
 }
 
+/// The JSON in an annotation, or null.
+pub fn embedded(annotation: &Value) -> Value {
+    annotation.as_str().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+/// A container's command and arguments, as one line.
+pub fn command_line(container: &Value) -> String {
+    list(&container["command"]).iter().chain(list(&container["args"])).map(text).collect::<Vec<_>>().join(" ")
+}
+
+/// The last part of a container's image, without its tag or digest.
+pub fn image_name(container: &Value) -> &str {
+    let last = container["image"].as_str().and_then(|image| image.rsplit('/').next());
+    last.and_then(|last| last.split([':', '@']).next()).unwrap_or_default()
+}
+
 pub fn requirement(value: &Value, key_field: &str) -> Requirement {
     Requirement {
         key: text(&value[key_field]),

@@ -83,9 +83,8 @@ pub fn heaps(container: &Value, namespace: &str, config_maps: &ConfigMaps) -> Ve
         return saved.iter().map(Heap::from_saved).collect();
     }
     let variables = variables(container, namespace, config_maps);
-    let words = list(&container["command"]).iter().chain(list(&container["args"]));
     let mut lines: Vec<String> = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    lines.push(words.map(text).collect::<Vec<_>>().join(" "));
+    lines.push(fields::command_line(container));
     // Node.js takes underscores for dashes.
     let all = lines.join("\n").replace("--max_old_space_size", "--max-old-space-size");
 

@@ -1,13 +1,16 @@
 //! Reads Kubernetes objects, live or rendered, into an [`Inventory`].
 
+mod autopilot;
 mod autoscaling;
 mod capacity;
 mod deployer;
 mod fields;
 mod heap;
 mod pod;
+mod recommender;
 #[cfg(test)]
 mod tests;
+mod update;
 mod workload;
 
 use serde_json::{Value, json};
@@ -16,6 +19,7 @@ use self::fields::{Object, text};
 use self::heap::ConfigMaps;
 use super::{Inventory, Topic};
 
+pub use autopilot::AUTOPILOT_ANNOTATION;
 pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, deployers_of};
 pub use heap::HEAPS_FIELD;
 pub use workload::{IGNORE_ANNOTATION, pod_spec_path, sizes_of};
@@ -35,6 +39,7 @@ pub fn topic_of(object: &Value) -> Option<Topic> {
         ("", "Pod") => Topic::Pods,
         ("", "LimitRange") => Topic::LimitRanges,
         ("", "ResourceQuota") => Topic::Quotas,
+        ("scheduling.k8s.io", "PriorityClass") => Topic::PriorityClasses,
         ("", "Node") => Topic::Nodes,
         ("argoproj.io", "Application")
         | ("kustomize.toolkit.fluxcd.io", "Kustomization")
@@ -60,14 +65,30 @@ impl Inventory {
     }
 
     pub fn extend(&mut self, other: Self) {
-        let Self { workloads, vpas, checkpoints, oom_kills, scalers, limit_ranges, quotas, nodes, gitops } = other;
+        let Self {
+            workloads,
+            vpas,
+            checkpoints,
+            recommenders,
+            pods,
+            oom_kills,
+            scalers,
+            limit_ranges,
+            quotas,
+            default_priorities,
+            nodes,
+            gitops,
+        } = other;
         self.workloads.extend(workloads);
         self.vpas.extend(vpas);
         self.checkpoints.extend(checkpoints);
+        self.recommenders.extend(recommenders);
+        self.pods.extend(pods);
         self.oom_kills.extend(oom_kills);
         self.scalers.extend(scalers);
         self.limit_ranges.extend(limit_ranges);
         self.quotas.extend(quotas);
+        self.default_priorities.extend(default_priorities);
         self.nodes.extend(nodes);
         self.gitops.extend(gitops);
     }
@@ -82,11 +103,19 @@ impl Inventory {
         match topic {
             Topic::Vpas => self.vpas.push(autoscaling::vpa(object)?),
             Topic::Checkpoints => self.checkpoints.push(autoscaling::checkpoint(object)?),
-            Topic::Workloads => self.workloads.extend(workload::workload(object, config_maps)?),
-            Topic::Pods => self.oom_kills.extend(pod::oom_kills(object)?),
+            Topic::Workloads => {
+                self.workloads.extend(workload::workload(object, config_maps)?);
+                self.recommenders.extend(recommender::recommenders(object));
+            }
+            Topic::Pods => {
+                let (running, kills) = (pod::running(object)?, pod::oom_kills(object)?);
+                self.pods.extend(running);
+                self.oom_kills.extend(kills);
+            }
             Topic::Scalers => self.scalers.push(autoscaling::scaler(object)),
             Topic::LimitRanges => self.limit_ranges.push(capacity::limit_range(object)?),
             Topic::Quotas => self.quotas.push(capacity::quota(object)?),
+            Topic::PriorityClasses => self.default_priorities.extend(capacity::default_priority(object)),
             Topic::Nodes => self.nodes.push(capacity::node(object)?),
             Topic::GitOps => self.gitops.push(gitops(object)),
         }

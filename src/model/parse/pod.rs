@@ -1,8 +1,41 @@
-//! The OOM kills that a pod's status shows.
+//! Live pods: what they reserve, and the crash loops and OOM kills that their status shows.
 
-use super::fields::{self, Object, list, text};
-use super::workload::sizes_of;
-use crate::model::{OomKill, WorkloadId};
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use super::fields::{self, Object, list, optional, text};
+use super::workload::{containers, sizes_of};
+use crate::model::{OomKill, Pod, WorkloadId};
+
+/// The kubelet forgets its back-off after a run of this length.
+const HEALTHY_RUN: SignedDuration = SignedDuration::from_mins(10);
+const RESTARTS_OF_A_LOOP: u32 = 3;
+
+/// `None` for a pod that has finished.
+pub fn running(pod: &Object) -> Result<Option<Pod>, String> {
+    let (spec, status) = (&pod.value["spec"], &pod.value["status"]);
+    if status["phase"] == "Succeeded" || status["phase"] == "Failed" {
+        return Ok(None);
+    }
+    let statuses = list(&status["initContainerStatuses"]).iter().chain(list(&status["containerStatuses"]));
+    Ok(Some(Pod {
+        owners: owners(pod),
+        node: optional(&spec["nodeName"]),
+        priority_class: optional(&spec["priorityClassName"]),
+        containers: containers(spec).map(|read| read.map(|(container, _)| container)).collect::<Result<_, _>>()?,
+        overhead: fields::amounts(spec, "overhead")?,
+        crashing: statuses.filter(|status| is_crashing(status)).map(|status| text(&status["name"])).collect(),
+    }))
+}
+
+/// A loop shows `CrashLoopBackOff` only between its runs. During one, it is known by the short run before.
+fn is_crashing(status: &Value) -> bool {
+    let time = |key: &str| fields::time(&status["lastState"]["terminated"][key]).ok().flatten();
+    let was_short = || Some(time("finishedAt")?.duration_since(time("startedAt")?) < HEALTHY_RUN);
+    let keeps_restarting =
+        status["ready"] == false && fields::count(&status["restartCount"]) >= Some(RESTARTS_OF_A_LOOP);
+    status["state"]["waiting"]["reason"] == "CrashLoopBackOff" || (keeps_restarting && was_short() == Some(true))
+}
 
 pub fn oom_kills(pod: &Object) -> Result<Vec<OomKill>, String> {
     let mut kills = Vec::new();

@@ -198,3 +198,76 @@ fn limit_ranges_and_quotas_read_as_the_server_enforces_them() {
     assert_eq!(rule.default_request, Amounts { cpu: q("50m"), memory: q("2Gi") });
     assert_eq!((quota.hard.requests.cpu, quota.hard.limits.memory, quota.used), (q("4"), q("8Gi"), None));
 }
+
+#[test]
+fn an_update_says_how_many_pods_may_be_down() {
+    let rolling = |fields: Value| json!({"strategy": {"rollingUpdate": fields}});
+    let cases = [
+        ("Deployment", json!({}), Update::Rolling),
+        ("Deployment", json!({"strategy": {"type": "Recreate"}}), Update::Recreate),
+        ("Deployment", rolling(json!({"maxUnavailable": "100%"})), Update::Unavailable(u32::MAX)),
+        ("Deployment", rolling(json!({"maxUnavailable": 2})), Update::Unavailable(2)),
+        ("Deployment", rolling(json!({"maxUnavailable": 0})), Update::Rolling),
+        ("Deployment", rolling(json!({"maxSurge": 0})), Update::Unavailable(1)),
+        ("StatefulSet", json!({}), Update::Unavailable(1)),
+        ("DaemonSet", json!({"updateStrategy": {"type": "OnDelete"}}), Update::OnDelete),
+    ];
+    for (kind, spec, update) in cases {
+        assert_eq!(read(&[object("apps/v1", kind, spec.clone())]).workloads[0].update, update, "{spec}");
+    }
+}
+
+#[test]
+fn autopilots_raise_is_known_while_the_template_still_has_it() {
+    let pod = |cpu: &str| json!({"containers": [{"name": "app", "requests": {"cpu": cpu}}]});
+    let submitted = |live: &str| {
+        let mut web = deployment(json!({"name": "app", "resources": {"requests": {"cpu": live}}}));
+        let adjustment = json!({"input": pod("100m"), "output": pod("250m"), "modified": true});
+        web["metadata"]["annotations"][AUTOPILOT_ANNOTATION] = adjustment.to_string().into();
+        read(&[web]).workloads[0].pod.containers[0].submitted.map(|sizes| sizes.requests.cpu)
+    };
+    assert_eq!((submitted("250m"), submitted("2")), (Some(q("100m")), None));
+}
+
+#[test]
+fn a_crash_loop_is_seen_between_its_runs_and_during_one() {
+    let ended = |at: &str| json!({"terminated": {"startedAt": "2026-01-02T03:00:00Z", "finishedAt": at}});
+    let (soon, late) = (ended("2026-01-02T03:00:20Z"), ended("2026-01-09T03:00:00Z"));
+    let cases = [
+        (json!({"state": {"waiting": {"reason": "CrashLoopBackOff"}}}), 1),
+        (json!({"ready": false, "restartCount": 40, "lastState": soon}), 1),
+        (json!({"ready": true, "restartCount": 40, "lastState": soon}), 0),
+        (json!({"ready": false, "restartCount": 1, "lastState": soon}), 0),
+        (json!({"ready": false, "restartCount": 40, "lastState": late}), 0),
+    ];
+    for (status, crashing) in cases {
+        let mut pod = object("v1", "Pod", json!({}));
+        pod["status"] = json!({"containerStatuses": [status]});
+        assert_eq!(read(&[pod.clone()]).pods[0].crashing.len(), crashing, "{status}");
+        pod["status"]["phase"] = "Failed".into();
+        assert!(read(&[pod]).pods.is_empty());
+    }
+}
+
+#[test]
+fn the_pause_image_is_known_under_any_registry() {
+    let is_pause = |image: &str| read(&[deployment(json!({"image": image}))]).workloads[0].pod.containers[0].is_pause;
+    assert!(
+        ["pause", "localhost:5000/k8s/pause:3.10@sha256:0", "rancher/mirrored-pause:3.6"].into_iter().all(is_pause)
+    );
+    assert!(!["pause/web:1", "shop/pause-service:1", "shop/web:pause"].into_iter().any(is_pause));
+}
+
+#[test]
+fn a_recommenders_floor_comes_from_its_flags() {
+    let floors = |image: &str, args: Value| -> Vec<_> {
+        let found = read(&[deployment(json!({"image": image, "args": args}))]).recommenders;
+        found.iter().map(|it| (Some(it.floor.cpu), Some(it.floor.memory))).collect()
+    };
+    let upstream = "registry.k8s.io/autoscaling/vpa-recommender:1.5.1";
+    assert_eq!(floors(upstream, json!([])), [(q("25m"), q("250Mi"))]);
+    let flags = json!(["--pod-recommendation-min-cpu-millicores=5", "--pod-recommendation-min-memory-mb", 32]);
+    assert_eq!(floors("own/build", flags), [(q("5m"), q("32Mi"))]);
+    assert_eq!(floors(upstream, json!(["--pod-recommendation-min-memory-mb=$(FLOOR)"])), []);
+    assert_eq!(floors("shop/recommender", json!([])), []);
+}

@@ -2,10 +2,15 @@
 
 use serde_json::Value;
 
+use super::autopilot::{self, AUTOPILOT_ANNOTATION};
 use super::deployer::deployers_of;
 use super::fields::{self, Object, count, list, optional, text};
 use super::heap::{ConfigMaps, heaps};
-use crate::model::{BadQuantity, Container, OptOut, Placement, PodTemplate, Role, Sizes, Surge, Toleration, Workload};
+use super::update::{surge, update};
+use crate::model::{
+    BadQuantity, Container, CpuVariable, Field, Labels, OptOut, Placement, PodTemplate, Quantity, Requirement,
+    Resource, Role, Sizes, Toleration, Workload,
+};
 
 pub const IGNORE_ANNOTATION: &str = "rightsizer.dev/ignore";
 
@@ -39,13 +44,17 @@ pub fn workload(object: &Object, config_maps: &ConfigMaps) -> Result<Option<Work
     }
     let reference = &value["spec"]["workloadRef"];
     let workload_ref = (id.kind == "Rollout" && reference.is_object()).then(|| object.referent(reference));
-    let spec = pod_spec_path(value).unwrap_or_default().iter().fold(*value, |parent, key| &parent[key]);
+    let path = pod_spec_path(value).and_then(<[_]>::split_last).map_or(&[][..], |(_, path)| path);
+    let template = path.iter().fold(*value, |parent, key| &parent[key]);
+    let pod = if workload_ref.is_some() { PodTemplate::default() } else { pod(object, template, config_maps)? };
     Ok(Some(Workload {
         id: id.clone(),
         api_version: text(&value["apiVersion"]),
         replicas: replicas(&id.kind, value),
         surge: surge(&id.kind, &value["spec"]),
-        pod: if workload_ref.is_some() { PodTemplate::default() } else { pod(spec, &id.namespace, config_maps)? },
+        update: update(&id.kind, &value["spec"]),
+        selector: selector(value, &pod.labels),
+        pod,
         workload_ref,
         opt_out: opt_out(&text(object.annotation(IGNORE_ANNOTATION))),
         deployers: deployers_of(value, Some(&id.namespace)),
@@ -62,32 +71,12 @@ fn replicas(kind: &str, object: &Value) -> Option<u32> {
     })
 }
 
-fn surge(kind: &str, spec: &Value) -> Surge {
-    const DEFAULT: Surge = Surge::Percent(25);
-    let strategy = &spec["strategy"];
-    let canary = &strategy["canary"];
-    match kind {
-        "Deployment" if strategy["type"] == "Recreate" => Surge::None,
-        "Deployment" => max_surge(&strategy["rollingUpdate"]).unwrap_or(DEFAULT),
-        "DaemonSet" => max_surge(&spec["updateStrategy"]["rollingUpdate"]).unwrap_or_default(),
-        "Rollout" if strategy["blueGreen"].is_object() => Surge::Percent(100),
-        // With traffic routing, the stable pods all stay until the canary is complete.
-        "Rollout" if canary["trafficRouting"].is_object() && canary["dynamicStableScale"] != true => {
-            Surge::Percent(100)
-        }
-        "Rollout" => max_surge(canary).unwrap_or(DEFAULT),
-        _ => Surge::None,
-    }
-}
-
-fn max_surge(update: &Value) -> Option<Surge> {
-    let spelled = text(&update["maxSurge"]);
-    let number = spelled.trim_end_matches('%').parse().ok()?;
-    Some(match number {
-        0 => Surge::None,
-        _ if spelled.ends_with('%') => Surge::Percent(number),
-        _ => Surge::Pods(number),
-    })
+fn selector(object: &Value, labels: &Labels) -> Vec<Requirement> {
+    let selector = &object["spec"]["selector"];
+    let labels = if object["kind"] == "CronJob" { labels.clone() } else { fields::labels(&selector["matchLabels"]) };
+    let equals = |(key, value)| Requirement { key, operator: "In".to_owned(), values: vec![value] };
+    let expressions = list(&selector["matchExpressions"]).iter().map(|value| fields::requirement(value, "key"));
+    labels.into_iter().map(equals).chain(expressions).collect()
 }
 
 fn opt_out(annotation: &str) -> OptOut {
@@ -105,23 +94,53 @@ fn opt_out(annotation: &str) -> OptOut {
     }
 }
 
-fn pod(spec: &Value, namespace: &str, config_maps: &ConfigMaps) -> Result<PodTemplate, String> {
+/// Each container of a pod spec, init containers first, with its name, role and sizes.
+pub fn containers(spec: &Value) -> impl Iterator<Item = Result<(Container, &Value), String>> {
     let init_role = |value: &Value| if value["restartPolicy"] == "Always" { Role::Sidecar } else { Role::Init };
-    let init = list(&spec["initContainers"]).iter().map(|value| (value, init_role(value)));
+    let init = list(&spec["initContainers"]).iter().map(move |value| (value, init_role(value)));
     let apps = list(&spec["containers"]).iter().map(|value| (value, Role::App));
-    let containers = init.chain(apps).map(|(value, role)| {
+    init.chain(apps).map(|(value, role)| {
         let name = text(&value["name"]);
         let sizes = sizes_of(value).map_err(|cause| format!("container {name}: {cause}"))?;
-        Ok(Container { name, role, sizes, heaps: heaps(value, namespace, config_maps) })
-    });
+        Ok((Container { name, role, sizes, ..Container::default() }, value))
+    })
+}
+
+fn pod(workload: &Object, template: &Value, config_maps: &ConfigMaps) -> Result<PodTemplate, String> {
+    let (spec, adjustment) = (&template["spec"], fields::embedded(workload.annotation(AUTOPILOT_ANNOTATION)));
+    let complete = |(container, value): (Container, &Value)| Container {
+        submitted: autopilot::submitted(&adjustment, &container),
+        heaps: heaps(value, &workload.id.namespace, config_maps),
+        cpu_variables: list(&value["env"]).iter().filter_map(|it| cpu_variable(it, &container.name)).collect(),
+        is_pause: is_pause(fields::image_name(value)),
+        ..container
+    };
     Ok(PodTemplate {
-        containers: containers.collect::<Result<_, String>>()?,
+        containers: containers(spec).map(|read| read.map(complete)).collect::<Result<_, _>>()?,
+        labels: fields::labels(&template["metadata"]["labels"]),
         has_pod_resources: sizes_of(spec) != Ok(Sizes::default()),
         overhead: fields::amounts(spec, "overhead")?,
         priority_class: optional(&spec["priorityClassName"]),
         has_deadline: !spec["activeDeadlineSeconds"].is_null(),
         placement: placement(spec),
     })
+}
+
+fn cpu_variable(variable: &Value, own_container: &str) -> Option<CpuVariable> {
+    let reference = &variable["valueFrom"]["resourceFieldRef"];
+    let field = Field::from_name(reference["resource"].as_str()?).filter(|field| field.resource == Resource::Cpu)?;
+    let divisor = fields::quantity(&reference["divisor"]).ok()?.filter(|divisor| *divisor > Quantity::ZERO);
+    Some(CpuVariable {
+        name: text(&variable["name"]),
+        container: optional(&reference["containerName"]).unwrap_or_else(|| own_container.to_owned()),
+        side: field.side,
+        divisor: divisor.unwrap_or(Quantity::units(1)),
+    })
+}
+
+/// Also as mirrors and old builds name it, such as `mirrored-pause` and `pause-amd64`.
+fn is_pause(image: &str) -> bool {
+    matches!(image, "pause" | "pause-amd64" | "pause-arm64" | "pause-arm") || image.ends_with("mirrored-pause")
 }
 
 fn placement(spec: &Value) -> Placement {

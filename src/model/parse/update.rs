@@ -1,0 +1,49 @@
+//! A workload's update strategy: how many pods it adds, and how many it takes down.
+
+use serde_json::Value;
+
+use super::fields::text;
+use crate::model::{Surge, Update};
+
+pub fn surge(kind: &str, spec: &Value) -> Surge {
+    const DEFAULT: Surge = Surge::Percent(25);
+    let strategy = &spec["strategy"];
+    let canary = &strategy["canary"];
+    match kind {
+        "Deployment" if strategy["type"] == "Recreate" => Surge::None,
+        "Deployment" => max_surge(&strategy["rollingUpdate"]).unwrap_or(DEFAULT),
+        "DaemonSet" => max_surge(&spec["updateStrategy"]["rollingUpdate"]).unwrap_or_default(),
+        "Rollout" if strategy["blueGreen"].is_object() => Surge::Percent(100),
+        // With traffic routing, the stable pods all stay until the canary is complete.
+        "Rollout" if canary["trafficRouting"].is_object() && canary["dynamicStableScale"] != true => {
+            Surge::Percent(100)
+        }
+        "Rollout" => max_surge(canary).unwrap_or(DEFAULT),
+        _ => Surge::None,
+    }
+}
+
+fn max_surge(update: &Value) -> Option<Surge> {
+    let spelled = text(&update["maxSurge"]);
+    let number = spelled.trim_end_matches('%').parse().ok()?;
+    Some(match number {
+        0 => Surge::None,
+        _ if spelled.ends_with('%') => Surge::Percent(number),
+        _ => Surge::Pods(number),
+    })
+}
+
+pub fn update(kind: &str, spec: &Value) -> Update {
+    let strategy = &spec[if matches!(kind, "StatefulSet" | "DaemonSet") { "updateStrategy" } else { "strategy" }];
+    let spelled = text(&strategy[if kind == "Rollout" { "canary" } else { "rollingUpdate" }]["maxUnavailable"]);
+    // With no pod to spare, one has to go before the next comes.
+    let one_goes_first = matches!(kind, "Deployment" | "StatefulSet" | "Rollout") && surge(kind, spec) == Surge::None;
+    match (strategy["type"].as_str(), spelled.parse()) {
+        (Some("Recreate"), _) => Update::Recreate,
+        (Some("OnDelete"), _) => Update::OnDelete,
+        (_, Ok(count @ 1..)) => Update::Unavailable(count),
+        _ if spelled == "100%" => Update::Unavailable(u32::MAX),
+        _ if one_goes_first => Update::Unavailable(1),
+        _ => Update::Rolling,
+    }
+}
