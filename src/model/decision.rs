@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Code, Finding, PerResource, Quantity, Role, Sizes, WorkloadId};
+use super::{Amounts, Code, Finding, PerResource, Quantity, Resource, Role, Sizes, WorkloadId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
@@ -33,7 +33,16 @@ pub struct ContainerDecision {
     pub role: Role,
     pub current: Sizes,
     pub new: Sizes,
+    /// What a LimitRange or GKE Autopilot gives it where it has neither a request nor a limit.
+    pub default_requests: Amounts,
     pub reasoning: PerResource<Reasoning>,
+}
+
+impl ContainerDecision {
+    /// What the scheduler reserves for it under these sizes.
+    pub fn reserved(&self, sizes: Sizes, resource: Resource) -> Option<Quantity> {
+        sizes.effective_request(resource).or(self.default_requests[resource])
+    }
 }
 
 /// How one resource of one container got its value.

@@ -136,6 +136,11 @@ impl Sizes {
         self.requests[resource].or(self.limits[resource])
     }
 
+    /// The limit that is enforced: one of zero is none.
+    pub fn ceiling(&self, resource: Resource) -> Option<Quantity> {
+        self.limits[resource].filter(|limit| *limit != Quantity::ZERO)
+    }
+
     /// The fields in which the two differ.
     pub fn differences(&self, other: &Self) -> impl Iterator<Item = Field> {
         Field::ALL.into_iter().filter(move |&field| self[field] != other[field])

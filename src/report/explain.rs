@@ -208,7 +208,7 @@ impl Size {
 
 /// VPA's range, with the current and the new request beneath it on the same scale.
 fn chart(evidence: &Evidence, container: &ContainerDecision, resource: Resource) -> Vec<String> {
-    let (now, new) = (container.current.effective_request(resource), container.new.effective_request(resource));
+    let (now, new) = (container.reserved(container.current, resource), container.reserved(container.new, resource));
     let target = evidence.target;
     let (lower, upper) = (evidence.lower_bound.unwrap_or(target), evidence.upper_bound.unwrap_or(target));
     // A young VPA's upper bound is thousands of times its target, and would flatten everything else.

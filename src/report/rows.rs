@@ -20,9 +20,11 @@ pub struct ChangeRow {
     pub container: String,
     pub field: Field,
     pub from: Option<String>,
+    /// What stood in for a request that was unset: the limit, or a default.
+    pub implied_from: Option<String>,
     pub to: Option<String>,
     pub file: RepoPath,
-    /// `None` where either value is unset, or the old one is zero.
+    /// `None` where either value is unset with nothing implied, or the old one is zero.
     pub percent: Option<f64>,
     pub replicas: u32,
     pub cause: Cause,
@@ -84,6 +86,8 @@ impl ChangeRow {
         let container = decision.and_then(|decision| decision.container(&change.container));
         let reasoning = container.map(|container| &container.reasoning[resource]);
         let evidence = reasoning.and_then(|reasoning| reasoning.evidence.as_ref());
+        let is_first_request = change.field.side == Side::Requests && change.from.is_none();
+        let implied = container.filter(|_| is_first_request).and_then(|it| it.reserved(it.current, resource));
         Self {
             environment: change.environment.clone(),
             app: change.app.clone(),
@@ -91,9 +95,10 @@ impl ChangeRow {
             container: change.container.clone(),
             field: change.field,
             from: change.from.map(|amount| amount.canonical(resource)),
+            implied_from: implied.map(|amount| amount.canonical(resource)),
             to: change.to.map(|amount| amount.canonical(resource)),
             file: change.file.clone(),
-            percent: change.from.zip(change.to).and_then(|(from, to)| percent(from, to)),
+            percent: change.from.or(implied).zip(change.to).and_then(|(from, to)| percent(from, to)),
             replicas: decision.map_or(1, |decision| decision.replicas),
             cause: change.cause,
             urgent: reasoning.is_some_and(|reasoning| reasoning.urgent),
@@ -112,8 +117,14 @@ impl ChangeRow {
         }
     }
 
-    /// Why it changes, where that is not simply VPA's recommendation.
+    /// What the values alone do not say.
     pub fn note(&self) -> Option<String> {
+        let implied = self.implied_from.as_ref().map(|amount| format!("unset meant {amount}"));
+        implied.into_iter().chain(self.reason()).reduce(|first, second| format!("{first}; {second}"))
+    }
+
+    /// Why it changes, where that is not simply VPA's recommendation.
+    fn reason(&self) -> Option<String> {
         match (self.cause, &self.inherited_from) {
             (Cause::Yield, _) => Some("yields to a raise beneath".to_owned()),
             (Cause::SharedKey, _) => Some("shares a chart key".to_owned()),
@@ -168,7 +179,7 @@ pub fn soaking(decisions: &[Decision]) -> Vec<SoakingRow> {
     for decision in decisions {
         for container in &decision.containers {
             for resource in Resource::ALL {
-                let waiting = container.reasoning[resource].soaking.zip(container.new.effective_request(resource));
+                let waiting = container.reasoning[resource].soaking.zip(container.reserved(container.new, resource));
                 let Some((cut, from)) = waiting.filter(|(cut, from)| cut.to < *from) else { continue };
                 rows.push(SoakingRow {
                     environment: decision.environment.clone(),

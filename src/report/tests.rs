@@ -181,3 +181,18 @@ fn a_users_template_can_wrap_the_report_and_its_mistakes_are_named() {
         assert!(error.is::<BadInput>() && error.to_string().contains("templates.body"), "{error}");
     }
 }
+
+#[test]
+fn a_first_request_counts_from_the_limit_or_default_that_stood_in_for_it() {
+    for (limit, default) in [(Some(q("2")), None), (None, Some(q("2")))] {
+        let mut plan = web();
+        let container = &mut plan.decisions[0].containers[0];
+        (container.current.requests.cpu, plan.changes[0].from) = (None, None);
+        (container.current.limits.cpu, container.default_requests.cpu) = (limit, default);
+        let json = Report::new(&plan, None).json();
+        let row = &json["changes"][0];
+        assert_eq!((&row["from"], &row["impliedFrom"], &row["percent"]), (&Value::Null, &json!("2"), &json!(-87.5)));
+        assert_eq!(json["totals"]["cores"]["freed"], 5.25);
+        assert_holds(&pull_request(&plan, 60_000).body, &["-88%", "unset meant 2"]);
+    }
+}

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::rows::Decisions;
 use super::words::{decimal, money};
 use crate::config::Prices;
-use crate::model::{Change, PerResource, Quantity, Resource, Role, Sizes, WorkloadId};
+use crate::model::{Amounts, Change, PerResource, Quantity, Resource, Role, Sizes, WorkloadId};
 
 const GIBIBYTE: f64 = (1_u64 << 30) as f64;
 
@@ -26,25 +26,26 @@ impl Shift {
     }
 }
 
-/// Compares what the scheduler reserves, so a first request beside an old limit counts from that limit.
+/// Compares what the scheduler reserves, so a first request counts from the limit or default that stood in for it.
 pub fn shifts<'a>(changes: &'a [Change], decisions: &Decisions<'a>) -> Vec<Shift> {
-    let mut containers: BTreeMap<_, (u32, Sizes, Sizes)> = BTreeMap::new();
+    let mut containers: BTreeMap<_, (u32, Amounts, Sizes, Sizes)> = BTreeMap::new();
     for change in changes {
         let key = (&change.environment, &change.app, &change.workload, &change.container);
-        let (_, before, after) = containers.entry(key).or_insert_with(|| {
+        let (_, _, before, after) = containers.entry(key).or_insert_with(|| {
             let decision = decisions.behind(change);
             let container = decision.and_then(|decision| decision.container(&change.container));
             let sizes = container.map(|container| container.current).unwrap_or_default();
             // An init container has ended by the time that the others run.
             let runs = container.is_none_or(|container| container.role != Role::Init);
-            (if runs { decision.map_or(1, |decision| decision.replicas) } else { 0 }, sizes, sizes)
+            let defaults = container.map(|container| container.default_requests).unwrap_or_default();
+            (if runs { decision.map_or(1, |decision| decision.replicas) } else { 0 }, defaults, sizes, sizes)
         });
         before[change.field] = change.from;
         after[change.field] = change.to;
     }
-    let each = containers.into_iter().flat_map(|((_, _, workload, _), (replicas, before, after))| {
+    let each = containers.into_iter().flat_map(|((_, _, workload, _), (replicas, defaults, before, after))| {
         Resource::ALL.map(|resource| {
-            let reserved = |sizes: Sizes| sizes.effective_request(resource).unwrap_or_default();
+            let reserved = |sizes: Sizes| sizes.effective_request(resource).or(defaults[resource]).unwrap_or_default();
             Shift::new(workload, replicas, resource, reserved(after) - reserved(before))
         })
     });

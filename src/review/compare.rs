@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::namespaces::Namespaces;
 use super::version::Version;
 use super::{Comparison, Context, blame};
 use crate::locate::trace::Slot;
-use crate::model::{Cause, Change, Container, ContainerDecision, Decision, Field, Plan, Workload, WorkloadId};
+use crate::model::{Amounts, Cause, Change, Container, ContainerDecision, Decision, Field, Plan, Workload, WorkloadId};
 
 /// A workload of one environment, on each side where it exists.
 pub struct Pair<'a> {
@@ -82,8 +83,8 @@ fn pair<'a>(environment: &str, mut before: Vec<Found<'a>>, after: Vec<Found<'a>>
     pairs
 }
 
-pub fn plan(context: &Context, pairs: &[Pair]) -> Plan {
-    let described: Vec<_> = pairs.iter().filter_map(|pair| describe(context, pair)).collect();
+pub fn plan(context: &Context, pairs: &[Pair], namespaces: &Namespaces) -> Plan {
+    let described: Vec<_> = pairs.iter().filter_map(|pair| describe(context, pair, namespaces)).collect();
     let mut plan = Plan::default();
     plan.coverage.workloads = pairs.len();
     for (decision, changes) in described {
@@ -93,8 +94,11 @@ pub fn plan(context: &Context, pairs: &[Pair]) -> Plan {
     plan
 }
 
-fn describe(context: &Context, pair: &Pair) -> Option<(Decision, Vec<Change>)> {
+fn describe(context: &Context, pair: &Pair, namespaces: &Namespaces) -> Option<(Decision, Vec<Change>)> {
     let latest = pair.after.or(pair.before)?;
+    let rules = namespaces.rules(context, pair, latest);
+    // A container that is added or removed has no pod on the other side to take a default.
+    let stays = |name: &str| pair.old_container(name).and(pair.new_container(name)).is_some();
     let mut seen = BTreeSet::new();
     let all = [pair.after, pair.before].into_iter().flatten().flat_map(|found| &found.workload.pod.containers);
     let containers = all.filter(|container| seen.insert(&container.name)).map(|container| ContainerDecision {
@@ -102,6 +106,7 @@ fn describe(context: &Context, pair: &Pair) -> Option<(Decision, Vec<Change>)> {
         role: container.role,
         current: pair.old_container(&container.name).map(|old| old.sizes).unwrap_or_default(),
         new: pair.new_container(&container.name).map(|new| new.sizes).unwrap_or_default(),
+        default_requests: Amounts::from_fn(|it| rules.defaults[it].request.filter(|_| stays(&container.name))),
         ..ContainerDecision::default()
     });
     let decision = Decision {

@@ -89,7 +89,7 @@ pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
     findings.extend(ineffective::check(&context, &comparisons, &findings));
     findings.retain(|finding| context.is_in_scope(finding));
 
-    let mut plan = compare::plan(&context, &pairs);
+    let mut plan = compare::plan(&context, &pairs, &namespaces);
     findings.extend(gaps::findings(&context, &plan.changes));
     plan.findings = findings;
     plan.coverage.apps = comparisons.len();

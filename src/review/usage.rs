@@ -50,9 +50,11 @@ impl Check<'_> {
 
     fn below_usage(&self, container: &Container, resource: Resource) -> Option<Finding> {
         let (old, new) = (self.pair.old_container(&container.name)?.sizes, container.sizes);
-        let request = new.effective_request(resource).filter(|now| Some(*now) < old.effective_request(resource));
+        let default = self.namespaces.rules(self.context, self.pair, self.found).defaults[resource].request;
+        let request =
+            new.effective_request(resource).filter(|now| Some(*now) < old.effective_request(resource).or(default));
         // A container with no limit has no ceiling, so its first limit is a cut.
-        let limit = new.limits[resource].filter(|now| old.limits[resource].is_none_or(|was| *now < was));
+        let limit = new.ceiling(resource).filter(|now| old.ceiling(resource).is_none_or(|was| *now < was));
         request.or(limit)?;
 
         let need = need::of(self.context, &self.query(container, resource)).filter(|need| !need.at_floor)?;

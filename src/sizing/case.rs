@@ -4,12 +4,14 @@ use std::iter::once;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::fit::{Defaults, Rules};
 use super::index::{Index, Namespace};
 use super::units::days;
 use super::{Mode, Subject, matching};
 use crate::config::Policy;
 use crate::model::{
-    Cluster, Container, ContainerPast, Heap, Quantity, Scaler, Surge, Topic, Unreadable, Vpa, Workload,
+    Cluster, Container, ContainerPast, Heap, PerResource, Quantity, Resource, Scaler, Surge, Topic, Unreadable, Vpa,
+    Workload,
 };
 
 /// As long as VPA itself remembers a container that has stopped reporting.
@@ -22,6 +24,8 @@ pub struct Case<'a> {
     pub sites: Vec<Site<'a>>,
     /// The workload's namespace as git renders it.
     pub declared: &'a Namespace<'a>,
+    /// What its LimitRanges fill in.
+    pub defaults: PerResource<Defaults>,
 }
 
 /// The workload's namespace in one cluster.
@@ -54,13 +58,15 @@ impl<'a> Case<'a> {
             Some(Site { index: at, cluster: index.clusters.get(at)?, live, vpas: matching::vpas(subject, live) })
         };
         let sites = subject.clusters.iter().filter_map(site).collect();
-        Self {
+        let case = Self {
             subject,
             policy: &subject.policy,
             mode,
             sites,
             declared: index.declared(&subject.environment, namespace),
-        }
+            defaults: PerResource::default(),
+        };
+        Self { defaults: Rules::of(&case).defaults, ..case }
     }
 
     /// The same case, of the same workload with other sizes.
@@ -92,6 +98,13 @@ impl<'a> Case<'a> {
     /// The same, as each cluster has them.
     pub fn live_owners(&self) -> impl Iterator<Item = &'a Workload> {
         self.sites.iter().flat_map(|site| self.owners().filter_map(|owner| site.live.workload(&owner.id)))
+    }
+
+    /// What a container with neither a request nor a limit runs with.
+    pub fn default_request(&self, container: &str, resource: Resource) -> Option<Quantity> {
+        let live = self.live_owners().filter_map(|owner| owner.pod.container(container));
+        let filled_in = live.filter(|live| live.submitted.is_some_and(|it| it.effective_request(resource).is_none()));
+        filled_in.filter_map(|live| live.sizes.requests[resource]).max().or(self.defaults[resource].request)
     }
 
     /// As git shows them. Where it shows none, the deployer may fill one in from a value that is not in git.

@@ -74,7 +74,8 @@ pub fn sizes(slots: &Slots, at: usize) -> Sizes {
         let spelled = slot.container.sizes.requests[slot.resource];
         // A request that was only implied by its limit stays so while they still agree and it was not itself sized.
         let implied = slot.request == slot.new_limit() && (!slot.moves() || slot.limit.carries_request);
-        if spelled.is_none() && implied { None } else { slot.request }
+        let defaulted = !slot.moves() && slot.container.sizes.limits[slot.resource].or(slot.new_limit()).is_none();
+        if spelled.is_none() && (implied || defaulted) { None } else { slot.request }
     };
     Sizes {
         requests: PerResource::from_fn(|resource| request(&slots[resource][at])),
@@ -102,6 +103,7 @@ fn finish(case: &Case, mut slots: Slots) -> Decision {
             role: container.role,
             current: container.sizes,
             new,
+            default_requests: PerResource::from_fn(|resource| case.default_request(&container.name, resource)),
             reasoning,
         }
     });

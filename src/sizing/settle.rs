@@ -53,7 +53,7 @@ fn continue_with(decision: &mut Decision, next: Decision) {
             } else if moves_now {
                 decision.findings.retain(|it| !is_its_own(it) || Some(it.code) != reasoning.held_by);
                 let reason = "With the pod's other changes made, the steps allow more.".to_owned();
-                let value = later.current.effective_request(resource);
+                let value = later.current.effective_request(resource).or(later.default_requests[resource]);
                 let again = Step { rule: "again", value, reason, setting: None };
                 let steps = [std::mem::take(&mut reasoning.steps), vec![again], sequel.steps].concat();
                 let (held_by, pinned) = (reasoning.held_by.and(sequel.held_by), reasoning.pinned && sequel.pinned);

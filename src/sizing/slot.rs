@@ -12,7 +12,7 @@ pub struct Slot<'a> {
     pub container: &'a Container,
     pub resource: Resource,
     pub policy: &'a ResourcePolicy,
-    /// The effective request in git.
+    /// The request in git, or else the limit or the default that stands in for it.
     pub current: Option<Quantity>,
     /// The request so far.
     pub request: Option<Quantity>,
@@ -62,7 +62,8 @@ impl Note {
 
 impl<'a> Slot<'a> {
     pub fn new(case: &Case<'a>, container: &'a Container, resource: Resource) -> Self {
-        let current = container.sizes.effective_request(resource);
+        let current =
+            container.sizes.effective_request(resource).or_else(|| case.default_request(&container.name, resource));
         Self {
             container,
             resource,
@@ -92,7 +93,7 @@ impl<'a> Slot<'a> {
         self.limit.at(self)
     }
 
-    /// Setting a missing request is a rise.
+    /// Setting a request that nothing stood in for is a rise.
     pub fn direction(&self) -> Ordering {
         self.request.cmp(&self.current)
     }

@@ -135,7 +135,8 @@ pub fn limit_decrease(case: &Case, slot: &mut Slot) {
     };
     let running = |site: &Site| {
         let template = &site.live.workload(&case.subject.workload.id)?.pod;
-        template.container(slot.name())?.sizes.effective_request(slot.resource)
+        let request = template.container(slot.name())?.sizes.effective_request(slot.resource);
+        request.or(case.defaults[slot.resource].request)
     };
     let key = slot.key("maxDecrease");
     // A cluster that runs more than git is the live-drift guard's to report.

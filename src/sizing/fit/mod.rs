@@ -15,7 +15,7 @@ use super::noise;
 use super::slot::{Note, Slot};
 use crate::model::{Code, Resource, Topic};
 
-pub use admission::{Bounds, Pair, Qos, Rules, largest_limit};
+pub use admission::{Bounds, Defaults, Pair, Qos, Rules, largest_limit};
 pub use placement::may_run_on;
 
 pub fn apply(case: &Case, slots: &mut Slots, overruns: &Overruns) {

@@ -156,3 +156,17 @@ fn a_kill_raises_the_limit_where_only_the_request_overruns_a_quota() {
     killed("-/300Mi -/1300Mi").gives("1/256Mi -/1280Mi", "oom quota");
     killed("-/300Mi -/1100Mi").gives("1/256Mi -/1Gi", "quota");
 }
+
+#[test]
+fn a_first_request_under_the_default_is_a_cut() {
+    let defaulted = |target| ranged(scene("1/-", target), false, |r| r.default_request = pair("-/2Gi"));
+    defaulted("1/700Mi").gives("1/700Mi", "");
+    defaulted("1/700Mi").killed(1, "-").gives("1/-", "oom");
+    defaulted("1/700Mi").vpa(|vpa| vpa.created = Some(ago(2))).gives("1/-", "young");
+    defaulted("1/3Gi").vpa(|vpa| vpa.created = Some(ago(2))).gives("1/3Gi", "");
+    let autopilot = scene("1/-", "1/700Mi").running("1/2Gi");
+    autopilot
+        .live(|it| it.workloads[0].pod.containers[0].submitted = Some(sizes("1/-")))
+        .killed(1, "-")
+        .gives("1/-", "oom");
+}

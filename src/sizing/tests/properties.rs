@@ -59,13 +59,14 @@ fn a_request_never_passes_its_limit() {
 
 #[test]
 fn a_held_request_never_moves_and_its_limit_only_rises_after_a_kill() {
-    check(|scene, ContainerDecision { current, new, reasoning, .. }, r| {
+    check(|scene, container, r| {
+        let ContainerDecision { current, new, reasoning, .. } = container;
         let by_policy = matches!(scene.subjects[0].policy.resources[r].limit, LimitPolicy::Equal | LimitPolicy::Remove);
         let is_guard = !matches!(reasoning[r].held_by, Some(Code::SmallChange | Code::WithinBounds | Code::Capped));
         let limit_stays =
             new.limits[r] == current.limits[r] || (reasoning[r].urgent && new.limits[r] > current.limits[r]);
         let stays =
-            new.effective_request(r) == current.effective_request(r) && (limit_stays || (by_policy && !is_guard));
+            container.reserved(*new, r) == container.reserved(*current, r) && (limit_stays || (by_policy && !is_guard));
         stays || (reasoning[r].held_by.is_none() && !reasoning[r].pinned)
     });
 }
@@ -102,7 +103,7 @@ fn what_is_written_is_whole_unless_a_bound_that_is_not_demands_it() {
 #[test]
 fn the_trace_ends_at_the_result() {
     check(|_, container, r| {
-        container.reasoning[r].steps.last().is_some_and(|step| step.value == container.new.effective_request(r))
+        container.reasoning[r].steps.last().is_some_and(|step| step.value == container.reserved(container.new, r))
     });
 }
 
