@@ -1,7 +1,7 @@
 //! Whether a pull request may merge with no person's approval.
 
 use crate::config::{Automerge, Config};
-use crate::model::{Change, Code, Engine, Field, Plan, Side};
+use crate::model::{Change, Code, Engine, Plan, Side};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -41,12 +41,14 @@ fn is_rise(plan: &Plan, change: &Change) -> bool {
         (_, Some(from), Some(to)) => to > from,
         (Side::Limits, _, to) => to.is_none(),
         (Side::Requests, _, None) => false,
-        // A missing request counted as the limit, if there was one.
+        // A missing request counted as the limit or a default, if there was one.
         (Side::Requests, None, to) => {
             let decisions =
                 plan.decisions.iter().filter(|one| one.app == change.app && one.workload == change.workload);
             let mut containers = decisions.filter_map(|decision| decision.container(&change.container));
-            containers.next().is_some_and(|container| container.current[Field::limit(change.field.resource)] <= to)
+            containers
+                .next()
+                .is_some_and(|container| container.reserved(container.current, change.field.resource) <= to)
         }
     }
 }
