@@ -2,8 +2,8 @@
 
 use super::case::Case;
 use super::fit::quota::Overruns;
-use super::guards::{self, soak};
-use super::slot::Slot;
+use super::guards::{self, drift, soak};
+use super::slot::{Note, Slot};
 use super::{callouts, evidence, fit, inherit, limits, matching, noise, scope, value};
 use crate::model::{ContainerDecision, Decision, Finding, PendingCut, PerResource, Resource, Sizes};
 
@@ -16,23 +16,26 @@ pub struct Hindsight<'a> {
     pub overruns: &'a Overruns,
     /// The cuts that nothing but the soak holds back, by container.
     pub soaking: &'a [(usize, Resource, PendingCut)],
+    /// The changes that would end below what runs, by container.
+    pub undercuts: &'a [(usize, Resource, Note)],
     /// The pod loses its Guaranteed class whatever `auto` does.
     pub loses_class: bool,
 }
 
 pub fn decide(case: &Case, parent: Option<&Decision>, overruns: &Overruns) -> Decision {
-    let mut soaking = Vec::new();
+    let (mut soaking, mut undercuts) = (Vec::new(), Vec::new());
     loop {
-        let hindsight = Hindsight { overruns, soaking: &soaking, loses_class: false };
+        let hindsight = Hindsight { overruns, soaking: &soaking, undercuts: &undercuts, loses_class: false };
         let mut slots = draft(case, parent, hindsight);
         if limits::loses_class(case, &slots) {
             slots = draft(case, parent, Hindsight { loses_class: true, ..hindsight });
         }
-        let unripe = soak::unripe_cuts(case, &slots);
-        if unripe.is_empty() {
+        let (unripe, below) = (soak::unripe_cuts(case, &slots), drift::undercuts(case, &slots));
+        if unripe.is_empty() && below.is_empty() {
             return finish(case, slots);
         }
         soaking.extend(unripe);
+        undercuts.extend(below);
     }
 }
 
@@ -66,6 +69,9 @@ fn size<'a>(case: &Case<'a>, slot: &mut Slot<'a>, at: usize, parent: Option<&Dec
     noise::apply(slot);
     soak::wait(case, slot, at, hindsight);
     limits::apply(case, slot, &scope, hindsight);
+    if let Some((.., note)) = hindsight.undercuts.iter().find(|held| (held.0, held.1) == (at, slot.resource)) {
+        slot.freeze(note.clone());
+    }
 }
 
 /// The container's sizes as git will spell them.
@@ -87,6 +93,7 @@ fn finish(case: &Case, mut slots: Slots) -> Decision {
     let subject = case.subject;
     let mut findings = matching::strangers(case);
     for slot in slots.cpu.iter_mut().chain(&mut slots.memory) {
+        guards::pin(case, slot);
         inherit::report(slot);
         limits::report(case, slot);
         callouts::apply(case, slot);

@@ -1,14 +1,20 @@
-//! A live template that asks for more than git is someone's emergency raise, or a cut that has not been deployed.
+//! A live template that asks for more than git is someone's emergency raise, a cut that has not been deployed, or a
+//! layer that was not read. Whichever it is, a value below it is a fall for the pods.
 //!
 //! Templates are compared, never pods: a VPA that mutates changes pods only.
 
 use super::{Move, Verdict};
-use crate::model::{Code, Field, Quantity, Side};
+use crate::model::{Code, Container, Field, Quantity, Resource, Side, Sizes};
 use crate::sizing::case::{Case, Site};
-use crate::sizing::slot::Note;
+use crate::sizing::draft::{self, Slots};
+use crate::sizing::slot::{Note, Slot};
 use crate::sizing::units::show;
 
-struct Excess<'c> {
+/// No limit is the highest one.
+const NO_LIMIT: Quantity = Quantity::MAX;
+
+/// A field in which a live template has more than the given sizes.
+pub struct Excess<'c> {
     site: &'c Site<'c>,
     container: &'c str,
     field: Field,
@@ -18,42 +24,81 @@ struct Excess<'c> {
 
 pub(super) fn raised_on_the_cluster(change: &Move) -> Option<Verdict> {
     let Move { case, slot, .. } = change;
-    if !change.falls() && change.from.is_some() {
-        return None;
-    }
-    // Git's first value for a request is a fall for the pods, if they run with more.
-    let undoes = |excess: &Excess| {
-        (excess.container, excess.field) == (slot.name(), Field::request(slot.resource)) && excess.live > change.to
+    let excess = if change.falls() {
+        let mut all = case.subject.workload.pod.containers.iter().flat_map(|it| excesses(case, it, it.sizes));
+        all.find(|excess| excess.live != NO_LIMIT)
+    } else {
+        own_excesses(case, slot).find(|excess| excess.field.side == Side::Requests && excess.live > change.to)
     };
-    let Excess { site, container, field, live, git } =
-        excesses(case).find(|excess| change.falls() || undoes(excess))?;
-    let cause = format!(
-        "the live workload{} has `{field}` {} for container `{container}`, and git has {}. \
-         If that is a raise made by hand, put it in git; if git has just changed, let it deploy.",
-        site.place(),
-        show(live, field.resource),
-        git.map_or_else(|| "none".to_owned(), |git| show(git, field.resource))
-    );
-    change.hold(Note::new(Code::LiveDrift, cause))
+    change.hold(Note::new(Code::LiveDrift, excess?.cause()))
 }
 
-fn excesses<'c>(case: &'c Case<'c>) -> impl Iterator<Item = Excess<'c>> {
-    let workload = &case.subject.workload;
-    let templates = case.sites.iter().filter_map(|site| Some((site, &site.live.workload(&workload.id)?.pod)));
-    templates.flat_map(move |(site, template)| {
-        let pairs = workload.pod.containers.iter().filter_map(move |container| {
-            Some((container.name.as_str(), template.container(&container.name)?.sizes, container.sizes))
-        });
-        pairs.flat_map(move |(container, live, git)| {
-            Field::ALL.into_iter().filter_map(move |field| {
-                let (live, git) = match field.side {
-                    Side::Requests => (live.effective_request(field.resource)?, git.effective_request(field.resource)),
-                    Side::Limits => (live[field]?, Some(git[field]?)),
-                };
-                // The API server rounds every amount up to a thousandth.
-                let stored = git.unwrap_or_default().round_up_to(Quantity::millis(1));
-                (live > stored).then_some(Excess { site, container, field, live, git })
-            })
+/// The slots of a finished draft that write less than runs. Only there are the limits and the caps known.
+pub fn undercuts(case: &Case, slots: &Slots) -> Vec<(usize, Resource, Note)> {
+    let undercut = |(at, slot): (usize, &Slot)| {
+        let (old, new) = (slot.container.sizes, draft::sizes(slots, at));
+        let is_undercut = |Excess { field, live, .. }: &Excess| {
+            let is_written = old[*field] != new[*field] || level(case, old, *field) != level(case, new, *field);
+            is_written && stored(level(case, new, *field)) < *live
+        };
+        let excess = own_excesses(case, slot).find(is_undercut)?;
+        let wanted = slot.show(new[excess.field]);
+        let message =
+            format!("The {} request and limit stay, as {wanted} would be a fall: {}", slot.resource, excess.cause());
+        Some((at, slot.resource, Note::new(Code::LiveDrift, message)))
+    };
+    let all = slots.cpu.iter().enumerate().chain(slots.memory.iter().enumerate());
+    all.filter(|(_, slot)| slot.changes()).filter_map(undercut).collect()
+}
+
+/// Where the slot's own request or limit runs with more than git has.
+pub fn own_excesses<'c>(case: &'c Case<'c>, slot: &'c Slot<'c>) -> impl Iterator<Item = Excess<'c>> {
+    excesses(case, slot.container, slot.container.sizes).filter(|excess| excess.field.resource == slot.resource)
+}
+
+pub fn excesses<'c>(case: &'c Case<'c>, container: &'c Container, git: Sizes) -> impl Iterator<Item = Excess<'c>> {
+    let running = case.sites.iter().filter_map(|site| {
+        let live = site.live.workload(&case.subject.workload.id)?.pod.container(&container.name)?;
+        Some((site, live.submitted.unwrap_or(live.sizes)))
+    });
+    running.flat_map(move |(site, live)| {
+        Field::ALL.into_iter().filter_map(move |field| {
+            let live = level(case, live, field);
+            let excess = Excess { site, container: &container.name, field, live, git: git[field] };
+            (live > stored(level(case, git, field))).then_some(excess)
         })
     })
+}
+
+/// What a pod with these sizes gets.
+fn level(case: &Case, sizes: Sizes, field: Field) -> Quantity {
+    let (resource, defaults) = (field.resource, case.defaults[field.resource]);
+    match (field.side, sizes[field]) {
+        (Side::Requests, _) => sizes.effective_request(resource).or(defaults.request).unwrap_or_default(),
+        (Side::Limits, Some(_)) => sizes.ceiling(resource).unwrap_or(NO_LIMIT),
+        (Side::Limits, None) => defaults.highest_limit.unwrap_or(NO_LIMIT),
+    }
+}
+
+/// The API server rounds every amount up to a thousandth.
+fn stored(amount: Quantity) -> Quantity {
+    amount.round_up_to(Quantity::millis(1))
+}
+
+impl Excess<'_> {
+    /// Such as ``the live workload has `limits.cpu` 2 for container `app`, and git has 1``.
+    pub fn fact(&self) -> String {
+        let Self { site, container, field, live, git } = self;
+        let live = match *live {
+            NO_LIMIT => format!("no `{field}`"),
+            amount => format!("`{field}` {}", show(amount, field.resource)),
+        };
+        let git = git.map_or_else(|| "none".to_owned(), |git| show(git, field.resource));
+        format!("the live workload{} has {live} for container `{container}`, and git has {git}", site.place())
+    }
+
+    fn cause(&self) -> String {
+        let fact = self.fact();
+        format!("{fact}. If that is a raise made by hand, put it in git; if git has just changed, let it deploy.")
+    }
 }

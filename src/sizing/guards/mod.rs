@@ -4,7 +4,7 @@
 
 mod bounds;
 mod cooldown;
-mod drift;
+pub mod drift;
 mod hpa;
 mod memory;
 pub mod soak;
@@ -106,6 +106,13 @@ pub fn limit_may_fall(case: &Case, slot: &Slot) -> bool {
     slot.basis.is_some_and(|basis| basis.may_fall)
         && soak::opens(case, slot).is_none()
         && !objects(&Move { case, slot, from, to })
+}
+
+/// Settles whether a shared key may move the slot, once its own change is known.
+pub fn pin(case: &Case, slot: &mut Slot) {
+    if !slot.changes() && drift::own_excesses(case, slot).next().is_some() {
+        slot.reasoning.pinned = true;
+    }
 }
 
 fn objects(change: &Move) -> bool {

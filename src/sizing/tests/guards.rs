@@ -78,7 +78,29 @@ fn a_raise_on_the_cluster_stops_every_fall() {
 #[test]
 fn a_rise_that_covers_the_drift_ends_it() {
     scene("1/1Gi", "250m/3Gi").running("1/2Gi").gives("250m/3Gi", "");
-    scene("1/1Gi", "250m/3Gi").running("1/4Gi").gives("1/3Gi", "live-drift");
+}
+
+#[test]
+fn a_rise_in_git_that_ends_below_what_runs_is_a_fall() {
+    assert!(scene("1/256Mi", "1/2Gi").running("1/8Gi").gives("1/256Mi", "live-drift").reasoning.memory.pinned);
+    scene("1/1Gi", "250m/3Gi").running("1/4Gi").gives("1/1Gi", "live-drift");
+    let capped = scene("1/1Gi", "1/9Gi").running("1/4Gi").policy(|p| p.max_pod = pair("-/3Gi"));
+    capped.gives("1/1Gi", "live-drift").says("3Gi would be a fall");
+    let limited = |live| scene("1/1Gi -/1100Mi", "1/2Gi").running(live);
+    limited("1/1Gi -/8Gi").gives("1/1Gi -/1100Mi", "live-drift").says("`limits.memory` 8Gi");
+    limited("1/1Gi").gives("1/1Gi -/1100Mi", "live-drift").says("no `limits.memory`");
+    limited("1/1Gi -/2Gi").gives("1/2Gi -/2200Mi", "");
+    scene("1/256Mi -/1Gi", "1/256Mi").killed(0, "1Gi").running("1/256Mi -/4Gi").gives("1/256Mi -/1Gi", "live-drift");
+}
+
+#[test]
+fn autopilots_raise_is_no_drift() {
+    let raised = |submitted| {
+        let scene = scene("100m/2Gi", "100m/700Mi").running("250m/2Gi");
+        scene.live(|live| live.workloads[0].pod.containers[0].submitted = Some(sizes(submitted)))
+    };
+    raised("100m/2Gi").gives("100m/700Mi", "");
+    raised("200m/2Gi").gives("100m/2Gi", "live-drift");
 }
 
 #[test]

@@ -101,6 +101,20 @@ fn what_is_written_is_whole_unless_a_bound_that_is_not_demands_it() {
 }
 
 #[test]
+fn nothing_that_is_written_as_a_rise_is_below_what_runs() {
+    check(|scene, container, r| {
+        let live = scene.clusters[0].objects.workloads.first().and_then(|live| live.pod.container(&container.name));
+        let Some(live) = live.map(|live| live.sizes) else { return true };
+        let request = |sizes: Sizes| container.reserved(sizes, r).unwrap_or_default();
+        let limit = |sizes: Sizes| sizes.ceiling(r).unwrap_or(Quantity::MAX);
+        let (old, new) = (container.current, container.new);
+        let has_default_limit = live.limits[r].is_none() && !scene.git.limit_ranges.is_empty();
+        (request(new) <= request(old) || request(new) >= request(live))
+            && (limit(new) <= limit(old) || limit(new) >= limit(live) || has_default_limit)
+    });
+}
+
+#[test]
 fn the_trace_ends_at_the_result() {
     check(|_, container, r| {
         container.reasoning[r].steps.last().is_some_and(|step| step.value == container.reserved(container.new, r))
