@@ -88,11 +88,17 @@ pub enum OptOut {
 }
 
 impl OptOut {
-    pub fn covers(&self, container: &str) -> bool {
+    /// Whether it is neither `true`, `false` nor a list of containers that exist.
+    pub fn is_mistyped(&self, exists: impl Fn(&str) -> bool) -> bool {
+        matches!(self, Self::Containers(names) if names.is_empty() || !names.iter().all(|name| exists(name)))
+    }
+
+    /// A mistyped one covers them all.
+    pub fn covers(&self, container: &str, exists: impl Fn(&str) -> bool) -> bool {
         match self {
             Self::No => false,
             Self::Workload => true,
-            Self::Containers(names) => names.iter().any(|name| name == container),
+            Self::Containers(names) => names.iter().any(|name| name == container) || self.is_mistyped(exists),
         }
     }
 }

@@ -23,10 +23,10 @@ pub fn check(context: &Context, pair: &Pair, namespaces: &Namespaces) -> Vec<Fin
     for container in &found.workload.pod.containers {
         let mut own = Vec::new();
         // A change cannot excuse its own cut by also opting out.
-        if pair.before.is_some_and(|before| !before.workload.opt_out.covers(&container.name)) {
+        if pair.before.is_some_and(|before| !check.is_opted_out(before, container)) {
             own.extend(Resource::ALL.into_iter().filter_map(|resource| check.below_usage(container, resource)));
         }
-        if !found.workload.opt_out.covers(&container.name) {
+        if !check.is_opted_out(found, container) {
             own.extend(check.lacks_requests(container));
         }
         findings.extend(own.into_iter().map(|finding| about(finding).container(&container.name)));
@@ -46,6 +46,15 @@ impl Check<'_> {
     fn query<'a>(&'a self, container: &'a Container, resource: Resource) -> Query<'a> {
         let (environment, policy) = (&self.pair.environment, &self.policy);
         Query { environment, found: self.found, policy, container: &container.name, resource }
+    }
+
+    fn is_opted_out(&self, Found { workload, .. }: Found, container: &Container) -> bool {
+        let exists = |name: &str| {
+            let mut vpas = self.context.clusters(&self.pair.environment).flat_map(|cluster| &cluster.objects.vpas);
+            workload.pod.container(name).is_some()
+                || vpas.any(|vpa| vpa.target == workload.id && vpa.advice(name).is_some())
+        };
+        workload.opt_out.covers(&container.name, exists)
     }
 
     fn below_usage(&self, container: &Container, resource: Resource) -> Option<Finding> {

@@ -10,8 +10,8 @@ use super::units::days;
 use super::{Mode, Subject, matching};
 use crate::config::Policy;
 use crate::model::{
-    Cluster, Container, ContainerPast, Heap, PerResource, Quantity, Resource, Scaler, Surge, Topic, Unreadable, Vpa,
-    Workload,
+    Cluster, Container, ContainerPast, Heap, PerResource, Pod, Quantity, Resource, Scaler, Surge, Topic, Unreadable,
+    Vpa, Workload,
 };
 
 /// As long as VPA itself remembers a container that has stopped reporting.
@@ -98,6 +98,24 @@ impl<'a> Case<'a> {
     /// The same, as each cluster has them.
     pub fn live_owners(&self) -> impl Iterator<Item = &'a Workload> {
         self.sites.iter().flat_map(|site| self.owners().filter_map(|owner| site.live.workload(&owner.id)))
+    }
+
+    /// The workload's pods in one cluster.
+    pub fn pods_in(&self, site: &Site<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        let live = site.live;
+        self.owners().filter_map(move |owner| live.target(&owner.id)).flat_map(|target| target.pods.iter().copied())
+    }
+
+    /// Its pods in every cluster.
+    pub fn live_pods(&self) -> impl Iterator<Item = &'a Pod> {
+        self.sites.iter().flat_map(|site| self.pods_in(site))
+    }
+
+    /// Whether its pods have a container of this name, be it an injected one.
+    pub fn has_container(&self, name: &str) -> bool {
+        self.owners().chain(self.live_owners()).any(|owner| owner.pod.container(name).is_some())
+            || self.live_pods().flat_map(|pod| &pod.containers).any(|container| container.name == name)
+            || self.vpas().any(|(_, vpa)| vpa.advice(name).is_some())
     }
 
     /// What a container with neither a request nor a limit runs with.

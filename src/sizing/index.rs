@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Subject;
-use crate::model::{Checkpoint, Cluster, Inventory, LimitRange, OomKill, Quota, Scaler, Vpa, Workload, WorkloadId};
+use crate::model::{
+    Checkpoint, Cluster, Inventory, LimitRange, OomKill, Pod, Quota, Scaler, Vpa, Workload, WorkloadId,
+};
 
 pub struct Index<'a> {
     pub clusters: &'a [Cluster],
@@ -34,6 +36,7 @@ pub struct Target<'a> {
     pub workload: Option<&'a Workload>,
     pub vpas: Vec<&'a Vpa>,
     pub scalers: Vec<&'a Scaler>,
+    pub pods: Vec<&'a Pod>,
     pub oom_kills: Vec<&'a OomKill>,
 }
 
@@ -79,6 +82,11 @@ impl<'a> Namespaces<'a> {
         }
         for scaler in &objects.scalers {
             self.target(&scaler.target).scalers.push(scaler);
+        }
+        for pod in &objects.pods {
+            for owner in &pod.owners {
+                self.target(owner).pods.push(pod);
+            }
         }
         for kill in &objects.oom_kills {
             for owner in &kill.owners {

@@ -7,7 +7,7 @@ use super::case::Case;
 use super::index::Namespace;
 use super::slot::{Note, Slot};
 use super::units::show;
-use crate::model::{Code, Finding, IGNORE_ANNOTATION, Recommendation, Resource, Vpa, Workload, WorkloadId};
+use crate::model::{Code, Finding, IGNORE_ANNOTATION, Recommendation, Resource, Severity, Vpa, Workload, WorkloadId};
 
 /// The VPAs on the workload and on the Rollouts that borrow its template.
 pub fn vpas<'a>(subject: &'a Subject, namespace: &'a Namespace<'a>) -> Vec<&'a Vpa> {
@@ -39,12 +39,20 @@ pub fn admits(case: &Case, slot: &mut Slot, inherits: bool) -> bool {
 }
 
 fn opted_out(case: &Case, container: &str) -> Option<Note> {
-    let opts_out = |owner: &&Workload| owner.opt_out.covers(container);
+    let exists = |name: &str| case.has_container(name);
+    let opts_out = |owner: &&Workload| owner.opt_out.covers(container, exists);
     let (owner, place) = match case.owners().find(opts_out) {
         Some(declared) => (declared, ""),
         None => (case.live_owners().find(opts_out)?, "the live "),
     };
     let WorkloadId { kind, name, .. } = &owner.id;
+    if owner.opt_out.is_mistyped(exists) {
+        let message = format!(
+            "The annotation `{IGNORE_ANNOTATION}` on {place}{kind} `{name}` is neither \"true\", \"false\" nor names of \
+             the pod's containers, so the whole workload is left alone. Correct it."
+        );
+        return Some(Note::new(Code::Ignored, message).severity(Severity::Warning).setting(IGNORE_ANNOTATION));
+    }
     let message = format!("The annotation `{IGNORE_ANNOTATION}` on {place}{kind} `{name}` opts this container out.");
     Some(Note::new(Code::Ignored, message).setting(IGNORE_ANNOTATION))
 }

@@ -79,6 +79,8 @@ fn opt_out_takes_any_list_of_names() {
     let cases = [
         (json!(true), OptOut::Workload),
         (json!("false"), OptOut::No),
+        (json!("no"), OptOut::Containers(vec!["no".into()])),
+        (json!("*"), OptOut::Containers(vec![])),
         (json!("log, istio-proxy"), names()),
         (json!(r#"["log","istio-proxy"]"#), names()),
     ];

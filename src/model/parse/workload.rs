@@ -56,7 +56,7 @@ pub fn workload(object: &Object, config_maps: &ConfigMaps) -> Result<Option<Work
         selector: selector(value, &pod.labels),
         pod,
         workload_ref,
-        opt_out: opt_out(&text(object.annotation(IGNORE_ANNOTATION))),
+        opt_out: opt_out(object.annotation(IGNORE_ANNOTATION)),
         deployers: deployers_of(value, Some(&id.namespace)),
         controller,
     }))
@@ -79,10 +79,11 @@ fn selector(object: &Value, labels: &Labels) -> Vec<Requirement> {
     labels.into_iter().map(equals).chain(expressions).collect()
 }
 
-fn opt_out(annotation: &str) -> OptOut {
-    match annotation.trim().to_ascii_lowercase().as_str() {
-        "" | "false" | "no" => OptOut::No,
-        "true" | "yes" | "*" => OptOut::Workload,
+fn opt_out(annotation: &Value) -> OptOut {
+    match text(annotation).trim().to_ascii_lowercase().as_str() {
+        _ if annotation.is_null() => OptOut::No,
+        "false" => OptOut::No,
+        "true" => OptOut::Workload,
         // Whatever parts the names: commas, spaces, or the punctuation of a JSON list.
         names => OptOut::Containers(
             names

@@ -182,3 +182,16 @@ fn a_wait_that_ends_today_gives_the_hour() {
     let created = ago(1) + SignedDuration::from_hours(3);
     scene("1/1Gi", "2/1Gi").vpa(|vpa| vpa.created = Some(created)).gives("1/1Gi", "young").says("2030-03-20 15:00 UTC");
 }
+
+#[test]
+fn a_mistyped_opt_out_covers_the_whole_workload() {
+    let named = |names: &[&str]| {
+        let names = names.iter().map(|name| name.to_string()).collect();
+        scene("1/1Gi", "2/2Gi").container("log", "1/1Gi", "2/2Gi").workload(|w| w.opt_out = OptOut::Containers(names))
+    };
+    for names in [&["yes"][..], &["log", "ap"], &[]] {
+        assert_eq!(named(names).gives("1/1Gi, 1/1Gi", "ignored").findings[0].severity, Severity::Warning);
+    }
+    let injected = named(&["log", "proxy"]).vpa(|vpa| vpa.recommendations.push(advice("proxy", "1/1Gi")));
+    assert_eq!(injected.gives("2/2Gi, 1/1Gi", "ignored").findings[0].severity, Severity::Info);
+}

@@ -111,8 +111,11 @@ fn unwatched<'a>(family: &[&'a Located]) -> Vec<&'a Workload> {
     let workloads = || family.iter().flat_map(|each| each.workloads());
     let borrowed = workloads().filter_map(|workload| workload.workload_ref.as_ref());
     let taken: HashSet<&WorkloadId> = family.iter().flat_map(|each| targets(each)).chain(borrowed).collect();
-    let is_sized =
-        |each: &&Workload| each.opt_out != OptOut::Workload && !matches!(each.id.kind.as_str(), "Job" | "PodTemplate");
+    let is_ignored = |each: &Workload| {
+        let exists = |name: &str| each.workload_ref.is_some() || each.pod.container(name).is_some();
+        each.opt_out == OptOut::Workload || each.opt_out.is_mistyped(exists)
+    };
+    let is_sized = |each: &&Workload| !is_ignored(each) && !matches!(each.id.kind.as_str(), "Job" | "PodTemplate");
     workloads().filter(is_sized).filter(|workload| !taken.contains(&workload.id)).collect()
 }
 
