@@ -35,8 +35,16 @@ use words::count;
 const VERSION: u32 = 1;
 
 /// Information that leaves a request far from its need.
-const HOLDS: [Code; 7] =
-    [Code::Capped, Code::Hpa, Code::Cooldown, Code::ShortLived, Code::Heap, Code::Guaranteed, Code::AtLimit];
+const HOLDS: [Code; 8] = [
+    Code::Capped,
+    Code::Hpa,
+    Code::Cooldown,
+    Code::ShortLived,
+    Code::Heap,
+    Code::Guaranteed,
+    Code::EqualLimit,
+    Code::AtLimit,
+];
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -53,6 +53,9 @@ fn keep_a_required_limit(case: &Case, slot: &mut Slot, rules: &Rules) {
     slot.limit.rule = Rule::Margin;
     let message = format!("The {resource} limit is not removed: {owner} requires one, or would supply its own.");
     slot.report(capped(message).setting(slot.key("limit")));
+    if slot.current_limit() == Some(Quantity::ZERO) {
+        limits::keep_zero(slot);
+    }
     limits::answer_oom_kill(case, slot);
 }
 

@@ -1,4 +1,4 @@
-//! A pod's QoS class: Guaranteed is kept, and any other change is reported.
+//! A pod's QoS class: Guaranteed is kept, as is memory that equals its limit, and any other change is reported.
 
 use super::Rule;
 use crate::model::{Code, Finding, Quantity, Resource, Severity, Sizes};
@@ -28,10 +28,7 @@ pub fn stay_guaranteed(slot: &mut Slot) -> Rule {
     // Only a Guaranteed pod with whole cores can have cores to itself.
     let is_whole = |cpu: Quantity| cpu.round_up_to(CORE) == cpu;
     slot.limit.whole_cores = slot.resource == Resource::Cpu && slot.current.is_some_and(is_whole);
-    if slot.resource == Resource::Memory && slot.direction().is_lt() {
-        let cause = "the pod is Guaranteed, so its limit would fall too, and VPA's target is no safe limit.";
-        slot.hold(note(format!("{}: {cause}", slot.stays(slot.request))));
-    }
+    hold_a_fall(slot, Code::Guaranteed, "the pod is Guaranteed");
     if let Some(wanted) = slot.request.filter(|wanted| slot.limit.whole_cores && !is_whole(*wanted)) {
         let (above, below) = (wanted.round_up_to(CORE), wanted.round_down_to(CORE));
         let is_capped = slot.basis.and_then(|basis| basis.ceiling).is_some_and(|ceiling| above > ceiling);
@@ -46,6 +43,31 @@ pub fn stay_guaranteed(slot: &mut Slot) -> Rule {
         slot.limit.if_changed.push(note(message));
     }
     Rule::Equal { always: false }
+}
+
+/// Memory that is spelled out equal to its limit is meant never to be overcommitted.
+pub fn has_equal_limit(slot: &Slot) -> bool {
+    let sizes = slot.container.sizes;
+    let limit = sizes.ceiling(Resource::Memory);
+    slot.resource == Resource::Memory && limit.is_some() && sizes.requests.memory == limit
+}
+
+pub fn stay_equal(slot: &mut Slot) -> Rule {
+    hold_a_fall(slot, Code::EqualLimit, "it is spelled out equal to its limit");
+    Rule::Equal { always: false }
+}
+
+fn hold_a_fall(slot: &mut Slot, code: Code, cause: &str) {
+    if slot.direction().is_lt() {
+        let key = slot.key("limit");
+        let message = format!(
+            "{}: {cause}, so the limit would fall too, and VPA's target is no safe limit. Under `policy.{}`, \
+             `limit: equal` lets both fall, and `limit: keep` lets the request fall alone.",
+            slot.stays(slot.request),
+            slot.resource
+        );
+        slot.hold(Note::new(code, message).setting(key));
+    }
 }
 
 pub fn class_change(case: &Case, slots: &mut Slots) -> Option<Finding> {

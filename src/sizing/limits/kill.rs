@@ -10,7 +10,7 @@ use crate::sizing::units::at_least;
 
 /// A pod that ran with another limit, as under a VPA that mutates, says nothing of the limit in git.
 pub fn kill_at_limit(case: &Case, slot: &Slot) -> Option<Timestamp> {
-    let limit = slot.current_limit().filter(|_| slot.resource == Resource::Memory)?;
+    let limit = slot.container.sizes.ceiling(slot.resource).filter(|_| slot.resource == Resource::Memory)?;
     // The API server rounds every amount up to a thousandth.
     let stored = Some(limit.round_up_to(Quantity::millis(1)));
     case.kills(slot.name()).filter(|kill| kill.limit == stored).map(|kill| kill.at).max()
@@ -59,7 +59,7 @@ fn raise(slot: &mut Slot, request: Quantity) {
     slot.limit.needs_request = true;
     slot.reasoning.held_by = None;
     // What held the request no longer does.
-    let overruled = [Code::SmallChange, Code::Oom, Code::Guaranteed, Code::WithinBounds];
+    let overruled = [Code::SmallChange, Code::Oom, Code::Guaranteed, Code::EqualLimit, Code::WithinBounds];
     slot.findings.retain(|finding| !overruled.contains(&finding.code));
     slot.trace(Code::Oom.name(), "The request goes up with the limit that an OOM kill calls for.".to_owned(), None);
 }

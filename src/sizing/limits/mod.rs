@@ -8,7 +8,7 @@ mod rule;
 
 use jiff::Timestamp;
 
-use self::class::{is_guaranteed, stay_guaranteed};
+use self::class::{has_equal_limit, is_guaranteed, stay_equal, stay_guaranteed};
 use self::kill::kill_at_limit;
 use super::case::Case;
 use super::draft::Hindsight;
@@ -17,7 +17,7 @@ use super::slot::{Note, Slot};
 use super::units::{at_least, at_most, date};
 use super::{guards, noise};
 use crate::config::LimitPolicy;
-use crate::model::{Code, Resource, Severity};
+use crate::model::{Code, Quantity, Resource, Severity};
 
 pub use class::{class_change, loses_class};
 pub use kill::{answer_oom_kill, raise_for_limit};
@@ -41,7 +41,14 @@ pub fn apply(case: &Case, slot: &mut Slot, scope: &Scope, hindsight: Hindsight) 
         );
         slot.limit.if_changed.push(Note::new(Code::VpaOverrides, message).setting("VPA updatePolicy.updateMode"));
     }
+    if old == Some(Quantity::ZERO) && (slot.policy.limit != LimitPolicy::Remove || requests_only.is_some()) {
+        return keep_zero(slot);
+    }
+    let is_equal = slot.policy.limit == LimitPolicy::Auto && !guaranteed && has_equal_limit(slot);
     if let Some(source) = requests_only {
+        if is_equal {
+            stay_equal(slot);
+        }
         if let Some(drift) =
             source.requests_only_drift().filter(|_| old.is_some() && (slot.moves() || killed.is_some()))
         {
@@ -56,19 +63,39 @@ pub fn apply(case: &Case, slot: &mut Slot, scope: &Scope, hindsight: Hindsight) 
             return keep(case, slot, &format!("`{key}` is `keep`"), &key, killed, false);
         }
         LimitPolicy::Auto if guaranteed => stay_guaranteed(slot),
-        LimitPolicy::Auto if mutating.is_some() => Rule::RisingRatio,
+        LimitPolicy::Auto if is_equal => stay_equal(slot),
+        LimitPolicy::Auto if mutating.is_some() => Rule::RisingRatio { peak: peak(case, slot) },
         LimitPolicy::Auto => Rule::Margin,
         LimitPolicy::Ratio => Rule::Ratio,
         LimitPolicy::Equal => equal(case, slot),
         LimitPolicy::Remove if is_sized(slot) && guards::heap_follows_limit(case, slot).is_none() => Rule::Remove,
         LimitPolicy::Remove => Rule::Margin,
     };
-    if matches!(slot.limit.rule, Rule::Margin | Rule::RisingRatio) && is_sized(slot) {
+    if matches!(slot.limit.rule, Rule::Margin | Rule::RisingRatio { .. }) && is_sized(slot) {
         inherit_limit(slot);
     }
     if slot.limit.rule != Rule::Remove {
         answer_oom_kill(case, slot);
     }
+}
+
+/// A limit of zero is no limit, and stays. The API server still compares it with the request, so a request of zero
+/// beside it has to stay too. One that git already has above it shows that something takes the limit out on the way.
+pub fn keep_zero(slot: &mut Slot) {
+    slot.limit.rule = Rule::Keep;
+    if slot.moves() && slot.current == Some(Quantity::ZERO) {
+        let message = format!(
+            "{}: its limit of zero is no limit, but the API server refuses a request above it. Remove the limit.",
+            slot.stays(slot.request)
+        );
+        slot.hold(Note::new(Code::AtLimit, message).setting(slot.key("limit")));
+    }
+}
+
+/// The highest request that git's history shows, of those that today's limit covers.
+fn peak(case: &Case, slot: &Slot) -> Option<Quantity> {
+    let rises = &case.past(slot.name())?.rises[slot.resource];
+    rises.iter().map(|rise| rise.to).filter(|request| Some(*request) <= slot.current_limit()).max()
 }
 
 /// Whether the request moves, or is already about right by evidence that can be trusted.
@@ -148,7 +175,7 @@ pub fn report(case: &Case, slot: &mut Slot) {
             Rule::Remove => "as the policy asks",
             Rule::Equal { .. } | Rule::Cover => "to equal the request",
             _ if new == slot.limit.floor => "as in the other environment",
-            Rule::Ratio | Rule::RisingRatio => "to keep its ratio to the request",
+            Rule::Ratio | Rule::RisingRatio { .. } => "to keep its ratio to the request",
             Rule::Margin | Rule::Keep => "to keep its margin over the request, up to a quarter",
         };
         slot.trace("limit", format!("The limit goes from {from} to {to}, {how}."), Some(slot.key("limit")));

@@ -33,8 +33,11 @@ pub enum Rule {
     Keep,
     /// Rises to keep a margin over the request, and never falls.
     Margin,
-    /// Keeps its ratio to a rising request, and never falls.
-    RisingRatio,
+    /// Keeps its ratio to a rising request, and never falls. The limit stayed when the request fell from `peak`, so
+    /// the ratio is to that; otherwise each swing would multiply the limit.
+    RisingRatio {
+        peak: Option<Quantity>,
+    },
     Ratio,
     /// Rises to the request, and never falls.
     Cover,
@@ -55,7 +58,7 @@ impl Limit {
             Rule::Equal { always } => return if always || slot.moves() { Some(request) } else { old },
             _ if !slot.moves() => old?,
             Rule::Cover => old?.max(request),
-            Rule::Ratio | Rule::RisingRatio | Rule::Margin => self.scaled(slot, old?, request),
+            Rule::Ratio | Rule::RisingRatio { .. } | Rule::Margin => self.scaled(slot, old?, request),
         };
         let limit = limit.max(self.floor.unwrap_or_default());
         let by_ratio = self.max_ratio.map(|ratio| fit::largest_limit(request, ratio, slot.resource));
@@ -67,7 +70,8 @@ impl Limit {
 
     fn scaled(&self, slot: &Slot, old: Quantity, request: Quantity) -> Quantity {
         let margin = request.scale(5, 4);
-        let wanted = match slot.current.filter(|current| *current > Quantity::ZERO) {
+        let peak = if let Rule::RisingRatio { peak } = self.rule { peak } else { None };
+        let wanted = match slot.current.max(peak).filter(|current| *current > Quantity::ZERO) {
             None => margin,
             Some(current) if self.rule == Rule::Margin => margin.min(request.scale(old.nanos(), current.nanos())),
             Some(current) => request.scale(old.nanos(), current.nanos()),

@@ -39,8 +39,10 @@ fn a_request_that_is_its_limit_goes_up_with_it_after_a_kill() {
 
 #[test]
 fn a_guaranteed_pod_stays_guaranteed() {
-    scene("4/4Gi 4/4Gi", "1300m/800Mi").gives("2/4Gi 2/4Gi", "guaranteed");
-    scene("1500m/1Gi 1500m/1Gi", "700m/2Gi").gives("700m/2Gi 700m/2Gi", "guaranteed");
+    scene("4/4Gi 4/4Gi", "1300m/800Mi").gives("4/4Gi 4/4Gi", "guaranteed").says("`limit: equal`").says("`limit: keep`");
+    scene("4/4Gi 4/4Gi", "5300m/800Mi").gives("6/4Gi 6/4Gi", "guaranteed");
+    under(LimitPolicy::Equal, scene("800m/2Gi 800m/2Gi", "200m/700Mi")).gives("200m/700Mi 200m/700Mi", "");
+    scene("1500m/1Gi 1500m/1Gi", "700m/2Gi").gives("1500m/2Gi 1500m/2Gi", "guaranteed");
     scene("2/1Gi 2/1Gi", "1300m/1Gi").gives("2/1Gi 2/1Gi", "guaranteed");
     scene("1/1Gi 1/1Gi", "9/1Gi")
         .policy(|p| p.resources.cpu.max = Some(q("2500m")))
@@ -51,14 +53,14 @@ fn a_guaranteed_pod_stays_guaranteed() {
 
 #[test]
 fn a_pod_is_guaranteed_only_if_it_spells_that_out_throughout() {
-    scene("4/4Gi 4/4Gi", "1/1Gi").container("log", "1/1Gi", "1/1Gi").gives("1/1Gi 4/4Gi, 1/1Gi", "");
+    scene("4/4Gi 4/4Gi", "1/1Gi").container("log", "1/1Gi", "1/1Gi").gives("1/4Gi 4/4Gi, 1/1Gi", "equal-limit");
     let outcome =
         scene("-/- 2/500Mi", "100m/300Mi").gives("100m/300Mi 2/500Mi", "qos-change").says("Guaranteed to Burstable");
     assert_eq!(outcome.findings[0].severity, Severity::Warning);
     under(LimitPolicy::Keep, scene("4/4Gi 4/4Gi", "1/1Gi")).gives("1/1Gi 4/4Gi", "qos-change");
     scene("4/4Gi 4/4Gi", "1/1Gi")
         .policy(|p| p.resources.cpu.limit = LimitPolicy::Remove)
-        .gives("1/1Gi -/4Gi", "qos-change");
+        .gives("1/4Gi -/4Gi", "qos-change equal-limit");
 }
 
 #[test]
@@ -116,4 +118,38 @@ fn a_kill_takes_no_request_past_its_maximum() {
     let full = killed("1/1Gi 1/1Gi", "1/-", "1Gi").gives("1/1Gi 1/1Gi", "capped no-recommendation").says("OOM kill");
     assert!(full.findings.iter().any(|finding| finding.severity == Severity::Warning));
     killed("1/- -/1Gi", "1/1Gi", "1Gi").gives("1/1Gi -/1280Mi", "oom");
+}
+
+#[test]
+fn memory_equal_to_its_limit_rises_with_it_and_does_not_fall() {
+    let equal = |target| scene("1/2Gi -/2Gi", target);
+    equal("250m/700Mi").gives("250m/2Gi -/2Gi", "equal-limit").says("`limit: equal`").says("`limit: keep`");
+    equal("1/700Mi").requests_only().gives("1/2Gi -/2Gi", "equal-limit");
+    equal("1/3Gi").gives("1/3Gi -/3Gi", "");
+    equal("1/2Gi").killed(0, "2Gi").gives("1/2560Mi -/2560Mi", "oom");
+    let under = |limit| equal("1/700Mi").policy(|p| p.resources.memory.limit = limit);
+    under(LimitPolicy::Keep).gives("1/700Mi -/2Gi", "");
+    under(LimitPolicy::Equal).gives("1/700Mi -/700Mi", "");
+}
+
+#[test]
+fn a_limit_of_zero_stays_zero() {
+    for limit in [LimitPolicy::Auto, LimitPolicy::Keep, LimitPolicy::Ratio, LimitPolicy::Equal] {
+        under(limit, scene("100m/- 0/-", "400m/-")).gives("400m/- 0/-", "no-recommendation");
+        under(limit, scene("0/- 0/-", "400m/-")).gives("0/- 0/-", "no-recommendation at-limit");
+    }
+    under(LimitPolicy::Remove, scene("0/1Gi 0/-", "400m/1Gi")).gives("400m/1Gi", "");
+}
+
+#[test]
+fn a_request_that_swings_under_a_vpa_that_mutates_raises_its_limit_once() {
+    let rise = Rise { at: ago(20), from: q("300m"), to: q("800m"), commit: None, by_bot: true };
+    let again = |current, target| {
+        let scene = scene(current, target).vpa(|vpa| vpa.update_mode = Some("Initial".into()));
+        scene.past(|past| past.rises.cpu.push(rise.clone()))
+    };
+    again("300m/1Gi 3200m/-", "800m/1Gi").gives("800m/1Gi 3200m/-", "vpa-overrides");
+    again("300m/1Gi 3200m/-", "1/1Gi").gives("1/1Gi 4/-", "vpa-overrides");
+    // Someone has lowered the limit since.
+    again("300m/1Gi 600m/-", "800m/1Gi").gives("800m/1Gi 1600m/-", "vpa-overrides");
 }

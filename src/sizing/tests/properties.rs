@@ -72,11 +72,9 @@ fn a_held_request_never_moves_and_its_limit_only_rises_after_a_kill() {
 }
 
 #[test]
-fn auto_adds_no_limit_and_lowers_none_outside_a_guaranteed_pod() {
+fn auto_adds_no_limit_and_lowers_none() {
     check(|scene, ContainerDecision { current, new, .. }, r| {
-        let together = r == Resource::Cpu && current.requests == current.limits && new.requests == new.limits;
-        let kept =
-            new.limits[r].is_some() == current.limits[r].is_some() && (new.limits[r] >= current.limits[r] || together);
+        let kept = new.limits[r].is_some() == current.limits[r].is_some() && new.limits[r] >= current.limits[r];
         kept || scene.subjects[0].policy.resources[r].limit != LimitPolicy::Auto
     });
 }
