@@ -196,8 +196,21 @@ pub enum Role {
 /// A runtime's memory setting. `setting` is its name alone, such as `-Xmx`, and never a variable's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Heap {
-    Fixed { setting: &'static str, size: Quantity },
-    ShareOfLimit { setting: &'static str },
+    Fixed {
+        setting: &'static str,
+        size: Quantity,
+    },
+    /// Memory beside the heap, such as the JVM's direct buffers.
+    OffHeap {
+        setting: &'static str,
+        size: Quantity,
+    },
+    ShareOfLimit {
+        setting: &'static str,
+    },
+    ShareOfRequest {
+        setting: &'static str,
+    },
 }
 
 /// Where a pod may be scheduled.

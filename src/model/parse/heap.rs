@@ -1,6 +1,7 @@
-//! Runtime memory settings, found in a container's variables, command and arguments.
+//! Runtime memory settings, found in a container's variables, command, arguments and mounted ConfigMaps.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -12,13 +13,21 @@ use crate::model::{Heap, Quantity, Resource};
 /// Where a saved snapshot lists a container's heaps, since it keeps no variables or arguments.
 pub const HEAPS_FIELD: &str = "rightsizer.dev/heaps";
 
-/// Stands for the value of a variable that Kubernetes fills in from the container's own memory size.
-const OWN_MEMORY: &str = "\u{1}";
+/// Stand for the values of variables that Kubernetes fills in from the container's own memory.
+const OWN_LIMIT: &str = "\u{1}";
+const OWN_REQUEST: &str = "\u{2}";
+/// How often a variable is followed to another, and the longest text that could still be a size.
+const MOST_HOPS: usize = 4;
+const LONGEST_VALUE: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Syntax {
     /// Bytes, or `k`, `m`, `g` or `t` in powers of 1024.
     Java,
+    /// The same, of memory beside the heap.
+    JavaOffHeap,
+    /// Whatever an image's start script takes: a size with any unit, mebibytes without one, or a percentage.
+    Script,
     /// Bytes, or `B`, `KiB`, `MiB`, `GiB` or `TiB`.
     Go,
     Mebibytes,
@@ -28,13 +37,25 @@ enum Syntax {
     JavaShare,
 }
 
-/// Options start with a dash; the rest are variables.
+/// Options start with a dash; the rest are variables, in which `*` stands for any prefix.
 const SETTINGS: &[(&str, Syntax)] = &[
     ("-Xmx", Syntax::Java),
     ("-XX:MaxHeapSize", Syntax::Java),
     ("-XX:MaxRAMPercentage", Syntax::JavaShare),
     ("-XX:MaxRAMFraction", Syntax::JavaShare),
     ("JAVA_MAX_MEM_RATIO", Syntax::JavaShare),
+    ("-XX:MaxDirectMemorySize", Syntax::JavaOffHeap),
+    ("-XX:MaxMetaspaceSize", Syntax::JavaOffHeap),
+    ("*HEAP", Syntax::Script),
+    ("*HEAP_MAX", Syntax::Script),
+    ("*HEAP_OPTS", Syntax::Script),
+    ("*HEAP_SIZE", Syntax::Script),
+    ("*HEAP_SIZE_MB", Syntax::Script),
+    ("*HEAPSIZE", Syntax::Script),
+    ("*HEAPSIZE_MAX", Syntax::Script),
+    ("*XMX", Syntax::Script),
+    ("*heap_max__size", Syntax::Script),
+    ("*heap.max_size", Syntax::Script),
     ("GOMEMLIMIT", Syntax::Go),
     ("AUTOMEMLIMIT", Syntax::Share),
     ("--max-old-space-size-percentage", Syntax::Share),
@@ -63,28 +84,37 @@ impl Heap {
     /// An item of [`HEAPS_FIELD`].
     pub fn to_saved(self) -> Value {
         match self {
-            Self::Fixed { setting, size } => json!({"setting": setting, "size": size.canonical(Resource::Memory)}),
+            Self::Fixed { setting, size } | Self::OffHeap { setting, size } => {
+                json!({"setting": setting, "size": size.canonical(Resource::Memory)})
+            }
             Self::ShareOfLimit { setting } => json!({"setting": setting}),
+            Self::ShareOfRequest { setting } => json!({"setting": setting, "of": "request"}),
         }
     }
 
     fn from_saved(saved: &Value) -> Self {
         // A setting that only a later version knows still guards.
-        let setting = SETTINGS.iter().find(|(name, _)| saved["setting"] == *name).map_or("heap", |(name, _)| name);
+        let known = SETTINGS.iter().find(|(name, _)| saved["setting"] == *name);
+        let (setting, syntax) = known.copied().unwrap_or(("heap", Syntax::Script));
         match fields::quantity(&saved["size"]) {
+            Ok(Some(size)) if syntax == Syntax::JavaOffHeap => Self::OffHeap { setting, size },
             Ok(Some(size)) => Self::Fixed { setting, size },
+            _ if saved["of"] == "request" => Self::ShareOfRequest { setting },
             _ => Self::ShareOfLimit { setting },
         }
     }
 }
 
-pub fn heaps(container: &Value, namespace: &str, config_maps: &ConfigMaps) -> Vec<Heap> {
+pub fn heaps(container: &Value, pod: &Value, namespace: &str, config_maps: &ConfigMaps) -> Vec<Heap> {
     if let Some(saved) = container[HEAPS_FIELD].as_array() {
         return saved.iter().map(Heap::from_saved).collect();
     }
     let variables = variables(container, namespace, config_maps);
     let mut lines: Vec<String> = variables.iter().map(|(name, value)| format!("{name}={value}")).collect();
     lines.push(fields::command_line(container));
+    let files = mounted_files(container, pod, namespace, config_maps);
+    let is_comment = |line: &&str| line.trim_start().starts_with('#');
+    lines.extend(files.iter().flat_map(|file| file.lines()).filter(|line| !is_comment(line)).map(str::to_owned));
     // Node.js takes underscores for dashes.
     let all = lines.join("\n").replace("--max_old_space_size", "--max-old-space-size");
 
@@ -115,7 +145,8 @@ fn variables(container: &Value, namespace: &str, config_maps: &ConfigMaps) -> BT
     for variable in list(&container["env"]) {
         let from = &variable["valueFrom"];
         let value = match &from["configMapKeyRef"] {
-            _ if text(&from["resourceFieldRef"]["resource"]).ends_with(".memory") => OWN_MEMORY.to_owned(),
+            _ if from["resourceFieldRef"]["resource"] == "limits.memory" => OWN_LIMIT.to_owned(),
+            _ if from["resourceFieldRef"]["resource"] == "requests.memory" => OWN_REQUEST.to_owned(),
             Value::Null => text(&variable["value"]),
             reference => text(&config_maps.data(namespace, reference)[text(&reference["key"])]),
         };
@@ -124,10 +155,38 @@ fn variables(container: &Value, namespace: &str, config_maps: &ConfigMaps) -> BT
     variables
 }
 
+/// The ConfigMaps' entries that the container sees as files.
+fn mounted_files<'a>(container: &Value, pod: &Value, namespace: &str, config_maps: &'a ConfigMaps) -> Vec<&'a str> {
+    let mut files = Vec::new();
+    for mount in list(&container["volumeMounts"]) {
+        let Some(volume) = list(&pod["volumes"]).iter().find(|volume| volume["name"] == mount["name"]) else {
+            continue;
+        };
+        let projected = list(&volume["projected"]["sources"]).iter();
+        let sub_path = text(&mount["subPath"]);
+        for source in projected.chain([volume]).filter_map(|source| source.get("configMap")) {
+            let is_mounted = |key: &str| {
+                let path = match list(&source["items"]) {
+                    [] => Some(key),
+                    items => items.iter().find(|item| item["key"] == key).and_then(|item| item["path"].as_str()),
+                };
+                path.is_some_and(|path| sub_path.is_empty() || Path::new(path).starts_with(&sub_path))
+            };
+            let entries = config_maps.data(namespace, source).as_object().into_iter().flatten();
+            files.extend(entries.filter(|(key, _)| is_mounted(key)).filter_map(|(_, file)| file.as_str()));
+        }
+    }
+    files
+}
+
 /// What follows each mention of a setting, up to the end of the word.
 fn values_of<'a>(setting: &'a str, all: &'a str) -> impl Iterator<Item = &'a str> {
-    all.split(setting).skip(1).filter_map(move |rest| {
-        let value = if setting == "-Xmx" { rest } else { rest.strip_prefix(['=', ' '])? };
+    all.split(setting.trim_start_matches('*')).skip(1).filter_map(move |rest| {
+        let value = match setting {
+            "-Xmx" => rest,
+            _ if setting.starts_with('*') => rest.strip_prefix('=')?,
+            _ => rest.strip_prefix(['=', ' '])?,
+        };
         value.trim_start_matches(['"', '\'']).split(|c: char| c.is_whitespace() || "\"';,\\".contains(c)).next()
     })
 }
@@ -136,33 +195,46 @@ fn values_of<'a>(setting: &'a str, all: &'a str) -> impl Iterator<Item = &'a str
 fn expand(value: &str, variables: &BTreeMap<String, String>) -> String {
     static VARIABLE: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r"\$[({]?([A-Za-z0-9_]+)(?::-([^}]*))?[)}]?").ok());
+    // What a script works out cannot be known. Where it is given the container's memory, that is what it starts from.
+    let own_memory = [OWN_REQUEST, OWN_LIMIT].into_iter().find(|own| variables.values().any(|value| value == own));
     let lookup = |found: &Captures| {
-        let default = found.get(2).map_or("", |default| default.as_str());
+        let default = found.get(2).map(|default| default.as_str()).or(own_memory).unwrap_or_default();
         variables.get(&found[1]).map_or(default, String::as_str).to_owned()
     };
-    match value.contains('$').then(|| VARIABLE.as_ref()).flatten() {
-        Some(pattern) => pattern.replace_all(value, lookup).into_owned(),
-        None => value.to_owned(),
+    let mut value = if value.starts_with("$((") { own_memory.unwrap_or_default() } else { value }.to_owned();
+    for _ in 0..MOST_HOPS {
+        let Some(pattern) = VARIABLE.as_ref().filter(|_| value.contains('$') && value.len() <= LONGEST_VALUE) else {
+            break;
+        };
+        value = pattern.replace_all(&value, lookup).into_owned();
     }
+    value
 }
 
 fn heap(setting: &'static str, syntax: Syntax, value: &str) -> Option<Heap> {
-    if value.contains(OWN_MEMORY) {
+    if value.contains(OWN_REQUEST) {
+        return Some(Heap::ShareOfRequest { setting });
+    }
+    if value.contains(OWN_LIMIT) || (syntax == Syntax::Script && value.ends_with('%')) {
         return Some(Heap::ShareOfLimit { setting });
     }
-    let (digits, rest) = value.split_at(value.find(|c: char| !c.is_ascii_digit()).unwrap_or(value.len()));
+    let (digits, rest) = value.split_at(value.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(value.len()));
     let unit: String = rest.chars().take_while(char::is_ascii_alphabetic).collect();
     let spelled = match syntax {
         Syntax::Share | Syntax::JavaShare => {
             let is_on = value.contains(|c| matches!(c, '1'..='9'));
             return is_on.then_some(Heap::ShareOfLimit { setting });
         }
-        Syntax::Java if unit.is_empty() => digits.to_owned(),
-        Syntax::Java => format!("{digits}{}i", unit.to_ascii_uppercase()),
+        // No heap is a million mebibytes, nor under a million bytes.
+        Syntax::Script if unit.is_empty() && digits.len() <= 6 => format!("{digits}Mi"),
+        Syntax::Java | Syntax::JavaOffHeap | Syntax::Script => match unit.chars().next() {
+            Some(prefix) => format!("{digits}{}i", prefix.to_ascii_uppercase()),
+            None => digits.to_owned(),
+        },
         Syntax::Go => format!("{digits}{}", unit.trim_end_matches('B')),
         Syntax::Mebibytes => format!("{digits}Mi"),
         Syntax::Hexadecimal => u64::from_str_radix(value.trim_start_matches("0x"), 16).ok()?.to_string(),
     };
     let size = spelled.parse().ok().filter(|size| *size > Quantity::ZERO)?;
-    Some(Heap::Fixed { setting, size })
+    Some(if syntax == Syntax::JavaOffHeap { Heap::OffHeap { setting, size } } else { Heap::Fixed { setting, size } })
 }

@@ -106,6 +106,22 @@ fn heaps_are_found_wherever_they_are_set() {
         (env("NODE_OPTIONS", "--max_old_space_size=4096"), vec![fixed("--max-old-space-size", "4Gi")]),
         (env("NODE_OPTIONS", "--max-old-space-size-percentage=80"), share("--max-old-space-size-percentage")),
         (env("DOTNET_GCHeapHardLimit", "0x40000000"), vec![fixed("DOTNET_GCHeapHardLimit", "1Gi")]),
+        (env("MAX_HEAP_SIZE", "2G"), vec![fixed("*HEAP_SIZE", "2Gi")]),
+        (env("HADOOP_HEAPSIZE", "1024"), vec![fixed("*HEAPSIZE", "1Gi")]),
+        (env("APP_HEAP_OPTS", "1.5gb"), vec![fixed("*HEAP_OPTS", "1536Mi")]),
+        (env("KAFKA_HEAP_OPTS", "-Xms1g -Xmx3g"), vec![fixed("-Xmx", "3Gi")]),
+        (env("APP_HEAP_SIZE", "75%"), share("*HEAP_SIZE")),
+        (env("DUMP_HEAP", "true"), vec![]),
+        (
+            env("JAVA_OPTS", "-XX:MaxDirectMemorySize=2g"),
+            vec![Heap::OffHeap { setting: "-XX:MaxDirectMemorySize", size: "2Gi".parse().unwrap() }],
+        ),
+        (json!({"env": [own("A")[0], {"name": "B", "value": "$(A)"}], "args": ["-Xmx$(B)m"]}), share("-Xmx")),
+        (json!({"env": own("LIMIT"), "args": ["java -Xmx$(( LIMIT / 2 ))m"]}), share("-Xmx")),
+        (
+            json!({"env": [{"name": "GOMEMLIMIT", "valueFrom": {"resourceFieldRef": {"resource": "requests.memory"}}}]}),
+            vec![Heap::ShareOfRequest { setting: "GOMEMLIMIT" }],
+        ),
         (json!({"env": own("GOMEMLIMIT")}), share("GOMEMLIMIT")),
         (json!({"env": own("LIMIT"), "args": ["-Xmx$(LIMIT)"]}), share("-Xmx")),
         (json!({"command": ["sh", "-c", "exec java -Xmx${HEAP:-3g} -jar a.jar"]}), vec![fixed("-Xmx", "3Gi")]),
@@ -120,6 +136,28 @@ fn heaps_are_found_wherever_they_are_set() {
         assert_eq!(found(container.clone()), heaps, "{container}");
         let saved: Vec<Value> = heaps.iter().map(|heap| heap.to_saved()).collect();
         assert_eq!(found(json!({HEAPS_FIELD: saved})), heaps);
+    }
+}
+
+#[test]
+fn a_heap_in_a_file_counts_for_the_container_that_mounts_it() {
+    let data = json!({"jvm.options": "## -Xmx31g\r\n-server\r\n-Xmx4G\r\n", "log.conf": "level=info"});
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "jvm"}, "data": data});
+    let whole = json!({"name": "etc", "configMap": {"name": "jvm"}});
+    let only = |key: &str| json!({"name": "etc", "configMap": {"name": "jvm", "items": [{"key": key, "path": "a/b"}]}});
+    let cases = [
+        (whole.clone(), json!({"name": "etc"}), true),
+        (json!({"name": "etc", "projected": {"sources": [whole]}}), json!({"name": "etc"}), true),
+        (only("jvm.options"), json!({"name": "etc", "subPath": "a"}), true),
+        (only("log.conf"), json!({"name": "etc"}), false),
+        (whole.clone(), json!({"name": "etc", "subPath": "log.conf"}), false),
+        (whole, json!({"name": "other"}), false),
+    ];
+    for (volume, mount, is_seen) in cases {
+        let mut web = deployment(json!({"volumeMounts": [mount]}));
+        web["spec"]["template"]["spec"]["volumes"] = json!([volume]);
+        let heaps = read(&[web, map.clone()]).workloads[0].pod.containers[0].heaps.clone();
+        assert_eq!(heaps, Vec::from_iter(is_seen.then(|| fixed("-Xmx", "4Gi"))), "{volume} {mount}");
     }
 }
 

@@ -111,7 +111,7 @@ fn pod(workload: &Object, template: &Value, config_maps: &ConfigMaps) -> Result<
     let (spec, adjustment) = (&template["spec"], fields::embedded(workload.annotation(AUTOPILOT_ANNOTATION)));
     let complete = |(container, value): (Container, &Value)| Container {
         submitted: autopilot::submitted(&adjustment, &container),
-        heaps: heaps(value, &workload.id.namespace, config_maps),
+        heaps: heaps(value, spec, &workload.id.namespace, config_maps),
         cpu_variables: list(&value["env"]).iter().filter_map(|it| cpu_variable(it, &container.name)).collect(),
         is_pause: is_pause(fields::image_name(value)),
         ..container

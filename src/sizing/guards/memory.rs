@@ -1,8 +1,10 @@
 //! Too little CPU is slow, but too little memory is fatal, and usage does not always show the need.
 
+use std::collections::BTreeMap;
+
 use super::{Move, Verdict};
-use crate::model::{Code, Heap, Resource};
-use crate::sizing::case::{Case, Kill, RECENT};
+use crate::model::{Code, Heap, Quantity, Resource, Side};
+use crate::sizing::case::{Case, RECENT};
 use crate::sizing::slot::{Note, Slot};
 use crate::sizing::units::{date, later};
 use crate::sizing::value::rounded;
@@ -24,40 +26,61 @@ pub(super) fn short_lived(change: &Move) -> Option<Verdict> {
 
 pub(super) fn fixed_heap(change: &Move) -> Option<Verdict> {
     let slot = change.slot;
-    let fixed = change.case.heaps(slot.container).filter_map(|heap| match heap {
-        Heap::Fixed { setting, size } => Some((size, setting)),
-        Heap::ShareOfLimit { .. } => None,
-    });
-    let (size, setting) = fixed.max().filter(|_| change.memory_falls())?;
-    let cause = format!(
-        "`{setting}` lets the heap grow to {}, and the runtime needs a quarter more. Lower the heap to go further.",
-        slot.show(size)
-    );
-    change.no_lower_than(rounded(slot, size.scale(5, 4)), Note::new(Code::Heap, cause).setting(setting))
-}
-
-pub(super) fn share_of_limit(change: &Move) -> Option<Verdict> {
-    let Move { case, slot, .. } = change;
-    let setting = heap_follows_limit(case, slot)?;
-    // A kill at a lower limit has been answered. Were it to back more, each rise would call for the next.
-    let is_unanswered = |kill: Kill| kill.limit.is_none() || kill.limit >= slot.current_limit();
-    if !change.falls() && case.kills(slot.name()).any(is_unanswered) {
+    if !change.memory_falls() {
         return None;
     }
+    let (mut heap, mut beside) = (None, BTreeMap::<&str, Quantity>::new());
+    for found in change.case.heaps(slot.container) {
+        match found {
+            Heap::Fixed { setting, size } => heap = heap.max(Some((size, setting))),
+            Heap::OffHeap { setting, size } => {
+                let largest = beside.entry(setting).or_default();
+                *largest = size.max(*largest);
+            }
+            Heap::ShareOfLimit { .. } | Heap::ShareOfRequest { .. } => {}
+        }
+    }
+    let parts: Vec<_> = heap.into_iter().chain(beside.into_iter().map(|(setting, size)| (size, setting))).collect();
+    let (setting, total) = (parts.first()?.1, parts.iter().map(|(size, _)| *size).sum::<Quantity>());
+    let names: Vec<String> = parts.iter().map(|(_, setting)| format!("`{setting}`")).collect();
     let cause = format!(
-        "`{setting}` sizes the heap from the limit, so usage follows the limit and does not show the need. \
-         Only an OOM kill raises it; with a fixed heap it is sized like any other."
+        "by {} it may take {}, and the runtime needs a quarter more. Lower the heap to go further.",
+        names.join(" plus "),
+        slot.show(total)
+    );
+    change.no_lower_than(rounded(slot, total.scale(5, 4)), Note::new(Code::Heap, cause).setting(setting))
+}
+
+pub(super) fn share_of_memory(change: &Move) -> Option<Verdict> {
+    let Move { case, slot, .. } = change;
+    let (side, setting) = heap_follows(case, slot)?;
+    let limit = slot.container.sizes.ceiling(slot.resource).or(case.defaults[slot.resource].lowest_limit);
+    let leaves_the_heap = side == Side::Limits && Some(change.to) < limit;
+    if !change.falls() && (leaves_the_heap || has_unanswered_kill(case, slot)) {
+        return None;
+    }
+    let source = if side == Side::Limits { "limit" } else { "request" };
+    let cause = format!(
+        "`{setting}` sizes the heap from the {source}, so usage follows the {source} and does not show the need. \
+         Only an OOM kill raises the {source}; with a fixed heap it is sized like any other."
     );
     change.hold(Note::new(Code::Heap, cause).setting(setting))
 }
 
-/// The setting that makes the heap a share of the memory limit.
-pub fn heap_follows_limit(case: &Case, slot: &Slot) -> Option<&'static str> {
+/// A kill at a lower limit has been answered. Were it to back more, each rise would call for the next.
+pub fn has_unanswered_kill(case: &Case, slot: &Slot) -> bool {
+    case.kills(slot.name()).any(|kill| kill.limit.is_none() || kill.limit >= slot.current_limit())
+}
+
+/// The side of the memory that the heap is a share of, and the setting that makes it so.
+pub fn heap_follows(case: &Case, slot: &Slot) -> Option<(Side, &'static str)> {
     if slot.resource != Resource::Memory {
         return None;
     }
-    case.heaps(slot.container).find_map(|heap| match heap {
-        Heap::ShareOfLimit { setting } => Some(setting),
-        Heap::Fixed { .. } => None,
-    })
+    let shares = case.heaps(slot.container).filter_map(|heap| match heap {
+        Heap::ShareOfRequest { setting } => Some((Side::Requests, setting)),
+        Heap::ShareOfLimit { setting } => Some((Side::Limits, setting)),
+        Heap::Fixed { .. } | Heap::OffHeap { .. } => None,
+    });
+    shares.min_by_key(|(side, _)| *side)
 }

@@ -14,7 +14,7 @@ use super::case::Case;
 use super::slot::{Note, Slot};
 use crate::model::{Code, Quantity, Resource};
 
-pub use memory::heap_follows_limit;
+pub use memory::{has_unanswered_kill, heap_follows};
 
 /// In order. Each sees the value that those before it left, and none is asked once the request is held.
 const GUARDS: &[fn(&Move) -> Option<Verdict>] = &[
@@ -28,7 +28,7 @@ const GUARDS: &[fn(&Move) -> Option<Verdict>] = &[
     memory::recent_oom_kill,
     memory::short_lived,
     memory::fixed_heap,
-    memory::share_of_limit,
+    memory::share_of_memory,
 ];
 
 /// Those that hold a fall of any size, and need no recommendation for it.
@@ -37,7 +37,7 @@ const BARS: &[fn(&Move) -> Option<Verdict>] = &[
     drift::raised_on_the_cluster,
     memory::recent_oom_kill,
     memory::short_lived,
-    memory::share_of_limit,
+    memory::share_of_memory,
 ];
 
 /// A change that a guard may object to.
@@ -112,6 +112,9 @@ pub fn limit_may_fall(case: &Case, slot: &Slot) -> bool {
 pub fn pin(case: &Case, slot: &mut Slot) {
     if !slot.changes() && drift::own_excesses(case, slot).next().is_some() {
         slot.reasoning.pinned = true;
+    } else if slot.moves() && heap_follows(case, slot).is_some() {
+        // It may not rise without bound, but it has been let rise beneath its limit.
+        slot.reasoning.pinned = false;
     }
 }
 

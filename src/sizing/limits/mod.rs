@@ -62,13 +62,17 @@ pub fn apply(case: &Case, slot: &mut Slot, scope: &Scope, hindsight: Hindsight) 
             let key = slot.key("limit");
             return keep(case, slot, &format!("`{key}` is `keep`"), &key, killed, false);
         }
+        // The request has been let rise only because the limit, and so the heap, stays.
+        _ if slot.moves() && guards::heap_follows(case, slot).is_some() && !guards::has_unanswered_kill(case, slot) => {
+            Rule::Keep
+        }
         LimitPolicy::Auto if guaranteed => stay_guaranteed(slot),
         LimitPolicy::Auto if is_equal => stay_equal(slot),
         LimitPolicy::Auto if mutating.is_some() => Rule::RisingRatio { peak: peak(case, slot) },
         LimitPolicy::Auto => Rule::Margin,
         LimitPolicy::Ratio => Rule::Ratio,
         LimitPolicy::Equal => equal(case, slot),
-        LimitPolicy::Remove if is_sized(slot) && guards::heap_follows_limit(case, slot).is_none() => Rule::Remove,
+        LimitPolicy::Remove if is_sized(slot) && guards::heap_follows(case, slot).is_none() => Rule::Remove,
         LimitPolicy::Remove => Rule::Margin,
     };
     if matches!(slot.limit.rule, Rule::Margin | Rule::RisingRatio { .. }) && is_sized(slot) {

@@ -129,6 +129,24 @@ fn a_heap_that_follows_the_limit_rises_only_after_a_kill() {
 }
 
 #[test]
+fn heap_direct_memory_and_metaspace_add_up() {
+    let java = heap(scene("1/8Gi", "1/1Gi"), Heap::Fixed { setting: "-Xmx", size: q("2Gi") });
+    let java = heap(java, Heap::OffHeap { setting: "-XX:MaxDirectMemorySize", size: q("1536Mi") });
+    heap(java, Heap::OffHeap { setting: "-XX:MaxMetaspaceSize", size: q("512Mi") }).gives("1/5Gi", "heap").says("4Gi");
+}
+
+#[test]
+fn a_request_rises_beneath_the_limit_that_its_heap_is_a_share_of() {
+    let go = |current, target| heap(scene(current, target), Heap::ShareOfLimit { setting: "GOMEMLIMIT" });
+    assert!(!go("1/128Mi -/2Gi", "1/2000Mi").gives("1/2000Mi -/2Gi", "").reasoning.memory.pinned);
+    go("1/128Mi -/2Gi", "1/3Gi").gives("1/128Mi -/2Gi", "heap");
+    go("1/1Gi -/2Gi", "1/300Mi").gives("1/1Gi -/2Gi", "heap");
+    go("1/128Mi", "1/700Mi").gives("1/128Mi", "heap");
+    let of_request = Heap::ShareOfRequest { setting: "GOMEMLIMIT" };
+    heap(scene("1/128Mi -/2Gi", "1/700Mi"), of_request).gives("1/128Mi -/2Gi", "heap");
+}
+
+#[test]
 fn a_heap_that_only_the_cluster_shows_counts() {
     let fixed = |size| Heap::Fixed { setting: "-Xmx", size: q(size) };
     let live = scene("1/4Gi", "1/700Mi")
