@@ -7,7 +7,9 @@ use super::case::Case;
 use super::index::Namespace;
 use super::slot::{Note, Slot};
 use super::units::show;
-use crate::model::{Code, Finding, IGNORE_ANNOTATION, Recommendation, Resource, Severity, Vpa, Workload, WorkloadId};
+use crate::model::{
+    Code, Finding, IGNORE_ANNOTATION, Recommendation, Resource, Role, Severity, Vpa, Workload, WorkloadId,
+};
 
 /// The VPAs on the workload and on the Rollouts that borrow its template.
 pub fn vpas<'a>(subject: &'a Subject, namespace: &'a Namespace<'a>) -> Vec<&'a Vpa> {
@@ -27,7 +29,8 @@ pub fn admits(case: &Case, slot: &mut Slot, inherits: bool) -> bool {
         slot.trace("withheld", "This value is left out of this proposal.".to_owned(), None);
         return false;
     }
-    let Some(note) = opted_out(case, slot.name()).or_else(|| unsupported(case, slot.name())) else { return true };
+    let excluded = opted_out(case, slot.name()).or_else(|| placeholder(case));
+    let Some(note) = excluded.or_else(|| unsupported(case, slot.name())) else { return true };
     if case.has_vpa() || inherits {
         slot.leave_alone(note);
     } else {
@@ -55,6 +58,12 @@ fn opted_out(case: &Case, container: &str) -> Option<Note> {
     }
     let message = format!("The annotation `{IGNORE_ANNOTATION}` on {place}{kind} `{name}` opts this container out.");
     Some(Note::new(Code::Ignored, message).setting(IGNORE_ANNOTATION))
+}
+
+fn placeholder(case: &Case) -> Option<Note> {
+    let apps = || case.subject.workload.pod.containers.iter().filter(|container| container.role == Role::App);
+    let message = "The pod runs the `pause` image. It only holds room, so its size is its purpose.";
+    (apps().next().is_some() && apps().all(|app| app.is_pause)).then(|| Note::new(Code::Placeholder, message))
 }
 
 fn unsupported(case: &Case, container: &str) -> Option<Note> {

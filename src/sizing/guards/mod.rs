@@ -4,6 +4,7 @@
 
 mod bounds;
 mod cooldown;
+mod crash;
 pub mod drift;
 mod hpa;
 mod memory;
@@ -26,6 +27,7 @@ const GUARDS: &[fn(&Move) -> Option<Verdict>] = &[
     soak::recent_peak,
     drift::raised_on_the_cluster,
     memory::recent_oom_kill,
+    crash::crash_loop,
     memory::short_lived,
     memory::fixed_heap,
     memory::share_of_memory,
@@ -36,6 +38,7 @@ const BARS: &[fn(&Move) -> Option<Verdict>] = &[
     hpa::scaled_by_utilization,
     drift::raised_on_the_cluster,
     memory::recent_oom_kill,
+    crash::crash_loop,
     memory::short_lived,
     memory::share_of_memory,
 ];

@@ -208,3 +208,19 @@ fn what_bars_a_fall_is_known_without_a_recommendation() {
     assert_eq!(bars(cut().running("1/2Gi")), (Some(Code::LiveDrift), Some(Code::LiveDrift)));
     assert_eq!(bars(cut().workload(|w| w.opt_out = OptOut::Workload)), (Some(Code::Ignored), Some(Code::Ignored)));
 }
+
+#[test]
+fn nothing_falls_beside_a_crash_loop() {
+    let crashing = |scene: Scene, owner| scene.pod(owner, "1/1Gi", |pod| pod.crashing.push("proxy".into()));
+    let held = crashing(cut(), "web").gives("1/1Gi", "crashing").says("`proxy`");
+    assert_eq!(held.reasoning.cpu.fall_barred_by, Some(Code::Crashing));
+    crashing(scene("1/1Gi", "250m/2Gi"), "web").gives("1/2Gi", "crashing");
+    crashing(cut(), "api").gives("250m/512Mi", "");
+}
+
+#[test]
+fn a_pod_that_only_holds_room_is_never_resized() {
+    let paused = |scene: Scene| scene.workload(|w| w.pod.containers[0].is_pause = true);
+    paused(scene("1/1Gi", "250m/2Gi")).gives("1/1Gi", "placeholder");
+    paused(cut().container("main", "1/1Gi", "2/1Gi")).gives("250m/512Mi, 2/1Gi", "");
+}

@@ -160,6 +160,15 @@ impl Scene {
         self.live(|live| live.oom_kills.push(OomKill { owners, container: "app".into(), at: ago(days_ago), limit }))
     }
 
+    /// A live pod of Deployment `owner` on node `a`, with one container.
+    fn pod(self, owner: &str, size: &str, edit: impl FnOnce(&mut Pod)) -> Self {
+        let containers = vec![Container { name: "app".into(), sizes: sizes(size), ..Container::default() }];
+        let mut pod =
+            Pod { owners: vec![id("Deployment", owner)], node: Some("a".into()), containers, ..Pod::default() };
+        edit(&mut pod);
+        self.live(|live| live.pods.push(pod))
+    }
+
     fn scaled(self, resource: Resource, container: Option<&str>) -> Self {
         let (target, utilization) = (id("Deployment", "web"), vec![(resource, container.map(str::to_owned))]);
         self.live(|live| live.scalers.push(Scaler { target, utilization, ..Scaler::default() }))
