@@ -14,7 +14,8 @@ pub struct Policy {
     pub min_history: MinHistory,
     pub cooldown: SignedDuration,
     pub soak: SignedDuration,
-    pub recommender_floor: PerResource<Quantity>,
+    /// `None` leaves it to what is seen of the recommender.
+    pub recommender_floor: Amounts,
     pub resources: PerResource<ResourcePolicy>,
     pub hpa: HpaPolicy,
     pub max_pod: Amounts,
@@ -80,7 +81,7 @@ impl Default for Policy {
             min_history: MinHistory { increase: days(1), decrease: days(7) },
             cooldown: days(14),
             soak: days(8),
-            recommender_floor: PerResource { cpu: Quantity::millis(25), memory: Quantity::mebibytes(250) },
+            recommender_floor: Amounts::default(),
             resources: PerResource {
                 cpu: resource(Quantity::millis(20), Quantity::millis(5)),
                 memory: resource(Quantity::mebibytes(32), Quantity::mebibytes(1)),
@@ -104,7 +105,7 @@ pub(super) struct PolicyLayer {
     cooldown: Option<Duration>,
     /// A request falls no lower than the highest recommendation of this span; 0s turns that off. Default: 8d.
     soak: Option<Duration>,
-    /// The least that VPA's recommender ever recommends for a pod. Default: 25m and 250Mi.
+    /// The least that VPA's recommender ever recommends for a pod. Default: as its flags say, or else 25m/250Mi and 15m/100Mi.
     pub(super) recommender_floor: AmountsLayer,
     /// Rules for CPU.
     cpu: ResourceLayer,

@@ -46,15 +46,19 @@ pub fn of<'a>(context: &'a Context, query: &Query) -> Option<Need> {
         return None;
     }
     let trusted = own.iter().filter(|(cluster, vpa)| is_trusted(context, query, cluster, vpa));
-    let live = trusted.filter_map(|(_, vpa)| advice(query, vpa)).max();
+    let live = trusted.filter_map(|(cluster, vpa)| advice(query, cluster, vpa)).max();
     live.or_else(|| recorded(context, query, &targets).filter(|_| own.is_empty()))
 }
 
 /// For a new container: the largest need of its namesakes in any namespace, and that namespace.
 pub fn elsewhere<'a>(context: &'a Context, query: &Query) -> Option<(Need, &'a str)> {
-    let vpas = context.environments.clusters.iter().flat_map(|cluster| &cluster.objects.vpas);
-    let namesakes = vpas.filter(|vpa| is_namesake(vpa, &query.found.workload.id));
-    namesakes.filter_map(|vpa| Some((advice(query, vpa)?, vpa.target.namespace.as_str()))).max()
+    let vpas = context
+        .environments
+        .clusters
+        .iter()
+        .flat_map(|cluster| cluster.objects.vpas.iter().map(move |vpa| (cluster, vpa)));
+    let namesakes = vpas.filter(|(_, vpa)| is_namesake(vpa, &query.found.workload.id));
+    namesakes.filter_map(|(cluster, vpa)| Some((advice(query, cluster, vpa)?, vpa.target.namespace.as_str()))).max()
 }
 
 fn is_namesake(vpa: &Vpa, id: &WorkloadId) -> bool {
@@ -71,7 +75,7 @@ fn is_trusted(context: &Context, query: &Query, cluster: &Cluster, vpa: &Vpa) ->
     !vpa.is_idle() && trust.is_some_and(|trust| trust.doubt(query.policy.min_history.increase).is_none())
 }
 
-fn advice(query: &Query, vpa: &Vpa) -> Option<Need> {
+fn advice(query: &Query, cluster: &Cluster, vpa: &Vpa) -> Option<Need> {
     let resource = query.resource;
     let advice = vpa.advice(query.container)?;
     let ceiling = |vpa: &Vpa| {
@@ -84,7 +88,7 @@ fn advice(query: &Query, vpa: &Vpa) -> Option<Need> {
     let allowed = in_git.chain([vpa]).filter_map(ceiling).min();
     let capped = |amount: Quantity| allowed.map_or(amount, |allowed| amount.min(allowed));
     let target = advice.target[resource]?;
-    let at_floor = is_floor(query.policy, vpa.recommendations.len(), resource, target);
+    let at_floor = is_floor(query.policy, &cluster.objects.recommenders, vpa.recommendations.len(), resource, target);
     let least = capped(advice.lower_bound[resource].unwrap_or_default());
     Some(Need { least, recommended: capped(target), at_floor, from_ledger: false })
 }
@@ -106,6 +110,6 @@ fn recorded_on(context: &Context, query: &Query, targets: &[&WorkloadId], cluste
         Some(past.containers.get(query.container)?.daily_peaks.range(since..).filter_map(|(_, it)| it[query.resource]))
     };
     let (lowest, recommended) = (peaks()?.min()?, peaks()?.max()?);
-    let at_floor = is_floor(query.policy, past.containers.len(), query.resource, recommended);
+    let at_floor = is_floor(query.policy, &[], past.containers.len(), query.resource, recommended);
     Some(Need { least: lowest.scale(1, 2), recommended, at_floor, from_ledger: true })
 }

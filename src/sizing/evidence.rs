@@ -12,7 +12,7 @@ use super::trust::{Doubt, Trust, is_floor};
 use super::units::{date, later, lower, span, when};
 use super::value::Value;
 use crate::config::Bound;
-use crate::model::{Code, Evidence, Quantity, Recommendation, Resource, Role, Topic};
+use crate::model::{Code, Evidence, Quantity, Recommendation, Recommender, Role, Topic};
 
 /// What every VPA of every cluster says of one slot.
 pub struct Poll<'s> {
@@ -138,7 +138,8 @@ impl<'s> Vote<'s> {
             None => trust.doubt(needed),
         };
         // A minimum above the floor is a person's choice, and stands without any evidence of need.
-        let at_floor = is_floor(case.policy, vpa.recommendations.len(), resource, target) && !value.is_minimum();
+        let seen = &source.site.cluster.objects.recommenders;
+        let at_floor = is_floor(case.policy, seen, vpa.recommendations.len(), resource, target) && !value.is_minimum();
         let against_rise = doubt(case.policy.min_history.increase).or(at_floor.then_some(Doubt::AtFloor));
         Ok(Self {
             source,
@@ -203,14 +204,12 @@ impl<'s> Vote<'s> {
                 Note::new(Code::Stale, message)
             }
             Doubt::AtFloor => {
-                let flag = match resource {
-                    Resource::Cpu => "--pod-recommendation-min-cpu-millicores",
-                    Resource::Memory => "--pod-recommendation-min-memory-mb",
-                };
+                let flag = Recommender::floor_flag(resource);
                 let key = format!("policy.recommenderFloor.{resource}");
                 let message = format!(
                     "{opening}, which is the least that it ever recommends and no reason for a rise. \
-                     To size containers this small, lower the recommender's `{flag}` and `{key}` with it."
+                     To size containers this small, lower the recommender's `{flag}`. \
+                     Where its Deployment is not read, set `{key}` to the same."
                 );
                 Note::new(Code::AtFloor, message).setting(key)
             }

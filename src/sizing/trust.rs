@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::case::RECENT;
 use super::units::span;
 use crate::config::Policy;
-use crate::model::{Checkpoint, Quantity, Recommendation, Resource, Vpa};
+use crate::model::{Checkpoint, PerResource, Quantity, Recommendation, Recommender, Resource, Vpa};
 
 #[derive(Clone, Copy)]
 pub struct Trust {
@@ -76,12 +76,40 @@ impl Trust {
     }
 }
 
-/// The recommender divides its floor among the containers, and truncates to millicores or bytes.
-pub fn is_floor(policy: &Policy, containers: usize, resource: Resource, target: Quantity) -> bool {
-    let share = policy.recommender_floor[resource].scale(1, i128::try_from(containers.max(1)).unwrap_or(i128::MAX));
+/// The floor that the common Helm charts of VPA set.
+const CHART_FLOOR: PerResource<Quantity> = PerResource { cpu: Quantity::millis(15), memory: Quantity::mebibytes(100) };
+
+/// What a recommender whose flags are unknown may round up to.
+const USUAL_ROUNDING: PerResource<&[Quantity]> = PerResource {
+    cpu: &[Quantity::millis(1), Quantity::millis(5), Quantity::millis(10)],
+    memory: &[Quantity::units(1_000_000), Quantity::mebibytes(1)],
+};
+
+/// The recommender divides its floor among the containers, truncates to millicores or bytes, and may round up.
+pub fn is_floor(
+    policy: &Policy,
+    seen: &[Recommender],
+    containers: usize,
+    resource: Resource,
+    target: Quantity,
+) -> bool {
     let grain = match resource {
         Resource::Cpu => Quantity::millis(1),
         Resource::Memory => Quantity::units(1),
     };
-    (share.round_down_to(grain)..=share).contains(&target)
+    let gives_target = |floor: Quantity, rounding: &[Quantity]| {
+        let share = floor.scale(1, i128::try_from(containers.max(1)).unwrap_or(i128::MAX));
+        let least = share.round_down_to(grain);
+        (least..=share).contains(&target) || rounding.iter().any(|step| least.round_up_to(*step) == target)
+    };
+    let configured = policy.recommender_floor[resource];
+    match (configured, seen) {
+        (Some(floor), []) => gives_target(floor, &[]),
+        (None, []) => [Recommender::DEFAULT_FLOOR, CHART_FLOOR]
+            .iter()
+            .any(|it| gives_target(it[resource], USUAL_ROUNDING[resource])),
+        _ => seen
+            .iter()
+            .any(|it| gives_target(configured.unwrap_or(it.floor[resource]), it.round_to[resource].as_slice())),
+    }
 }

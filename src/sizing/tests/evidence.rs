@@ -130,6 +130,21 @@ fn the_recommenders_floor_causes_no_rise_but_allows_a_fall() {
     scene("1/1Gi", "25m/250Mi").gives("25m/250Mi", "");
     let three = scene("-/-", "8m/87381333").container("b", "1/1Gi", "1/1Gi").container("c", "1/1Gi", "1/1Gi");
     three.gives("-/-, 1/1Gi, 1/1Gi", "at-floor");
+    for target in ["15m/104857600", "20m/105M", "30m/263M"] {
+        scene("5m/16Mi", target).gives("5m/16Mi", "at-floor");
+    }
+    let seen = |target| {
+        let recommender = Recommender {
+            floor: PerResource { cpu: q("2m"), memory: q("20Mi") },
+            round_to: pair("50m/-"),
+            ..Recommender::default()
+        };
+        scene("-/-", target).live(|live| live.recommenders.push(recommender))
+    };
+    seen("25m/250Mi").gives("25m/250Mi", "");
+    seen("50m/20Mi").gives("-/-", "at-floor");
+    seen("25m/250Mi").policy(|p| p.recommender_floor = pair("-/250Mi")).gives("25m/-", "at-floor");
+    scene("-/-", "15m/100Mi").policy(|p| p.recommender_floor = pair("25m/250Mi")).gives("15m/100Mi", "");
     scene("-/-", "25m/250Mi").container("b", "1/1Gi", "1/1Gi").gives("25m/250Mi, 1/1Gi", "");
     scene("5m/32Mi", "25m/250Mi")
         .policy(|p| p.resources.cpu.min = Some(q("100m")))
