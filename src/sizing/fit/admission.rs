@@ -1,6 +1,6 @@
 //! What the API server makes of a pod: LimitRange defaults and bounds, totals, and the QoS class.
 
-use crate::model::{Container, LimitRange, LimitRule, PerResource, Quantity, Resource, Role, Sizes};
+use crate::model::{Container, Field, LimitRange, LimitRule, PerResource, Pod, Quantity, Resource, Role, Sizes};
 use crate::sizing::case::Case;
 use crate::sizing::slot::Slot;
 use crate::sizing::units::{at_least, lower, unit};
@@ -100,6 +100,16 @@ impl Rules {
         let Bounds { min, max_ratio, .. } = self.container[slot.resource];
         let limit = self.defaults[slot.resource].highest_limit.filter(|_| slot.current.is_none());
         Some(request) >= min && limit.zip(max_ratio).is_none_or(|(limit, ratio)| ratio_allows(request, limit, ratio))
+    }
+
+    /// The most that the containers which git lacks, such as a mesh's proxy, add to any one of these pods.
+    pub fn injected<'p>(&self, case: &Case, pods: impl Iterator<Item = &'p Pod>, field: Field) -> Quantity {
+        let template = &case.subject.workload.pod;
+        let is_injected = |it: &&Container| it.role != Role::Init && template.container(&it.name).is_none();
+        let of_pod = |pod: &Pod| -> Quantity {
+            pod.containers.iter().filter(is_injected).filter_map(|it| self.admitted(it.sizes)[field]).sum()
+        };
+        pods.map(of_pod).max().unwrap_or_default()
     }
 
     /// The slot as it stands, once admitted.

@@ -3,21 +3,24 @@
 use super::admission::{Pair, Rules, phases};
 use super::placement::may_run_on;
 use super::share;
-use crate::model::{Code, Node, PerResource, Quantity, Resource};
+use crate::model::{Code, Field, Node, PerResource, Quantity, Resource};
 use crate::sizing::case::{Case, Site};
 use crate::sizing::draft::Slots;
 use crate::sizing::slot::{Note, Slot};
 use crate::sizing::units::{at_most, show};
 
-/// The rest of a node is left to its DaemonSets.
-const USABLE_TENTHS: i128 = 9;
+/// The per cent of a node that one pod may take. The rest is left to the DaemonSets, or by one to the workloads.
+fn usable_percent(case: &Case) -> i128 {
+    if case.subject.workload.id.kind == "DaemonSet" { 25 } else { 90 }
+}
 
 pub fn fit(case: &Case, slots: &mut Slots, rules: &Rules) {
     if !slots.cpu.iter().chain(&slots.memory).any(|slot| slot.direction().is_gt()) {
         return;
     }
     let pod = &case.subject.workload.pod;
-    let overhead = |resource: Resource| pod.overhead[resource].unwrap_or_default();
+    let injected = PerResource::from_fn(|resource| rules.injected(case, case.live_pods(), Field::request(resource)));
+    let overhead = |resource: Resource| pod.overhead[resource].unwrap_or_default() + injected[resource];
     let total = |resource: Resource, each: &dyn Fn(&Slot) -> Pair| {
         Pair::total(&pod.containers, |at| each(&slots[resource][at])).request.unwrap_or_default() + overhead(resource)
     };
@@ -49,12 +52,15 @@ fn ceiling(case: &Case, nodes: &[&Node], resource: Resource) -> Option<(Quantity
     if let Some(max_pod) = case.policy.max_pod[resource] {
         return Some((max_pod, format!("`policy.maxPod.{resource}`")));
     }
-    let (room, name) = nodes.iter().filter_map(|node| Some((room(node, resource)?, &node.name))).min()?;
-    Some((room, format!("90% of node `{name}`. Set `policy.maxPod` if a larger node can be added")))
+    let (room, name) = nodes.iter().filter_map(|node| Some((room(case, node, resource)?, &node.name))).min()?;
+    Some((
+        room,
+        format!("{}% of node `{name}`. Set `policy.maxPod` if a larger pod can be placed", usable_percent(case)),
+    ))
 }
 
-fn room(node: &Node, resource: Resource) -> Option<Quantity> {
-    Some(node.allocatable[resource]?.scale(USABLE_TENTHS, 10))
+fn room(case: &Case, node: &Node, resource: Resource) -> Option<Quantity> {
+    Some(node.allocatable[resource]?.scale(usable_percent(case), 100))
 }
 
 /// The nodes of one cluster that the pod has to fit: all of them for a DaemonSet, and otherwise the one that
@@ -67,8 +73,9 @@ fn deciding_nodes<'a>(
 ) -> Vec<&'a Node> {
     let workload = &case.subject.workload;
     let eligible = site.cluster.objects.nodes.iter().filter(|node| may_run_on(workload, node));
-    let room =
-        |node: &Node, resource| case.policy.max_pod[resource].or_else(|| room(node, resource)).unwrap_or(Quantity::MAX);
+    let room = |node: &Node, resource| {
+        case.policy.max_pod[resource].or_else(|| room(case, node, resource)).unwrap_or(Quantity::MAX)
+    };
     let can_hold = |node: &Node| Resource::ALL.iter().all(|&resource| least[resource] <= room(node, resource));
     if workload.id.kind == "DaemonSet" {
         return eligible.collect();

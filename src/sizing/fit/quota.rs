@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::admission::{Pair, Qos, Rules};
 use super::placement::satisfies;
 use super::{hold_request, stays};
-use crate::model::{Code, Decision, Field, PerResource, PodTemplate, Quantity, Quota, Resource, Side, Sizes};
+use crate::model::{Code, Decision, Field, PerResource, PodTemplate, Quantity, Quota, Resource, Side, Sizes, Topic};
 use crate::sizing::case::{Case, Pods, Site};
 use crate::sizing::slot::{Note, Slot};
 use crate::sizing::units::show;
@@ -42,6 +42,8 @@ struct Account<'c> {
 struct Draw {
     at: usize,
     pods: Pods,
+    /// What injected containers add to each pod. The amounts below include it.
+    injected: Quantity,
     /// Per pod: in the live template, in git, and as decided.
     live: Option<Quantity>,
     current: Quantity,
@@ -144,10 +146,13 @@ impl Account<'_> {
     fn draw(&self, case: &Case, decision: &Decision, at: usize, rules: &Rules, field: Field) -> Option<Draw> {
         let workload = &case.subject.workload;
         let containers = &decision.containers;
-        if workload.workload_ref.is_some() || !self.covers(&workload.pod, rules, |at| containers[at].new) {
+        let site = case.sites.iter().find(|site| Some(site.index) == self.site.map(|site| site.index));
+        let pods = || site.into_iter().flat_map(|site| case.pods_in(site));
+        let given = pods().find_map(|pod| pod.priority_class.as_ref());
+        if workload.workload_ref.is_some() || !self.covers(&workload.pod, given, rules, |at| containers[at].new) {
             return None;
         }
-        let site = case.sites.iter().find(|site| Some(site.index) == self.site.map(|site| site.index));
+        let injected = rules.injected(case, pods(), field);
         let live = site.and_then(|site| site.live.workload(&workload.id)).map(|live| &live.pod);
         let urgent = |at: usize| {
             let container = &containers[at];
@@ -158,10 +163,11 @@ impl Account<'_> {
         Some(Draw {
             at,
             pods: case.pods(site),
-            live: live.map(|pod| size(pod, rules, field, |at| pod.containers[at].sizes)),
-            current: size(&workload.pod, rules, field, |at| containers[at].current),
-            new: size(&workload.pod, rules, field, |at| containers[at].new),
-            urgent: size(&workload.pod, rules, field, urgent),
+            injected,
+            live: live.map(|pod| size(pod, rules, field, |at| pod.containers[at].sizes) + injected),
+            current: size(&workload.pod, rules, field, |at| containers[at].current) + injected,
+            new: size(&workload.pod, rules, field, |at| containers[at].new) + injected,
+            urgent: size(&workload.pod, rules, field, urgent) + injected,
         })
     }
 
@@ -175,21 +181,27 @@ impl Account<'_> {
             let sizes = |at: usize| template.containers[at].sizes;
             let live = self.site.and_then(|site| site.live.workload(&workload.id)?.replicas);
             let replicas = live.max(workload.replicas).unwrap_or(1);
-            self.covers(template, rules, sizes).then(|| size(template, rules, field, sizes).times(replicas))
+            self.covers(template, None, rules, sizes).then(|| size(template, rules, field, sizes).times(replicas))
         });
         let freed = draws.iter().map(|draw| (draw.current - draw.new.min(draw.current)).times(draw.pods.replicas));
-        in_git.sum::<Quantity>() - freed.sum()
+        let injected = draws.iter().map(|draw| draw.injected.times(draw.pods.replicas));
+        in_git.chain(injected).sum::<Quantity>() - freed.sum()
     }
 
-    /// Whether the quota's scopes take in such a pod.
-    fn covers(&self, pod: &PodTemplate, rules: &Rules, sizes: impl Fn(usize) -> Sizes) -> bool {
+    /// Whether the quota's scopes take in such a pod. `given` is the PriorityClass that its live pods have.
+    fn covers(&self, pod: &PodTemplate, given: Option<&String>, rules: &Rules, sizes: impl Fn(usize) -> Sizes) -> bool {
         let best_effort = || Qos::of((0..pod.containers.len()).map(|at| rules.admitted(sizes(at)))) == Qos::BestEffort;
+        let cluster = self.site.map(|site| site.cluster);
+        let default = cluster.and_then(|it| it.objects.default_priorities.iter().min()).map(|(_, name)| name);
+        let class = pod.priority_class.as_ref().or(default).or(given);
+        let is_unknown =
+            class.is_none() && cluster.is_some_and(|it| it.unreadable(Topic::PriorityClasses, "").is_some());
         self.quota.scopes.iter().all(|scope| match scope.key.as_str() {
             "Terminating" => pod.has_deadline,
             "NotTerminating" => !pod.has_deadline,
             "BestEffort" => best_effort(),
             "NotBestEffort" => !best_effort(),
-            "PriorityClass" => satisfies(scope, pod.priority_class.as_ref()),
+            "PriorityClass" => is_unknown || satisfies(scope, class),
             _ => true,
         })
     }

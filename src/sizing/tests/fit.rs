@@ -95,7 +95,10 @@ fn a_pod_fits_a_node_that_it_may_run_on() {
         || scene("1/1Gi", "50/1Gi").live(|live| live.nodes = vec![node("small", "4/16Gi"), node("big", "10/16Gi")]);
     nodes().gives("9/1Gi", "capped").says("node `big`");
     nodes().policy(|p| p.max_pod = pair("20/-")).gives("20/1Gi", "capped");
-    nodes().kind("DaemonSet").gives("3600m/1Gi", "capped");
+    nodes().kind("DaemonSet").gives("1/1Gi", "capped");
+    let agent = nodes().kind("DaemonSet").workload(|w| w.pod.containers[0].sizes = sizes("100m/1Gi"));
+    agent.gives("1/1Gi", "capped").says("25% of node `small`");
+    agent.policy(|p| p.max_pod = pair("2/-")).gives("2/1Gi", "capped");
     let on = |pool: &str| nodes().workload(|w| w.pod.placement.node_selector = [("pool".into(), pool.into())].into());
     on("small").gives("3600m/1Gi", "capped");
     on("scaled-to-zero").gives("50/1Gi", "");
@@ -169,4 +172,30 @@ fn a_first_request_under_the_default_is_a_cut() {
         .live(|it| it.workloads[0].pod.containers[0].submitted = Some(sizes("1/-")))
         .killed(1, "-")
         .gives("1/-", "oom");
+}
+
+#[test]
+fn an_injected_sidecar_takes_quota_and_room() {
+    let proxy = |pod: &mut Pod| {
+        pod.containers.push(Container { name: "proxy".into(), sizes: sizes("-/4Gi"), ..Container::default() })
+    };
+    let surging = scene("1/1Gi", "1/2Gi").workload(|w| w.surge = Surge::Pods(1));
+    let tight = surging.live(|live| live.quotas.push(quota("-/9Gi", Some("-/5Gi"))));
+    tight.gives("1/2Gi", "");
+    tight.pod("web", "1/1Gi", proxy).gives("1/1Gi", "quota").says("need 7Gi more");
+    scene("1/1Gi", "1/9Gi").pod("web", "1/1Gi", proxy).policy(|p| p.max_pod = pair("-/6Gi")).gives("1/2Gi", "capped");
+}
+
+#[test]
+fn a_scope_sees_the_default_priority_class() {
+    let scope = Requirement { key: "PriorityClass".into(), operator: "In".into(), values: vec!["normal".into()] };
+    let scoped = scene("1/1Gi", "1/2Gi")
+        .live(|it| it.quotas.push(Quota { scopes: vec![scope], ..quota("-/1Gi", Some("-/1Gi")) }));
+    scoped.gives("1/2Gi", "");
+    let defaulted = scoped.clone().live(|live| live.default_priorities.push((10, "normal".into())));
+    defaulted.gives("1/1Gi", "quota");
+    defaulted.workload(|w| w.pod.priority_class = Some("high".into())).gives("1/2Gi", "");
+    let unreadable = scoped.unreadable(Topic::PriorityClasses);
+    unreadable.gives("1/1Gi", "quota");
+    unreadable.pod("web", "1/1Gi", |pod| pod.priority_class = Some("low".into())).gives("1/2Gi", "");
 }
