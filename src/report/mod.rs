@@ -193,7 +193,8 @@ fn has_evidence(plan: &Plan) -> bool {
 fn sorted(findings: &[Finding]) -> Vec<Finding> {
     let mut findings = findings.to_vec();
     findings.sort_by_cached_key(|finding| {
-        let pressing = [Code::Oom, Code::Leak, Code::UndoesRaise].iter().position(|code| *code == finding.code);
+        let pressing =
+            [Code::Oom, Code::Leak, Code::UndoesRaise, Code::Caution].iter().position(|code| *code == finding.code);
         let rank = (std::cmp::Reverse(finding.severity), pressing.unwrap_or(usize::MAX), finding.code);
         (rank, finding.environment.clone(), finding.workload.clone(), finding.container.clone())
     });

@@ -5,7 +5,7 @@ use std::iter::once;
 use jiff::{SignedDuration, Timestamp};
 
 use super::fit::{Defaults, Rules};
-use super::index::{Index, Namespace};
+use super::index::{Index, Namespace, PodsByNode};
 use super::units::days;
 use super::{Mode, Subject, matching};
 use crate::config::Policy;
@@ -35,6 +35,8 @@ pub struct Site<'a> {
     pub cluster: &'a Cluster,
     pub live: &'a Namespace<'a>,
     pub vpas: Vec<&'a Vpa>,
+    /// Of every namespace.
+    pub pods_by_node: &'a PodsByNode<'a>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +57,13 @@ impl<'a> Case<'a> {
         let namespace = &subject.workload.id.namespace;
         let site = |&at: &usize| {
             let live = index.live(at, namespace);
-            Some(Site { index: at, cluster: index.clusters.get(at)?, live, vpas: matching::vpas(subject, live) })
+            Some(Site {
+                index: at,
+                cluster: index.clusters.get(at)?,
+                live,
+                vpas: matching::vpas(subject, live),
+                pods_by_node: index.pods_by_node.get(at)?,
+            })
         };
         let sites = subject.clusters.iter().filter_map(site).collect();
         let case = Self {

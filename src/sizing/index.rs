@@ -12,10 +12,14 @@ pub struct Index<'a> {
     pub clusters: &'a [Cluster],
     /// Per cluster.
     live: Vec<Namespaces<'a>>,
+    /// Per cluster.
+    pub pods_by_node: Vec<PodsByNode<'a>>,
     /// Per environment.
     declared: HashMap<&'a str, Namespaces<'a>>,
     empty: Namespace<'a>,
 }
+
+pub type PodsByNode<'a> = HashMap<&'a str, Vec<&'a Pod>>;
 
 #[derive(Default)]
 struct Namespaces<'a>(HashMap<&'a str, Namespace<'a>>);
@@ -48,7 +52,13 @@ impl<'a> Index<'a> {
             namespaces
         };
         let (live, declared) = rayon::join(|| clusters.iter().map(of_cluster).collect(), || declared(subjects));
-        Self { clusters, live, declared, empty: Namespace::default() }
+        Self {
+            clusters,
+            live,
+            pods_by_node: clusters.iter().map(pods_by_node).collect(),
+            declared,
+            empty: Namespace::default(),
+        }
     }
 
     pub fn live(&self, cluster: usize, namespace: &str) -> &Namespace<'a> {
@@ -58,6 +68,14 @@ impl<'a> Index<'a> {
     pub fn declared(&self, environment: &str, namespace: &str) -> &Namespace<'a> {
         self.declared.get(environment).and_then(|all| all.0.get(namespace)).unwrap_or(&self.empty)
     }
+}
+
+fn pods_by_node(cluster: &Cluster) -> PodsByNode<'_> {
+    let mut by_node = PodsByNode::new();
+    for (node, pod) in cluster.objects.pods.iter().filter_map(|pod| Some((pod.node.as_deref()?, pod))) {
+        by_node.entry(node).or_default().push(pod);
+    }
+    by_node
 }
 
 fn declared(subjects: &[Subject]) -> HashMap<&str, Namespaces<'_>> {

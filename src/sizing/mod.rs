@@ -1,10 +1,12 @@
 //! Recommendation + current values + the past + policy → decision. Pure: the time is an argument.
 //!
 //! `draft` takes one pod through the steps, which have a file each: `matching`, `scope`, `evidence`, `value`,
-//! `guards`, `noise`, `limits` and `fit`; `settle` repeats that until the pod is at rest. `docs/sizing.md` describes them.
+//! `guards`, `noise`, `limits` and `fit`; `settle` repeats that until the pod is at rest, and `cautions` looks at the result.
+//! `docs/sizing.md` describes them.
 
 mod callouts;
 mod case;
+mod cautions;
 mod draft;
 mod evidence;
 mod fit;
@@ -90,7 +92,9 @@ pub fn decide(subjects: &[Subject], clusters: &[Cluster], mode: Mode) -> Vec<Dec
             Some(settle::resume(&cases[at], parent, overruns, so_far.get(&at)?.clone()?))
         });
     }
-    decisions.into_iter().flatten().map(settle::without_repeats).collect()
+    let finish =
+        |(decision, case): (Option<Decision>, &Case)| Some(cautions::add(case, settle::without_repeats(decision?)));
+    decisions.into_par_iter().zip(&cases).filter_map(finish).collect()
 }
 
 /// Sizes the `open` subjects, and again those whose rises overrun a quota. Returns the latter.

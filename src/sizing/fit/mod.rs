@@ -5,6 +5,7 @@ mod limit_range;
 mod node;
 mod placement;
 pub mod quota;
+mod room;
 mod share;
 
 use self::quota::Overruns;
@@ -16,7 +17,8 @@ use super::slot::{Note, Slot};
 use crate::model::{Code, Resource, Topic};
 
 pub use admission::{Bounds, Defaults, Pair, Qos, Rules, largest_limit};
-pub use placement::may_run_on;
+pub use placement::{may_run_on, satisfies};
+pub use room::no_free_room;
 
 pub fn apply(case: &Case, slots: &mut Slots, overruns: &Overruns) {
     if !slots.cpu.iter().chain(&slots.memory).any(Slot::changes) {

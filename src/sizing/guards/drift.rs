@@ -17,7 +17,7 @@ const NO_LIMIT: Quantity = Quantity::MAX;
 pub struct Excess<'c> {
     site: &'c Site<'c>,
     container: &'c str,
-    field: Field,
+    pub field: Field,
     live: Quantity,
     git: Option<Quantity>,
 }

@@ -70,7 +70,7 @@ fn under_run_a_cut_waits_for_the_ledger_and_a_rise_does_not() {
 fn a_raise_on_the_cluster_stops_every_fall() {
     cut().running("1/4Gi").gives("1/1Gi", "live-drift").says("`requests.memory` 4Gi");
     scene("1/1Gi -/2Gi", "250m/512Mi").running("1/1Gi -/4Gi").gives("1/1Gi -/2Gi", "live-drift");
-    scene("1/1Gi", "2/1Gi").running("1/4Gi").gives("2/1Gi", "");
+    scene("1/1Gi", "2/1Gi").running("1/4Gi").gives("2/1Gi", "caution").says("may also lower what runs");
     cut().running("500m/1Gi").gives("250m/512Mi", "");
     scene("1/-", "1/512Mi").running("1/4Gi").gives("1/-", "live-drift");
 }

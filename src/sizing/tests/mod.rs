@@ -1,6 +1,7 @@
 //! A scene of one workload and one cluster, which each test bends in one way.
 
 mod admission;
+mod cautions;
 mod evidence;
 mod fit;
 mod generate;

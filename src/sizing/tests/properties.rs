@@ -113,6 +113,21 @@ fn nothing_that_is_written_as_a_rise_is_below_what_runs() {
 }
 
 #[test]
+fn a_change_with_no_cut_and_no_caution_leaves_no_request_below_what_runs() {
+    for Trial { seed, scene, decision } in ORDINARY.iter() {
+        let Some(live) = scene.clusters[0].objects.workloads.first() else { continue };
+        let is_cautioned = decision.findings.iter().any(|finding| finding.code == Code::Caution);
+        for (container, live) in decision.containers.iter().zip(&live.pod.containers) {
+            for r in Resource::ALL.into_iter().filter(|_| decision.changes_anything() && !is_cautioned) {
+                let [old, new, live] = [container.current, container.new, live.sizes]
+                    .map(|it| container.reserved(it, r).unwrap_or_default());
+                assert!(new < old || new >= live, "seed {seed}\n{}", story(decision));
+            }
+        }
+    }
+}
+
+#[test]
 fn the_trace_ends_at_the_result() {
     check(|_, container, r| {
         container.reasoning[r].steps.last().is_some_and(|step| step.value == container.reserved(container.new, r))

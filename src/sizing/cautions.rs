@@ -1,0 +1,113 @@
+//! What the workload or its cluster makes of a change: side effects, and reasons why it may not arrive.
+//!
+//! A caution is a function from a finished decision to a message. To add one, write it and list it in [`CAUTIONS`].
+
+use std::collections::BTreeSet;
+
+use super::case::Case;
+use super::fit::{self, Rules};
+use super::guards::drift;
+use crate::model::{Code, ContainerDecision, CpuVariable, Decision, Field, Finding, Resource, Sizes, Update, Workload};
+
+const CAUTIONS: &[fn(&Case, &Decision) -> Option<String>] =
+    &[update, undeployed_raise, cpu_variable, shared_vpa, fit::no_free_room];
+
+pub fn add(case: &Case, mut decision: Decision) -> Decision {
+    if decision.changes_anything() {
+        let messages: Vec<String> = CAUTIONS.iter().filter_map(|caution| caution(case, &decision)).collect();
+        let Decision { environment, app, workload, findings, .. } = &mut decision;
+        let finding =
+            |message| Finding::new(Code::Caution, message).environment(environment).app(app).workload(workload);
+        findings.extend(messages.into_iter().map(finding));
+    }
+    decision
+}
+
+fn update(case: &Case, _: &Decision) -> Option<String> {
+    let counts = case.sites.iter().map(Some).chain(case.sites.is_empty().then_some(None));
+    let fewest = counts.map(|site| case.pods(site).replicas).filter(|count| *count > 0).min()?;
+    // A workload that lends its template to a Rollout runs no pods by its own strategy.
+    let runs_pods = |owner: &&Workload| case.subject.rollouts.is_empty() || owner.workload_ref.is_some();
+    let is_counted = |owner: &Workload| owner.id.kind != "DaemonSet" || owner.replicas.is_some();
+    let all_down = |cause: &str| {
+        format!("{cause}, so this change takes all of its pods down at once. Merge it when that is acceptable.")
+    };
+    case.owners().chain(case.live_owners()).filter(runs_pods).find_map(|owner| match owner.update {
+        Update::Recreate => Some(all_down("Its strategy is `Recreate`")),
+        Update::Unavailable(u32::MAX) => Some(all_down("Its `maxUnavailable` is 100%")),
+        Update::Unavailable(_) if fewest == 1 && is_counted(owner) => {
+            Some(all_down("It has one replica, which may stop before the next one is ready"))
+        }
+        Update::Unavailable(count) if count >= fewest && is_counted(owner) => {
+            Some(all_down(&format!("Its `maxUnavailable` is {count}, of {fewest} replicas")))
+        }
+        Update::OnDelete => {
+            Some("Its update strategy is `OnDelete`, so each pod keeps its sizes until someone deletes it.".to_owned())
+        }
+        Update::Rolling | Update::Unavailable(_) => None,
+    })
+}
+
+/// A deployer applies the whole manifest, so any change also takes back what was raised on the cluster.
+fn undeployed_raise(case: &Case, decision: &Decision) -> Option<String> {
+    let mut containers = case.subject.workload.pod.containers.iter().zip(&decision.containers);
+    let excess = containers.find_map(|(container, decided)| {
+        let remains =
+            |old: &drift::Excess| drift::excesses(case, container, decided.new).any(|new| new.field == old.field);
+        drift::excesses(case, container, container.sizes).find(remains)
+    })?;
+    Some(format!("Deploying this change may also lower what runs: {}. Put that in git first.", excess.fact()))
+}
+
+fn cpu_variable(case: &Case, decision: &Decision) -> Option<String> {
+    let rules = Rules::of(case);
+    let moved = |variable: &CpuVariable| {
+        let ContainerDecision { current, new, .. } = decision.container(&variable.container)?;
+        let field = Field { side: variable.side, resource: Resource::Cpu };
+        let value = |sizes: &Sizes| {
+            let cpu = rules.admitted(*sizes)[field].map(|cpu| cpu.round_up_to(variable.divisor));
+            cpu.map_or_else(|| "its default".to_owned(), |cpu| (cpu.nanos() / variable.divisor.nanos()).to_string())
+        };
+        let (name, from, to) = (&variable.name, value(current), value(new));
+        (from != to).then(|| {
+            format!(
+                "The variable `{name}` is filled in from `{field}` of container `{}`, so it goes from {from} to {to}. \
+                 That may change how many threads the program runs.",
+                variable.container
+            )
+        })
+    };
+    case.subject.workload.pod.containers.iter().flat_map(|container| &container.cpu_variables).find_map(moved)
+}
+
+/// The recommender finds pods by labels alone, and pools the usage of their containers by name.
+fn shared_vpa(case: &Case, decision: &Decision) -> Option<String> {
+    let changed = || decision.containers.iter().filter(|container| container.new != container.current);
+    case.vpas().find_map(|(site, vpa)| {
+        let in_git = case.owners().filter(|owner| owner.id == vpa.target);
+        let mut targets = site.live.workload(&vpa.target).into_iter().chain(in_git).chain([&case.subject.workload]);
+        let selector = &targets.find(|target| !target.selector.is_empty())?.selector;
+        let is_pooled = |other: &&Workload| {
+            selector.iter().all(|rule| fit::satisfies(rule, other.pod.labels.get(&rule.key)))
+                && changed().any(|container| other.pod.container(&container.name).is_some())
+                && case.owners().all(|owner| owner.id != other.id)
+                && other.replicas != Some(0)
+        };
+        // A snapshot may have the live workload without its labels.
+        let is_unseen = |other: &&Workload| site.live.workload(&other.id).is_none_or(|live| live.pod.labels.is_empty());
+        let others = site
+            .live
+            .workloads()
+            .filter(is_pooled)
+            .chain(case.declared.workloads().filter(is_pooled).filter(is_unseen));
+        let names: BTreeSet<String> = others.map(|other| format!("{} `{}`", other.id.kind, other.id.name)).collect();
+        let (first, more) = (names.first()?, names.len() - 1);
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        Some(format!(
+            "VPA `{}`{} also matches the pods of {first}{more}, with a container of the same name, so its \
+             recommendation mixes their usage. Give the pods labels that tell them apart.",
+            vpa.name,
+            site.place()
+        ))
+    })
+}
