@@ -20,12 +20,13 @@ macro_rules! example {
     ($($path:literal,)*) => { [$(($path, include_str!(concat!("demo/example/", $path))),)*] };
 }
 
-const MANIFESTS: [(&str, &str); 7] = example![
+const MANIFESTS: [(&str, &str); 8] = example![
     "base/kustomization.yaml",
     "base/web.yaml",
     "base/worker.yaml",
     "overlays/prod/autoscaler.yaml",
     "overlays/prod/kustomization.yaml",
+    "overlays/prod/search.yaml",
     "overlays/prod/worker.yaml",
     "overlays/staging/kustomization.yaml",
 ];

@@ -13,6 +13,7 @@ fn it_shows_the_table_the_diff_the_pull_request_and_what_to_type_next() {
     let scratch = TempDir::new().unwrap();
     let run = Run::of(rightsizer(&["demo"]).env("PATH", "").env("TMPDIR", scratch.path())).exits(0);
     let run = run.says(&["Rollout shop-prod/web", "# comments and quotes survive", "# Resize", "▅", "hpa"]);
+    let run = run.says(&["live-drift", "caution", "Recreate"]);
     assert_eq!(run.stderr, "");
 
     let suggested = run.stdout.lines().find_map(|line| line.strip_prefix("  rightsizer explain ")).unwrap();

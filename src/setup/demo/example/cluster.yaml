@@ -1,9 +1,9 @@
-# What `rightsizer snapshot` would save of the shop's cluster, cut down to its VPAs.
+# What `rightsizer snapshot` would save of the shop's cluster, cut down to its VPAs and one workload.
 apiVersion: v1
 kind: List
 rightsizer:
   version: 1
-  topics: [vpas, checkpoints, workloads, pods, scalers, limitRanges, quotas, nodes, gitops]
+  topics: [vpas, checkpoints, workloads, pods, scalers, limitRanges, quotas, priorityClasses, nodes, gitops]
 items:
   - apiVersion: autoscaling.k8s.io/v1
     kind: VerticalPodAutoscaler
@@ -61,3 +61,25 @@ items:
             lowerBound: {cpu: 30m, memory: 400Mi}
             target: {cpu: 55m, memory: 480Mi}
             upperBound: {cpu: 120m, memory: 640Mi}
+  - apiVersion: autoscaling.k8s.io/v1
+    kind: VerticalPodAutoscaler
+    metadata: {name: search, namespace: shop-prod, creationTimestamp: "MONTH_AGO"}
+    spec:
+      targetRef: {apiVersion: apps/v1, kind: Deployment, name: search}
+      updatePolicy: {updateMode: "Off"}
+    status:
+      conditions: [{type: RecommendationProvided, status: "True"}]
+      recommendation:
+        containerRecommendations:
+          - containerName: app
+            lowerBound: {cpu: 410m, memory: 1500Mi}
+            target: {cpu: 500m, memory: 1860Mi}
+            upperBound: {cpu: 700m, memory: 2400Mi}
+  # Raised by hand during an incident. Git still has 256Mi, so 2Gi would look like a rise and be a cut.
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: search, namespace: shop-prod}
+    spec:
+      template:
+        spec:
+          containers: [{name: app, resources: {requests: {cpu: 500m, memory: 8Gi}}}]

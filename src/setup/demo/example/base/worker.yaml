@@ -3,6 +3,7 @@ kind: Deployment
 metadata:
   name: worker
 spec:
+  strategy: {type: Recreate}
   selector:
     matchLabels: {app: worker}
   template:

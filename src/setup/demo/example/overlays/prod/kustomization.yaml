@@ -4,6 +4,7 @@ namespace: shop-prod
 resources:
   - ../../base
   - autoscaler.yaml
+  - search.yaml
 patches:
   - path: worker.yaml
   - target: {kind: Rollout, name: web}
