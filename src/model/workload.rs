@@ -201,7 +201,7 @@ pub enum Heap {
         size: Quantity,
     },
     /// Memory beside the heap, such as the JVM's direct buffers.
-    OffHeap {
+    Native {
         setting: &'static str,
         size: Quantity,
     },

@@ -84,7 +84,7 @@ impl Heap {
     /// An item of [`HEAPS_FIELD`].
     pub fn to_saved(self) -> Value {
         match self {
-            Self::Fixed { setting, size } | Self::OffHeap { setting, size } => {
+            Self::Fixed { setting, size } | Self::Native { setting, size } => {
                 json!({"setting": setting, "size": size.canonical(Resource::Memory)})
             }
             Self::ShareOfLimit { setting } => json!({"setting": setting}),
@@ -97,7 +97,7 @@ impl Heap {
         let known = SETTINGS.iter().find(|(name, _)| saved["setting"] == *name);
         let (setting, syntax) = known.copied().unwrap_or(("heap", Syntax::Script));
         match fields::quantity(&saved["size"]) {
-            Ok(Some(size)) if syntax == Syntax::JavaOffHeap => Self::OffHeap { setting, size },
+            Ok(Some(size)) if syntax == Syntax::JavaOffHeap => Self::Native { setting, size },
             Ok(Some(size)) => Self::Fixed { setting, size },
             _ if saved["of"] == "request" => Self::ShareOfRequest { setting },
             _ => Self::ShareOfLimit { setting },
@@ -236,5 +236,5 @@ fn heap(setting: &'static str, syntax: Syntax, value: &str) -> Option<Heap> {
         Syntax::Hexadecimal => u64::from_str_radix(value.trim_start_matches("0x"), 16).ok()?.to_string(),
     };
     let size = spelled.parse().ok().filter(|size| *size > Quantity::ZERO)?;
-    Some(if syntax == Syntax::JavaOffHeap { Heap::OffHeap { setting, size } } else { Heap::Fixed { setting, size } })
+    Some(if syntax == Syntax::JavaOffHeap { Heap::Native { setting, size } } else { Heap::Fixed { setting, size } })
 }

@@ -114,7 +114,7 @@ fn heaps_are_found_wherever_they_are_set() {
         (env("DUMP_HEAP", "true"), vec![]),
         (
             env("JAVA_OPTS", "-XX:MaxDirectMemorySize=2g"),
-            vec![Heap::OffHeap { setting: "-XX:MaxDirectMemorySize", size: "2Gi".parse().unwrap() }],
+            vec![Heap::Native { setting: "-XX:MaxDirectMemorySize", size: "2Gi".parse().unwrap() }],
         ),
         (json!({"env": [own("A")[0], {"name": "B", "value": "$(A)"}], "args": ["-Xmx$(B)m"]}), share("-Xmx")),
         (json!({"env": own("LIMIT"), "args": ["java -Xmx$(( LIMIT / 2 ))m"]}), share("-Xmx")),

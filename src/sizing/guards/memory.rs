@@ -33,7 +33,7 @@ pub(super) fn fixed_heap(change: &Move) -> Option<Verdict> {
     for found in change.case.heaps(slot.container) {
         match found {
             Heap::Fixed { setting, size } => heap = heap.max(Some((size, setting))),
-            Heap::OffHeap { setting, size } => {
+            Heap::Native { setting, size } => {
                 let largest = beside.entry(setting).or_default();
                 *largest = size.max(*largest);
             }
@@ -80,7 +80,7 @@ pub fn heap_follows(case: &Case, slot: &Slot) -> Option<(Side, &'static str)> {
     let shares = case.heaps(slot.container).filter_map(|heap| match heap {
         Heap::ShareOfRequest { setting } => Some((Side::Requests, setting)),
         Heap::ShareOfLimit { setting } => Some((Side::Limits, setting)),
-        Heap::Fixed { .. } | Heap::OffHeap { .. } => None,
+        Heap::Fixed { .. } | Heap::Native { .. } => None,
     });
     shares.min_by_key(|(side, _)| *side)
 }

@@ -131,8 +131,8 @@ fn a_heap_that_follows_the_limit_rises_only_after_a_kill() {
 #[test]
 fn heap_direct_memory_and_metaspace_add_up() {
     let java = heap(scene("1/8Gi", "1/1Gi"), Heap::Fixed { setting: "-Xmx", size: q("2Gi") });
-    let java = heap(java, Heap::OffHeap { setting: "-XX:MaxDirectMemorySize", size: q("1536Mi") });
-    heap(java, Heap::OffHeap { setting: "-XX:MaxMetaspaceSize", size: q("512Mi") }).gives("1/5Gi", "heap").says("4Gi");
+    let java = heap(java, Heap::Native { setting: "-XX:MaxDirectMemorySize", size: q("1536Mi") });
+    heap(java, Heap::Native { setting: "-XX:MaxMetaspaceSize", size: q("512Mi") }).gives("1/5Gi", "heap").says("4Gi");
 }
 
 #[test]
