@@ -9,7 +9,7 @@ use crate::model::{Cluster, Code, Finding, Topic};
 const CONSEQUENCES: [(Topic, &str, &str); 7] = [
     (Topic::Checkpoints, "checkpoints", "`young` goes by each VPA's age and `stale` is not checked"),
     (Topic::Workloads, "workloads", "`live-drift` is not checked"),
-    (Topic::Pods, "pods", "`oom` sees no new kill"),
+    (Topic::Pods, "pods", "`oom` sees no new kill, and `crashing` is not checked"),
     (Topic::Scalers, "autoscalers", "`hpa` knows only those in git"),
     (Topic::LimitRanges, "LimitRanges", "`capped` knows only those in git"),
     (Topic::Quotas, "ResourceQuotas", "`quota` knows only those in git"),

@@ -75,6 +75,26 @@ fn an_account_bound_to_a_namespace_reads_that_one() {
 
 #[test]
 #[ignore = "needs kube-apiserver; run scripts/test"]
+fn priority_classes_are_asked_for_only_where_a_quota_is_scoped_by_them() {
+    let server = server_with(&["classless", "classed"]);
+    let scope = json!({"matchExpressions": [{"scopeName": "PriorityClass", "operator": "Exists"}]});
+    let spec = json!({"hard": {"pods": "9"}, "scopeSelector": scope});
+    let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}, "spec": spec});
+    server.apply(&within("classed", quota));
+    // A role from before PriorityClasses were read.
+    let groups = ["", "apps", "batch", "autoscaling", "autoscaling.k8s.io", "argoproj.io"];
+    let token = server.account("classless", &[], &may_list(&groups, &["*"]));
+    let read = |kubeconfig: &Path, namespace| snapshot(kubeconfig, &["-n", namespace]).exits(0);
+
+    let older = server.kubeconfig_for(&json!({"token": token}));
+    assert!(!read(&older, "classless").stderr.contains("priorityclasses"));
+    let denied = read(&older, "classed").says(&["`list` on `priorityclasses`"]);
+    assert_eq!(saved(&denied, "ResourceQuota"), ["classed/team"]);
+    assert_eq!(read(&server.kubeconfig(), "classed").stderr, "");
+}
+
+#[test]
+#[ignore = "needs kube-apiserver; run scripts/test"]
 fn a_cluster_without_the_vpa_crd_says_what_to_install() {
     let server = ApiServer::bare();
     snapshot(&server.kubeconfig(), &[]).exits(1).says(&["no VerticalPodAutoscaler CRD", "install"]);

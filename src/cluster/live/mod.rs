@@ -110,8 +110,9 @@ impl<S: Sink> Listed<S> {
         if let (Some(kind), Some(namespace)) = (object["spec"]["workloadRef"]["kind"].as_str(), &namespace) {
             self.referenced.insert((kind.to_owned(), Some(namespace.clone())));
         }
-        let mut scopes = object["spec"]["scopeSelector"]["matchExpressions"].as_array().into_iter().flatten();
-        if scopes.any(|scope| scope["scopeName"] == "PriorityClass") {
+        let selected = object["spec"]["scopeSelector"]["matchExpressions"].as_array().into_iter().flatten();
+        let listed = object["spec"]["scopes"].as_array().into_iter().flatten();
+        if selected.map(|scope| &scope["scopeName"]).chain(listed).any(|scope| scope == "PriorityClass") {
             self.referenced.insert(("PriorityClass".to_owned(), None));
         }
         if let Err(reason) = self.objects.take(object) {

@@ -54,6 +54,9 @@ fn contents(cluster: &Cluster, now: Option<Timestamp>) -> Vec<Check> {
         checks.push(match gap.topic {
             _ if gap.is_failure() => Check::failed(name, &gap.reason),
             Topic::GitOps => Check::warning(name, format!("{}. Until then, apps are found in git alone", gap.reason)),
+            Topic::PriorityClasses => {
+                Check::warning(name, format!("{}. Until then, a quota may be charged with too many pods", gap.reason))
+            }
             _ => Check::warning(name, format!("{}. Until then, the changes that it guards are held", gap.reason)),
         });
     }
