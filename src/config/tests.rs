@@ -42,13 +42,15 @@ fn the_documented_defaults_are_the_defaults() {
   minHistory: {increase: 1d, decrease: 1w}
   cooldown: 13d24h
   soak: 8d
-  recommenderFloor: {cpu: 0.025, memory: 262144000}
+  recommenderFloor: {}
   cpu:    {headroom: 0%, minChange: 15%, minDelta: 20m,  roundTo: 5m,  limit: auto}
   memory: {headroom: 0, minChange: 15%, minDelta: 32Mi, roundTo: 1Mi, limit: auto}
   hpa: hold
   maxPod: {}
 ";
     assert_eq!(config(text).policy("prod", None), Policy::default());
+    let floor = config("policy: {recommenderFloor: {cpu: 0.025, memory: 262144000}}").policy("prod", None).recommender_floor;
+    assert_eq!((floor.cpu, floor.memory), ("25m".parse().ok(), "250Mi".parse().ok()));
 }
 
 #[test]

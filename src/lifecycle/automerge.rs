@@ -46,9 +46,8 @@ fn is_rise(plan: &Plan, change: &Change) -> bool {
             let decisions =
                 plan.decisions.iter().filter(|one| one.app == change.app && one.workload == change.workload);
             let mut containers = decisions.filter_map(|decision| decision.container(&change.container));
-            containers
-                .next()
-                .is_some_and(|container| container.reserved(container.current, change.field.resource) <= to)
+            let resource = change.field.resource;
+            containers.next().is_some_and(|it| it.current.limits[resource].or(it.default_requests[resource]) <= to)
         }
     }
 }

@@ -87,7 +87,7 @@ pub fn apply(case: &Case, slot: &mut Slot, scope: &Scope, hindsight: Hindsight) 
 /// beside it has to stay too. One that git already has above it shows that something takes the limit out on the way.
 pub fn keep_zero(slot: &mut Slot) {
     slot.limit.rule = Rule::Keep;
-    if slot.moves() && slot.current == Some(Quantity::ZERO) {
+    if slot.moves() && slot.current <= Some(Quantity::ZERO) {
         let message = format!(
             "{}: its limit of zero is no limit, but the API server refuses a request above it. Remove the limit.",
             slot.stays(slot.request)

@@ -141,10 +141,10 @@ fn the_recommenders_floor_causes_no_rise_but_allows_a_fall() {
         };
         scene("-/-", target).live(|live| live.recommenders.push(recommender))
     };
-    seen("25m/250Mi").gives("25m/250Mi", "");
+    seen("25m/250Mi").gives("25m/250Mi", "qos-change");
     seen("50m/20Mi").gives("-/-", "at-floor");
-    seen("25m/250Mi").policy(|p| p.recommender_floor = pair("-/250Mi")).gives("25m/-", "at-floor");
-    scene("-/-", "15m/100Mi").policy(|p| p.recommender_floor = pair("25m/250Mi")).gives("15m/100Mi", "");
+    seen("25m/250Mi").policy(|p| p.recommender_floor = pair("-/250Mi")).gives("25m/-", "at-floor qos-change");
+    scene("-/-", "15m/100Mi").policy(|p| p.recommender_floor = pair("25m/250Mi")).gives("15m/100Mi", "qos-change");
     scene("-/-", "25m/250Mi").container("b", "1/1Gi", "1/1Gi").gives("25m/250Mi, 1/1Gi", "");
     scene("5m/32Mi", "25m/250Mi")
         .policy(|p| p.resources.cpu.min = Some(q("100m")))
@@ -182,7 +182,7 @@ fn noise_needs_both_thresholds_and_spares_a_missing_request() {
     scene("40m/1Gi", "55m/1100Mi").gives("40m/1Gi", "small-change").says("under 20m").says("under 15%");
     scene("1/1000Mi", "850m/1150Mi").gives("850m/1150Mi", "");
     scene("-/-", "5m/1Mi").gives("5m/1Mi", "qos-change");
-    scene("0/1Gi", "15m/1Gi").gives("0/1Gi", "small-change");
+    scene("0/1Gi", "10m/1Gi").gives("0/1Gi", "small-change");
     scene("1/- -/1Gi", "1/1000Mi").gives("1/- -/1Gi", "small-change");
 }
 

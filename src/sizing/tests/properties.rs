@@ -151,7 +151,7 @@ fn no_quantity_overflows() {
     for Trial { seed, decision, .. } in trials(generate::wild) {
         for container in &decision.containers {
             let within = |r| container.new.limits[r].is_none_or(|limit| container.new.requests[r] <= Some(limit));
-            assert!(Resource::ALL.into_iter().all(within), "seed {seed}");
+            assert!(Resource::ALL.into_iter().all(within), "seed {seed}\n{}", story(&decision));
         }
     }
 }
