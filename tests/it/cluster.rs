@@ -187,7 +187,8 @@ fn a_snapshot_holds_no_secret_and_plans_as_the_cluster_does() {
     assert_eq!(saved(&live(&["snapshot", "-o", "json"]), "ReplicaSet"), ["prod/borrowed"]);
 
     let expected = live(&["plan", "-o", "json"]);
-    assert_eq!(expected.json()["changes"][0]["field"], "limits.memory");
+    // The request is spelled out equal to the limit, so it rises with it after the kill.
+    assert_eq!([0, 1].map(|at| expected.json()["changes"][at]["field"].take()), ["requests.memory", "limits.memory"]);
     assert!(["hpa", "oom"].iter().all(|code| expected.codes().contains(&code.to_string())), "{expected:?}");
     for name in ["cluster.yaml", "cluster.json"] {
         let file = repo.beside(name);
