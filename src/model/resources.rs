@@ -141,6 +141,11 @@ impl Sizes {
         self.limits[resource].filter(|limit| *limit != Quantity::ZERO)
     }
 
+    /// Whether it has a request beside a limit of zero. That deploys only where the zero is taken for no limit.
+    pub fn has_void_limit(&self, resource: Resource) -> bool {
+        self.limits[resource] == Some(Quantity::ZERO) && self.requests[resource] > Some(Quantity::ZERO)
+    }
+
     /// The fields in which the two differ.
     pub fn differences(&self, other: &Self) -> impl Iterator<Item = Field> {
         Field::ALL.into_iter().filter(move |&field| self[field] != other[field])

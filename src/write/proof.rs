@@ -284,8 +284,10 @@ fn check_sizes(comparison: &Comparison, intent: &Intent) -> Result<(), Failure> 
                 _ => {}
             }
         }
-        let is_invalid =
-            |resource: &Resource| after.limits[*resource].is_some_and(|limit| after.requests[*resource] > Some(limit));
+        let is_invalid = |&resource: &Resource| {
+            let limit = if before.has_void_limit(resource) { after.ceiling(resource) } else { after.limits[resource] };
+            limit.is_some_and(|limit| after.requests[resource] > Some(limit))
+        };
         let moved = |resource: &Resource| before.differences(after).any(|field| field.resource == *resource);
         if let Some(resource) = Resource::ALL.into_iter().filter(moved).find(is_invalid) {
             return Err(Failure::unverified(format!("The {resource} request of {container} would pass its limit")));

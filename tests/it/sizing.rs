@@ -141,3 +141,11 @@ fn a_new_vpa_says_when_it_will_act_and_a_preview_shows_what() {
     let preview = repo.run(&["plan", "--preview", "--snapshot", &repo.snapshot(&[new]), "--output", "json"]).exits(0);
     assert_eq!(changes(&preview), ["prod requests.cpu 250m"]);
 }
+
+#[test]
+fn a_request_rises_beside_a_limit_of_zero() {
+    let repo = Repo::with_overlays(&[deployment("web", &[container("app", "100m/1Gi", "0/-")])]);
+    let run = plan(&repo, &[wants("400m/1Gi")]);
+    assert_eq!(run.json()["changes"].as_array().unwrap().len(), 1, "{run:?}");
+    assert_eq!(run.json()["changes"][0]["to"], "400m");
+}

@@ -145,7 +145,7 @@ impl<'a> Settlement<'a> {
         let (asked, allowed) = (self.outcome(&request)?, self.outcome(&limit)?);
         let is_paired =
             |sizes: &Sizes| sizes.requests[resource].is_some() && sizes.requests[resource] == sizes.limits[resource];
-        if asked > allowed {
+        if asked > allowed && !(party.current.has_void_limit(resource) && allowed == Quantity::ZERO) {
             let falling_limit =
                 moving_key(&limit).filter(|_| party.current[limit.field].is_none_or(|old| allowed < old));
             falling_limit.map(|key| (key, None)).or_else(|| Some((moving_key(&request)?, Some(allowed))))
