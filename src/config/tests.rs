@@ -49,7 +49,8 @@ fn the_documented_defaults_are_the_defaults() {
   maxPod: {}
 ";
     assert_eq!(config(text).policy("prod", None), Policy::default());
-    let floor = config("policy: {recommenderFloor: {cpu: 0.025, memory: 262144000}}").policy("prod", None).recommender_floor;
+    let floor =
+        config("policy: {recommenderFloor: {cpu: 0.025, memory: 262144000}}").policy("prod", None).recommender_floor;
     assert_eq!((floor.cpu, floor.memory), ("25m".parse().ok(), "250Mi".parse().ok()));
 }
 
