@@ -5,17 +5,17 @@
 
 pub mod automerge;
 mod group;
-mod likeness;
 mod marker;
 mod refusal;
 #[cfg(test)]
 mod replay;
+mod revision;
 mod select;
-mod sight;
-mod stillness;
 #[cfg(test)]
 mod tests;
+mod tolerance;
 mod value;
+mod visibility;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::group::{Group, groups};
-use super::sight::{Sight, clusters_read, sight};
-use super::stillness::revise;
+use super::revision::revise;
+use super::visibility::{Visibility, clusters_read, visibility};
 use super::{Action, Branch, Content, HandsOff, Marker, Setback, State, Step, Target, Withheld, branch_of};
 use crate::config::Prices;
 use crate::model::{Quantity, Resource};
@@ -35,8 +35,8 @@ pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
         let environment = marker.map_or(&group.environment, |marker| &marker.environment);
         let Some(action) = action else { continue };
         let open = marker.filter(|_| branch.is_some_and(|branch| branch.open));
-        let (caveat, objection) = match (&action, open.map(|marker| (marker, sight(state, marker)))) {
-            (Action::Keep(_) | Action::Update(..), Some((_, Sight::Partial(reason)))) => (Some(reason), None),
+        let (caveat, objection) = match (&action, open.map(|marker| (marker, visibility(state, marker)))) {
+            (Action::Keep(_) | Action::Update(..), Some((_, Visibility::Partial(reason)))) => (Some(reason), None),
             (Action::Leave(_) | Action::HandsOff(HandsOff::Edited), Some((marker, _))) => {
                 (None, revise(state, withheld, name, group, marker, false).objection)
             }
@@ -74,15 +74,15 @@ fn for_new(
         return Some(Action::Open(group.content(marker)));
     }
     // A refused branch stays, so that its pull request can be reopened.
-    let is_spare = leftover.is_some_and(|marker| matches!(sight(state, marker), Sight::Whole));
+    let is_spare = leftover.is_some_and(|marker| matches!(visibility(state, marker), Visibility::Whole));
     refusal.map(Action::Refused).or(is_spare.then_some(Action::Delete))
 }
 
 fn for_open(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>, old: &Marker) -> Option<Action> {
-    let partial = match sight(state, old) {
-        Sight::Nothing => return None,
-        Sight::Partial(reason) => Some(reason),
-        Sight::Whole => None,
+    let partial = match visibility(state, old) {
+        Visibility::Nothing => return None,
+        Visibility::Partial(reason) => Some(reason),
+        Visibility::Whole => None,
     };
     let mut clusters = clusters_read(state, &old.environment);
     if group.environment.is_empty() && clusters.is_disjoint(&old.clusters) && partial.is_some() {
@@ -94,7 +94,7 @@ fn for_open(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<
     let kept = Marker { base: state.base.to_owned(), upkeep: group.upkeep.clone(), ..old.clone() };
     let rebuilt = Marker { clusters, values: revision.values, ..kept.clone() };
 
-    // A rebuild loses the values of a workload that is out of sight, until it is seen again. Only danger is worth that.
+    // A rebuild loses the values of a workload that this run has no decision on, until one has. Only danger is worth that.
     let is_pressing = revision.objection.is_some() || (rebuilt.is_urgent() && revision.moved.is_some());
     let unseen =
         revision.unseen.as_ref().or_else(|| old.upkeep.iter().find(|target| state.failed_apps.contains(&target.app)));

@@ -221,7 +221,7 @@ fn a_value_stays_only_if_it_is_on_the_way_to_the_refused_one_that_is_wanted() {
 }
 
 #[test]
-fn a_workload_out_of_sight_holds_back_neither_an_urgent_change_nor_a_withdrawal() {
+fn a_workload_with_no_decision_holds_back_neither_an_urgent_change_nor_a_withdrawal() {
     let others = [
         (cpu("web", 1000, 300), "Leave all"),
         (cpu("web", 1000, 800), "Update all 800m"),

@@ -1,8 +1,8 @@
 //! The life of a pull request after it is opened: each rule, on both forges.
 
 mod automerge;
+mod partial_reads;
 mod people;
-mod sight;
 
 use serde_json::{Value, json};
 

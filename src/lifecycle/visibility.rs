@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Marker, State};
 use crate::model::Cluster;
 
-pub enum Sight {
+pub enum Visibility {
     Whole,
     /// It may only raise values, for this reason.
     Partial(String),
@@ -18,9 +18,9 @@ pub fn clusters_read(state: &State<'_>, environment: &str) -> BTreeSet<String> {
     read.map(|cluster| cluster.label().to_owned()).collect()
 }
 
-pub fn sight(state: &State<'_>, marker: &Marker) -> Sight {
+pub fn visibility(state: &State<'_>, marker: &Marker) -> Visibility {
     let Some(reading) = state.readings.get(&marker.environment).filter(|reading| !reading.read.is_empty()) else {
-        return Sight::Nothing;
+        return Visibility::Nothing;
     };
     // A list of clusters in the config is the last word, so that one which is taken off it holds nothing for ever.
     let listed = state.config.environments.get(&marker.environment).is_some_and(|listed| !listed.clusters.is_empty());
@@ -29,14 +29,14 @@ pub fn sight(state: &State<'_>, marker: &Marker) -> Sight {
         if listed { reading.unread.iter().collect() } else { marker.clusters.difference(&read).collect() };
     if !unread.is_empty() {
         let names = unread.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-        return Sight::Partial(format!(
+        return Visibility::Partial(format!(
             "this run did not read cluster {names}; an environment that spans clusters needs one job that reads them all"
         ));
     }
     let mut namespaces = marker.targets().into_iter().map(|target| &target.workload.namespace);
     match namespaces.find(|namespace| reading.read.iter().any(|cluster| has_gap(cluster, namespace))) {
-        Some(namespace) => Sight::Partial(format!("this run could not read all of namespace `{namespace}`")),
-        None => Sight::Whole,
+        Some(namespace) => Visibility::Partial(format!("this run could not read all of namespace `{namespace}`")),
+        None => Visibility::Whole,
     }
 }
 
