@@ -1,7 +1,5 @@
 //! Chooses the forge from the remote's URL, the flags and the environment.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use secrecy::SecretString;
 use url::Url;
@@ -11,7 +9,7 @@ use super::gitea::Gitea;
 use super::github::{App, Github};
 use super::remote::{self, Remote};
 use super::repository::Repository;
-use super::{Denied, Forge};
+use super::{Denied, Forge, Variables};
 use crate::model::BadInput;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -38,56 +36,6 @@ pub struct Options {
     pub api_url: Option<String>,
 }
 
-/// The environment variables that hold tokens and say where a CI job runs.
-#[derive(Clone, Default)]
-pub struct Variables(BTreeMap<String, String>);
-
-impl Variables {
-    pub fn from_env() -> Self {
-        Self::of(std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())))
-    }
-
-    pub fn of(pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
-    }
-
-    /// A variable that is set and not blank. Workflows pass an input that was not given as an empty string, and a
-    /// Secret made from a file ends in a newline.
-    fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
-    }
-
-    /// The server that runs this CI job. Gitea's and Forgejo's runners set GitHub's variables too.
-    fn job_server(&self) -> Option<(Kind, String)> {
-        let host = Url::parse(self.get("GITHUB_SERVER_URL")?).ok()?.host_str()?.to_owned();
-        let is_gitea = self.get("GITEA_ACTIONS").or(self.get("FORGEJO_ACTIONS")).is_some();
-        Some((if is_gitea { Kind::Gitea } else { Kind::Github }, host))
-    }
-
-    /// The token for a forge of this kind on this host, and its variable.
-    fn token(&self, kind: Kind, host: Option<&str>) -> Option<(&str, &'static str)> {
-        let github_token_fits = match self.job_server() {
-            // In a job it is the job's own, and good only on the server that runs the job.
-            Some((_, server)) => host == Some(&server),
-            None => kind == Kind::Github,
-        };
-        [("RIGHTSIZER_TOKEN", true), ("GITEA_TOKEN", kind == Kind::Gitea), ("GITHUB_TOKEN", github_token_fits)]
-            .into_iter()
-            .find_map(|(name, fits)| Some((self.get(name).filter(|_| fits)?, name)))
-    }
-
-    fn app_key(&self) -> Result<String> {
-        if let Some(key) = self.get("RIGHTSIZER_APP_KEY") {
-            return Ok(key.to_owned());
-        }
-        let missing = "RIGHTSIZER_APP_ID is set, so set RIGHTSIZER_APP_KEY or RIGHTSIZER_APP_KEY_FILE too";
-        let file = self.get("RIGHTSIZER_APP_KEY_FILE").ok_or_else(|| BadInput(missing.into()))?;
-        // The value is not shown: it may be the key itself, put in the wrong variable.
-        let unreadable = |error| BadInput(format!("cannot read the file that RIGHTSIZER_APP_KEY_FILE names: {error}"));
-        Ok(std::fs::read_to_string(file).map_err(unreadable)?)
-    }
-}
-
 /// The forge that holds `remote`, without calling it yet. `None` under `--forge none`, and for a local path.
 ///
 /// An unknown host is `BadInput`. A missing token is `Denied`.
@@ -98,7 +46,10 @@ pub fn connect(remote: &str, options: &Options, variables: &Variables) -> Result
         BadInput("the remote's URL does not end in OWNER/REPOSITORY; correct it, or pass --forge none".into())
     })?;
     let login = login(kind, &remote, &root, variables)?;
-    let repository = Repository { api: Api::new(kind, root, login)?, owner: owner.to_owned(), name: name.to_owned() };
+    let variable = if let Login::Token(_, variable) = &login { Some(*variable) } else { None };
+    let serves_git = remote.http_url().is_some_and(|url| variables.is_also_for_git(variable, kind, &root, url));
+    let (owner, name) = (owner.to_owned(), name.to_owned());
+    let repository = Repository { api: Api::new(kind, root, login)?, owner, name, serves_git };
     Ok(Some(if kind == Kind::Github { Box::new(Github::new(repository)) } else { Box::new(Gitea::new(repository)) }))
 }
 
@@ -140,29 +91,37 @@ fn kind_of_api(url: &Url) -> Option<Kind> {
 
 /// Only what is certain. A guess from a host's name could send a token to a stranger.
 fn kind_of_host(host: &str, variables: &Variables) -> Option<Kind> {
-    match host {
-        _ if remote::is_hosted_github(host) => Some(Kind::Github),
-        "codeberg.org" | "gitea.com" => Some(Kind::Gitea),
-        _ => variables.job_server().filter(|(_, server)| server == host).map(|(kind, _)| kind),
+    let job = variables.job_server().filter(|(_, server)| server.host_str() == Some(host));
+    remote::public_forge(host).or(job.map(|(kind, _)| kind))
+}
+
+fn app_key(variables: &Variables) -> Result<String> {
+    if let Some(key) = variables.get("RIGHTSIZER_APP_KEY") {
+        return Ok(key.to_owned());
     }
+    let missing = "RIGHTSIZER_APP_ID is set, so set RIGHTSIZER_APP_KEY or RIGHTSIZER_APP_KEY_FILE too";
+    let file = variables.get("RIGHTSIZER_APP_KEY_FILE").ok_or_else(|| BadInput(missing.into()))?;
+    // The value is not shown: it may be the key itself, put in the wrong variable.
+    let unreadable = |error| BadInput(format!("cannot read the file that RIGHTSIZER_APP_KEY_FILE names: {error}"));
+    Ok(std::fs::read_to_string(file).map_err(unreadable)?)
 }
 
 fn login(kind: Kind, remote: &Remote, root: &Url, variables: &Variables) -> Result<Login> {
     if let (Kind::Github, Some(id), Some((owner, name))) =
         (kind, variables.get("RIGHTSIZER_APP_ID"), remote.repository())
     {
-        return Ok(Login::App(Box::new(App::new(id, &variables.app_key()?, owner, name)?)));
+        return Ok(Login::App(Box::new(App::new(id, &app_key(variables)?, owner, name)?)));
     }
-    let host = remote.host().or(root.host_str());
-    let Some((token, variable)) = variables.token(kind, host) else {
+    let Some((token, variable)) = variables.token(kind, root) else {
         let others = match (kind, variables.job_server()) {
-            (Kind::Github, Some((_, server))) if host != Some(&server) => {
-                format!("(GITHUB_TOKEN is sent only to {server}, which runs this job)")
+            (Kind::Github, Some((_, server))) => {
+                format!("(GITHUB_TOKEN is sent only to {}, which runs this job)", server.host_str().unwrap_or_default())
             }
             (Kind::Github, _) => "or GITHUB_TOKEN, or RIGHTSIZER_APP_ID and RIGHTSIZER_APP_KEY".to_owned(),
             _ => "or GITEA_TOKEN".to_owned(),
         };
-        return Err(Denied(format!("no token for {}; set RIGHTSIZER_TOKEN {others}", host.unwrap_or_default())).into());
+        let host = root.host_str().unwrap_or_default();
+        return Err(Denied(format!("no token for {host}; set RIGHTSIZER_TOKEN {others}")).into());
     };
     if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(
@@ -186,10 +145,6 @@ mod tests {
             Ok(None) => "none".to_owned(),
             Err(error) => error.downcast_ref::<BadInput>().unwrap().to_string(),
         }
-    }
-
-    fn sent_to(kind: Kind, host: &str, variables: &[(&str, &str)]) -> Option<String> {
-        Some(Variables::of(variables.iter().copied()).token(kind, Some(host))?.0.to_owned())
     }
 
     fn refusal(remote: &str, forge: Kind, variables: &[(&str, &str)]) -> anyhow::Error {
@@ -220,18 +175,14 @@ mod tests {
     }
 
     #[test]
-    fn a_token_goes_only_to_its_forge() {
-        let both = [("GITHUB_TOKEN", "hub"), ("GITEA_TOKEN", "tea\n"), ("RIGHTSIZER_TOKEN", "")];
-        assert_eq!(sent_to(Kind::Github, "github.com", &both).as_deref(), Some("hub"));
-        assert_eq!(sent_to(Kind::Gitea, "codeberg.org", &both).as_deref(), Some("tea"));
-        assert_eq!(sent_to(Kind::Github, "github.com", &both[1..]), None);
-        assert_eq!(
-            sent_to(Kind::Gitea, "codeberg.org", &[both[1], ("RIGHTSIZER_TOKEN", "own")]).as_deref(),
-            Some("own")
-        );
-        let job = [IN_ACTIONS, ("GITHUB_TOKEN", "job")];
-        assert_eq!(sent_to(Kind::Github, "ghe.example", &job).as_deref(), Some("job"));
-        assert_eq!(sent_to(Kind::Github, "github.com", &job), None);
+    fn a_token_for_another_servers_api_is_kept_from_git() {
+        let for_git = |remote, api_url: &str| {
+            let options = Options { forge: None, api_url: Some(api_url.to_owned()) };
+            let forge = connect(remote, &options, &Variables::of([("RIGHTSIZER_TOKEN", "own")])).unwrap().unwrap();
+            forge.git_token().unwrap().is_some()
+        };
+        assert!(for_git("https://git.example/a/b", "https://git.example/api/v1"));
+        assert!(!for_git("https://github.com/a/b", "https://git.example/api/v1"));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::thread::sleep;
 
 use anyhow::Result;
 use jiff::SignedDuration;
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -13,7 +14,7 @@ use super::http::Request;
 use super::repository::{self, LABEL_COLOUR, Label, Repository, User};
 use super::retry::{self, ATTEMPTS};
 use super::{
-    AutoMerge, Comment, Created, Forge, GitCredentials, Merge, MergeMethod, NewPullRequest, PullRequest, State,
+    AutoMerge, Comment, Created, Forge, Merge, MergeMethod, NewPullRequest, PullRequest, State,
 };
 use crate::model::COMMIT_TRAILER;
 
@@ -148,8 +149,8 @@ impl Forge for Gitea {
         Ok(self.user()?.is_built_in().then(|| warning.to_owned()).into_iter().collect())
     }
 
-    fn git_credentials(&self) -> Result<GitCredentials> {
-        self.repository.git_credentials()
+    fn git_token(&self) -> Result<Option<SecretString>> {
+        self.repository.git_token()
     }
 
     fn open_pull_requests(&self, prefix: &str) -> Result<Vec<PullRequest>> {

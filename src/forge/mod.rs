@@ -12,11 +12,14 @@ mod repository;
 mod retry;
 #[cfg(test)]
 mod tests;
+mod token;
 mod types;
 
 use anyhow::Result;
+use secrecy::SecretString;
 
 pub use connect::*;
+pub use token::{Variables, git_token};
 pub use types::*;
 
 /// The size to keep a body or comment under, on every forge. GitHub refuses 65,536 characters.
@@ -31,7 +34,8 @@ pub trait Forge: Send + Sync {
     fn warnings(&self) -> Result<Vec<String>>;
 
     /// For fetching from and pushing to this repository over HTTP. Ask again for each operation: an App's expire.
-    fn git_credentials(&self) -> Result<GitCredentials>;
+    /// `None` where the remote is not on the server that the token is for.
+    fn git_token(&self) -> Result<Option<SecretString>>;
 
     /// Everyone's open pull requests whose branch starts with `prefix`, those from forks included, oldest first.
     fn open_pull_requests(&self, prefix: &str) -> Result<Vec<PullRequest>>;

@@ -15,6 +15,14 @@ pub fn is_hosted_github(host: &str) -> bool {
     host == "github.com" || host.ends_with(".github.com") || host.ends_with(".ghe.com")
 }
 
+/// The kind of a forge that anyone can use, by its host.
+pub fn public_forge(host: &str) -> Option<Kind> {
+    match host {
+        "codeberg.org" | "gitea.com" => Some(Kind::Gitea),
+        _ => is_hosted_github(host).then_some(Kind::Github),
+    }
+}
+
 impl Remote {
     pub fn parse(text: &str) -> Self {
         let url = match text.split_once(':') {
@@ -33,8 +41,8 @@ impl Remote {
         self.url.as_ref()?.host_str().map(|host| if host == "ssh.github.com" { "github.com" } else { host })
     }
 
-    pub fn is_http(&self) -> bool {
-        self.url.as_ref().is_some_and(|url| matches!(url.scheme(), "http" | "https"))
+    pub fn http_url(&self) -> Option<&Url> {
+        self.url.as_ref().filter(|url| matches!(url.scheme(), "http" | "https"))
     }
 
     /// The owner and the name.
@@ -46,8 +54,8 @@ impl Remote {
     /// Where a forge of this kind has its API. Gitea may be served under a path.
     pub fn api_url(&self, kind: Kind) -> Option<Url> {
         let host = self.host()?;
-        let mut root = if self.is_http() {
-            let mut parts = vec![self.url.as_ref()?.origin().ascii_serialization()];
+        let mut root = if let Some(url) = self.http_url() {
+            let mut parts = vec![url.origin().ascii_serialization()];
             parts.extend(self.segments.iter().take(self.segments.len().saturating_sub(2)).cloned());
             parts.join("/")
         } else {

@@ -2,13 +2,14 @@
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
+use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::api::{Api, Creation, with_query};
 use super::http::Request;
-use super::{Comment, Created, GitCredentials, Merge, MergeMethod, NewPullRequest, PullRequest, State};
+use super::{Comment, Created, Merge, MergeMethod, NewPullRequest, PullRequest, State};
 
 /// For the labels that have to be created.
 pub const LABEL_COLOUR: &str = "0e8a16";
@@ -17,6 +18,8 @@ pub struct Repository {
     pub api: Api,
     pub owner: String,
     pub name: String,
+    /// Whether git may send the API's token to the remote.
+    pub serves_git: bool,
 }
 
 #[derive(Deserialize)]
@@ -132,8 +135,8 @@ impl Repository {
         with_query(self.url(&["pulls"]), query)
     }
 
-    pub fn git_credentials(&self) -> Result<GitCredentials> {
-        Ok(GitCredentials { password: self.api.token()? })
+    pub fn git_token(&self) -> Result<Option<SecretString>> {
+        self.serves_git.then(|| self.api.token()).transpose()
     }
 
     pub fn pulls(&self, query: &[(&str, &str)]) -> Result<Vec<PullRequest>> {

@@ -74,8 +74,8 @@ fn opens_updates_and_adopts(server: &TestForge) {
     let Created { pull, adopted } = forge.create(&NewPullRequest { draft: true, ..new("bot/a") }).unwrap();
     assert!(!adopted && pull.draft && !pull.from_fork);
     assert_eq!((&*pull.title, &*pull.author, &*pull.branch, &*pull.base), ("Resize", BOT, "bot/a", "main"));
-    let credentials = forge.git_credentials().unwrap();
-    let url = server.git_url.replace("://", &format!("://x-access-token:{}@", credentials.password.expose_secret()));
+    let token = forge.git_token().unwrap().unwrap();
+    let url = server.git_url.replace("://", &format!("://x-access-token:{}@", token.expose_secret()));
     assert!(git(&std::env::temp_dir(), &["ls-remote", &url, "bot/a"]).starts_with(&pull.head_sha));
 
     forge.update(&pull, "Resize again", "One\r\ntwo").unwrap();
@@ -319,7 +319,7 @@ fn acts_as_an_app() {
     server.fake().install_app(&openssl(&["rsa", "-in", path, "-pubout"]));
     assert_eq!(forge.me().unwrap(), Github::APP_LOGIN);
     assert_eq!(forge.create(&new("bot/a")).unwrap().pull.author, Github::APP_LOGIN);
-    forge.git_credentials().unwrap();
+    forge.git_token().unwrap().unwrap();
     assert_eq!(server.fake().take_requests().iter().filter(|request| request.ends_with("access_tokens")).count(), 1);
 }
 

@@ -1,7 +1,6 @@
 //! The plain data that a forge takes and gives.
 
 use jiff::Timestamp;
-use secrecy::SecretString;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PullRequest {
@@ -92,12 +91,6 @@ pub enum Merge {
     Merged,
     /// The forge declined, for this reason: a missing review, a conflict, or a head that has moved.
     Declined(String),
-}
-
-/// For git over HTTP. Both forges take it with the user name `x-access-token`.
-#[derive(Debug, Clone)]
-pub struct GitCredentials {
-    pub password: SecretString,
 }
 
 /// The forge refused the token, or the token lacks a permission. The message says what to grant.

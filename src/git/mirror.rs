@@ -52,7 +52,7 @@ impl Mirror {
         Ok(Self { directory, origin, token: Mutex::default() })
     }
 
-    /// The token for HTTPS, in place of the environment's.
+    /// The token for HTTPS. Without one, the URL's own login is used, or else git's credential helper.
     pub fn authenticate(&self, token: Option<SecretString>) {
         *self.token.lock().unwrap_or_else(PoisonError::into_inner) = token;
     }

@@ -1,9 +1,9 @@
 //! Fetching and pushing over HTTPS and SSH.
 
 use std::cell::RefCell;
+use std::fs;
 use std::path::Path;
 use std::sync::Once;
-use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
 use git2::{
@@ -12,11 +12,11 @@ use git2::{
 };
 use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
-use url::Url;
 
 use super::mirror::{Listing, Pushed};
 use super::origin::{Address, remote_url};
 use super::ssh;
+use crate::forge::git_token;
 
 /// As a depth, asks for all that a shallow clone lacks.
 pub const WHOLE_HISTORY: i32 = i32::MAX;
@@ -38,7 +38,7 @@ pub fn deepen(git_dir: &Path) -> Result<()> {
     }
     let url = remote_url(&repository).context("the clone is shallow and has no remote")?;
     let address = Address::parse(&url)?.context("the clone is shallow; run `git fetch --unshallow`")?;
-    let connection = Connection { repository: &repository, address: &address, token: None };
+    let connection = Connection { repository: &repository, address: &address, token: git_token(&address.url, None)? };
     // A server completes every commit that the clone has, whichever branch is asked for.
     let Listing { refs, head } = connection.list()?;
     let branch = head.filter(|name| refs.contains_key(name));
@@ -53,7 +53,7 @@ pub fn fetch_branch(git_dir: &Path, branch: &str) -> Result<Option<Oid>> {
     let Some(address) = remote_url(&repository).map(|url| Address::parse(&url)).transpose()?.flatten() else {
         return Ok(None);
     };
-    let connection = Connection { repository: &repository, address: &address, token: None };
+    let connection = Connection { repository: &repository, address: &address, token: git_token(&address.url, None)? };
     let name = format!("refs/heads/{branch}");
     let Some(tip) = connection.list()?.refs.remove(&name) else { return Ok(None) };
     connection.fetch(&[name], 0)?;
@@ -168,26 +168,11 @@ impl Connection<'_> {
     }
 
     fn password(&self, url: &str) -> Result<Cred, git2::Error> {
-        match (self.token(), &self.address.login) {
+        match (&self.token, &self.address.login) {
             (Some(token), _) => Cred::userpass_plaintext("x-access-token", token.expose_secret()),
             (None, Some((user, password))) => Cred::userpass_plaintext(user.expose_secret(), password.expose_secret()),
             (None, None) => Cred::credential_helper(&self.repository.config()?, url, None),
         }
-    }
-
-    /// Without a forge to say whose host this is, a forge's own variable goes only to a host known to be that forge.
-    fn token(&self) -> Option<SecretString> {
-        let host = |url: &str| Url::parse(url).ok()?.host_str().map(str::to_owned);
-        let ours = host(&self.address.url);
-        let variables: &[&str] = if ours.as_deref() == Some("github.com") {
-            &["RIGHTSIZER_TOKEN", "GITHUB_TOKEN"]
-        } else if ours.is_some() && env::var("GITHUB_SERVER_URL").is_ok_and(|server| host(&server) == ours) {
-            &["RIGHTSIZER_TOKEN", "GITEA_TOKEN", "GITHUB_TOKEN"]
-        } else {
-            &["RIGHTSIZER_TOKEN"]
-        };
-        let mut set = variables.iter().filter_map(|name| env::var(name).ok()).filter(|token| !token.trim().is_empty());
-        self.token.clone().or_else(|| set.next().map(|token| token.trim().into()))
     }
 
     fn is_http(&self) -> bool {
@@ -224,7 +209,7 @@ impl Connection<'_> {
             self.address.login.iter().map(|(user, password)| {
                 if password.expose_secret().is_empty() { user.clone() } else { password.clone() }
             });
-        let secrets = in_url.chain(self.token()).filter(|secret| !secret.expose_secret().is_empty());
+        let secrets = in_url.chain(self.token.clone()).filter(|secret| !secret.expose_secret().is_empty());
         let hidden = secrets.fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), "***"));
         let words = hidden.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
         words.collect::<Vec<_>>().join(" ").chars().take(500).collect()

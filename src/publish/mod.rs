@@ -190,7 +190,7 @@ impl Job<'_> {
 
 /// An App's token lasts an hour, and a run that waits out rate limits can last longer.
 fn authenticate(mirror: &Mirror, forge: Option<&dyn Forge>) -> Result<()> {
-    mirror.authenticate(forge.map(|forge| forge.git_credentials()).transpose()?.map(|login| login.password));
+    mirror.authenticate(forge::git_token(&mirror.origin().to_string(), forge)?);
     Ok(())
 }
 

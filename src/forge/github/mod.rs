@@ -5,13 +5,14 @@ mod app;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use secrecy::SecretString;
 use serde_json::{Value, json};
 
 use super::api::Login;
 use super::http::{Reply, Request};
 use super::repository::{self, LABEL_COLOUR, Repository, User};
 use super::{
-    AutoMerge, Comment, Created, Denied, Forge, GitCredentials, Merge, MergeMethod, NewPullRequest, PullRequest,
+    AutoMerge, Comment, Created, Denied, Forge, Merge, MergeMethod, NewPullRequest, PullRequest,
 };
 pub use app::App;
 
@@ -123,8 +124,8 @@ impl Forge for Github {
         Ok((self.me()? == ACTIONS_BOT).then(|| warning.to_owned()).into_iter().collect())
     }
 
-    fn git_credentials(&self) -> Result<GitCredentials> {
-        self.repository.git_credentials()
+    fn git_token(&self) -> Result<Option<SecretString>> {
+        self.repository.git_token()
     }
 
     fn open_pull_requests(&self, prefix: &str) -> Result<Vec<PullRequest>> {

@@ -27,7 +27,7 @@ pub fn check(setup: &Setup) -> Vec<Check> {
 
 fn remote(origin: Origin, forge: Option<&dyn Forge>, base: Option<&str>) -> Result<String> {
     let mirror = Mirror::new(origin)?;
-    mirror.authenticate(forge.and_then(|forge| forge.git_credentials().ok()).map(|credentials| credentials.password));
+    mirror.authenticate(forge::git_token(&mirror.origin().to_string(), forge).unwrap_or_default());
     let base = mirror.base_branch(base)?;
     mirror.check_push()?;
     Ok(format!("{} can be read and pushed to; pull requests go into `{base}`", mirror.origin()))
