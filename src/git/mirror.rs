@@ -1,6 +1,6 @@
 //! A bare clone in a temporary directory. It holds the refs that were asked for, under the remote's own names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
@@ -120,6 +120,15 @@ impl Mirror {
     /// Whether the remote's base branch is no longer the one that was fetched.
     pub fn has_moved(&self, base: &Base) -> Result<bool> {
         Ok(self.list()?.refs.get(&format!("refs/heads/{}", base.branch)) != Some(&base.head))
+    }
+
+    /// Those of these branches that the remote has now.
+    pub fn existing(&self, mut branches: BTreeSet<String>) -> Result<BTreeSet<String>> {
+        if !branches.is_empty() {
+            let refs = self.list()?.refs;
+            branches.retain(|branch| refs.contains_key(&format!("refs/heads/{branch}")));
+        }
+        Ok(branches)
     }
 
     /// The bot's branches as they were last fetched or pushed.

@@ -29,6 +29,23 @@ pub struct Seen {
     pub pull: Option<PullRequest>,
 }
 
+/// The bot's pull requests that were closed or merged, newest first.
+pub struct Closed {
+    pulls: Vec<PullRequest>,
+    /// The other branches that the bot has proposed changes to. One that is gone is taken for the base's former name.
+    other_bases: BTreeSet<String>,
+}
+
+impl Closed {
+    fn of_this_base(&self) -> impl DoubleEndedIterator<Item = &PullRequest> {
+        self.pulls.iter().filter(|pull| !self.other_bases.contains(&pull.base))
+    }
+
+    pub fn merged(&self) -> impl Iterator<Item = &PullRequest> {
+        self.pulls.iter().filter(|pull| pull.state == State::Merged)
+    }
+}
+
 impl Observed {
     pub fn read(job: &Job<'_>, open: Vec<PullRequest>) -> Result<Self> {
         let me = job.forge.map(|forge| forge.me()).transpose()?.unwrap_or_default();
@@ -56,23 +73,28 @@ impl Observed {
         self.marker_of(pull).ok().flatten().map(|marker| marker.progress).unwrap_or_default()
     }
 
-    /// The bot's pull requests from these branches that were closed or merged, newest first.
-    pub fn closed(&self, job: &Job<'_>, branches: &BTreeSet<String>) -> Result<Vec<PullRequest>> {
-        let Some(forge) = job.forge.filter(|_| !branches.is_empty()) else { return Ok(Vec::new()) };
-        let mut closed = forge.closed_pull_requests(&Vec::from_iter(branches.iter().map(String::as_str)))?;
-        closed.retain(|pull| pull.base == job.base.branch);
-        Ok(closed)
+    /// Those from these branches.
+    pub fn closed(&self, job: &Job<'_>, branches: &BTreeSet<String>) -> Result<Closed> {
+        let pulls = match job.forge.filter(|_| !branches.is_empty()) {
+            Some(forge) => forge.closed_pull_requests(&Vec::from_iter(branches.iter().map(String::as_str)))?,
+            None => Vec::new(),
+        };
+        let without_pull = self.seen.values().filter(|seen| seen.pull.is_none());
+        let made_for = without_pull.filter_map(|seen| Some(self.current_marker(seen).ok()??.base));
+        let bases = made_for.chain(pulls.iter().map(|pull| pull.base.clone()));
+        let other_bases = job.mirror.existing(bases.filter(|base| *base != job.base.branch).collect())?;
+        Ok(Closed { pulls, other_bases })
     }
 
-    pub fn branches(&self, job: &Job<'_>, closed: &[PullRequest]) -> Vec<Branch> {
+    pub fn branches(&self, job: &Job<'_>, closed: &Closed) -> Vec<Branch> {
         self.seen.iter().filter_map(|(name, seen)| self.branch(job, name, seen, closed)).collect()
     }
 
     /// `None` for a branch that is as good as absent: a person's work is on it, but all of that has been merged.
-    fn branch(&self, job: &Job<'_>, name: &str, seen: &Seen, closed: &[PullRequest]) -> Option<Branch> {
+    fn branch(&self, job: &Job<'_>, name: &str, seen: &Seen, closed: &Closed) -> Option<Branch> {
         let is_head = |pull: &PullRequest| seen.head.is_some_and(|head| head.to_string() == pull.head_sha);
         let has_landed = || {
-            closed.iter().any(|pull| pull.state == State::Merged && pull.branch == name && is_head(pull))
+            closed.merged().any(|pull| pull.branch == name && is_head(pull))
                 || seen.head.is_some_and(|head| job.mirror.contains(job.base.head, head))
         };
         if seen.sealed.is_none() && seen.pull.is_none() && has_landed() {
@@ -82,13 +104,15 @@ impl Observed {
         let Ok(marker) = self.current_marker(seen) else {
             return Some(Branch { name: name.to_owned(), open, marker: None, hands_off: Some(HandsOff::NewerRelease) });
         };
-        let made_for = marker.as_ref().map(|marker| &marker.base);
-        let goes_to = seen.pull.as_ref().map(|pull| &pull.base).or(made_for);
+        let is_for_other_base = match &seen.pull {
+            Some(pull) => pull.base != job.base.branch,
+            None => marker.as_ref().is_some_and(|marker| closed.other_bases.contains(&marker.base)) && !has_landed(),
+        };
         let hands_off = if let Some(reason) = marker.as_ref().and_then(|marker| out_of_reach(job, marker)) {
             Some(reason)
         } else if seen.pull.as_ref().is_some_and(|pull| pull.author != self.me) {
             Some(HandsOff::OtherAuthor)
-        } else if goes_to.is_some_and(|base| *base != job.base.branch) {
+        } else if is_for_other_base {
             Some(HandsOff::OtherBase)
         } else {
             (seen.sealed.is_none() || marker.is_none()).then_some(HandsOff::Edited)
@@ -105,11 +129,11 @@ impl Observed {
     }
 
     /// Oldest first.
-    pub fn ended(&self, job: &Job<'_>, closed: &[PullRequest]) -> Result<Vec<Ended>> {
+    pub fn ended(&self, job: &Job<'_>, closed: &Closed) -> Result<Vec<Ended>> {
         let mut ended = Vec::new();
         let mut refused = BTreeSet::new();
-        let last_merge = |branch: &str| closed.iter().find(|pull| pull.state == State::Merged && pull.branch == branch);
-        for pull in closed.iter().rev().filter(|pull| !self.fell_to_late_deletion(pull)) {
+        let last_merge = |branch: &str| closed.of_this_base().find(|pull| pull.state == State::Merged && pull.branch == branch);
+        for pull in closed.of_this_base().rev().filter(|pull| !self.fell_to_late_deletion(pull)) {
             let Ok(Some(mut marker)) = self.marker_of(pull) else { continue };
             let merged = pull.state == State::Merged;
             if !merged && !marker.progress.withdrawn {

@@ -201,6 +201,13 @@ impl TestForge {
         self.push(scratch.path(), &[&format!(":refs/heads/{branch}")]);
     }
 
+    pub fn set_default_branch(&self, branch: &str) {
+        match &self.server {
+            Server::Github(github) => github.set_default_branch(branch),
+            Server::Gitea(_) => drop(self.expect("PATCH", "", json!({"default_branch": branch}))),
+        }
+    }
+
     /// Makes merges into `main` need an approval, which gives auto-merge something to wait for. Pushes stay allowed.
     pub fn require_approval(&self) {
         match &self.server {

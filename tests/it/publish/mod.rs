@@ -20,6 +20,7 @@ crate::on_both_forges!(
     a_checkout_is_only_asked_for_its_remote,
     labels_reviewers_drafts_authors_and_templates_are_configurable,
     another_base_has_its_own_config_and_pull_requests,
+    a_renamed_base_keeps_its_refusals_and_frees_its_merged_branches,
     a_name_can_neither_break_a_branch_nor_mention_anyone,
     cuts_soak_in_the_ledger_and_rises_do_not_wait,
 );
@@ -106,6 +107,21 @@ fn another_base_has_its_own_config_and_pull_requests(forge: &TestForge) {
     assert_eq!(actions(&site.run_with(&cluster, &["--base", "release/1"]).exits(0)), ["opened prod/all"]);
     assert_eq!(site.run(&[wants("web", "1/1Gi")]), [""; 0]);
     assert_eq!(site.only_open().base, "release/1");
+}
+
+fn a_renamed_base_keeps_its_refusals_and_frees_its_merged_branches(forge: &TestForge) {
+    let site = Site::new(forge, &["api", "web"], "");
+    site.run(&[wants("api", "3/1Gi"), wants("web", "2/1Gi")]);
+    forge.close(1);
+    forge.merge(2);
+    site.visit("main");
+    forge.push(site.repo.path(), &["HEAD:refs/heads/trunk"]);
+    forge.set_default_branch("trunk");
+    let cluster = [wants("api", "3/1Gi"), wants("web", "4/1Gi")];
+    assert_eq!(site.run(&cluster), ["opened prod/web", "skipped prod/api"]);
+    assert_eq!(site.only_open().base, "trunk");
+    forge.delete_branch("main");
+    assert_eq!(site.run(&cluster), ["refused prod/api", "unchanged prod/web"]);
 }
 
 fn a_name_can_neither_break_a_branch_nor_mention_anyone(forge: &TestForge) {

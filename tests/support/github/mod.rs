@@ -128,6 +128,10 @@ impl Github {
         pull.number
     }
 
+    pub fn set_default_branch(&self, branch: &str) {
+        self.state().git().set_head(&format!("refs/heads/{branch}")).unwrap();
+    }
+
     pub fn require_approval(&self) {
         self.state().requires_approval = true;
     }
