@@ -38,6 +38,7 @@ pub struct Pull {
     created_at: Timestamp,
     closed_at: Option<Timestamp>,
     merged_at: Option<Timestamp>,
+    merge_commit_sha: Option<String>,
     node_id: Option<String>,
 }
 
@@ -97,6 +98,7 @@ impl From<Pull> for PullRequest {
             // Once a branch is deleted, Gitea gives `refs/pull/N/head` and keeps the name only in the label.
             branch: pull.head.label.filter(|_| pull.head.r#ref.starts_with("refs/pull/")).unwrap_or(pull.head.r#ref),
             head_sha: pull.head.sha,
+            merge_commit: pull.merge_commit_sha.filter(|_| state == State::Merged),
             base: pull.base.r#ref,
             labels: pull.labels.into_iter().flatten().map(|label| label.name).collect(),
             draft: pull.draft.unwrap_or_default(),

@@ -17,6 +17,8 @@ pub struct PullRequest {
     pub branch: String,
     /// Forges learn of a push a moment late, so git has the last word on an open pull request's head.
     pub head_sha: String,
+    /// The commit that its merge put on the base.
+    pub merge_commit: Option<String>,
     /// Whether the head is in another repository, or in one that was deleted.
     pub from_fork: bool,
     pub base: String,

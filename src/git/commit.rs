@@ -35,16 +35,18 @@ pub struct Sealed {
     pub note: String,
 }
 
-/// Whether a commit of the base branch is the bot's, or merges the bot's.
-pub fn is_bot(commit: &Commit<'_>) -> bool {
-    let email = Author::default().email;
+/// Whether a commit of the base branch is the bot's, or merges the bot's. `configured` is the address that it commits
+/// under, where that is not the default one.
+pub fn is_bot(commit: &Commit<'_>, configured: Option<&str>) -> bool {
+    let default = Author::default().email;
+    let is_ours = |email: &str| configured.into_iter().chain([&*default]).any(|ours| ours.eq_ignore_ascii_case(email));
     let made = |commit: &Commit<'_>| {
         let message = String::from_utf8_lossy(commit.message_bytes());
         // A forge's squash may drop the message, and then names the commits' authors in this way.
         let co_authors: Vec<&str> = message.lines().filter(|line| line.starts_with("Co-authored-by:")).collect();
         message.lines().any(|line| line.trim() == COMMIT_TRAILER)
-            || commit.author().email_bytes() == email.as_bytes()
-            || matches!(co_authors[..], [only] if only.contains(&email))
+            || is_ours(&String::from_utf8_lossy(commit.author().email_bytes()))
+            || matches!(co_authors[..], [only] if only.split(['<', '>']).nth(1).is_some_and(is_ours))
     };
     made(commit) || commit.parent(1).is_ok_and(|merged| made(&merged))
 }

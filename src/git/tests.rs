@@ -100,10 +100,13 @@ fn a_squash_that_names_only_the_bot_as_co_author_is_the_bots() {
     let user = checkout();
     let is_bots = |message: &str| {
         git(user.path(), &["commit", "-q", "--allow-empty", "-m", message]);
-        is_bot(&git2::Repository::open(user.path()).unwrap().head().unwrap().peel_to_commit().unwrap())
+        let repository = git2::Repository::open(user.path()).unwrap();
+        is_bot(&repository.head().unwrap().peel_to_commit().unwrap(), Some("sizer@example.com"))
     };
     let squash = "Resize (#1)\n\nCo-authored-by: rightsizer <rightsizer@noreply.invalid>";
     assert!(is_bots(squash) && !is_bots(&format!("{squash}\nCo-authored-by: B <b@example.com>")));
+    assert!(is_bots("Resize (#2)\n\nCo-authored-by: Sizer <sizer@example.com>"));
+    assert!(!is_bots("Resize (#3)\n\nCo-authored-by: Resizer <resizer@example.com>"));
 }
 
 #[test]
@@ -112,7 +115,7 @@ fn a_merge_of_the_bots_commit_is_the_bots_and_its_revert_is_not() {
     let (mirror, base) = mirror(user.path());
     mirror.push(BRANCH, None, Some(commit(&mirror, &base, "a: 2\n"))).unwrap();
     let head_is_bots =
-        || is_bot(&git2::Repository::open(user.path()).unwrap().head().unwrap().peel_to_commit().unwrap());
+        || is_bot(&git2::Repository::open(user.path()).unwrap().head().unwrap().peel_to_commit().unwrap(), None);
     assert!(!head_is_bots());
     git(user.path(), &["merge", "-q", "--no-ff", "--no-edit", BRANCH]);
     assert!(head_is_bots());

@@ -59,6 +59,7 @@ pub fn recall_history(
             app: &apps.catalog.apps[app].app,
             workloads: subjects().map(|subject| &subject.workload).collect(),
             since,
+            bot_email: request.config.pull_requests.author.as_ref().map(|author| author.email.as_str()),
         }
     };
     let queries: Vec<Query> = by_app.iter().map(query).collect();
@@ -76,6 +77,19 @@ pub fn recall_history(
         }
     }
     true
+}
+
+/// Marks the rises whose commit `is_own` as the bot's. Whether any of them was taken for a person's.
+pub fn attribute_to_bot(roster: &mut Roster, is_own: impl Fn(&str) -> bool) -> bool {
+    let containers = roster.subjects.iter_mut().flat_map(|subject| subject.past.containers.values_mut());
+    let rises = containers.flat_map(|past| past.rises.cpu.iter_mut().chain(&mut past.rises.memory));
+    let mut answers = BTreeMap::new();
+    for rise in rises.filter(|rise| !rise.by_bot) {
+        if let Some(commit) = &rise.commit {
+            rise.by_bot = *answers.entry(commit.clone()).or_insert_with(|| is_own(commit));
+        }
+    }
+    answers.into_values().any(|is_own| is_own)
 }
 
 fn is_moving(decision: &Decision) -> bool {

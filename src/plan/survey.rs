@@ -148,6 +148,13 @@ impl<'a> Survey<'a> {
         reported(&self.roster, sizing::decide(&subjects, self.request.clusters, self.request.mode))
     }
 
+    /// Decides again if a commit that git shows as a person's raise `is_own`.
+    pub fn attribute_to_bot(&mut self, is_own: impl Fn(&str) -> bool) {
+        if super::past::attribute_to_bot(&mut self.roster, is_own) {
+            self.decisions = self.decide_without(|_, _, _| false);
+        }
+    }
+
     pub fn policy(&self, decision: &Decision) -> Policy {
         let app = self
             .find_app(&decision.environment, &decision.app, Some(&decision.workload))

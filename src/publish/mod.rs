@@ -141,7 +141,7 @@ impl Publisher {
                 default_branch: self.settings.base.is_none().then(|| base.branch.clone()),
             },
         };
-        let survey = plan::survey(plan::Request {
+        let mut survey = plan::survey(plan::Request {
             tree: &tree,
             config: &config,
             clusters,
@@ -152,7 +152,7 @@ impl Publisher {
         })?;
         let job = Job { settings: &self.settings, mirror, forge, base, config: &config, now };
         let observed = Observed::read(&job, open)?;
-        let prepared = prepare::prepare(&job, &survey, &observed, &templates)?;
+        let prepared = prepare::prepare(&job, &mut survey, &observed, &templates)?;
         if !is_last && !self.settings.dry_run && job.base_has_changed(prepared.reads())? {
             return Ok(None);
         }

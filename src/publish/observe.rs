@@ -41,7 +41,7 @@ impl Closed {
         self.pulls.iter().filter(|pull| !self.other_bases.contains(&pull.base))
     }
 
-    pub fn merged(&self) -> impl Iterator<Item = &PullRequest> {
+    fn merged(&self) -> impl Iterator<Item = &PullRequest> {
         self.pulls.iter().filter(|pull| pull.state == State::Merged)
     }
 }
@@ -84,6 +84,16 @@ impl Observed {
         let bases = made_for.chain(pulls.iter().map(|pull| pull.base.clone()));
         let other_bases = job.mirror.existing(bases.filter(|base| *base != job.base.branch).collect())?;
         Ok(Closed { pulls, other_bases })
+    }
+
+    /// Whether this commit of the base merged nothing but the bot's own work. A squash may keep no sign of that in git.
+    pub fn is_own_merge(&self, job: &Job<'_>, closed: &Closed, commit: &str) -> bool {
+        closed.merged().find(|pull| pull.merge_commit.as_deref() == Some(commit)).is_some_and(|pull| {
+            let own = self.progress_of(pull).commit;
+            // Gitea gives a merged pull request the head of its branch, which may have been used again since.
+            let merged_head = || job.mirror.fetch(&format!("refs/pull/{}/head", pull.number)).ok().flatten();
+            own == pull.head_sha || merged_head().is_some_and(|head| head.to_string() == own)
+        })
     }
 
     pub fn branches(&self, job: &Job<'_>, closed: &Closed) -> Vec<Branch> {

@@ -27,11 +27,13 @@ impl Prepared {
     }
 }
 
-pub fn prepare(job: &Job<'_>, survey: &Survey<'_>, observed: &Observed, templates: &Templates) -> Result<Prepared> {
+pub fn prepare(job: &Job<'_>, survey: &mut Survey<'_>, observed: &Observed, templates: &Templates) -> Result<Prepared> {
     let upkeep = upkeep(survey);
     let changing = survey.decisions.iter().filter(|decision| decision.changes_anything()).map(Target::of);
     let branch_of = |target: Target| lifecycle::branch_of(job.config.pull_requests.group_by, &target);
     let closed = observed.closed(job, &changing.chain(upkeep.iter().cloned()).map(branch_of).collect())?;
+    survey.attribute_to_bot(|commit| observed.is_own_merge(job, &closed, commit));
+    let survey = &*survey;
     let (branches, ended) = (observed.branches(job, &closed), observed.ended(job, &closed)?);
 
     let policies: Vec<Policy> = survey.decisions.iter().map(|decision| survey.policy(decision)).collect();

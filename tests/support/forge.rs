@@ -178,12 +178,12 @@ impl TestForge {
         self.edit(number, json!({"state": "closed"}));
     }
 
-    /// Squashes it onto its base, and leaves its branch.
+    /// Squashes it onto its base with its title as the whole message, and leaves its branch.
     pub fn merge(&self, number: u64) {
         self.settle();
         let path = format!("pulls/{number}/merge");
         match self.server {
-            Server::Github(_) => drop(self.expect("PUT", &path, json!({"merge_method": "squash"}))),
+            Server::Github(_) => drop(self.expect("PUT", &path, json!({"merge_method": "squash", "commit_message": ""}))),
             // Gitea refuses while it is still looking for conflicts.
             Server::Gitea(_) => super::gitea::wait_for("the merge", || {
                 let (status, reply) = self.request("POST", &path, json!({"Do": "squash"}));

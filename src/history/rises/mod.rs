@@ -25,6 +25,8 @@ pub struct Query<'a> {
     /// With today's values, which may not be committed yet.
     pub workloads: Vec<&'a Workload>,
     pub since: Timestamp,
+    /// The address that the config gives the bot's commits.
+    pub bot_email: Option<&'a str>,
 }
 
 /// For each query and each of its workloads, the `rises` and the `history_gap`.
@@ -107,6 +109,17 @@ impl History {
         let start = |&workload: &_| Trail::new(workload);
         let mut trails: Vec<Trail> = query.workloads.iter().map(start).collect();
         let mut inputs = BTreeSet::new();
+        let rise = |at, from, to| {
+            let revision = self.revision(at);
+            let commit = revision.and_then(|revision| repository.find_commit(revision.id).ok());
+            Rise {
+                at: revision.map_or(now, |revision| revision.at),
+                from,
+                to,
+                commit: revision.map(|revision| revision.id.to_string()),
+                by_bot: commit.is_some_and(|commit| git::is_bot(&commit, query.bot_email)),
+            }
+        };
         // The revision whose parent is looked at next. The working tree's parent is the head.
         let mut child: Option<usize> = None;
         loop {
@@ -116,7 +129,7 @@ impl History {
                 None => State::Absent,
             };
             for trail in &mut trails {
-                trail.step(&state, child, |revision, from, to| self.rise(repository, revision, from, to, now));
+                trail.step(&state, child, rise);
             }
             if matches!(state, State::Absent) {
                 return Ok(trails.into_iter().map(|trail| trail.past).collect());
@@ -143,18 +156,6 @@ impl History {
 
     fn revision(&self, at: Option<usize>) -> Option<&Revision> {
         self.timeline.revisions.get(at?)
-    }
-
-    fn rise(&self, repository: &Repository, at: Option<usize>, from: Quantity, to: Quantity, now: Timestamp) -> Rise {
-        let revision = self.revision(at);
-        let commit = revision.and_then(|revision| repository.find_commit(revision.id).ok());
-        Rise {
-            at: revision.map_or(now, |revision| revision.at),
-            from,
-            to,
-            commit: revision.map(|revision| revision.id.to_string()),
-            by_bot: commit.is_some_and(|commit| git::is_bot(&commit)),
-        }
     }
 
     /// `recent` is the number of revisions that the query asks about.

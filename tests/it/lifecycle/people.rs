@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use crate::harness::{Run, container, deployment, yaml};
-use crate::publish::site::{Site, actions, wants};
+use crate::publish::site::{CONFIG, Site, actions, repository, wants};
 use crate::support::forge::{BOT, TestForge, git};
 
 crate::on_both_forges!(
     an_edited_branch_is_never_overwritten_closed_or_deleted,
     a_cut_on_an_edited_branch_gets_a_warning_once_it_is_unsafe,
     an_amended_or_retargeted_pull_request_is_left_alone,
+    a_squashed_raise_is_the_bots_unless_a_person_added_to_it,
     refused_values_stay_out_until_they_move,
     a_refusal_stands_with_its_reason_written_above_the_marker,
     a_cut_goes_when_the_need_rises_to_a_refused_value,
@@ -190,4 +191,22 @@ fn a_fork_with_the_same_branch_name_is_not_in_the_way() {
     let planned = site.run_with(&cluster, &["--dry-run"]).json();
     forge.fake().open_from_fork(planned["pullRequests"][0]["branch"].as_str().unwrap(), "");
     assert_eq!(site.run(&cluster), ["opened prod/web"]);
+}
+
+fn a_squashed_raise_is_the_bots_unless_a_person_added_to_it(forge: &TestForge) {
+    let config = CONFIG.replace("soak: 0s", "soak: 0s, cooldown: 0s");
+    let site = Site::of(forge, repository(&["api", "web"], &config));
+    site.run(&[wants("api", "3/1Gi"), wants("web", "2/1Gi")]);
+    let file = "apps/api/prod/rightsized.yaml";
+    site.change(&forge.pull(1).branch, |repo| {
+        repo.write(file, &repo.read(file).replace("\"3\"", "\"4\""));
+    });
+    forge.merge(1);
+    forge.merge(2);
+    // The second run finds the branches in use again.
+    for _ in 0..2 {
+        let report = site.run_with(&[wants("api", "500m/1Gi"), wants("web", "500m/1Gi")], &[]).exits(0).json();
+        let undone = report["findings"].as_array().unwrap().iter().filter(|it| it["code"] == "undoes-raise");
+        assert_eq!(Vec::from_iter(undone.map(|it| it["name"].as_str().unwrap())), ["api"]);
+    }
 }

@@ -115,7 +115,7 @@ pub fn listed_pull(server: &str, pull: &Pull) -> Value {
         .fill("auto_merge", auto_merge)
         .fill("merged_at", pull.closed.filter(|_| pull.merged).map(|(_, at)| time(at)))
         .fill("requested_reviewers", pull.reviewers.iter().map(|login| user(login)).collect::<Value>())
-        .fill("merge_commit_sha", Value::Null)
+        .fill("merge_commit_sha", pull.merge_commit.clone())
         .fill("author_association", "MEMBER")
         .fill("_links", json!({}).fill(links, json!({"href": SOME_URL})))
         .urls("commits diff issue patch review_comment review_comments statuses")

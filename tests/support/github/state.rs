@@ -43,6 +43,7 @@ pub struct Pull {
     pub created_at: Timestamp,
     pub closed: Option<(&'static str, Timestamp)>,
     pub merged: bool,
+    pub merge_commit: Option<String>,
 }
 
 pub struct Comment {
@@ -117,17 +118,19 @@ impl State {
     }
 
     /// False on a conflict.
-    pub fn merge(&mut self, index: usize, by: &'static str, keep_commits: bool) -> bool {
+    pub fn merge(&mut self, index: usize, by: &'static str, keep_commits: bool, message: Option<&str>) -> bool {
         let (git, pull) = (self.git(), &mut self.pulls[index]);
         let commit = |branch| git.find_commit(tip(&git, branch).unwrap()).unwrap();
         let (base, head) = (commit(&pull.base), commit(&pull.branch));
         let Ok(tree) = git.merge_commits(&base, &head, None).unwrap().write_tree_to(&git) else { return false };
         let committer = git2::Signature::now("GitHub", "noreply@github.com").unwrap();
-        let message = format!("{} (#{})\n\n{}", pull.title, pull.number, head.message().unwrap());
-        let (author, parents) =
-            if keep_commits { (committer.clone(), vec![&base, &head]) } else { (head.author(), vec![&base]) };
+        let message = format!("{} (#{})\n\n{}", pull.title, pull.number, message.unwrap_or(head.message().unwrap()));
+        // A squash is credited to the account that opened the pull request.
+        let opener = git2::Signature::now(pull.author, &format!("{}@users.example", pull.author)).unwrap();
+        let (author, parents) = if keep_commits { (committer.clone(), vec![&base, &head]) } else { (opener, vec![&base]) };
         let name = format!("refs/heads/{}", pull.base);
-        git.commit(Some(&name), &author, &committer, &message, &git.find_tree(tree).unwrap(), &parents).unwrap();
+        let commit = git.commit(Some(&name), &author, &committer, &message, &git.find_tree(tree).unwrap(), &parents);
+        pull.merge_commit = Some(commit.unwrap().to_string());
         pull.close(by);
         pull.merged = true;
         true
