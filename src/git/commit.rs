@@ -4,6 +4,7 @@
 //! breaks the seal, whoever does it and under whatever name.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -15,6 +16,9 @@ use super::Mirror;
 use crate::model::{COMMIT_TRAILER, RepoPath, digest};
 
 const SEAL_HEADER: &str = "rightsizer";
+/// Without it two runs in one second make the same commit, and each takes the other's push for its own.
+/// The name must not start with the seal's, or libgit2 leaves the line out of the content that it gives back.
+const NONCE_HEADER: &str = "nonce";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Author {
@@ -102,8 +106,10 @@ impl Mirror {
         let parents: Vec<&Commit<'_>> = parent.iter().collect();
         let tree = repository.find_tree(tree)?;
         let content = repository.commit_create_buffer(&signature, &signature, &message, &tree, &parents)?;
-        let seal = format!("{} {note}", digest(&[&content, note.as_bytes()]));
-        Ok(repository.commit_signed(content.as_str()?, &seal, Some(SEAL_HEADER))?)
+        let nonce = RandomState::new().hash_one(now);
+        let content = content.as_str()?.replacen("\n\n", &format!("\n{NONCE_HEADER} {nonce:016x}\n\n"), 1);
+        let seal = format!("{} {note}", digest(&[content.as_bytes(), note.as_bytes()]));
+        Ok(repository.commit_signed(&content, &seal, Some(SEAL_HEADER))?)
     }
 
     /// `None` for any commit that is not provably the bot's own.

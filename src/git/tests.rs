@@ -74,6 +74,15 @@ fn a_push_moves_only_the_ref_that_it_expected() {
 }
 
 #[test]
+fn of_two_runs_that_push_the_same_edit_in_one_second_only_one_wins() {
+    let (forge, user) = (crate::support::forge::TestForge::github(), checkout());
+    forge.push(user.path(), &["main"]);
+    let runs = [(); 2].map(|()| mirror(Path::new(&forge.person_url())));
+    let pushed = runs.map(|(mirror, base)| mirror.push(BRANCH, None, Some(commit(&mirror, &base, "a: 2\n"))).unwrap());
+    assert_eq!(pushed, [Pushed::Done, Pushed::Overtaken]);
+}
+
+#[test]
 fn an_amend_breaks_the_seal_and_a_checked_out_branch_is_not_moved() {
     let user = checkout();
     let (mirror, base) = mirror(user.path());

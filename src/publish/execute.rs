@@ -17,6 +17,7 @@ use crate::lifecycle::{Action, HandsOff, Marker, Progress, Step};
 use crate::log;
 
 const OVERTAKEN: &str = "someone changed it during this run";
+const DUPLICATE: &str = "an earlier pull request holds the same branch";
 
 pub struct Executor<'a> {
     pub job: &'a Job<'a>,
@@ -66,7 +67,7 @@ impl Executor<'_> {
         let is_ours = |pull: &&PullRequest| outcomes.iter().any(|outcome| outcome.branch == pull.branch);
         for pull in self.observed.duplicates.iter().filter(is_ours) {
             if let Ok(Some(marker)) = self.observed.marker_of(pull) {
-                self.withdraw(forge, pull, marker, "an earlier pull request holds the same branch")?;
+                self.withdraw(forge, pull, marker, DUPLICATE)?;
             }
         }
         Ok(())
@@ -149,6 +150,15 @@ impl Executor<'_> {
             return Ok(());
         };
         let Some(forge) = self.job.forge else { return Ok(()) };
+        if let Some(open) = pull.as_mut().filter(|_| !built.is_pushed) {
+            *open = forge.pull_request(open.number)?;
+            if open.state != State::Open {
+                // It ended just before the push, so its branch goes back to what the person saw.
+                self.job.mirror.push(&format!("refs/heads/{}", step.branch), Some(head), seen.head)?;
+                outcome.turn(Status::Skipped, OVERTAKEN);
+                return Ok(());
+            }
+        }
 
         let settings = &self.job.config.pull_requests;
         let mut progress = match &pull {
@@ -197,7 +207,16 @@ impl Executor<'_> {
         if created.adopted && created.pull.author != self.observed.me {
             return Err(anyhow!("someone else has just opened {} from this branch", created.pull.url));
         }
-        Ok(created.pull)
+        // Another run may have pushed the branch a moment ago, and Gitea lets both open it if they ask at once.
+        let others = if built.is_pushed { forge.open_pull_requests(&step.branch)? } else { Vec::new() };
+        let own = created.pull;
+        let is_twin = |other: &PullRequest| {
+            (&other.branch, &other.base, &other.author) == (&own.branch, &own.base, &own.author) && !other.from_fork
+        };
+        match others.into_iter().find(|other| is_twin(other) && other.number < own.number) {
+            Some(earlier) => self.withdraw(forge, &own, marker.clone(), DUPLICATE).map(|()| earlier),
+            None => Ok(own),
+        }
     }
 
     /// Labels, reviewers and automerge. Each is done once, so that what a person takes back stays so.

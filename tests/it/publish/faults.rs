@@ -162,6 +162,22 @@ fn the_token_reaches_no_output_and_no_file(forge: &TestForge) {
 }
 
 #[test]
+fn a_pull_request_that_ends_just_before_the_push_stays_as_the_person_saw_it() {
+    for merges in [false, true] {
+        let forge = TestForge::github();
+        let site = Site::new(&forge, &["web"], "");
+        site.run(&[wants("web", "2/1Gi")]);
+        let seen = site.only_open();
+        forge.fake().end_at_next_push(seen.number, merges);
+        assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["skipped prod/web"]);
+        let ended = forge.pull(seen.number);
+        assert_eq!((ended.open, ended.merged), (false, merges));
+        assert_eq!((ended.title, ended.body, site.visit(&seen.branch)), (seen.title, seen.body, seen.head_sha));
+        assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["opened prod/web"]);
+    }
+}
+
+#[test]
 fn a_forge_that_is_down_gets_no_branch() {
     let forge = TestForge::github();
     let site = Site::new(&forge, &["web"], "");

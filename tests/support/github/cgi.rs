@@ -26,6 +26,9 @@ pub fn serve(
     if pushes && !caller.writes() {
         return Reply::error(403, "Write access to repository not granted");
     }
+    if pushes {
+        lock(state).before_push(&body);
+    }
     let mut backend = Command::new("git")
         .arg("http-backend")
         .env_clear()

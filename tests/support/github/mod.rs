@@ -105,6 +105,11 @@ impl Github {
         self.state().writes_left = Some(writes);
     }
 
+    /// Has the person merge or close a pull request just as the next push to its branch arrives.
+    pub fn end_at_next_push(&self, number: u64, merges: bool) {
+        self.state().ends_at_push = Some((number as usize - 1, merges));
+    }
+
     /// The hooks of the bare repository, which run on a push.
     pub fn hooks(&self) -> std::path::PathBuf {
         self.state().directory.path().join("hooks")

@@ -22,6 +22,8 @@ pub struct State {
     pub faults: Vec<(String, String, Fault)>,
     pub writes_left: Option<usize>,
     pub requests: Vec<String>,
+    /// The person closes this pull request, or merges it, as the next push to its branch arrives.
+    pub ends_at_push: Option<(usize, bool)>,
     pub mismatches: Vec<String>,
 }
 
@@ -77,6 +79,7 @@ impl State {
             faults: Vec::new(),
             writes_left: None,
             requests: Vec::new(),
+            ends_at_push: None,
             mismatches: Vec::new(),
         }
     }
@@ -114,6 +117,16 @@ impl State {
             }
             pull.head_sha = head.to_string();
             git.reference(&format!("refs/pull/{}/head", pull.number), head, true, "").unwrap();
+        }
+    }
+
+    /// `commands` is the body of a push.
+    pub fn before_push(&mut self, commands: &[u8]) {
+        let commands = String::from_utf8_lossy(commands);
+        match self.ends_at_push.take_if(|(index, _)| commands.contains(&self.pulls[*index].branch)) {
+            Some((index, true)) => assert!(self.merge(index, PERSON, false, None)),
+            Some((index, false)) => self.pulls[index].close(PERSON),
+            None => {}
         }
     }
 
