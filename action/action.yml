@@ -21,7 +21,7 @@ inputs:
     description: More flags, such as `--env prod`. They are split at spaces and line ends; quotes have no meaning.
     default: ""
   token:
-    description: The forge's token. By default the workflow's own, whose pull requests do not start checks by themselves.
+    description: The forge's token. By default the workflow's own, whose pull requests do not start checks by themselves, and whose merges start no `push` workflow.
     default: ""
   app-id:
     description: The ID of a GitHub App to act as.

@@ -2,6 +2,7 @@
 #
 # It needs the secret KUBECONFIG, for an account that may only read. With the workflow's own token, also turn on
 # Settings > Actions > General > "Allow GitHub Actions to create and approve pull requests".
+# A merge made with that token starts no `push` workflow, so use an App if you set `automerge`.
 name: rightsizer
 
 on:

@@ -90,6 +90,12 @@ impl Config {
         let own = self.environments.get(environment).and_then(|environment| environment.automerge);
         own.unwrap_or(self.pull_requests.automerge)
     }
+
+    /// Whether any environment may have it.
+    pub fn has_automerge(&self) -> bool {
+        let own = self.environments.values().filter_map(|environment| environment.automerge);
+        own.chain([self.pull_requests.automerge]).any(|mode| mode != Automerge::Off)
+    }
 }
 
 /// Jinja templates, by their paths from the repository's root.

@@ -10,7 +10,7 @@ use url::Url;
 use super::github::App;
 use super::http::{Http, Outcome, Reply, Request};
 use super::retry::{self, ATTEMPTS};
-use super::{Denied, Kind};
+use super::{Denied, Kind, Rejected};
 
 /// Ends a listing that never does. With GitHub's page size this is 200,000 items.
 const MAX_PAGES: u64 = 2000;
@@ -148,9 +148,12 @@ impl Api {
             .into(),
             403 => Denied(format!("{what}; give {token} {}", self.permissions())).into(),
             // Forges hide a private repository from a token that may not read it.
-            404 => {
-                anyhow!("{what}; check the repository's URL and --api-url, and that {token} has {}", self.permissions())
-            }
+            404 => Rejected(format!(
+                "{what}; check the repository's URL and --api-url, and that {token} has {}",
+                self.permissions()
+            ))
+            .into(),
+            400..=499 => Rejected(what).into(),
             300..=399 => anyhow!("{what}; the API has moved, so give its new address as --api-url"),
             _ => anyhow!(what),
         })

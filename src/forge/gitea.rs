@@ -149,6 +149,12 @@ impl Forge for Gitea {
         Ok(self.user()?.is_built_in().then(|| warning.to_owned()).into_iter().collect())
     }
 
+    fn automerge_warnings(&self) -> Result<Vec<String>> {
+        let warning = "a merge by the workflow's default token starts no workflow on the base, so one that deploys on \
+            `push` will not run. Use the token of an account";
+        Ok(self.user()?.is_built_in().then(|| warning.to_owned()).into_iter().collect())
+    }
+
     fn git_token(&self) -> Result<Option<SecretString>> {
         self.repository.git_token()
     }

@@ -33,6 +33,9 @@ pub trait Forge: Send + Sync {
     /// What the user should know before pull requests are opened with this token.
     fn warnings(&self) -> Result<Vec<String>>;
 
+    /// What the user should know before pull requests are automerged with this token.
+    fn automerge_warnings(&self) -> Result<Vec<String>>;
+
     /// For fetching from and pushing to this repository over HTTP. Ask again for each operation: an App's expire.
     /// `None` where the remote is not on the server that the token is for.
     fn git_token(&self) -> Result<Option<SecretString>>;

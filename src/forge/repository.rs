@@ -1,6 +1,6 @@
 //! The part of the REST API that GitHub and Gitea have in common.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use url::Url;
 
 use super::api::{Api, Creation, with_query};
 use super::http::Request;
-use super::{Comment, Created, Merge, MergeMethod, NewPullRequest, PullRequest, State};
+use super::{Comment, Created, Merge, MergeMethod, NewPullRequest, PullRequest, Rejected, State};
 
 /// For the labels that have to be created.
 pub const LABEL_COLOUR: &str = "0e8a16";
@@ -222,10 +222,7 @@ impl Repository {
         let request = Request::post(self.pull_url(number, &["requested_reviewers"]), fields);
         let reply = self.api.send(&request)?;
         if matches!(reply.status, 404 | 422) {
-            let (names, cause) = (reviewers.join(", "), reply.message());
-            bail!(
-                "cannot ask {names} for a review ({cause}); each of `pullRequests.reviewers` needs access to the repository"
-            );
+            return Err(Rejected(format!("{}; a reviewer needs access to the repository", reply.message())).into());
         }
         self.api.check(&request, reply).map(drop)
     }

@@ -82,7 +82,9 @@ pub enum MergeMethod {
 pub enum AutoMerge {
     /// The forge merges it when the base's requirements are met.
     Enabled,
-    /// The base requires no check or review that is still missing. Only `Forge::merge` can merge it.
+    /// The checks and reviews that the base requires have passed already. Only `Forge::merge` can merge it.
+    RequirementsMet,
+    /// The base requires no check or review. Only `Forge::merge` can merge it.
     NothingToWaitFor,
     /// The forge declined, for this reason.
     Declined(String),
@@ -103,4 +105,14 @@ pub struct Denied(pub String);
 /// Whether `Denied` caused this error, as it does with the read-only token of a pull request from a fork.
 pub fn is_denied(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<Denied>())
+}
+
+/// The forge understood the request and will not do it, so a repeat would not help.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Rejected(pub String);
+
+/// Whether the forge said no, as opposed to failing.
+pub fn is_refusal(error: &anyhow::Error) -> bool {
+    is_denied(error) || error.chain().any(|cause| cause.is::<Rejected>())
 }

@@ -12,6 +12,7 @@ use crate::lifecycle::Stage;
 use crate::lifecycle::automerge::{Verdict, verdict};
 
 const TURNED_OFF: &str = "a person turned it off";
+const REQUIREMENTS_MET: &str = "the checks and reviews that the base requires have passed";
 
 pub struct Automerge<'a> {
     pub job: &'a Job<'a>,
@@ -93,6 +94,10 @@ impl Automerge<'_> {
             outcome.remark("auto-merge was turned on");
             Ok(Some(Stage::Enabled))
         };
+        let merged = |outcome: &mut Published, reason| {
+            outcome.turn(Status::Merged, reason);
+            Ok(stage)
+        };
         let obstacle = match (stage, self.verdict(built, Some(pull))) {
             (Some(Stage::Cancelled), Verdict::Allowed) => TURNED_OFF.to_owned(),
             (_, Verdict::Barred(reason)) => reason.to_owned(),
@@ -105,13 +110,13 @@ impl Automerge<'_> {
                 AutoMerge::NothingToWaitFor if !settings.merge_directly => {
                     "the base requires no check or review; protect it, or set `pullRequests.mergeDirectly`".to_owned()
                 }
-                AutoMerge::NothingToWaitFor => match self.forge.merge(pull, method)? {
-                    Merge::Declined(reason) => reason,
-                    Merge::Merged => {
-                        outcome.turn(Status::Merged, "`mergeDirectly` is set");
-                        return Ok(stage);
+                ready @ (AutoMerge::RequirementsMet | AutoMerge::NothingToWaitFor) => {
+                    match (self.forge.merge(pull, method)?, ready) {
+                        (Merge::Declined(reason), _) => reason,
+                        (Merge::Merged, AutoMerge::RequirementsMet) => return merged(outcome, REQUIREMENTS_MET),
+                        (Merge::Merged, _) => return merged(outcome, "`mergeDirectly` is set"),
                     }
-                },
+                }
             },
         };
         outcome.remark(&format!("no automerge: {obstacle}"));

@@ -11,7 +11,7 @@ use super::build::Built;
 use super::notices::Notice;
 use super::observe::{Observed, Seen};
 use super::outcome::{Published, Status};
-use crate::forge::{Forge, NewPullRequest, PullRequest, State};
+use crate::forge::{self, Forge, NewPullRequest, PullRequest, State};
 use crate::git::Pushed;
 use crate::lifecycle::{Action, HandsOff, Marker, Progress, Step};
 use crate::log;
@@ -234,15 +234,21 @@ impl Executor<'_> {
             true => Ok(()),
             false => save(forge, pull, &title, marker.stamp(&pull.body)),
         };
+        let (number, urgent_label) = (pull.number, std::slice::from_ref(&settings.urgent_label));
+        let add_labels = |labels: &[String]| forge.add_labels(number, labels);
         match (urgent, marker.progress.labelled_urgent) {
             _ if settings.urgent_label.is_empty() => {}
-            (true, false) => forge.add_labels(pull.number, std::slice::from_ref(&settings.urgent_label))?,
-            (false, true) => forge.remove_label(pull.number, &settings.urgent_label)?,
+            (true, false) => set_or_warn("set the label", urgent_label, outcome, &add_labels)?,
+            (false, true) => {
+                let remove = |_: &[String]| forge.remove_label(number, &settings.urgent_label);
+                set_or_warn("remove the label", urgent_label, outcome, &remove)?;
+            }
             _ => {}
         }
         if marker.progress.unfinished {
-            forge.add_labels(pull.number, &settings.labels)?;
-            forge.request_reviews(pull.number, &settings.reviewers)?;
+            set_or_warn("set the label", &settings.labels, outcome, &add_labels)?;
+            let request = |reviewers: &[String]| forge.request_reviews(number, reviewers);
+            set_or_warn("ask for a review by", &settings.reviewers, outcome, &request)?;
         }
         (marker.progress.unfinished, marker.progress.labelled_urgent) = (false, urgent);
         note(&marker, &mut pull)?;
@@ -258,6 +264,26 @@ impl Executor<'_> {
 
     fn automerge<'e>(&'e self, forge: &'e dyn Forge) -> Automerge<'e> {
         Automerge { job: self.job, observed: self.observed, forge }
+    }
+}
+
+/// A pull request is of use without a label or a reviewer. A forge refuses a whole list for one bad name in it.
+fn set_or_warn(
+    verb: &str,
+    names: &[String],
+    outcome: &mut Published,
+    set: &dyn Fn(&[String]) -> Result<()>,
+) -> Result<()> {
+    match (set(names), names) {
+        (Err(error), [name]) if forge::is_refusal(&error) => {
+            log::warn(&format!("{}: cannot {verb} `{name}`, which `pullRequests` names: {error:#}", outcome.branch));
+            outcome.remark(&format!("could not {verb} `{name}`"));
+            Ok(())
+        }
+        (Err(error), _) if forge::is_refusal(&error) => {
+            names.chunks(1).try_for_each(|name| set_or_warn(verb, name, outcome, set))
+        }
+        (result, _) => result,
     }
 }
 

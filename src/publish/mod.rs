@@ -157,6 +157,10 @@ impl Publisher {
             return Ok(None);
         }
 
+        if let Some(forge) = forge.filter(|_| config.has_automerge() && prepared.reads().next().is_some()) {
+            let warnings = forge.automerge_warnings().unwrap_or_else(|error| vec![format!("{error:#}")]);
+            warnings.iter().for_each(|warning| log::warn(warning));
+        }
         let mut errors = if self.settings.dry_run { Vec::new() } else { record::record(&job, &survey, clusters) };
         let pull_requests = Executor { job: &job, observed: &observed }.perform(prepared.tasks, &mut errors);
         let (prices, dry_run) = (config.prices.clone(), self.settings.dry_run);

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::gitea::Gitea;
-use super::github::Github;
+use super::github::{Github, Requirement};
 
 pub const OWNER: &str = "acme";
 /// The account behind `TestForge::token`.
@@ -211,7 +211,7 @@ impl TestForge {
     /// Makes merges into `main` need an approval, which gives auto-merge something to wait for. Pushes stay allowed.
     pub fn require_approval(&self) {
         match &self.server {
-            Server::Github(github) => github.require_approval(),
+            Server::Github(github) => github.require(Requirement::Approval, false),
             Server::Gitea(_) => {
                 let rule = json!({"rule_name": "main", "required_approvals": 1, "enable_push": true});
                 self.expect("POST", "branch_protections", rule);

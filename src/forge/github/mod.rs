@@ -1,6 +1,7 @@
 //! GitHub and GitHub Enterprise Server.
 
 mod app;
+mod auto_merge;
 
 use std::sync::OnceLock;
 
@@ -18,12 +19,6 @@ pub use app::App;
 
 /// The account behind a workflow's default token.
 const ACTIONS_BOT: &str = "github-actions[bot]";
-
-const ENABLE_AUTO_MERGE: &str = "mutation($id: ID!, $method: PullRequestMergeMethod!, $head: GitObjectID!) { \
-    enablePullRequestAutoMerge(input: {pullRequestId: $id, mergeMethod: $method, expectedHeadOid: $head}) \
-    { clientMutationId } }";
-const DISABLE_AUTO_MERGE: &str =
-    "mutation($id: ID!) { disablePullRequestAutoMerge(input: {pullRequestId: $id}) { clientMutationId } }";
 
 pub struct Github {
     repository: Repository,
@@ -104,11 +99,6 @@ impl Github {
     }
 }
 
-fn graphql_error(reply: &Reply) -> Result<Option<String>> {
-    let failed = reply.json::<Value>()?["errors"].as_array().is_some_and(|errors| !errors.is_empty());
-    Ok(failed.then(|| reply.message()))
-}
-
 impl Forge for Github {
     fn me(&self) -> Result<String> {
         if let Some(me) = self.me.get() {
@@ -122,6 +112,13 @@ impl Forge for Github {
         let warning = "this is the workflow's default token, so checks on the pull requests will not start by \
             themselves: they wait for approval, or on Enterprise Server never run. Use a GitHub App or a personal token";
         Ok((self.me()? == ACTIONS_BOT).then(|| warning.to_owned()).into_iter().collect())
+    }
+
+    fn automerge_warnings(&self) -> Result<Vec<String>> {
+        let no_workflows = "a merge by the workflow's default token starts no workflow on the base, so one that \
+            deploys on `push` will not run. Use a GitHub App or a personal token";
+        let warnings = [(auto_merge::is_forbidden(self)?, auto_merge::FORBIDDEN), (self.me()? == ACTIONS_BOT, no_workflows)];
+        Ok(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning.to_owned()).collect())
     }
 
     fn git_token(&self) -> Result<Option<SecretString>> {
@@ -186,32 +183,11 @@ impl Forge for Github {
     }
 
     fn enable_auto_merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<AutoMerge> {
-        let method = repository::method_name(method).to_uppercase();
-        let reply =
-            self.graphql(ENABLE_AUTO_MERGE, json!({"id": pull.node_id, "method": method, "head": pull.head_sha}))?;
-        Ok(match graphql_error(&reply)? {
-            None => AutoMerge::Enabled,
-            Some(_) if reply.says("clean status") || reply.says("branch rules not configured") => {
-                AutoMerge::NothingToWaitFor
-            }
-            // GitHub would let it be merged, but nobody wants that over a failing check.
-            Some(_) if reply.says("unstable status") => {
-                AutoMerge::Declined("checks that the base does not require are pending or failing".to_owned())
-            }
-            Some(reason) => AutoMerge::Declined(reason),
-        })
+        auto_merge::enable(self, pull, method)
     }
 
     fn disable_auto_merge(&self, pull: &PullRequest) -> Result<()> {
-        // `pull` may be older than the last change, and the mutation fails where auto-merge is off.
-        let is_on = || self.repository.pull(pull.number).map(|now| now.auto_merge == Some(true));
-        if !is_on()? {
-            return Ok(());
-        }
-        match graphql_error(&self.graphql(DISABLE_AUTO_MERGE, json!({"id": pull.node_id}))?)? {
-            Some(reason) if is_on()? => anyhow::bail!("cannot turn off auto-merge on {}: {reason}", pull.url),
-            _ => Ok(()),
-        }
+        auto_merge::disable(self, pull)
     }
 
     fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<Merge> {

@@ -17,7 +17,13 @@ pub fn check(setup: &Setup) -> Vec<Check> {
     let mut checks = vec![Check::of("remote", remote(origin, usable, setup.base))];
     match forge {
         Ok(Some(forge)) => {
-            checks.extend(token(forge.as_ref()).unwrap_or_else(|error| vec![Check::of("token", Err(error))]))
+            checks.extend(token(forge.as_ref()).unwrap_or_else(|error| vec![Check::of("token", Err(error))]));
+            // The config of a URL is not read, so it may ask for automerge.
+            let may_automerge =
+                setup.checkout.is_none_or(|read| read.as_ref().is_ok_and(|(_, config)| config.has_automerge()));
+            if may_automerge && forge.me().is_ok() {
+                checks.extend(automerge(forge.as_ref()));
+            }
         }
         Ok(None) => checks.push(Check::ok("token", "none is needed: with no forge, `run` only pushes branches")),
         Err(error) => checks.push(Check::of("token", Err(error))),
@@ -40,4 +46,12 @@ fn token(forge: &dyn Forge) -> Result<Vec<Check>> {
         .into_iter()
         .chain(forge.warnings()?.into_iter().map(|warning| Check::warning("token", warning)))
         .collect())
+}
+
+fn automerge(forge: &dyn Forge) -> Vec<Check> {
+    match forge.automerge_warnings() {
+        Ok(warnings) if warnings.is_empty() => vec![Check::ok("automerge", "the forge shows nothing in its way")],
+        Ok(warnings) => warnings.into_iter().map(|warning| Check::warning("automerge", warning)).collect(),
+        Err(error) => vec![Check::warning("automerge", format!("{error:#}"))],
+    }
 }

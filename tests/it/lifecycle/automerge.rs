@@ -3,6 +3,7 @@
 use crate::harness::{Repo, Run, container, deployment, vpa, yaml};
 use crate::publish::site::{Site, actions, wants};
 use crate::support::forge::TestForge;
+use crate::support::github::{Github, Requirement};
 
 crate::on_both_forges!(
     it_is_off_by_default_and_covers_only_what_the_config_says,
@@ -147,4 +148,34 @@ fn once_a_person_turns_it_off_it_stays_off() {
         site.run_with(&[wants("web", target)], &[]).exits(0).says(&["a person turned it off"]);
         assert!(!forge.auto_merges(1));
     }
+}
+
+#[test]
+fn it_merges_where_githubs_requirements_were_met_before_it_could_ask() {
+    for requirement in [Requirement::Check, Requirement::CheckByRuleset, Requirement::Approval] {
+        let forge = TestForge::github();
+        let site = plain(&forge, &config("automerge: rises, ", ""));
+        forge.fake().require(requirement, true);
+        assert_eq!(site.run(&[wants("web", "2/1Gi")]), ["merged prod/web"], "{requirement:?}");
+    }
+}
+
+#[test]
+fn run_and_doctor_say_what_stands_in_its_way_on_github() {
+    let forge = TestForge::github();
+    let site = plain(&forge, &config("automerge: rises, ", ""));
+    site.repo.git(&["remote", "add", "origin", &forge.git_url]);
+    forge.require_approval();
+    forge.fake().allow_auto_merge(false);
+    let cluster = [wants("web", "2/1Gi")];
+    let mut doctor = site.repo.command(&["doctor", "-o", "json", "--snapshot", &site.repo.snapshot(&cluster)]);
+    doctor.args(forge.flags());
+    for mut command in [doctor, site.command(&cluster, &["--dry-run"]), site.command(&cluster, &[])] {
+        let run = Run::of(command.env("RIGHTSIZER_TOKEN", Github::ACTIONS_TOKEN));
+        run.exits(0).says(&["Allow auto-merge", "starts no workflow"]);
+    }
+    assert!(!forge.auto_merges(1));
+    forge.fake().allow_auto_merge(true);
+    let run = Run::of(site.command(&cluster, &[]).env("RIGHTSIZER_TOKEN", Github::ACTIONS_TOKEN)).exits(0);
+    assert!(forge.auto_merges(1) && !run.stderr.contains("Allow auto-merge"), "{run:?}");
 }

@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use super::site::{CONFIG, Site, actions, wants};
+use super::site::{Site, actions, wants};
 use crate::harness::{Run, yaml};
 use crate::support::forge::{PERSON, TestForge};
-use crate::support::github::Fault;
+use crate::support::github::{Fault, Github};
 
 crate::on_both_forges!(
     two_runs_at_once_open_each_pull_request_once,
@@ -19,7 +19,7 @@ crate::on_both_forges!(
     a_pull_request_that_is_closed_during_a_run_stays_a_refusal_of_what_it_held,
     a_pull_request_that_is_reopened_during_a_run_keeps_its_branch,
     a_push_with_no_pull_request_is_finished_by_the_next_run,
-    a_branch_in_the_way_and_an_unknown_reviewer_are_named_until_they_are_mended,
+    a_branch_in_the_way_fails_the_run_and_an_unknown_reviewer_only_warns,
     the_token_reaches_no_output_and_no_file,
 );
 
@@ -100,15 +100,13 @@ fn a_pull_request_that_is_reopened_during_a_run_keeps_its_branch(forge: &TestFor
     assert_eq!(site.run(&[wants("web", "2/1Gi")]), ["unchanged prod/web"]);
 }
 
-fn a_branch_in_the_way_and_an_unknown_reviewer_are_named_until_they_are_mended(forge: &TestForge) {
-    let site = Site::new(forge, &["web"], "pullRequests: {reviewers: [nobody]}");
+fn a_branch_in_the_way_fails_the_run_and_an_unknown_reviewer_only_warns(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], &format!("pullRequests: {{reviewers: [nobody, acme/no-team, {PERSON}]}}"));
     let cluster = [wants("web", "2/1Gi")];
     forge.push(site.repo.path(), &["main:refs/heads/rightsizer"]);
     site.run_with(&cluster, &[]).exits(1).says(&["has refs/heads/rightsizer, so", "rename or delete"]);
     forge.delete_branch("rightsizer");
-    site.run_with(&cluster, &[]).exits(1).says(&["cannot ask nobody", "pullRequests.reviewers"]);
-    site.write("main", ".rightsizer.yaml", &format!("{CONFIG}pullRequests: {{reviewers: [{PERSON}]}}"));
-    site.run(&cluster);
+    site.run_with(&cluster, &[]).exits(0).says(&["warning", "review by `nobody`", "review by `acme/no-team`"]);
     assert_eq!(site.only_open().reviewers, [PERSON]);
 }
 
@@ -175,6 +173,17 @@ fn a_pull_request_that_ends_just_before_the_push_stays_as_the_person_saw_it() {
         assert_eq!((ended.title, ended.body, site.visit(&seen.branch)), (seen.title, seen.body, seen.head_sha));
         assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["opened prod/web"]);
     }
+}
+
+#[test]
+fn a_label_that_cannot_be_set_costs_neither_the_others_nor_the_run() {
+    let forge = TestForge::github();
+    let site = Site::new(&forge, &["web"], &format!("pullRequests: {{labels: [{}, sizing]}}", Github::FORBIDDEN_LABEL));
+    site.run_with(&[wants("web", "2/1Gi")], &[]).exits(0).says(&["warning", "cannot set the label `forbidden`"]);
+    assert_eq!(site.only_open().labels, ["sizing"]);
+    forge.fake().take_requests();
+    assert_eq!(site.run(&[wants("web", "2/1Gi")]), ["unchanged prod/web"]);
+    assert!(forge.fake().take_requests().iter().all(|request| request.starts_with("GET")));
 }
 
 #[test]

@@ -1,9 +1,9 @@
-//! The three GraphQL operations that the bot uses.
+//! The GraphQL operations that the bot uses.
 
 use serde_json::{Value, json};
 
 use super::state::State;
-use super::{Caller, Reply};
+use super::{Caller, Reply, Requirement};
 use crate::support::forge::text;
 
 pub fn answer(state: &mut State, caller: Caller, request: &Value) -> Reply {
@@ -18,9 +18,15 @@ fn run(state: &mut State, caller: Caller, query: &str, variables: &Value) -> Res
     if query.contains("viewer") {
         return Ok(json!({"viewer": {"login": caller.login()}}));
     }
+    if query.contains("reviewDecision") {
+        let decision = if state.is_requirement_met { "APPROVED" } else { "REVIEW_REQUIRED" };
+        let is_required = state.requirement == Some(Requirement::Approval);
+        return Ok(json!({"node": {"reviewDecision": is_required.then_some(decision)}}));
+    }
     if !caller.writes() {
         return Err("Resource not accessible by integration");
     }
+    let is_blocked = state.blocks_merges();
     let mut pulls = state.pulls.iter_mut();
     let pull =
         pulls.find(|pull| variables["id"] == format!("PR_{}", pull.number)).ok_or("Could not resolve to a node")?;
@@ -35,7 +41,8 @@ fn run(state: &mut State, caller: Caller, query: &str, variables: &Value) -> Res
         _ if pull.closed.is_some() => Err("Pull request is closed"),
         _ if pull.draft => Err("Pull request is a draft"),
         _ if variables["head"] != pull.head_sha => Err("Head branch was modified"),
-        _ if !state.requires_approval => Err("Pull request is in clean status"),
+        _ if !state.allows_auto_merge => Err("Auto merge is not allowed for this repository"),
+        _ if !is_blocked => Err("Pull request is in clean status"),
         _ => {
             pull.auto_merge = Some(method.to_lowercase());
             Ok(json!({"enablePullRequestAutoMerge": {"clientMutationId": null}}))

@@ -39,6 +39,14 @@ pub enum Fault {
     ErrorAfter,
 }
 
+/// What the base requires of a pull request.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Requirement {
+    Approval,
+    Check,
+    CheckByRuleset,
+}
+
 /// Whose credentials a request carries.
 #[derive(Clone, Copy, PartialEq)]
 enum Caller {
@@ -72,6 +80,8 @@ impl Github {
     pub const PERSON_TOKEN: &str = "fake-person-token";
     /// A workflow's default token, which acts as `github-actions[bot]`.
     pub const ACTIONS_TOKEN: &str = "fake-actions-token";
+    /// A label of this name cannot be created.
+    pub const FORBIDDEN_LABEL: &str = "forbidden";
     pub const APP_ID: u64 = 7;
     pub const APP_LOGIN: &str = "sizing-app[bot]";
     const INSTALLATION_TOKEN: &str = "fake-installation-token";
@@ -137,8 +147,14 @@ impl Github {
         self.state().git().set_head(&format!("refs/heads/{branch}")).unwrap();
     }
 
-    pub fn require_approval(&self) {
-        self.state().requires_approval = true;
+    pub fn require(&self, requirement: Requirement, is_met: bool) {
+        let mut state = self.state();
+        (state.requirement, state.is_requirement_met) = (Some(requirement), is_met);
+    }
+
+    /// The repository's setting "Allow auto-merge". Unlike on GitHub, it starts on.
+    pub fn allow_auto_merge(&self, allows: bool) {
+        self.state().allows_auto_merge = allows;
     }
 
     /// Installs the App whose public key this is.

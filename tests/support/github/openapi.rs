@@ -86,7 +86,10 @@ impl Description {
         if !has_type(schema, value) || schema["enum"].as_array().is_some_and(|allowed| !allowed.contains(value)) {
             return vec![format!("{at} may not be {value}")];
         }
-        let mut found: Vec<_> = items(&schema["allOf"]).flat_map(|part| self.mismatches(part, value, at)).collect();
+        let parts: Vec<_> = items(&schema["allOf"]).map(|part| self.mismatches(part, value, at)).collect();
+        // A field is known if any of the parts names it.
+        let stands = |one: &&String| !one.ends_with(" is unknown") || parts.iter().all(|part| part.contains(one));
+        let mut found: Vec<_> = parts.iter().flatten().filter(stands).cloned().collect();
         let choices = items(&schema["oneOf"]).chain(items(&schema["anyOf"]));
         found.extend(choices.map(|choice| self.mismatches(choice, value, at)).min_by_key(Vec::len).unwrap_or_default());
         found.extend(items(value).flat_map(|item| self.mismatches(&schema["items"], item, &format!("{at}[]"))));

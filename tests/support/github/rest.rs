@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::state::{Comment, Pull, State, is_ahead, tip};
-use super::{Call, Caller, Github, Reply, full_name, shapes};
+use super::{Call, Caller, Github, Reply, Requirement, full_name, shapes};
 use crate::support::forge::{BOT, OWNER, PERSON, text};
 
 const MAX_BODY_CHARACTERS: usize = 65_536;
@@ -36,6 +36,14 @@ pub fn answer(state: &mut State, caller: Caller, call: &Call) -> Reply {
 
 fn in_repository(state: &mut State, login: &'static str, call: &Call, path: &[&str]) -> Option<Reply> {
     Some(match (call.method.as_str(), path) {
+        ("GET", []) => Reply::json(200, &shapes::full_repository(state.allows_auto_merge)),
+        ("GET", ["branches", name]) => {
+            Reply::json(200, &shapes::branch(name, state.requirement == Some(Requirement::Check)))
+        }
+        ("GET", ["rules", "branches", _]) => {
+            Reply::json(200, &shapes::rules(state.requirement == Some(Requirement::CheckByRuleset)))
+        }
+        ("POST", ["labels"]) if call.body["name"] == Github::FORBIDDEN_LABEL => forbidden(),
         ("GET", ["pulls"]) => list(state, call),
         ("POST", ["pulls"]) => create(state, login, &call.body),
         ("GET", ["labels", name]) => Reply::json(200, &shapes::label(state.labels.iter().find(|label| label == name)?)),
@@ -70,6 +78,9 @@ fn on_pull(state: &mut State, index: usize, login: &'static str, call: &Call, pa
         ("PUT", ["merge"]) => merge(state, index, login, &call.body),
         ("POST", ["requested_reviewers"]) => {
             let (pull, reviewers) = (&mut state.pulls[index], names(&call.body["reviewers"]));
+            if !names(&call.body["team_reviewers"]).is_empty() {
+                return Some(Reply::error(422, "Could not resolve to a node with the global id of the team."));
+            }
             if reviewers.iter().any(|name| name == pull.author || ![BOT, PERSON].contains(&name.as_str())) {
                 return Some(Reply::error(
                     422,
@@ -186,7 +197,7 @@ fn merge(state: &mut State, index: usize, login: &'static str, fields: &Value) -
     if fields["sha"].as_str().is_some_and(|sha| sha != pull.head_sha) {
         return Reply::error(409, "Head branch was modified. Review and try the merge again.");
     }
-    if state.requires_approval && login != PERSON {
+    if state.blocks_merges() && login != PERSON {
         return Reply::error(405, "At least 1 approving review is required by reviewers with write access.");
     }
     let keep_commits = fields["merge_method"].as_str().is_none_or(|method| method == "merge");

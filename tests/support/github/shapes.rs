@@ -74,6 +74,37 @@ fn repository(is_fork: bool) -> Value {
     .fill("pushed_at created_at updated_at", SOME_TIME)
 }
 
+pub fn full_repository(allows_auto_merge: bool) -> Value {
+    repository(false)
+        .fill("subscribers_count network_count", 0)
+        .fill("has_discussions", false)
+        .fill("allow_auto_merge", allows_auto_merge)
+}
+
+pub fn branch(name: &str, requires_check: bool) -> Value {
+    let pointer = json!({"sha": "0".repeat(40), "url": SOME_URL});
+    let content = json!({"message": "", "comment_count": 0, "tree": pointer, "url": SOME_URL});
+    let commit = pointer
+        .fill("node_id", "C_1")
+        .fill("parents", json!([]))
+        .fill("commit", content.fill("author committer", Value::Null))
+        .fill("author committer", Value::Null)
+        .urls("html comments");
+    let checks = json!({"enforcement_level": if requires_check { "everyone" } else { "off" }, "checks": [],
+                        "contexts": Vec::from_iter(requires_check.then_some("ci"))});
+    json!({"name": name, "commit": commit, "_links": {"html": SOME_URL, "self": SOME_URL}, "protected": requires_check,
+           "protection": {"enabled": requires_check, "required_status_checks": checks}})
+    .urls("protection")
+}
+
+/// A rule against deleting the branch requires nothing of a pull request.
+pub fn rules(requires_check: bool) -> Value {
+    let parameters =
+        json!({"required_status_checks": [{"context": "ci"}], "strict_required_status_checks_policy": false});
+    let check = requires_check.then(|| json!({"type": "required_status_checks", "parameters": parameters}));
+    check.into_iter().chain([json!({"type": "deletion"})]).map(|rule| rule.fill("ruleset_id", 1)).collect()
+}
+
 pub fn label(name: &str) -> Value {
     json!({"id": 1, "node_id": "L_1", "url": SOME_URL, "name": name, "description": "", "color": "ededed", "default": false})
         .fill("archived_at archived_by", Value::Null)

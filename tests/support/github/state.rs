@@ -4,7 +4,7 @@ use git2::{Oid, Repository};
 use jiff::Timestamp;
 use tempfile::TempDir;
 
-use super::Fault;
+use super::{Fault, Requirement};
 use crate::support::forge::PERSON;
 
 pub struct State {
@@ -16,7 +16,10 @@ pub struct State {
     /// Id 1 first.
     pub comments: Vec<Comment>,
     pub labels: Vec<String>,
-    pub requires_approval: bool,
+    pub requirement: Option<Requirement>,
+    /// Every pull request has the check or the approval that is required.
+    pub is_requirement_met: bool,
+    pub allows_auto_merge: bool,
     pub app_key: Option<jsonwebtoken::DecodingKey>,
     pub page_size: usize,
     pub faults: Vec<(String, String, Fault)>,
@@ -73,7 +76,9 @@ impl State {
             pulls: Vec::new(),
             comments: Vec::new(),
             labels: Vec::new(),
-            requires_approval: false,
+            requirement: None,
+            is_requirement_met: false,
+            allows_auto_merge: true,
             app_key: None,
             page_size: 100,
             faults: Vec::new(),
@@ -82,6 +87,10 @@ impl State {
             ends_at_push: None,
             mismatches: Vec::new(),
         }
+    }
+
+    pub fn blocks_merges(&self) -> bool {
+        self.requirement.is_some() && !self.is_requirement_met
     }
 
     pub fn git(&self) -> Repository {
