@@ -47,6 +47,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         Some(id) => is_asked(id),
         // That lists other workloads. This one's own steps say if it has no VPA.
         None if finding.code == Code::NoVpa => false,
+        None if finding.code == Code::UnusedConfig => true,
         None => decisions.iter().any(|decision| {
             finding.app.as_ref().is_none_or(|app| decision.app == *app)
                 && finding.environment.as_ref().is_none_or(|name| decision.environment == *name)

@@ -45,10 +45,11 @@ pub fn locate(request: &Request, renderer: &Renderer, environments: &Environment
         environments.check_names(&discovered_names(&apps, environments))?;
     }
 
+    let unused = super::unused_config(environments, &apps, &bystanders);
     let mut catalog = Catalog::new(tree, apps, bystanders, discovery.graph);
     let upkeep = tend_all(renderer, tree, &mut catalog, environments);
     let matches = match_all(&mut catalog, &discovery.gitops, &lookalikes, environments);
-    let findings = findings_in_scope(discovery.findings, &catalog, &matches, environments);
+    let findings = findings_in_scope([discovery.findings, unused].concat(), &catalog, &matches, environments);
     Ok(Apps { catalog, upkeep, matches, findings })
 }
 

@@ -8,6 +8,7 @@ mod past;
 mod scope;
 mod subjects;
 mod survey;
+mod unused;
 
 use anyhow::Result;
 
@@ -16,6 +17,7 @@ pub use checkout::Checkout;
 pub use environments::Environments;
 pub use scope::{Scope, Shard};
 pub use survey::{Proposal, Survey, Upkeep};
+pub use unused::unused_config;
 
 use crate::config::Config;
 use crate::history::Ledger;

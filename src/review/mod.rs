@@ -21,10 +21,10 @@ pub use revisions::Revisions;
 
 use crate::config::Config;
 use crate::history::Ledger;
-use crate::locate::trace;
+use crate::locate::{self, trace};
 use crate::log;
 use crate::model::{App, Cluster, Code, Finding, Location, Origin, Plan, Severity, WorkloadId};
-use crate::plan::{Environments, Scope};
+use crate::plan::{self, Environments, Scope};
 use crate::render::{self, Renderer};
 use namespaces::Namespaces;
 use reach::Reached;
@@ -79,6 +79,7 @@ pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
     let namespaces = Namespaces::new(&comparisons);
 
     let mut findings: Vec<Finding> = config_finding.into_iter().collect();
+    findings.extend(proposed.iter().flat_map(|config| unused_config(&context, config)));
     findings.par_extend(comparisons.par_iter().flat_map_iter(|each| render_findings(&context, each)));
     findings.par_extend(comparisons.par_iter().flat_map_iter(|each| invalid::of_app(&context, each)));
     findings.par_extend(comparisons.par_iter().flat_map_iter(|each| overrides::check(&context, each)));
@@ -126,6 +127,19 @@ fn proposed_config(revisions: &Revisions) -> (Option<Config>, Option<Finding>) {
             (None, Some(finding.at(Location { file, line: None })))
         }
     }
+}
+
+/// It takes a render of every app, so it is done only for a change that edits the config.
+fn unused_config(context: &Context, config: &Config) -> Vec<Finding> {
+    if config.environments.is_empty() {
+        return Vec::new();
+    }
+    let (tree, identity) = (&context.revisions.head, &context.revisions.checkout.identity);
+    let (clusters, scope) = (context.environments.clusters, context.environments.scope.clone());
+    let found = locate::discover(tree, &context.renderer, config, clusters, identity);
+    let read = |app| locate::read(&context.renderer, tree, app, &found.gitops);
+    let apps: Vec<_> = found.apps.par_iter().flat_map_iter(read).collect();
+    plan::unused_config(&Environments { config, clusters, scope }, &apps, &found.unlisted)
 }
 
 fn render_findings(context: &Context, comparison: &Comparison) -> Option<Finding> {

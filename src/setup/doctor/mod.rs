@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::cluster::Access;
 use crate::config::Config;
 use crate::forge;
+use crate::plan::Scope;
 use crate::tree::Tree;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -57,6 +58,7 @@ pub struct Setup<'a> {
     /// The working tree and its config. `None` for a URL.
     pub checkout: Option<&'a anyhow::Result<(Tree, Config)>>,
     pub access: Access,
+    pub scope: Scope,
     pub forge: &'a forge::Options,
     pub base: Option<&'a str>,
 }
@@ -66,7 +68,7 @@ pub fn examine(setup: &Setup, now: Timestamp) -> Vec<Check> {
     let mut needs_helm = false;
     match setup.checkout {
         Some(Ok((tree, config))) => {
-            let found = repository::check(Path::new(setup.repo), tree, config, &clusters);
+            let found = repository::check(Path::new(setup.repo), tree, config, &clusters, &setup.scope);
             checks.extend(found.checks);
             needs_helm = found.needs_helm;
         }

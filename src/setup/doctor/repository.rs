@@ -5,6 +5,7 @@ use std::path::Path;
 use super::Check;
 use crate::config::{self, Config};
 use crate::model::{Chart, ChartLocation, Cluster, Code, Directory, Engine, RepoPath, Severity, Source};
+use crate::plan::{self, Environments, Scope};
 use crate::render::{self, Renderer};
 use crate::setup::apps::Apps;
 use crate::tree::Tree;
@@ -18,12 +19,17 @@ pub struct Found {
 }
 
 /// No host is allowed here, since fetching a chart would write to the cache.
-pub fn check(root: &Path, tree: &Tree, config: &Config, clusters: &[Cluster]) -> Found {
+pub fn check(root: &Path, tree: &Tree, config: &Config, clusters: &[Cluster], scope: &Scope) -> Found {
     let apps = Apps::read(root, tree, &Renderer::new(&[]), config, clusters);
     let rendered = apps.listed.iter().filter(|each| each.contents.is_some()).count();
     let findings = || apps.listed.iter().flat_map(|each| &each.findings);
     let remote = findings().filter(|finding| finding.code == Code::RemoteHost).count();
-    let mut checks = vec![Check::ok("config", "it is valid, or there is none")];
+    let environments = Environments { config, clusters, scope: scope.clone() };
+    let unused = plan::unused_config(&environments, &apps.listed, &apps.unlisted);
+    let mut checks = Vec::from_iter(unused.into_iter().map(|finding| Check::warning("config", finding.message)));
+    if checks.is_empty() {
+        checks.push(Check::ok("config", "it is valid, or there is none"));
+    }
     checks.push(match (apps.listed.len(), remote) {
         (0, _) => {
             Check::warning("apps", "none were found; run this in a GitOps repository, or start with `rightsizer init`")

@@ -1,0 +1,96 @@
+//! Environments of the config that match nothing, so that their settings protect nothing.
+
+use std::collections::BTreeSet;
+
+use super::Environments;
+use crate::locate::Located;
+use crate::model::{App, Cluster, Code, Finding};
+
+/// How many of the names that do exist a finding lists.
+const SHOWN: usize = 10;
+
+/// `apps` were rendered, and `others` are known to be there for other clusters or environments.
+pub fn unused_config(environments: &Environments, apps: &[Located], others: &[App]) -> Vec<Finding> {
+    let listed: BTreeSet<&String> = apps.iter().filter_map(|each| each.app.environment.as_ref()).collect();
+    let namespaces = Namespaces::of(environments, apps, others);
+    let finding = |name: &String| {
+        let has_entries = environments.config.environments.get(name).is_some_and(|each| !each.apps.is_empty());
+        let cause = if has_entries {
+            (!listed.contains(name)).then_some("none of its `apps` exists. Correct their paths".to_owned())?
+        } else if !is_visible(environments, name) {
+            return None;
+        } else if environments.lists_apps() {
+            "it lists no `apps`, and none are discovered while another environment lists its own. List them".to_owned()
+        } else {
+            namespaces.cause_of_no_match(name)?
+        };
+        let message = format!(
+            "The config's environment `{name}` matches nothing: {cause}, or remove it. Its settings protect nothing, \
+             so nothing is automerged until then."
+        );
+        Some(Finding::new(Code::UnusedConfig, message).environment(name))
+    };
+    environments.config.environments.keys().filter(|name| environments.is_active(name)).filter_map(finding).collect()
+}
+
+/// Whether the run has read the namespace that an environment of this name would stand for.
+fn is_visible(environments: &Environments, name: &str) -> bool {
+    let namespace = named_cluster(environments).and_then(|cluster| namespace_in(name, cluster)).unwrap_or(name);
+    let covers = |cluster: &Cluster| cluster.covers(namespace);
+    environments.scope.has_namespace(namespace) && environments.clusters.iter().all(covers)
+}
+
+/// The cluster whose name starts those of the discovered environments.
+fn named_cluster<'a>(environments: &Environments<'a>) -> Option<&'a str> {
+    if let [only] = environments.clusters { only.name.as_deref() } else { None }
+}
+
+fn namespace_in<'a>(environment: &'a str, cluster: &str) -> Option<&'a str> {
+    environment.strip_prefix(cluster)?.strip_prefix('-')
+}
+
+/// The namespaces that discovered environments are named after.
+struct Namespaces<'a> {
+    environments: &'a Environments<'a>,
+    known: BTreeSet<&'a str>,
+    /// With no cluster to ask, an app that does not render or names no namespace may be in any.
+    is_complete: bool,
+}
+
+impl<'a> Namespaces<'a> {
+    fn of(environments: &'a Environments<'a>, apps: &'a [Located], others: &'a [App]) -> Self {
+        let rendered = apps.iter().flat_map(Located::workloads).map(|workload| &workload.id.namespace);
+        let declared = apps.iter().map(|each| &each.app).chain(others).flat_map(|app| &app.namespace);
+        let vpas = environments.clusters.iter().flat_map(|cluster| &cluster.objects.vpas);
+        let known: BTreeSet<&str> =
+            rendered.chain(declared).chain(vpas.map(|vpa| &vpa.target.namespace)).map(String::as_str).collect();
+        let is_placed = |each: &Located| each.contents.is_some() || each.app.namespace.is_some();
+        let is_complete = !environments.clusters.is_empty() || (!known.contains("") && apps.iter().all(is_placed));
+        Self { environments, known, is_complete }
+    }
+
+    /// `None` if an environment of this name is discovered, or may be by another run.
+    fn cause_of_no_match(&self, name: &str) -> Option<String> {
+        let names: BTreeSet<String> = self.known.iter().map(|each| self.environments.named_after(each)).collect();
+        if names.contains(name) || !self.is_complete || self.is_for_another_cluster(name) {
+            return None;
+        }
+        let shown = Vec::from_iter(names.iter().take(SHOWN).map(|name| format!("`{name}`"))).join(", ");
+        let found = match names.len() {
+            0 => "no environment was discovered".to_owned(),
+            1..=SHOWN => format!("the discovered environments are {shown}"),
+            _ => format!("the discovered environments include {shown}"),
+        };
+        Some(format!("{found}. Correct its name, give it `clusters` if it is for another cluster's job"))
+    }
+
+    /// Another cluster's job calls its environments `CLUSTER-NAMESPACE`. A run that reads an unnamed cluster may be
+    /// that very job, with `--cluster` forgotten.
+    fn is_for_another_cluster(&self, name: &str) -> bool {
+        let may_be_elsewhere = match named_cluster(self.environments) {
+            Some(cluster) => namespace_in(name, cluster).is_none(),
+            None => self.environments.clusters.is_empty(),
+        };
+        may_be_elsewhere && self.known.iter().any(|namespace| name.ends_with(&format!("-{namespace}")))
+    }
+}
