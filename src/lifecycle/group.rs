@@ -43,9 +43,9 @@ pub fn groups<'a>(state: &State<'a>) -> BTreeMap<String, Group<'a>> {
     let mut groups: BTreeMap<String, Group<'a>> = BTreeMap::new();
     let decided = state.decisions.iter().map(|&member| (Target::of(member.0), Some(member)));
     for (target, member) in decided.chain(state.upkeep.iter().map(|target| (target.clone(), None))) {
-        let group = groups.entry(branch_of(group_by, &target)).or_insert_with(|| Group {
+        let group = groups.entry(state.branch_of(&target)).or_insert_with(|| Group {
             environment: target.environment.clone(),
-            label: label_of(group_by, &target),
+            label: label_of(group_by, state.joins.first_of(group_by, &target)),
             ..Group::default()
         });
         match member {

@@ -5,6 +5,7 @@
 
 pub mod automerge;
 mod group;
+mod joins;
 mod marker;
 mod refusal;
 #[cfg(test)]
@@ -20,6 +21,7 @@ mod visibility;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use group::branch_of;
+pub use joins::Joins;
 pub use marker::{Marker, Newer, Progress, Stage};
 pub use refusal::{Withheld, withheld};
 pub use select::steps;
@@ -34,6 +36,7 @@ pub struct State<'a> {
     pub config: &'a Config,
     pub base: &'a str,
     pub decisions: Vec<(&'a Decision, &'a Policy)>,
+    pub joins: Joins,
     /// Workloads with an override to prune or yield.
     pub upkeep: BTreeSet<Target>,
     /// Workloads of open pull requests that are known to have left git.
@@ -47,6 +50,14 @@ pub struct State<'a> {
     pub ended: &'a [Ended],
     /// The branches whose proof turned out badly in this run.
     pub setbacks: BTreeMap<String, Setback>,
+}
+
+impl State<'_> {
+    /// The branch that holds this workload's changes.
+    fn branch_of(&self, target: &Target) -> String {
+        let group_by = self.config.pull_requests.group_by;
+        branch_of(group_by, self.joins.first_of(group_by, target))
+    }
 }
 
 /// Which of an environment's clusters a run has read.

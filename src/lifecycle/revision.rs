@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::group::Group;
 use super::value::Size;
-use super::{Key, Marker, State, Target, Value, Withheld, branch_of};
+use super::{Key, Marker, State, Target, Value, Withheld};
 use crate::config::ResourcePolicy;
 use crate::model::{Code, Decision, Evidence, Reasoning};
 
@@ -106,10 +106,11 @@ fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>
     let Some((decision, policy)) = group.members.get(&key.target) else {
         return if state.gone.contains(&key.target) {
             Verdict::Dropped(format!("`{}` in `{}` no longer has {workload}", key.target.app, key.target.environment))
-        } else if branch_of(state.config.pull_requests.group_by, &key.target) != branch
-            && is_decided(state, &key.target)
-        {
-            Verdict::Dropped("`groupBy` has changed".to_owned())
+        } else if state.branch_of(&key.target) != branch && is_decided(state, &key.target) {
+            Verdict::Dropped(match state.joins.has(branch) {
+                true => format!("{workload} shares a chart key with a workload of another pull request, and goes there"),
+                false => "`groupBy` has changed".to_owned(),
+            })
         } else {
             Verdict::Unseen
         };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::group::{Group, groups};
 use super::revision::revise;
 use super::visibility::{Visibility, clusters_read, visibility};
-use super::{Action, Branch, Content, HandsOff, Marker, Setback, State, Step, Target, Withheld, branch_of};
+use super::{Action, Branch, Content, HandsOff, Marker, Setback, State, Step, Target, Withheld};
 use crate::config::Prices;
 use crate::model::{Quantity, Resource};
 
@@ -17,9 +17,8 @@ pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
     let mut groups = groups(state);
     groups.values_mut().for_each(|group| group.upkeep.retain(|target| !withheld.refused_upkeep.contains_key(target)));
     let branches: BTreeMap<&String, &Branch> = state.branches.iter().map(|branch| (&branch.name, branch)).collect();
-    let group_by = state.config.pull_requests.group_by;
     let refusals: BTreeMap<String, u64> =
-        withheld.refusals().map(|(target, number)| (branch_of(group_by, target), number)).collect();
+        withheld.refusals().map(|(target, number)| (state.branch_of(target), number)).collect();
     let no_group = Group::default();
     let mut steps = Vec::new();
     for name in groups.keys().chain(branches.keys().copied()).collect::<BTreeSet<_>>() {

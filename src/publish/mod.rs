@@ -8,6 +8,7 @@ mod observe;
 mod outcome;
 mod prepare;
 mod record;
+mod shared_keys;
 
 use std::path::PathBuf;
 use std::sync::Arc;

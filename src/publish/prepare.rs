@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::Job;
 use super::build::{Built, build};
 use super::observe::Observed;
+use super::{Job, shared_keys};
 use crate::config::Policy;
-use crate::lifecycle::{self, Action, Branch, Key, Reading, State, Step, Target, Withheld};
+use crate::lifecycle::{self, Action, Branch, Joins, Key, Reading, State, Step, Target, Withheld};
 use crate::model::{Code, Decision, Plan, RepoPath};
 use crate::plan::Survey;
 use crate::report::Templates;
@@ -30,8 +30,10 @@ impl Prepared {
 pub fn prepare(job: &Job<'_>, survey: &mut Survey<'_>, observed: &Observed, templates: &Templates) -> Result<Prepared> {
     let upkeep = upkeep(survey);
     let changing = survey.decisions.iter().filter(|decision| decision.changes_anything()).map(Target::of);
-    let branch_of = |target: Target| lifecycle::branch_of(job.config.pull_requests.group_by, &target);
-    let closed = observed.closed(job, &changing.chain(upkeep.iter().cloned()).map(branch_of).collect())?;
+    let group_by = job.config.pull_requests.group_by;
+    let linked = shared_keys::find(survey, group_by);
+    let targets = changing.chain(upkeep.iter().chain(linked.iter().flatten()).cloned());
+    let closed = observed.closed(job, &targets.map(|target| lifecycle::branch_of(group_by, &target)).collect())?;
     survey.attribute_to_bot(|commit| observed.is_own_merge(job, &closed, commit));
     let survey = &*survey;
     let (branches, ended) = (observed.branches(job, &closed), observed.ended(job, &closed)?);
@@ -43,6 +45,7 @@ pub fn prepare(job: &Job<'_>, survey: &mut Survey<'_>, observed: &Observed, temp
         config: job.config,
         base: &job.base.branch,
         decisions: survey.decisions.iter().zip(&policies).collect(),
+        joins: Joins::new(group_by, &linked, &branches, &survey.decisions),
         gone: gone(survey, &branches),
         failed_apps: failures.filter_map(|finding| finding.app.clone()).collect(),
         readings: readings(survey, &upkeep, &branches),

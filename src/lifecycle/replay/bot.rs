@@ -67,6 +67,7 @@ impl Bot {
             config: &self.config,
             base: "main",
             decisions: decisions.iter().map(|decision| (decision, &*self.policy)).collect(),
+            joins: lifecycle::Joins::default(),
             upkeep: BTreeSet::new(),
             gone: BTreeSet::new(),
             failed_apps: BTreeSet::new(),

@@ -18,6 +18,7 @@ struct World {
     branches: Vec<Branch>,
     ended: Vec<Ended>,
     gone: BTreeSet<Target>,
+    linked: Vec<BTreeSet<Target>>,
     setbacks: BTreeMap<String, Setback>,
 }
 
@@ -58,6 +59,7 @@ impl World {
             branches: vec![],
             ended: vec![],
             gone: BTreeSet::new(),
+            linked: vec![],
             setbacks: BTreeMap::new(),
         }
     }
@@ -68,6 +70,7 @@ impl World {
             config: &self.config,
             base: "main",
             decisions: self.decisions.iter().map(|decision| (decision, &policy)).collect(),
+            joins: Joins::new(self.config.pull_requests.group_by, &self.linked, &self.branches, &self.decisions),
             upkeep: BTreeSet::new(),
             gone: self.gone.clone(),
             failed_apps: BTreeSet::new(),
@@ -282,6 +285,18 @@ fn a_change_of_grouping_replaces_the_pull_requests() {
     world.run([cpu("web", 1000, 500)]);
     world.config.pull_requests.group_by = GroupBy::Namespace;
     assert_eq!(world.run([cpu("web", 1000, 500)]), ["Close web", "Open shop 500m"]);
+}
+
+#[test]
+fn groups_that_share_a_chart_key_stay_in_the_pull_request_that_is_open() {
+    let mut world = World::new();
+    let all = || [cpu("a", 100, 200), cpu("b", 100, 200), cpu("c", 100, 200), cpu("d", 100, 200)];
+    world.run(all().into_iter().skip(1));
+    let link = |names: [&str; 2]| names.map(|name| Target::of(&cpu(name, 0, 0))).into();
+    world.linked = vec![link(["a", "b"]), link(["a", "c"])];
+    assert_eq!(world.run(all()), ["Close c", "Update b 200m 200m 200m", "Keep d 200m"]);
+    world.linked.clear();
+    assert_eq!(world.run(all()), ["Keep b 200m 200m 200m", "Keep d 200m"]);
 }
 
 #[test]

@@ -169,3 +169,26 @@ fn an_override_whose_workload_has_left_git_is_pruned(forge: &TestForge) {
     forge.close(pull.number);
     assert_eq!(site.run(&[]), ["refused prod/web"]);
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn workloads_that_one_chart_key_sizes_share_a_pull_request() {
+    let app = "{chart: shop, release: shop, namespace: prod, values: [prod.yaml]}";
+    let config = format!("pullRequests: {{groupBy: workload}}\nenvironments: {{prod: {{apps: [{app}]}}}}");
+    let repo = repository(&[], &config);
+    repo.write("shop/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+    repo.write("prod.yaml", "shared: {requests: {cpu: 1}}\nown: {requests: {cpu: 1}}\n");
+    for (name, key) in [("api", "own"), ("web", "shared"), ("worker", "shared")] {
+        let text = yaml(&[deployment(name, &[json!({"name": "app", "image": "app:1", "resources": "SIZE"})])]);
+        repo.write(&format!("shop/templates/{name}.yaml"), &text.replace("SIZE", &format!("{{{{ toJson .Values.{key} }}}}")));
+    }
+    repo.commit("Add a chart");
+    let forge = TestForge::github();
+    let site = Site::of(&forge, repo);
+    let cluster = [wants("api", "4/-"), wants("web", "2/-"), wants("worker", "3/-")];
+    assert_eq!(site.run(&cluster), ["opened prod/prod"; 2]);
+    assert_eq!(site.run(&cluster), ["unchanged prod/prod"; 2]);
+    let shared = forge.pulls().into_iter().find(|pull| pull.title.contains("web and worker")).unwrap();
+    forge.close(shared.number);
+    assert_eq!(site.run(&cluster), ["refused prod/prod", "unchanged prod/prod"]);
+}
