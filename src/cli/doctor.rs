@@ -36,7 +36,14 @@ pub fn run(Args { common, forge, base }: Args) -> Result<Outcome> {
         Some(Ok((_, config))) => common.access(config),
         _ => common.access(&Config::default()),
     };
-    let setup = Setup { repo: &common.repo, checkout: checkout.as_ref(), access, scope: common.scope(), forge: &forge, base: base.as_deref() };
+    let setup = Setup {
+        repo: &common.repo,
+        checkout: checkout.as_ref(),
+        access,
+        scope: common.scope(),
+        forge: &forge,
+        base: base.as_deref(),
+    };
     let checks = doctor::examine(&setup, Timestamp::now());
     match common.output {
         Output::Text => print(&String::from_iter(checks.iter().map(line))),

@@ -13,9 +13,7 @@ use super::api::{Creation, with_query};
 use super::http::Request;
 use super::repository::{self, LABEL_COLOUR, Label, Repository, User};
 use super::retry::{self, ATTEMPTS};
-use super::{
-    AutoMerge, Comment, Created, Forge, Merge, MergeMethod, NewPullRequest, PullRequest, State,
-};
+use super::{AutoMerge, Comment, Created, Forge, Merge, MergeMethod, NewPullRequest, PullRequest, State};
 use crate::model::COMMIT_TRAILER;
 
 /// A draft is a pull request whose title starts with one of these.

@@ -108,7 +108,9 @@ fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>
             Verdict::Dropped(format!("`{}` in `{}` no longer has {workload}", key.target.app, key.target.environment))
         } else if state.branch_of(&key.target) != branch && is_decided(state, &key.target) {
             Verdict::Dropped(match state.joins.has(branch) {
-                true => format!("{workload} shares a chart key with a workload of another pull request, and goes there"),
+                true => {
+                    format!("{workload} shares a chart key with a workload of another pull request, and goes there")
+                }
                 false => "`groupBy` has changed".to_owned(),
             })
         } else {

@@ -169,6 +169,13 @@ impl<'a> Survey<'a> {
         (read.into_iter().map(|index| &self.request.clusters[index]).collect(), unread)
     }
 
+    /// What sizing knew of each workload of these apps, and the clusters that their indices refer to.
+    pub fn subjects(&self, environment: &str, apps: &BTreeSet<&String>) -> (Vec<&sizing::Subject>, &[Cluster]) {
+        let subjects = self.roster.subjects.iter();
+        let ours = subjects.filter(|subject| subject.environment == environment && apps.contains(&subject.app));
+        (ours.collect(), self.request.clusters)
+    }
+
     /// The file and line that set each of the workload's values today.
     pub fn origins(&self, decision: &Decision) -> BTreeMap<(String, Field), Location> {
         let Some(app) = self.find_app(&decision.environment, &decision.app, Some(&decision.workload)) else {

@@ -9,10 +9,14 @@ use super::outcome::{Published, Status};
 use crate::config;
 use crate::forge::{AutoMerge, Forge, Merge, MergeMethod, PullRequest};
 use crate::lifecycle::Stage;
-use crate::lifecycle::automerge::{Verdict, verdict};
+use crate::lifecycle::automerge::Verdict;
 
-const TURNED_OFF: &str = "a person turned it off";
 const REQUIREMENTS_MET: &str = "the checks and reviews that the base requires have passed";
+
+/// Whether a person has turned off the auto-merge that the bot turned on.
+pub fn is_cancelled(stage: Option<Stage>, pull: &PullRequest) -> bool {
+    stage == Some(Stage::Cancelled) || (stage == Some(Stage::Enabled) && pull.auto_merge == Some(false))
+}
 
 pub struct Automerge<'a> {
     pub job: &'a Job<'a>,
@@ -48,10 +52,8 @@ impl Automerge<'_> {
         stage: Option<Stage>,
         is_new_commit: bool,
     ) -> Result<Option<Stage>> {
-        let turned_off = pull.is_some_and(|pull| pull.auto_merge == Some(false));
-        Ok(match (stage, self.verdict(built, pull)) {
-            (Some(Stage::Cancelled), _) => stage,
-            (Some(Stage::Enabled), _) if turned_off => Some(Stage::Cancelled),
+        Ok(match (stage, &built.automerge) {
+            _ if pull.is_some_and(|pull| is_cancelled(stage, pull)) => Some(Stage::Cancelled),
             (Some(Stage::Enabled), Verdict::Allowed) if !is_new_commit => stage,
             (_, Verdict::Allowed) => Some(Stage::Asked),
             (None, _) => None,
@@ -60,15 +62,10 @@ impl Automerge<'_> {
     }
 
     /// For a dry run, which must not hide that a real one may merge.
-    pub fn forecast(&self, built: &Built, pull: Option<&PullRequest>, outcome: &mut Published) {
-        let is_cancelled = pull.is_some_and(|pull| match self.observed.progress_of(pull).automerge {
-            Some(Stage::Enabled) => pull.auto_merge == Some(false),
-            stage => stage == Some(Stage::Cancelled),
-        });
-        match self.verdict(built, pull) {
+    pub fn forecast(&self, built: &Built, outcome: &mut Published) {
+        match &built.automerge {
             Verdict::Off => {}
-            Verdict::Barred(reason) => outcome.remark(&format!("no automerge: {reason}")),
-            Verdict::Allowed if is_cancelled => outcome.remark(&format!("no automerge: {TURNED_OFF}")),
+            Verdict::Barred(bar) => outcome.remark(&format!("no automerge: {bar}")),
             Verdict::Allowed if self.job.config.pull_requests.merge_directly => {
                 outcome.remark("automerge is allowed, at once if the base requires no check or review");
             }
@@ -98,10 +95,9 @@ impl Automerge<'_> {
             outcome.turn(Status::Merged, reason);
             Ok(stage)
         };
-        let obstacle = match (stage, self.verdict(built, Some(pull))) {
-            (Some(Stage::Cancelled), Verdict::Allowed) => TURNED_OFF.to_owned(),
-            (_, Verdict::Barred(reason)) => reason.to_owned(),
-            (None, _) | (_, Verdict::Off) => return Ok(stage),
+        let obstacle = match (stage, &built.automerge) {
+            (_, Verdict::Barred(bar)) => bar.to_string(),
+            (None | Some(Stage::Cancelled), _) | (_, Verdict::Off) => return Ok(stage),
             (Some(Stage::Enabled), _) => return enabled(outcome),
             _ if self.job.base_has_changed(built.reads.iter())? => "the base has moved since its proof".to_owned(),
             _ => match self.forge.enable_auto_merge(pull, method)? {
@@ -121,17 +117,6 @@ impl Automerge<'_> {
         };
         outcome.remark(&format!("no automerge: {obstacle}"));
         Ok(stage)
-    }
-
-    fn verdict(&self, built: &Built, pull: Option<&PullRequest>) -> Verdict {
-        let is_draft = pull.map_or(self.job.config.pull_requests.draft, |pull| pull.draft);
-        let is_disputed = built.marker.has_cut() && pull.is_some_and(|pull| self.observed.progress_of(pull).disputed);
-        match verdict(self.job.config, &built.marker.environment, &built.plan) {
-            Verdict::Allowed if is_draft => Verdict::Barred("it is a draft"),
-            Verdict::Allowed if is_disputed => Verdict::Barred("another run found against its cut"),
-            Verdict::Allowed => built.needs_person.map_or(Verdict::Allowed, Verdict::Barred),
-            verdict => verdict,
-        }
     }
 
     fn set_stage(&self, pull: &PullRequest, stage: Option<Stage>) -> Result<()> {

@@ -6,8 +6,12 @@ use anyhow::Result;
 use git2::Oid;
 
 use super::Job;
-use super::observe::Seen;
+use super::automerge::is_cancelled;
+use super::notices::with_verdict;
+use super::observe::Observed;
+use crate::config::Automerge;
 use crate::forge::MAX_BODY_BYTES;
+use crate::lifecycle::automerge::{self, Facts, Verdict};
 use crate::lifecycle::{Content, Marker, Setback};
 use crate::model::{Code, Plan, RepoPath};
 use crate::plan::{Survey, Upkeep};
@@ -29,7 +33,7 @@ pub struct Built {
     pub reads: BTreeSet<RepoPath>,
     /// The branch already holds these very edits, on a base that has not changed any of those files since.
     pub is_pushed: bool,
-    pub needs_person: Option<&'static str>,
+    pub automerge: Verdict,
     pub text: PullRequestText,
 }
 
@@ -38,8 +42,10 @@ pub fn build(
     survey: &Survey<'_>,
     templates: &Templates,
     content: &Content,
-    seen: Option<&Seen>,
+    observed: &Observed,
+    branch: &str,
 ) -> Result<Built> {
+    let seen = observed.seen.get(branch);
     let asked = &content.marker;
     let upkeep = asked.upkeep.iter().cloned().map(|target| Upkeep {
         environment: target.environment,
@@ -50,7 +56,7 @@ pub fn build(
     let (plan, edits): (Plan, Edits) = (proposal.plan, proposal.edits.into_iter().flatten().collect());
 
     let apps: BTreeSet<&String> = asked.targets().into_iter().map(|target| &target.app).collect();
-    let inputs = apps.into_iter().flat_map(|app| survey.inputs(&asked.environment, app));
+    let inputs = apps.iter().flat_map(|app| survey.inputs(&asked.environment, app));
     let reads: BTreeSet<RepoPath> = inputs.chain(edits.keys().cloned()).collect();
     let in_base = |commit| job.mirror.contains(job.base.head, commit);
     let is_pushed = match seen.and_then(|seen| seen.sealed.as_ref().zip(seen.head)) {
@@ -62,10 +68,26 @@ pub fn build(
     };
 
     let marker = mark_unwritten(asked.clone(), &plan);
-    let room = MAX_BODY_BYTES.saturating_sub(marker.stamp("").len() + PROGRESS_BYTES);
+    let pull = seen.and_then(|seen| seen.pull.as_ref());
+    let progress = pull.map(|pull| observed.progress_of(pull)).unwrap_or_default();
+    let (subjects, clusters) = survey.subjects(&asked.environment, &apps);
+    let automerge = automerge::decide(&Facts {
+        mode: if job.forge.is_some() { job.config.automerge(&asked.environment) } else { Automerge::Off },
+        plan: &plan,
+        findings: &survey.findings,
+        subjects: &subjects,
+        clusters,
+        needs_person: content.needs_person,
+        is_draft: pull.map_or(job.config.pull_requests.draft, |pull| pull.draft),
+        is_disputed: progress.disputed && marker.has_cut(),
+        is_cancelled: pull.is_some_and(|pull| is_cancelled(progress.automerge, pull)),
+    });
+
+    let room = MAX_BODY_BYTES.saturating_sub(marker.stamp(&with_verdict("", &automerge)).len() + PROGRESS_BYTES);
     let text = Report::new(&plan, job.config.prices.as_ref()).pull_request(templates, &content.label, room)?;
+    let text = PullRequestText { body: with_verdict(&text.body, &automerge), ..text };
     let tree = job.mirror.tree_with(Some(job.base.head), &edits)?;
-    Ok(Built { asked: asked.clone(), marker, plan, tree, reads, is_pushed, needs_person: content.needs_person, text })
+    Ok(Built { asked: asked.clone(), marker, plan, tree, reads, is_pushed, automerge, text })
 }
 
 fn mark_unwritten(mut marker: Marker, plan: &Plan) -> Marker {

@@ -8,7 +8,7 @@ use git2::Oid;
 use super::Job;
 use super::automerge::Automerge;
 use super::build::Built;
-use super::notices::Notice;
+use super::notices::{Notice, with_verdict};
 use super::observe::{Observed, Seen};
 use super::outcome::{Published, Status};
 use crate::forge::{self, Forge, NewPullRequest, PullRequest, State};
@@ -32,9 +32,9 @@ impl Executor<'_> {
             |(step, built): &(Step, Option<Built>)| Published::of(self.job, step, built.as_ref(), seen(step));
         let mut outcomes: Vec<Published> = tasks.iter().map(describe).collect();
         if self.job.settings.dry_run {
-            for ((step, built), outcome) in tasks.iter().zip(&mut outcomes) {
+            for ((_, built), outcome) in tasks.iter().zip(&mut outcomes) {
                 if let Some((forge, built)) = self.job.forge.zip(built.as_ref()) {
-                    self.automerge(forge).forecast(built, seen(step).pull.as_ref(), outcome);
+                    self.automerge(forge).forecast(built, outcome);
                 }
             }
             return outcomes;
@@ -179,6 +179,12 @@ impl Executor<'_> {
         (outcome.number, outcome.url, pull.head_sha) = (Some(pull.number), Some(pull.url.clone()), head.to_string());
         if is_rebuilt || is_new_commit {
             save(forge, &mut pull, &built.text.title, marker.stamp(&built.text.body))?;
+        } else {
+            let text = Marker::strip(&pull.body);
+            let (title, told) = (pull.title.clone(), with_verdict(&text, &built.automerge));
+            if told != text {
+                save(forge, &mut pull, &title, marker.stamp(&told))?;
+            }
         }
         self.finish(forge, pull, built, marker, outcome)
     }

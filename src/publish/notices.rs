@@ -3,7 +3,29 @@
 use anyhow::Result;
 
 use crate::forge::Forge;
+use crate::lifecycle::automerge::Verdict;
 use crate::report::prose;
+
+/// Starts the line of a description that says why it is not automerged.
+const BARRED: &str = "**Not automerged:** <!-- no automerge -->";
+const MAX_REASON_CHARS: usize = 600;
+
+/// A description that says why automerge is barred, if it is. One that gives the same rule already stays as it is.
+pub fn with_verdict(body: &str, verdict: &Verdict) -> String {
+    let old = body.lines().find(|line| line.starts_with(BARRED));
+    let rest = match old.and_then(|line| body.split_once(line)) {
+        Some((above, below)) => [above, below.trim_start_matches('\n')].concat(),
+        None => body.to_owned(),
+    };
+    match verdict {
+        Verdict::Barred(bar) if old.is_some_and(|line| line.contains(&prose(bar.rule))) => body.to_owned(),
+        Verdict::Barred(bar) => {
+            let reason: String = bar.to_string().chars().take(MAX_REASON_CHARS).collect();
+            format!("{BARRED} {}.\n\n{rest}", prose(&reason))
+        }
+        Verdict::Off | Verdict::Allowed => rest,
+    }
+}
 
 pub enum Notice<'a> {
     Edited,

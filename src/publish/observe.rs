@@ -142,7 +142,8 @@ impl Observed {
     pub fn ended(&self, job: &Job<'_>, closed: &Closed) -> Result<Vec<Ended>> {
         let mut ended = Vec::new();
         let mut refused = BTreeSet::new();
-        let last_merge = |branch: &str| closed.of_this_base().find(|pull| pull.state == State::Merged && pull.branch == branch);
+        let last_merge =
+            |branch: &str| closed.of_this_base().find(|pull| pull.state == State::Merged && pull.branch == branch);
         for pull in closed.of_this_base().rev().filter(|pull| !self.fell_to_late_deletion(pull)) {
             let Ok(Some(mut marker)) = self.marker_of(pull) else { continue };
             let merged = pull.state == State::Merged;

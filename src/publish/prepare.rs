@@ -59,7 +59,7 @@ pub fn prepare(job: &Job<'_>, survey: &mut Survey<'_>, observed: &Observed, temp
     let decisions = redecided.as_ref().unwrap_or(&survey.decisions);
     let state = State { decisions: decisions.iter().zip(&policies).collect(), ..state };
 
-    let prove = |step: &Step, content: &_| build(job, survey, templates, content, observed.seen.get(&step.branch));
+    let prove = |step: &Step, content: &_| build(job, survey, templates, content, observed, &step.branch);
     let (steps, mut built) = settle(state, &withheld, prove)?;
     let plan = whole_plan(survey, decisions, &built);
     let task = |step: Step| {

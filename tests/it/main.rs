@@ -24,6 +24,6 @@ mod ship;
 mod signals;
 mod sizing;
 mod story;
-mod unused_config;
 #[path = "../support/mod.rs"]
 mod support;
+mod unused_config;

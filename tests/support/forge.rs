@@ -183,7 +183,9 @@ impl TestForge {
         self.settle();
         let path = format!("pulls/{number}/merge");
         match self.server {
-            Server::Github(_) => drop(self.expect("PUT", &path, json!({"merge_method": "squash", "commit_message": ""}))),
+            Server::Github(_) => {
+                drop(self.expect("PUT", &path, json!({"merge_method": "squash", "commit_message": ""})))
+            }
             // Gitea refuses while it is still looking for conflicts.
             Server::Gitea(_) => super::gitea::wait_for("the merge", || {
                 let (status, reply) = self.request("POST", &path, json!({"Do": "squash"}));

@@ -12,9 +12,7 @@ use serde_json::{Value, json};
 use super::api::Login;
 use super::http::{Reply, Request};
 use super::repository::{self, LABEL_COLOUR, Repository, User};
-use super::{
-    AutoMerge, Comment, Created, Denied, Forge, Merge, MergeMethod, NewPullRequest, PullRequest,
-};
+use super::{AutoMerge, Comment, Created, Denied, Forge, Merge, MergeMethod, NewPullRequest, PullRequest};
 pub use app::App;
 
 /// The account behind a workflow's default token.
@@ -117,7 +115,8 @@ impl Forge for Github {
     fn automerge_warnings(&self) -> Result<Vec<String>> {
         let no_workflows = "a merge by the workflow's default token starts no workflow on the base, so one that \
             deploys on `push` will not run. Use a GitHub App or a personal token";
-        let warnings = [(auto_merge::is_forbidden(self)?, auto_merge::FORBIDDEN), (self.me()? == ACTIONS_BOT, no_workflows)];
+        let warnings =
+            [(auto_merge::is_forbidden(self)?, auto_merge::FORBIDDEN), (self.me()? == ACTIONS_BOT, no_workflows)];
         Ok(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning.to_owned()).collect())
     }
 

@@ -2,12 +2,11 @@ mod formats;
 
 use jiff::Timestamp;
 
-use super::automerge::{self, Verdict};
 use super::*;
-use crate::config::{Automerge, GroupBy};
+use crate::config::GroupBy;
 use crate::model::{
-    Cause, Change, Code, ContainerDecision, Engine, Evidence, Field, Finding, PendingCut, Plan, Proof, Quantity,
-    Reasoning, RepoPath, Resource, Topic, Unreadable, WorkloadId,
+    Code, ContainerDecision, Evidence, Finding, PendingCut, Quantity, Reasoning, Resource, Topic, Unreadable,
+    WorkloadId,
 };
 
 /// A forge and a cluster in memory.
@@ -297,41 +296,4 @@ fn groups_that_share_a_chart_key_stay_in_the_pull_request_that_is_open() {
     assert_eq!(world.run(all()), ["Close c", "Update b 200m 200m 200m", "Keep d 200m"]);
     world.linked.clear();
     assert_eq!(world.run(all()), ["Keep b 200m 200m 200m", "Keep d 200m"]);
-}
-
-#[test]
-fn automerge_needs_rises_a_real_renderer_and_no_warning_sign() {
-    let decision = cpu("web", 100, 200);
-    let change = Change {
-        environment: "prod".into(),
-        app: "web".into(),
-        workload: decision.workload.clone(),
-        container: "app".into(),
-        field: Field::request(Resource::Cpu),
-        from: Some(Quantity::millis(100)),
-        to: Some(Quantity::millis(200)),
-        file: RepoPath::root(),
-        cause: Cause::Sizing,
-    };
-    let proof = Proof { app: "web".into(), renderer: Engine::Kustomize, objects: 1, derived: vec![], notes: vec![] };
-    let allows = |mode, alter: &dyn Fn(&mut Plan)| {
-        let mut config = Config::default();
-        config.pull_requests.automerge = mode;
-        let (changes, proofs, decisions) = (vec![change.clone()], vec![proof.clone()], vec![decision.clone()]);
-        let mut plan = Plan { changes, proofs, decisions, ..Plan::default() };
-        alter(&mut plan);
-        automerge::verdict(&config, "prod", &plan) == Verdict::Allowed
-    };
-    let cut = |plan: &mut Plan| plan.changes[0].to = Some(Quantity::millis(50));
-    assert!(allows(Automerge::Rises, &|_| ()) && !allows(Automerge::Off, &|_| ()));
-    assert!(allows(Automerge::All, &cut) && !allows(Automerge::Rises, &cut));
-    assert!(allows(Automerge::Rises, &|plan| plan.changes[0].from = None));
-    assert!(!allows(Automerge::Rises, &|plan| {
-        plan.changes[0].from = None;
-        plan.decisions[0].containers[0].current.limits.cpu = Some(Quantity::units(1));
-    }));
-    assert!(!allows(Automerge::All, &|plan| plan.proofs[0].renderer = Engine::BuiltIn));
-    for code in [Code::Leak, Code::UndoesRaise] {
-        assert!(!allows(Automerge::All, &|plan| plan.findings.push(Finding::new(code, "").workload(&change.workload))));
-    }
 }

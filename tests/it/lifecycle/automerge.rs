@@ -9,6 +9,8 @@ crate::on_both_forges!(
     it_is_off_by_default_and_covers_only_what_the_config_says,
     it_goes_off_before_a_cut_or_a_persons_commit_can_merge,
     it_merges_directly_only_if_the_config_says_so,
+    an_environment_that_matches_nothing_takes_it_back_and_the_pull_request_says_so,
+    a_rise_that_would_undo_a_raise_by_hand_needs_a_person,
     a_cut_that_another_clusters_job_disputes_is_flagged_and_needs_a_person,
     its_own_merge_is_not_taken_for_a_persons_raise,
     a_revert_of_more_values_than_a_body_holds_is_not_fought,
@@ -56,6 +58,37 @@ fn it_goes_off_before_a_cut_or_a_persons_commit_can_merge(forge: &TestForge) {
     assert_eq!(["2/1Gi", "3/1Gi", "3/512Mi", "3/1Gi"].map(is_on_after), [true, true, false, true]);
     site.write(&site.only_open().branch, "NOTES", "mine");
     assert!(!is_on_after("3/1Gi"));
+}
+
+fn an_environment_that_matches_nothing_takes_it_back_and_the_pull_request_says_so(forge: &TestForge) {
+    let right = config("automerge: rises, ", "");
+    let site = plain(forge, &right);
+    forge.require_approval();
+    let cluster = [wants("web", "2/1Gi")];
+    site.run(&cluster);
+    let armed = site.only_open();
+    assert!(forge.auto_merges(1));
+
+    site.write("main", ".rightsizer.yaml", &right.replace("{prod:", "{production: {automerge: off}, prod:"));
+    let reasons = [&["--dry-run"][..], &[]].map(|flags| {
+        let run = site.run_with(&cluster, flags).exits(0).says(&["unused-config"]);
+        run.json()["pullRequests"][0]["reason"].take()
+    });
+    assert_eq!(reasons, ["no automerge: an environment in the config matches nothing (`production`)"; 2]);
+    assert!(!forge.auto_merges(1) && site.only_open().body.contains("matches nothing (`production`)"));
+
+    site.write("main", ".rightsizer.yaml", &right);
+    site.run(&cluster);
+    assert!(forge.auto_merges(1));
+    assert_eq!(site.only_open(), armed);
+}
+
+fn a_rise_that_would_undo_a_raise_by_hand_needs_a_person(forge: &TestForge) {
+    let site = plain(forge, &config("automerge: rises, ", "pullRequests: {mergeDirectly: true}"));
+    let mut live = deployment("web", &[container("app", "1/4Gi", "")]);
+    live["metadata"]["namespace"] = "prod".into();
+    assert_eq!(site.run(&[wants("web", "2/1Gi"), live]), ["opened prod/web"]);
+    assert!(site.only_open().body.contains("running container with less (`requests.memory`"));
 }
 
 fn it_merges_directly_only_if_the_config_says_so(forge: &TestForge) {

@@ -180,7 +180,10 @@ fn workloads_that_one_chart_key_sizes_share_a_pull_request() {
     repo.write("prod.yaml", "shared: {requests: {cpu: 1}}\nown: {requests: {cpu: 1}}\n");
     for (name, key) in [("api", "own"), ("web", "shared"), ("worker", "shared")] {
         let text = yaml(&[deployment(name, &[json!({"name": "app", "image": "app:1", "resources": "SIZE"})])]);
-        repo.write(&format!("shop/templates/{name}.yaml"), &text.replace("SIZE", &format!("{{{{ toJson .Values.{key} }}}}")));
+        repo.write(
+            &format!("shop/templates/{name}.yaml"),
+            &text.replace("SIZE", &format!("{{{{ toJson .Values.{key} }}}}")),
+        );
     }
     repo.commit("Add a chart");
     let forge = TestForge::github();

@@ -201,7 +201,10 @@ fn merge(state: &mut State, index: usize, login: &'static str, fields: &Value) -
         return Reply::error(405, "At least 1 approving review is required by reviewers with write access.");
     }
     let keep_commits = fields["merge_method"].as_str().is_none_or(|method| method == "merge");
-    if pull.closed.is_some() || pull.draft || !state.merge(index, login, keep_commits, fields["commit_message"].as_str()) {
+    if pull.closed.is_some()
+        || pull.draft
+        || !state.merge(index, login, keep_commits, fields["commit_message"].as_str())
+    {
         return Reply::error(405, "Pull Request is not mergeable");
     }
     let sha = tip(&state.git(), &state.pulls[index].base).unwrap().to_string();

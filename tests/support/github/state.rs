@@ -149,7 +149,8 @@ impl State {
         let message = format!("{} (#{})\n\n{}", pull.title, pull.number, message.unwrap_or(head.message().unwrap()));
         // A squash is credited to the account that opened the pull request.
         let opener = git2::Signature::now(pull.author, &format!("{}@users.example", pull.author)).unwrap();
-        let (author, parents) = if keep_commits { (committer.clone(), vec![&base, &head]) } else { (opener, vec![&base]) };
+        let (author, parents) =
+            if keep_commits { (committer.clone(), vec![&base, &head]) } else { (opener, vec![&base]) };
         let name = format!("refs/heads/{}", pull.base);
         let commit = git.commit(Some(&name), &author, &committer, &message, &git.find_tree(tree).unwrap(), &parents);
         pull.merge_commit = Some(commit.unwrap().to_string());
