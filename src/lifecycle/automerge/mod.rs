@@ -11,11 +11,8 @@ use crate::model::{Cluster, Code, Engine, Finding, Plan};
 use crate::sizing::Subject;
 
 /// The findings that bar the workload that they are about.
-const WARNING_SIGNS: [(Code, &str); 3] = [
-    (Code::Leak, "its memory looks like a leak"),
-    (Code::UndoesRaise, "it undoes a person's raise"),
-    (Code::Caution, "it has a side effect or may not arrive"),
-];
+const WARNING_SIGNS: [(Code, &str); 2] =
+    [(Code::Leak, "its memory looks like a leak"), (Code::UndoesRaise, "it undoes a person's raise")];
 
 /// All that the decision on one pull request depends on.
 #[derive(Clone, Copy)]
@@ -67,6 +64,7 @@ pub fn decide(facts: &Facts<'_>) -> Verdict {
     ];
     unused_config(facts)
         .or_else(|| warning_sign(facts))
+        .or_else(|| caution(facts))
         .or_else(|| (facts.mode == Automerge::Rises).then(|| rises::bar(facts))?)
         .or_else(|| others.into_iter().flatten().next().map(Bar::new))
         .map_or(Verdict::Allowed, Verdict::Barred)
@@ -80,11 +78,15 @@ fn unused_config(facts: &Facts<'_>) -> Option<Bar> {
 }
 
 fn warning_sign(facts: &Facts<'_>) -> Option<Bar> {
-    WARNING_SIGNS.into_iter().find_map(|(code, rule)| {
-        let finding = facts.findings_on_changes(code).next()?;
-        let about = finding.workload.as_ref().map(|workload| format!("{workload}: ")).unwrap_or_default();
-        Some(Bar { rule, detail: (code == Code::Caution).then(|| format!("{about}{}", finding.message)) })
-    })
+    WARNING_SIGNS.into_iter().find_map(|(code, rule)| facts.findings_on_changes(code).next().map(|_| Bar::new(rule)))
+}
+
+/// Any in its plan counts, since a side effect may fall on a workload whose sizes do not change.
+fn caution(facts: &Facts<'_>) -> Option<Bar> {
+    let in_plan = facts.plan.findings.iter().filter(|finding| finding.code == Code::Caution);
+    let finding = in_plan.chain(facts.findings_on_changes(Code::Caution)).next()?;
+    let about = finding.workload.as_ref().map(|workload| format!("{workload}: ")).unwrap_or_default();
+    Some(Bar { rule: "it has a side effect or may not arrive", detail: Some(format!("{about}{}", finding.message)) })
 }
 
 impl Facts<'_> {

@@ -152,6 +152,8 @@ fn a_warning_sign_bars_only_its_own_workload_and_an_unused_environment_bars_all(
         assert!(case().with(|case| case.plan.findings.push(on(code, "worker"))).is_allowed());
         assert!(case().with(|case| case.findings.push(on(code, "web").environment("staging"))).is_allowed());
     }
+    case().with(|case| case.plan.findings.push(on(Code::Caution, "worker"))).is_barred_for("prod/worker");
+    assert!(case().with(|case| case.findings.push(on(Code::Caution, "worker"))).is_allowed());
     case().with(|case| case.findings.push(on(Code::Caution, "web"))).is_barred_for("prod/web: It stops all pods");
     case().with(|case| case.findings.push(Finding::new(Code::Caution, "").app("shop"))).is_barred_for("side effect");
     let unused = Finding::new(Code::UnusedConfig, "").environment("production");
