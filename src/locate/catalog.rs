@@ -1,13 +1,16 @@
 //! The apps of a repository with what they render, and who reads which file.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
 use super::Graph;
 use super::gitops::{self, Discovered};
-use crate::model::{App, Code, Finding, Inventory, Origin, RepoPath, Severity, Source};
+use crate::deployers::skipped_by_flux;
+use crate::model::{
+    App, Code, Directory, Finding, Inventory, Origin, RepoPath, Resource, Severity, Source, WorkloadId,
+};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
@@ -20,6 +23,10 @@ pub struct Located {
     pub findings: Vec<Finding>,
     /// False for a directory that only a scan found, until a live workload matches it.
     pub in_use: bool,
+    /// The containers' resources whose size in git is not certain, and so must stay. `findings` says why.
+    pub withheld: Vec<(WorkloadId, String, Resource)>,
+    /// The objects that Flux never updates, each with the annotation that says so.
+    pub skipped: Vec<(WorkloadId, String)>,
 }
 
 /// Renders an app. The Flux HelmReleases among its objects follow it, each as an app of its own.
@@ -40,19 +47,60 @@ pub fn read(renderer: &Renderer, tree: &Tree, app: &App, gitops: &Discovered) ->
 impl Located {
     pub fn new(app: App, rendered: Result<render::Rendered, render::Error>) -> Self {
         let in_use = app.origin != Origin::Scanned;
-        let (contents, findings) = match rendered {
-            Ok(rendered) => {
-                let (mut inventory, unreadable) = Inventory::from_objects(&rendered.objects, app.namespace.as_deref());
-                inventory.gitops = Vec::new();
-                let warn = |problem| Finding::new(Code::RenderFailed, problem).severity(Severity::Warning);
-                (Some(Arc::new(inventory)), unreadable.into_iter().map(warn).chain(rendered.warnings).collect())
-            }
-            Err(error) => (None, vec![failure(&app, &error)]),
+        let mut located =
+            Self { app, contents: None, findings: Vec::new(), in_use, withheld: Vec::new(), skipped: Vec::new() };
+        match rendered {
+            Ok(rendered) => located.take_in(rendered),
+            Err(error) => located.note(failure(&located.app, &error)),
+        }
+        located
+    }
+
+    fn take_in(&mut self, rendered: render::Rendered) {
+        let namespace = self.app.namespace.as_deref();
+        let (mut inventory, unreadable) = Inventory::from_objects(&rendered.objects, namespace);
+        inventory.gitops = Vec::new();
+        if matches!(self.app.source, Source::Directory(_)) {
+            let skipped = |object| skipped_by_flux(object).map(|mark| (WorkloadId::of(object, namespace), mark));
+            self.skipped = rendered.objects.iter().filter_map(skipped).collect();
+        }
+        let warn = |problem| Finding::new(Code::RenderFailed, problem).severity(Severity::Warning);
+        unreadable.into_iter().map(warn).chain(rendered.warnings).for_each(|finding| self.note(finding));
+
+        let (mut seen, mut repeated) = (HashSet::new(), BTreeSet::new());
+        inventory.workloads.retain(|workload| {
+            let is_first = workload.id.name.is_empty() || seen.insert(workload.id.clone());
+            repeated.extend((!is_first).then(|| workload.id.clone()));
+            is_first
+        });
+        for workload in inventory.workloads.iter().filter(|workload| repeated.contains(&workload.id)) {
+            let all = workload.pod.containers.iter().flat_map(|each| Resource::ALL.map(|it| (each.name.clone(), it)));
+            self.withheld.extend(all.map(|(container, resource)| (workload.id.clone(), container, resource)));
+            let message = format!("{} renders it twice, so it is not sized; remove one of the two.", self.app.id);
+            self.note(Finding::new(Code::Unwritable, message).workload(&workload.id));
+        }
+        self.contents = Some(Arc::new(inventory));
+    }
+
+    /// Withholds each size that comes from a `postBuild` variable which an unread source may set.
+    pub fn withhold_uncertain_sizes(&mut self, renderer: &Renderer, tree: &Tree) {
+        let variables = self.app.source.directory().and_then(|directory| directory.variables.as_ref());
+        let Some(unread) = variables.filter(|_| self.contents.is_some()).map(|all| all.unread.join(" or ")) else {
+            return;
         };
-        let findings = findings
-            .into_iter()
-            .map(|finding: Finding| Finding { environment: app.environment.clone(), ..finding.app(&app.id) });
-        Self { findings: findings.collect(), app, contents, in_use }
+        for (workload, container, resource) in renderer.uncertain_sizes(tree, &self.app) {
+            let message = format!(
+                "Its {resource} stays: it comes from a `postBuild` variable that {unread} may set, which is not read. \
+                 Set the variable under `substitute`, or in a ConfigMap in git that comes last in `substituteFrom`."
+            );
+            let finding = Finding::new(Code::SecretValues, message).workload(&workload);
+            self.note(finding.container(&container).resource(resource));
+            self.withheld.push((workload, container, resource));
+        }
+    }
+
+    fn note(&mut self, finding: Finding) {
+        self.findings.push(Finding { environment: self.app.environment.clone(), ..finding.app(&self.app.id) });
     }
 
     pub fn workloads(&self) -> &[crate::model::Workload] {
@@ -138,8 +186,7 @@ impl Catalog {
 
     /// Whether there is an app with this id that this run leaves aside.
     pub fn has_bystander(&self, id: &str) -> bool {
-        let is_release_of = |app: &App| id.strip_prefix(&app.id).is_some_and(|rest| rest.starts_with(':'));
-        self.bystanders.iter().any(|app| app.id == id || is_release_of(app))
+        self.bystanders.iter().any(|app| app.is_behind(id))
     }
 
     fn app(&self, index: usize) -> &App {
@@ -153,10 +200,17 @@ impl Catalog {
 
     fn find_readers(&self) -> HashMap<RepoPath, Vec<usize>> {
         let files_of = |index: usize| {
-            let inputs = render::inputs(&self.tree, &self.app(index).source).ok()?;
-            Some((index, inputs.files))
+            let source = &self.app(index).source;
+            // A broken kustomization reads its bases again once it is mended.
+            let guessed = source.directory().into_iter().flat_map(|own| self.graph.guessed_bases(&own.path));
+            let guessed =
+                guessed.map(|path| Source::Directory(Directory { path: path.clone(), ..Directory::default() }));
+            let inputs = |source: &Source| render::inputs(&self.tree, source).unwrap_or_default().files;
+            let mut files = inputs(source);
+            files.extend(guessed.flat_map(|base| inputs(&base)));
+            (index, files)
         };
-        let read: Vec<_> = (0..self.apps.len() + self.bystanders.len()).into_par_iter().filter_map(files_of).collect();
+        let read: Vec<_> = (0..self.apps.len() + self.bystanders.len()).into_par_iter().map(files_of).collect();
         let mut readers: HashMap<RepoPath, Vec<usize>> = HashMap::new();
         for (index, files) in read {
             for file in files {

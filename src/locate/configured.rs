@@ -7,9 +7,7 @@ use rayon::prelude::*;
 
 use super::outline;
 use crate::config::{AppEntry, Config, LoadRestrictor};
-use crate::model::{
-    App, Chart, ChartLocation, Code, Directory, Finding, Layer, Origin, RepoPath, Severity, Source, Whereabouts,
-};
+use crate::model::{App, Chart, ChartLocation, Code, Directory, Finding, Layer, Origin, RepoPath, Severity, Source};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
@@ -24,15 +22,8 @@ pub fn apps(tree: &Tree, config: &Config, deployed: &[App]) -> (Vec<App>, Vec<Fi
                 Vec::new()
             });
             for (id, source) in sources {
-                let app = App {
-                    id,
-                    environment: Some(environment.clone()),
-                    namespace: entry.namespace.clone(),
-                    source,
-                    origin: Origin::Configured(index),
-                    deployers: Vec::new(),
-                    whereabouts: Whereabouts::default(),
-                };
+                let (environment, namespace) = (Some(environment.clone()), entry.namespace.clone());
+                let app = App { environment, namespace, ..App::new(id, source, Origin::Configured(index)) };
                 let app = as_deployed(app, deployed);
                 // A later entry refines what a pattern above it already took in.
                 match apps[first..]
@@ -109,7 +100,9 @@ fn inside(path: &str) -> Result<RepoPath, Box<Finding>> {
 fn as_deployed(app: App, deployed: &[App]) -> App {
     let matching: Vec<&App> = deployed.iter().filter(|other| names_the_same(&app, other)).collect();
     let deployers = matching.iter().flat_map(|other| other.deployers.iter().cloned()).collect();
-    let [only] = matching[..] else { return App { deployers, ..app } };
+    let deliveries = matching.iter().flat_map(|other| other.deliveries.iter().cloned()).collect();
+    let app = App { deployers, deliveries, ..app };
+    let [only] = matching[..] else { return app };
     let source = match (&app.source, &only.source) {
         (Source::Directory(own), Source::Directory(theirs)) => Source::Directory(Directory {
             unrestricted: own.unrestricted || theirs.unrestricted,
@@ -117,13 +110,18 @@ fn as_deployed(app: App, deployed: &[App]) -> App {
             ..theirs.clone()
         }),
         (Source::Chart(own), Source::Chart(theirs)) => {
-            let inline = theirs.layers.iter().filter(|layer| !matches!(layer, Layer::File { .. }));
-            Source::Chart(Chart { layers: own.layers.iter().chain(inline).cloned().collect(), ..theirs.clone() })
+            // Both name the same files, but only the config's last one may be missing.
+            let mut listed = own.layers.iter();
+            let layers = theirs.layers.iter().map(|layer| match layer {
+                Layer::File { .. } => listed.next().unwrap_or(layer).clone(),
+                _ => layer.clone(),
+            });
+            Source::Chart(Chart { layers: layers.collect(), ..theirs.clone() })
         }
         _ => app.source,
     };
     let namespace = app.namespace.or_else(|| only.namespace.clone());
-    App { source, deployers, namespace, whereabouts: only.whereabouts.clone(), ..app }
+    App { source, namespace, whereabouts: only.whereabouts.clone(), ..app }
 }
 
 /// Those of the `deployed` apps that are neither a `listed` one nor the way by which listed ones get to the cluster.

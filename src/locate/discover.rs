@@ -4,17 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
-use super::gitops::{self, Discovered, Identity};
+use super::gitops::{self, Discovered};
 use super::{Graph, configured};
 use crate::config::Config;
-use crate::model::{App, Cluster, Directory, Finding, Origin, RepoPath, Source, Whereabouts};
+use crate::deployers::Identity;
+use crate::model::{App, Cluster, Directory, Finding, Origin, RepoPath, Source};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
 pub struct Discovery {
     /// Flux HelmReleases are not among them; [`super::read`] finds those in each directory's render.
     pub apps: Vec<App>,
-    /// Apps that Argo CD or Flux deploy and the config leaves out, that other clusters run, or that are pinned.
+    /// Apps that Argo CD or Flux deploy and the config leaves out, that other clusters run, or that are unwritable.
     /// They are never sized, and never disturbed.
     pub unlisted: Vec<App>,
     pub gitops: Discovered,
@@ -32,13 +33,13 @@ pub fn discover(
     let graph = Graph::scan(tree);
     let gitops = gitops::discover(tree, renderer, &graph, clusters, repository);
     let (mut apps, unlisted, findings) = if config.environments.values().any(|each| !each.apps.is_empty()) {
-        let deployed = [gitops.apps.as_slice(), &gitops.of_other_clusters, &gitops.pinned].concat();
+        let deployed = [gitops.apps.as_slice(), &gitops.of_other_clusters, &gitops.read_only].concat();
         let (apps, findings) = configured::apps(tree, config, &deployed);
         let unlisted = configured::unlisted(tree, renderer, &apps, deployed);
         (apps, unlisted, findings)
     } else {
         let apps = gitops.apps.iter().cloned().chain(scanned(tree, &graph, &gitops)).collect();
-        (apps, [gitops.of_other_clusters.as_slice(), &gitops.pinned].concat(), gitops.findings.clone())
+        (apps, [gitops.of_other_clusters.as_slice(), &gitops.read_only].concat(), gitops.findings.clone())
     };
     tell_ids_apart(&mut apps);
     Discovery { apps, unlisted, gitops, graph, findings }
@@ -56,15 +57,10 @@ fn scanned(tree: &Tree, graph: &Graph, gitops: &Discovered) -> Vec<App> {
         })
         .chain(gitops.unwritable.par_iter().filter_map(|each| each.path.clone()))
         .collect();
-    let app = |path: RepoPath| App {
-        id: path.to_string(),
-        environment: None,
-        namespace: None,
+    let app = |path: RepoPath| {
         // The load restrictor protects the machine, and a render sees nothing but the repository anyway.
-        source: Source::Directory(Directory { path, unrestricted: true, enable_helm: true, ..Directory::default() }),
-        origin: Origin::Scanned,
-        deployers: Vec::new(),
-        whereabouts: Whereabouts::default(),
+        let directory = Directory { path, unrestricted: true, enable_helm: true, ..Directory::default() };
+        App::new(directory.path.to_string(), Source::Directory(directory), Origin::Scanned)
     };
     let roots = graph.roots().filter(|root| !read.contains(*root));
     roots.flat_map(|root| members(tree, graph, root)).filter(|path| !read.contains(path)).map(app).collect()

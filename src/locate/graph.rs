@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
+use super::damaged;
 use crate::model::RepoPath;
 use crate::render;
 use crate::tree::Tree;
@@ -14,6 +15,8 @@ pub struct Graph {
     buildable: Vec<RepoPath>,
     /// For each file or directory, the directories whose kustomization names it.
     named_by: HashMap<RepoPath, Vec<RepoPath>>,
+    /// Each broken kustomization's directory, with a file or base that it seems meant to name. These are in `named_by`.
+    guessed: Vec<(RepoPath, RepoPath)>,
 }
 
 impl Graph {
@@ -21,17 +24,22 @@ impl Graph {
         let is_kustomization = |file: &&RepoPath| render::KUSTOMIZATION_FILES.contains(&file.file_name());
         let directories: BTreeSet<RepoPath> =
             tree.files().iter().filter(is_kustomization).map(RepoPath::parent).collect();
-        let scanned: Vec<_> =
-            directories.into_par_iter().map(|dir| (render::references(tree, &dir).ok().flatten(), dir)).collect();
+        let read = |directory: &RepoPath| {
+            let references = render::references(tree, directory).ok().flatten();
+            let guessed = damaged::meant_by(tree, directory, references.as_ref(), &directories);
+            (references, guessed, directory.clone())
+        };
+        let scanned: Vec<_> = directories.par_iter().map(read).collect();
 
         let mut graph = Self::default();
-        for (references, directory) in scanned {
+        for (references, guessed, directory) in scanned {
             // One that cannot be read stays a candidate, so that its render reports why.
             if references.as_ref().is_none_or(|references| !references.is_component) {
                 graph.buildable.push(directory.clone());
             }
             let named = references.into_iter().flat_map(|r| [r.file].into_iter().chain(r.files).chain(r.directories));
-            for path in named {
+            graph.guessed.extend(guessed.iter().map(|path| (directory.clone(), path.clone())));
+            for path in named.chain(guessed) {
                 let path = tree.resolve(&path).unwrap_or(path);
                 graph.named_by.entry(path).or_default().push(directory.clone());
             }
@@ -49,12 +57,20 @@ impl Graph {
         self.named_by.get(path).map_or(&[], Vec::as_slice)
     }
 
+    /// What the broken kustomizations at or beneath the one in `directory` seem meant to name.
+    pub fn guessed_bases<'a>(&'a self, directory: &'a RepoPath) -> impl Iterator<Item = &'a RepoPath> {
+        let is_reached =
+            move |broken: &RepoPath| broken == directory || self.readers_around(broken, broken).contains(directory);
+        self.guessed.iter().filter(move |(broken, _)| is_reached(broken)).map(|(_, base)| base)
+    }
+
     /// Whether `outer` includes `inner`, and no kustomization on the way does more than list others.
     pub fn only_gathers(&self, tree: &Tree, outer: &RepoPath, inner: &RepoPath) -> bool {
         let only_lists = |directory: &RepoPath| {
             let documents = render::kustomization_file(tree, directory).and_then(|file| tree.documents(&file).ok());
             let mut keys = documents.iter().flat_map(|all| all.iter()).filter_map(|each| each.as_object()).flatten();
-            keys.all(|(key, _)| ["apiVersion", "kind", "metadata", "resources", "bases"].contains(&key.as_str()))
+            documents.is_some()
+                && keys.all(|(key, _)| ["apiVersion", "kind", "metadata", "resources", "bases"].contains(&key.as_str()))
         };
         let above = self.readers_around(inner, inner);
         let is_on_the_way = |each: &&RepoPath| *each == outer || self.readers_around(each, each).contains(outer);

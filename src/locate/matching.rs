@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::gitops::Unwritable;
-use super::{Located, Lookalikes, unmatched};
-use crate::model::{App, Cluster, Code, Deployer, Finding, Origin, Vpa, Workload, WorkloadId};
+use super::unmatched::{self, ambiguous, names_any};
+use super::{Located, Lookalikes};
+use crate::deployers::Unwritable;
+use crate::model::{App, Cluster, Finding, Origin, Vpa, Workload, WorkloadId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -69,7 +70,7 @@ impl<'a> Matcher<'a> {
             if verdict == Verdict::Unmatched {
                 let finding = match apps[..] {
                     [] => unmatched::explain(&id, live, self.apps, self.unwritable),
-                    [broken] => unmatched::not_rendered(&self.apps[broken].app, "It may come"),
+                    [broken] => unmatched::not_rendered(&self.apps[broken], "It may come"),
                     _ => {
                         let cause = match apps.iter().all(is_rendered) {
                             true => "Several apps render it",
@@ -104,7 +105,9 @@ impl<'a> Matcher<'a> {
         }
         let best = candidates.iter().map(|&index| rank(app(index), cluster)).min();
         candidates.retain(|&index| Some(rank(app(index), cluster)) == best);
-        candidates
+        // Of an Application's sources, the last one that has an object gives all of it.
+        let is_replaced = |index: usize| candidates.iter().any(|&other| app(index).is_earlier_source_than(app(other)));
+        candidates.iter().copied().filter(|&index| !is_replaced(index)).collect()
     }
 }
 
@@ -116,23 +119,4 @@ fn rank(app: &App, cluster: usize) -> (u8, bool) {
         Origin::Scanned => 2,
     };
     (certainty, !app.whereabouts.live_on.contains(&cluster))
-}
-
-pub(super) fn ambiguous<'a>(apps: impl Iterator<Item = &'a App>, cause: &str) -> Finding {
-    const SHOWN: usize = 6;
-    let name = |app: &App| match &app.environment {
-        Some(environment) => format!("{} (environment {environment})", app.id),
-        None => app.id.clone(),
-    };
-    let mut names: Vec<String> = apps.map(name).collect();
-    if names.len() > SHOWN {
-        let more = names.split_off(SHOWN).len();
-        names.push(format!("and {more} more"));
-    }
-    let remedy = "Say which one this cluster runs under `environments` in .rightsizer.yaml, with its `namespace` and `clusters`.";
-    Finding::new(Code::Ambiguous, format!("{cause}: {}. {remedy}", names.join(", ")))
-}
-
-pub(super) fn names_any(labels: &[Deployer], deployers: &[Deployer]) -> bool {
-    labels.iter().any(|label| deployers.iter().any(|deployer| label.is_same(deployer)))
 }

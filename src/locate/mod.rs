@@ -2,6 +2,7 @@
 
 mod catalog;
 mod configured;
+mod damaged;
 mod discover;
 pub mod gitops;
 mod graph;

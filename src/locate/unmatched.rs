@@ -1,8 +1,7 @@
 //! Says why no app renders a live workload, and what VPA recommends for it all the same.
 
 use super::Located;
-use super::gitops::Unwritable;
-use super::matching::{ambiguous, names_any};
+use crate::deployers::Unwritable;
 use crate::model::{App, Code, Deployer, Finding, Quantity, Recommendation, Resource, Vpa, Workload, WorkloadId};
 
 const KINDS: [&str; 6] = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Rollout", "ReplicaSet"];
@@ -33,7 +32,7 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
     let failed =
         |each: &&Located| each.contents.is_none() && may_own(&each.app.deployers, each.app.namespace.as_deref());
     if let Some(each) = apps.iter().find(failed) {
-        return not_rendered(&each.app, hedge);
+        return not_rendered(each, hedge);
     }
     let homeless = |each: &&Located| {
         each.workloads().iter().any(|w| w.id.namespace.is_empty() && w.id.kind == id.kind && w.id.name == id.name)
@@ -49,9 +48,10 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
     Finding::new(Code::NotInGit, format!("No app in this repository renders it. {remedy}"))
 }
 
-pub fn not_rendered(app: &App, hedge: &str) -> Finding {
+pub fn not_rendered(Located { app, findings, .. }: &Located, hedge: &str) -> Finding {
+    let is_unwritable = findings.iter().any(|finding| finding.code == Code::Unwritable);
     Finding::new(
-        Code::NotInGit,
+        if is_unwritable { Code::Unwritable } else { Code::NotInGit },
         format!("{hedge} from {}, which was not rendered; that app's finding says why.", app.id),
     )
 }
@@ -71,4 +71,23 @@ fn describe(recommendation: &Recommendation) -> Option<String> {
     let steps = [(Resource::Cpu, Quantity::millis(1)), (Resource::Memory, Quantity::mebibytes(1))];
     let amounts: Vec<String> = steps.into_iter().filter_map(amount).collect();
     (!amounts.is_empty()).then(|| format!("{} for {}", amounts.join(" and "), recommendation.container))
+}
+
+pub fn ambiguous<'a>(apps: impl Iterator<Item = &'a App>, cause: &str) -> Finding {
+    const SHOWN: usize = 6;
+    let name = |app: &App| match &app.environment {
+        Some(environment) => format!("{} (environment {environment})", app.id),
+        None => app.id.clone(),
+    };
+    let mut names: Vec<String> = apps.map(name).collect();
+    if names.len() > SHOWN {
+        let more = names.split_off(SHOWN).len();
+        names.push(format!("and {more} more"));
+    }
+    let remedy = "Say which one this cluster runs under `environments` in .rightsizer.yaml, with its `namespace` and `clusters`.";
+    Finding::new(Code::Ambiguous, format!("{cause}: {}. {remedy}", names.join(", ")))
+}
+
+pub fn names_any(labels: &[Deployer], deployers: &[Deployer]) -> bool {
+    labels.iter().any(|label| deployers.iter().any(|deployer| label.is_same(deployer)))
 }

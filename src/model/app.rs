@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Deployer, RepoPath};
+use super::{Build, Delivery, Deployer, RepoPath, SourceField};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct App {
@@ -20,15 +20,58 @@ pub struct App {
     pub origin: Origin,
     /// What its live workloads would name as their deployer.
     pub deployers: Vec<Deployer>,
+    /// One for each Argo CD or Flux object that applies it, or that applies its HelmRelease.
+    pub deliveries: Vec<Delivery>,
+    /// For a HelmRelease, the id of the app that renders it.
+    pub parent: Option<String>,
     pub whereabouts: Whereabouts,
 }
 
+/// In an id, the first comes before a release's name, and the second before what tells two deployments apart.
+const ID_SEPARATORS: [char; 2] = [':', '@'];
+
+/// The ids that `id` may have been made from, itself included. This is for an id that a pull request has stored, of
+/// which nothing else is known.
+pub fn id_stems(id: &str) -> impl Iterator<Item = &str> {
+    let stems = id.match_indices(ID_SEPARATORS).filter_map(|(end, _)| id.get(..end));
+    stems.filter(|stem| !stem.is_empty() && !stem.ends_with('/')).chain([id])
+}
+
 impl App {
+    /// One that no deployer is known for.
+    pub fn new(id: String, source: Source, origin: Origin) -> Self {
+        Self {
+            id,
+            environment: None,
+            namespace: None,
+            source,
+            origin,
+            deployers: Vec::new(),
+            deliveries: Vec::new(),
+            parent: None,
+            whereabouts: Whereabouts::default(),
+        }
+    }
+
+    /// Whether `id` is this app's, or one that is made from it, as that of a release in it is.
+    pub fn is_behind(&self, id: &str) -> bool {
+        id_stems(id).any(|stem| stem == self.id)
+    }
+
+    /// Whether both are sources of one Application, and `other` comes later.
+    pub fn is_earlier_source_than(&self, other: &Self) -> bool {
+        let precedes = |own: &Delivery, theirs: &Delivery| {
+            own.deployer == theirs.deployer && own.source_index.zip(theirs.source_index).is_some_and(|(a, b)| a < b)
+        };
+        let is_followed = |own: &Delivery| other.deliveries.iter().any(|theirs| precedes(own, theirs));
+        !self.deliveries.is_empty() && self.deliveries.iter().all(is_followed)
+    }
+
     /// Whether this is one of the HelmReleases that `other` renders.
     pub fn is_held_by(&self, other: &Self) -> bool {
         matches!((&self.source, &other.source), (Source::Release(own), Source::Directory(theirs)) if own.directory == *theirs)
             && (&self.environment, &self.whereabouts) == (&other.environment, &other.whereabouts)
-            && self.id.strip_prefix(&other.id).is_some_and(|rest| rest.starts_with(':'))
+            && self.parent.as_ref() == Some(&other.id)
     }
 
     /// Its id and where it runs, for a message.
@@ -102,18 +145,48 @@ pub struct Directory {
     pub enable_helm: bool,
     /// Which files count where there is no kustomization.
     pub manifests: Manifests,
-    /// Kustomization fields that Flux or Argo CD set before they build: lists are appended, the rest replaced.
+    /// Kustomization fields that Flux or Argo CD set before they build: lists and mappings grow, the rest is replaced.
     pub amendments: Map<String, Value>,
     /// Flux's `postBuild` variables; `None` turns substitution off.
-    pub variables: Option<BTreeMap<String, String>>,
-    /// The Secrets, and the ConfigMaps outside git, that hold further variables, by kind and name. They are not read.
-    pub hidden_variables: Vec<String>,
+    pub variables: Option<Variables>,
+    /// `None` unless Flux deploys it.
+    pub artifact: Option<Artifact>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Variables {
+    /// The values that git gives.
+    pub known: BTreeMap<String, String>,
+    /// The sources that are not read, such as Secrets, each described for a message.
+    pub unread: Vec<String>,
+    /// The names whose known value wins over every source that is not read.
+    pub settled: BTreeSet<String>,
+}
+
+impl Variables {
+    /// Whether Flux may have another value for it than git gives.
+    pub fn is_uncertain(&self, name: &str) -> bool {
+        !self.unread.is_empty() && !self.settled.contains(name)
+    }
+}
+
+/// What a GitRepository says of the files that Flux sees. `.sourceignore` files apply too.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Artifact {
+    /// Lines as in a `.gitignore` at the root.
+    pub ignore: String,
+    /// The only directories that are kept, unless there are none.
+    pub sparse: Vec<RepoPath>,
+    /// The directories that another repository's files are copied to.
+    pub included: Vec<RepoPath>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifests {
     /// Flux generates a kustomization. The other fields are Argo CD's rules, and then do not apply.
     pub generated: Option<Generated>,
+    /// Argo CD was told to read plain files, so a kustomization or a chart among them means nothing.
+    pub is_forced: bool,
     pub recurse: bool,
     pub include: Option<String>,
     pub exclude: Option<String>,
@@ -159,15 +232,16 @@ pub enum ChartLocation {
 pub enum Layer {
     /// `optional` if it may not exist yet.
     File { path: RepoPath, optional: bool },
+    /// A file in the archive of a remote chart.
+    Packed { path: RepoPath, optional: bool },
     /// The `values`, `valuesObject` and `parameters` of an Application that is written out in `file`.
-    /// `source` is the index in `spec.sources`, or `None` for `spec.source`.
-    Application { file: RepoPath, name: String, source: Option<usize> },
+    Application { file: RepoPath, name: String, source: SourceField, build: Build },
     /// The same `helm` block, of an Application that is generated and so cannot be edited.
-    Generated { application: String, helm: Value },
+    Generated { application: String, helm: Value, build: Build },
 }
 
 /// A Flux HelmRelease among the objects that a directory renders.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Release {
     pub directory: Directory,
     /// The HelmRelease object's own name, and its namespace or else the app's.
@@ -177,4 +251,6 @@ pub struct Release {
     pub references: Arc<[Value]>,
     /// Why its chart is not in this checkout, where the chart comes from a GitRepository.
     pub foreign_chart: Option<String>,
+    /// What that GitRepository keeps of this one.
+    pub chart_artifact: Artifact,
 }

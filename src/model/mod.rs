@@ -5,6 +5,7 @@ mod cluster;
 #[cfg(test)]
 mod conformance;
 mod decision;
+mod delivery;
 mod error;
 mod finding;
 mod inventory;
@@ -21,6 +22,7 @@ mod workload;
 pub use app::*;
 pub use cluster::*;
 pub use decision::*;
+pub use delivery::*;
 pub use error::*;
 pub use finding::*;
 pub use inventory::*;

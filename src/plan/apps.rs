@@ -94,7 +94,11 @@ fn tend_all(
         .apps
         .par_iter_mut()
         .zip(prunings)
-        .map(|(located, pruning)| (pruning, tend(renderer, tree, located, pruning)))
+        .map(|(located, pruning)| {
+            let tended = tend(renderer, tree, located, pruning);
+            located.withhold_uncertain_sizes(renderer, &tree.with(&tended.edits));
+            (pruning, tended)
+        })
         .collect()
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::locate::gitops::Identity;
+use crate::deployers::Identity;
 use crate::model::RepoPath;
 
 #[derive(Clone, Debug)]

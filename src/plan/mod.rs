@@ -2,6 +2,7 @@
 
 mod apps;
 mod checkout;
+mod delays;
 mod environments;
 mod inherit;
 mod past;
@@ -12,7 +13,7 @@ mod unused;
 
 use anyhow::Result;
 
-pub use crate::locate::gitops::Identity;
+pub use crate::deployers::Identity;
 pub use checkout::Checkout;
 pub use environments::Environments;
 pub use scope::{Scope, Shard};

@@ -57,6 +57,7 @@ pub fn gather(apps: &Apps, environments: &Environments) -> Roster {
             let in_shard = shard.is_none_or(|shard| {
                 shard.holds(environments.config.pull_requests.group_by, &environment, &located.app.id, &workload.id)
             });
+            let withheld = located.withheld.iter().filter(|(id, ..)| *id == workload.id);
             seats.push(Seat { app: index, reported: in_scope && in_shard });
             subjects.push(Subject {
                 app: located.app.id.clone(),
@@ -65,7 +66,7 @@ pub fn gather(apps: &Apps, environments: &Environments) -> Roster {
                 policy: Arc::clone(policy),
                 inherits: None,
                 hand_sized: Vec::new(),
-                withheld: Vec::new(),
+                withheld: withheld.map(|(_, container, resource)| (container.clone(), *resource)).collect(),
                 past: Past::default(),
                 environment,
                 rollouts,

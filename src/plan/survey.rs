@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Request;
 use super::apps::Apps;
+use super::delays;
 use super::environments::Environments;
 use super::subjects::Roster;
 use crate::config::Policy;
 use crate::locate::{Catalog, Located};
 use crate::model::{
     App, Cluster, Code, Coverage, Decision, Field, Finding, Location, Origin, Plan, RepoPath, Resource, Topic,
-    WorkloadId,
+    WorkloadId, id_stems,
 };
 use crate::render::{self, Renderer};
 use crate::sizing;
@@ -116,13 +117,15 @@ impl<'a> Survey<'a> {
                 environment_of: &environment_of,
             }
         };
+        let apps: Vec<usize> = wanted.keys().copied().collect();
         let orders: Vec<Order> = wanted.into_iter().map(order).collect();
         let (written, edits) = write::write_all(self.context(), self.request.tree, &orders);
 
         let findings = decisions.iter().flat_map(|decision| decision.findings.iter().cloned()).collect();
         let (coverage, provisional) = (self.coverage, self.request.mode.preview);
         let mut plan = Plan { findings, decisions: decisions.to_vec(), coverage, provisional, ..Plan::default() };
-        for each in written {
+        for (app, each) in apps.into_iter().zip(written) {
+            plan.findings.extend(delays::cautions(self.located(app), &each.changes));
             plan.changes.extend(each.changes);
             plan.pruned.extend(each.pruned);
             plan.findings.extend(each.findings);
@@ -142,8 +145,9 @@ impl<'a> Survey<'a> {
             let decision = &self.decisions[decision];
             let all =
                 decision.containers.iter().flat_map(|each| Resource::ALL.map(|resource| (each.name.clone(), resource)));
-            subjects[subject].withheld =
-                all.filter(|(container, resource)| withheld(decision, container, *resource)).collect();
+            subjects[subject]
+                .withheld
+                .extend(all.filter(|(container, resource)| withheld(decision, container, *resource)));
         }
         reported(&self.roster, sizing::decide(&subjects, self.request.clusters, self.request.mode))
     }
@@ -209,11 +213,11 @@ impl<'a> Survey<'a> {
         if let Some(index) = self.find_app(environment, app, Some(workload)) {
             return lacks(self.located(index));
         }
-        let may_hide = |located: &Located| located.contents.is_none() && app.starts_with(&located.app.id);
+        let may_hide = |located: &Located| located.contents.is_none() && located.app.is_behind(app);
         let blind = |cluster: &Cluster| cluster.unreadable.iter().any(|gap| gap.topic == Topic::GitOps);
         // A discovered app may have been named only by a live object, whose loss says nothing about git.
-        let directory = app.split([':', '@']).next().and_then(RepoPath::new);
-        let lingers = !self.environments.lists_apps() && directory.is_some_and(|path| self.request.tree.is_dir(&path));
+        let mut directories = id_stems(app).filter_map(RepoPath::new);
+        let lingers = !self.environments.lists_apps() && directories.any(|path| self.request.tree.is_dir(&path));
         let has_moved =
             || self.decisions.iter().any(|each| each.environment == environment && each.workload == *workload);
         self.environments.is_active(environment)

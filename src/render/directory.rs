@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
+use super::artifact::Filter;
 use super::references::KUSTOMIZATION_FILES;
-use super::{Error, Purpose, Rendered, Renderer, builtin, inputs, kustomization_file, manifests, substitute};
+use super::{Error, Inputs, Purpose, Rendered, Renderer, builtin, inputs, kustomization_file, manifests, substitute};
 use crate::model::{Directory, Engine, Generated, RepoPath};
 use crate::tree::{Edits, Tree};
 
@@ -16,16 +17,28 @@ pub enum Layout {
 
 impl Renderer {
     pub(super) fn directory(&self, tree: &Tree, directory: &Directory, purpose: Purpose) -> Result<Rendered, Error> {
+        let mut warnings = Vec::new();
         let (mut objects, engine) = match layout(tree, directory)? {
-            Layout::Manifests(files) => (manifests::read(tree, &files)?, Engine::Plain),
-            Layout::Kustomization(tree) => self.build(&tree, directory, purpose)?,
+            Layout::Manifests(files) => (manifests::read(tree, &files, &mut warnings)?, Engine::Plain),
+            Layout::Kustomization(amended) => {
+                let inputs = inputs::of_kustomization(&amended, &directory.path)?;
+                check_artifact(tree, directory, &inputs)?;
+                self.build(&amended, directory, &inputs, purpose)?
+            }
         };
-        let warnings = substitute::post_build(&mut objects, directory);
+        if let Some(variables) = &directory.variables {
+            substitute::post_build(&mut objects, variables)?;
+        }
         Ok(Rendered { objects, engine, warnings })
     }
 
-    fn build(&self, tree: &Tree, directory: &Directory, purpose: Purpose) -> Result<(Vec<Value>, Engine), Error> {
-        let inputs = inputs::of_kustomization(tree, &directory.path)?;
+    fn build(
+        &self,
+        tree: &Tree,
+        directory: &Directory,
+        inputs: &Inputs,
+        purpose: Purpose,
+    ) -> Result<(Vec<Value>, Engine), Error> {
         inputs.permit(&self.hosts, directory.enable_helm)?;
         let built_in = || builtin::build(tree, &directory.path, directory.unrestricted);
         let mut refusal = None;
@@ -38,7 +51,7 @@ impl Renderer {
         }
         inputs.check_limits(tree)?;
         match (self.kustomize(), refusal) {
-            (Some(kustomize), refusal) => match (kustomize.build(tree, directory, &inputs, self.time_limit), refusal) {
+            (Some(kustomize), refusal) => match (kustomize.build(tree, directory, inputs, self.time_limit), refusal) {
                 (Ok(objects), _) => Ok((objects, kustomize.engine)),
                 // Both refuse it, and the reader's message is the one that names the file.
                 (Err(_), Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
@@ -54,10 +67,24 @@ impl Renderer {
     }
 }
 
+/// A file that is not in Flux's artifact fails its build, be it a new `rightsized.yaml`.
+fn check_artifact(tree: &Tree, directory: &Directory, inputs: &Inputs) -> Result<(), Error> {
+    let Some(mut filter) = directory.artifact.as_ref().map(|artifact| Filter::new(tree, artifact)) else {
+        return Ok(());
+    };
+    match inputs.files.iter().find(|file| filter.drops(file) && tree.is_file(file)) {
+        Some(file) => Err(Error::Unsupported(format!(
+            "Flux does not see {file}; let it through `.sourceignore`, and the GitRepository's `ignore` and \
+             `sparseCheckout`"
+        ))),
+        None => Ok(()),
+    }
+}
+
 pub fn layout(tree: &Tree, directory: &Directory) -> Result<Layout, Error> {
     let path = &directory.path;
     tree.inside(path).map_err(anyhow::Error::from)?;
-    let (file, mut fields) = match kustomization_file(tree, path) {
+    let (file, mut fields) = match kustomization_file(tree, path).filter(|_| !directory.manifests.is_forced) {
         Some(_) if directory.amendments.is_empty() => return Ok(Layout::Kustomization(tree.clone())),
         Some(file) => {
             let documents = tree.documents(&file)?;
@@ -71,7 +98,7 @@ pub fn layout(tree: &Tree, directory: &Directory) -> Result<Layout, Error> {
             )));
         }
         None if let Some(generated) = directory.manifests.generated => {
-            let listed = manifests::flux_resources(tree, path);
+            let listed = manifests::flux_resources(tree, directory);
             let listed = listed.iter().filter(|each| generated == Generated::Whole || !tree.is_dir(each));
             let resources: Vec<_> = listed.map(|each| format!("./{}", manifests::relative(path, each))).collect();
             (path.child(KUSTOMIZATION_FILES[0]), Map::from_iter([("resources".to_owned(), json!(resources))]))
@@ -92,6 +119,7 @@ fn amend(fields: &mut Map<String, Value>, amendments: &Map<String, Value>) {
                 let more: Vec<Value> = more.iter().filter(is_new).cloned().collect();
                 items.extend(more);
             }
+            (Some(Value::Object(entries)), Value::Object(more)) => entries.extend(more.clone()),
             _ => drop(fields.insert(key.clone(), amendment.clone())),
         }
     }

@@ -1,14 +1,14 @@
 //! Directories with no kustomization, read by Argo CD's rules or by Flux's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use globset::{Glob, GlobMatcher};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde_json::Value;
 
+use super::artifact::Filter;
 use super::builtin::Budget;
 use super::{Error, kustomization_file, text};
-use crate::model::{Directory, RepoPath};
+use crate::model::{Code, Directory, Finding, RepoPath, WorkloadId, pod_spec_path};
 use crate::tree::{Refused, Tree};
 
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
@@ -16,7 +16,7 @@ const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
 /// The files that Argo CD reads from a directory.
 pub fn select(tree: &Tree, directory: &Directory) -> Result<Vec<RepoPath>, Error> {
     let (root, rules) = (&directory.path, &directory.manifests);
-    if tree.is_file(&root.child("Chart.yaml")) {
+    if !rules.is_forced && tree.is_file(&root.child("Chart.yaml")) {
         return Err(Error::Failed(format!("{root} is a Helm chart; name it under `chart`, not under `path`")));
     }
     let (include, exclude) = (matcher(root, rules.include.as_deref())?, matcher(root, rules.exclude.as_deref())?);
@@ -28,12 +28,18 @@ pub fn select(tree: &Tree, directory: &Directory) -> Result<Vec<RepoPath>, Error
             && include.as_ref().is_none_or(|include| include.is_match(name))
             && !exclude.as_ref().is_some_and(|exclude| exclude.is_match(name))
     });
+    files.sort_by(|a, b| a.parts().cmp(b.parts()));
     Ok(files)
 }
 
-/// As in Argo CD, `*` matches `/` too.
+/// As in Argo CD, `*` matches `/` too, and `**/` is no more than `*/`: it needs a directory.
 fn matcher(directory: &RepoPath, pattern: Option<&str>) -> Result<Option<GlobMatcher>, Error> {
-    let glob = pattern.filter(|pattern| !pattern.is_empty()).map(Glob::new).transpose();
+    let compile = |pattern: &str| {
+        let mut characters = Vec::from_iter(pattern.chars());
+        characters.dedup_by(|next, previous| (*previous, *next) == ('*', '*'));
+        Glob::new(&String::from_iter(characters))
+    };
+    let glob = pattern.filter(|pattern| !pattern.is_empty()).map(compile).transpose();
     let glob = glob.map_err(|cause| Error::Failed(format!("the files of {directory} cannot be chosen: {cause}")))?;
     Ok(glob.map(|glob| glob.compile_matcher()))
 }
@@ -42,8 +48,9 @@ pub fn relative<'a>(directory: &RepoPath, path: &'a RepoPath) -> &'a str {
     path.as_str().strip_prefix(directory.as_str()).unwrap_or_default().trim_start_matches('/')
 }
 
-pub fn read(tree: &Tree, files: &[RepoPath]) -> Result<Vec<Value>, Error> {
-    let (mut objects, budget) = (Vec::new(), Budget::default());
+/// Of an object that is there twice, the last counts whole.
+pub fn read(tree: &Tree, files: &[RepoPath], warnings: &mut Vec<Finding>) -> Result<Vec<Value>, Error> {
+    let (mut objects, mut origins, budget) = (Vec::new(), Vec::new(), Budget::default());
     for file in files {
         if file.extension() == Some("jsonnet") {
             return Err(Error::Unsupported(format!("{file} is Jsonnet, which is neither run nor edited")));
@@ -53,9 +60,30 @@ pub fn read(tree: &Tree, files: &[RepoPath]) -> Result<Vec<Value>, Error> {
                 budget.value(document, 0).map_err(|cause| Error::Failed(format!("{file}: {cause}")))?;
                 flatten(document, &mut objects);
             }
+            origins.resize(objects.len(), file);
         }
     }
-    Ok(objects)
+    let identity = |object: &Value| {
+        let group = text(&object["apiVersion"]).rsplit_once('/').map(|(group, _)| group.to_owned());
+        (group, WorkloadId::of(object, None))
+    };
+    let last: HashMap<_, usize> = objects.iter().map(identity).zip(0..).collect();
+    let mut kept = Vec::new();
+    for (index, object) in objects.into_iter().enumerate() {
+        let key = identity(&object);
+        match last.get(&key).filter(|&&last| last != index && !key.1.name.is_empty()) {
+            Some(&last) if pod_spec_path(&object).is_some() => {
+                let (id, earlier, later) = (key.1, origins[index], origins[last]);
+                let message = format!(
+                    "{id} is defined twice, in {earlier} and in {later}. Only the last counts; remove the other."
+                );
+                warnings.push(Finding::new(Code::Overridden, message));
+            }
+            Some(_) => {}
+            None => kept.push(object),
+        }
+    }
+    Ok(kept)
 }
 
 /// Other YAML, such as a values file, is passed over. A file that is broken counts if it looks like a manifest, so
@@ -87,47 +115,27 @@ pub fn flatten(document: &Value, objects: &mut Vec<Value>) {
 
 /// The `resources` of the kustomization that Flux generates: every manifest beneath the directory, and each
 /// subdirectory that has a kustomization in place of its files.
-pub fn flux_resources(tree: &Tree, root: &RepoPath) -> Vec<RepoPath> {
-    let (mut found, mut entered, mut pending) = (Vec::new(), BTreeSet::new(), vec![root.clone()]);
+pub fn flux_resources(tree: &Tree, root: &Directory) -> Vec<RepoPath> {
+    let artifact = root.artifact.clone().unwrap_or_default();
+    let mut filter = Filter::new(tree, &artifact);
+    let (mut found, mut entered, mut pending) = (Vec::new(), BTreeSet::new(), vec![root.path.clone()]);
     while let Some(directory) = pending.pop() {
         if !entered.insert(tree.resolve(&directory)) {
             continue;
         }
-        let rules = source_ignores(tree, &directory);
-        let is_ignored = |path: &RepoPath| {
-            let verdict = |rules: &Gitignore| {
-                Some(rules.matched(path.as_str(), tree.is_dir(path)))
-                    .filter(|it| !it.is_none())
-                    .map(|it| it.is_ignore())
-            };
-            rules.iter().find_map(verdict) == Some(true)
-        };
-        for path in tree.list(&directory).into_iter().filter(|path| !is_ignored(path)) {
+        for path in tree.list(&directory) {
             if !tree.is_dir(&path) {
-                if matches!(path.extension(), Some("yaml" | "yml")) && holds_objects(tree, &path) {
+                let is_yaml = matches!(path.extension(), Some("yaml" | "yml"));
+                if is_yaml && !filter.drops_even_by_default(&path) && holds_objects(tree, &path) {
                     found.push(path);
                 }
-            } else if kustomization_file(tree, &path).is_some() {
+            } else if kustomization_file(tree, &path).is_some_and(|file| !filter.drops_even_by_default(&file)) {
                 found.push(path);
-            } else if !matches!(path.file_name(), ".github" | ".circleci") {
+            } else {
                 pending.push(path);
             }
         }
     }
     found.sort_by(|a, b| a.parts().cmp(b.parts()));
     found
-}
-
-/// The `.sourceignore` files that apply in a directory, nearest first. Flux never sees what they name.
-fn source_ignores(tree: &Tree, directory: &RepoPath) -> Vec<Gitignore> {
-    let read = |directory: RepoPath| {
-        let file = Some(directory.child(".sourceignore")).filter(|file| tree.is_file(file))?;
-        let mut rules = GitignoreBuilder::new(directory.to_string());
-        // As in git, a line that is no pattern matches nothing.
-        tree.text(&file).ok()?.lines().for_each(|line| drop(rules.add_line(None, line)));
-        rules.build().ok()
-    };
-    std::iter::successors(Some(directory.clone()), |each| (!each.is_root()).then(|| each.parent()))
-        .filter_map(read)
-        .collect()
 }

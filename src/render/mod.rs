@@ -3,8 +3,10 @@
 //! Repository content is untrusted. Another program sees only a scratch copy of an app's inputs, and only after they
 //! have been checked against the limits and the allowed hosts.
 
+mod artifact;
 mod builtin;
 mod directory;
+mod envsubst;
 pub mod helm;
 mod inputs;
 mod kustomize;
@@ -15,12 +17,14 @@ mod remote;
 mod substitute;
 #[cfg(test)]
 mod tests;
+mod uncertain;
 
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::Value;
 
+pub use self::envsubst::with_defaults;
 pub use self::inputs::{Inputs, inputs};
 use self::kustomize::Kustomize;
 pub use self::manifests::flux_resources;

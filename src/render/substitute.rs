@@ -1,135 +1,129 @@
-//! Flux's `postBuild` substitution of `${variables}`.
+//! Flux's `postBuild` substitution in the objects of a build, where some sources of variables may be unread.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::mem;
 
 use serde_json::Value;
 
-use super::text;
-use crate::model::{Code, Directory, Finding};
+use super::envsubst::{self, Lookup, Refused};
+use super::{Error, text};
+use crate::model::Variables;
 use crate::yaml;
 
 const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
+const PATH_KEYS: [&str; 6] = ["path", "components", "chart", "valuesFile", "valuesFiles", "valueFiles"];
+const SIZE_WORDS: [&str; 5] = ["cpu", "mem", "resources", "preset", "size"];
 
-struct Substitution<'a> {
-    variables: &'a BTreeMap<String, String>,
-    /// More variables exist than are known. One that is unknown and has no default then stays as it is written.
-    is_partial: bool,
-    met_unknown: bool,
+/// What a value is for, by the keys that lead to it.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// Part of an Argo CD or Flux object.
+    Deployer,
+    /// A path that such an object reads.
+    Path,
+    /// A variable that a Flux Kustomization hands on.
+    Variable,
+    /// It may decide a size.
+    Size,
+    Other,
 }
 
-/// Returns a warning for each object whose size could depend on a variable that is not read.
-pub fn post_build(objects: &mut [Value], directory: &Directory) -> Vec<Finding> {
-    let Some(variables) = &directory.variables else { return Vec::new() };
-    let hidden = &directory.hidden_variables;
-    let mut substitution = Substitution { variables, is_partial: !hidden.is_empty(), met_unknown: false };
-    let mut warnings = Vec::new();
-    for object in objects {
-        let opts_out = ["labels", "annotations"].iter().any(|key| object["metadata"][key][OPT_OUT] == "disabled");
-        if !opts_out && substitution.value(object, false) && !hidden.is_empty() {
-            let (kind, name, hidden) = (text(&object["kind"]), text(&object["metadata"]["name"]), hidden.join(", "));
-            warnings.push(Finding::new(
-                Code::SecretValues,
-                format!(
-                    "{kind} `{name}` takes a size from a `postBuild` variable that {hidden} may set, which is not \
-                     read; set the variable under `substitute`, or in a ConfigMap in git"
-                ),
-            ));
+impl Role {
+    fn beneath(self, key: &str) -> Self {
+        match self {
+            Self::Deployer if key == "substitute" => Self::Variable,
+            Self::Deployer if matches!(key, "values" | "valuesObject" | "patches" | "postRenderers") => Self::Other,
+            // A HelmRelease's `chart` holds the chart's path, and more.
+            Self::Deployer | Self::Path => {
+                if PATH_KEYS.contains(&key) {
+                    Self::Path
+                } else {
+                    Self::Deployer
+                }
+            }
+            Self::Other if names_size(key) => Self::Size,
+            role => role,
         }
     }
-    warnings
+}
+
+fn names_size(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    SIZE_WORDS.iter().any(|word| text.contains(word))
+}
+
+/// Returns the uncertain variables that may decide a size.
+pub fn post_build(objects: &mut [Value], variables: &Variables) -> Result<BTreeSet<String>, Error> {
+    let mut substitution = Substitution { variables, in_sizes: BTreeSet::new() };
+    for object in objects {
+        if ["labels", "annotations"].iter().any(|key| object["metadata"][key][OPT_OUT] == "disabled") {
+            continue;
+        }
+        let is_deployer = text(&object["apiVersion"]).contains(".fluxcd.io/") || object["kind"] == "Application";
+        if let Err(Refused(variable)) =
+            substitution.value(object, if is_deployer { Role::Deployer } else { Role::Other })
+        {
+            let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+            return Err(Error::Unsupported(format!(
+                "Flux cannot substitute `{variable}` in {kind} `{name}`; write its default after `:=`, or escape it as `$$`"
+            )));
+        }
+    }
+    Ok(substitution.in_sizes)
+}
+
+struct Substitution<'a> {
+    variables: &'a Variables,
+    in_sizes: BTreeSet<String>,
 }
 
 impl Substitution<'_> {
-    /// Returns whether a size depends on an unknown variable.
-    fn value(&mut self, value: &mut Value, is_size: bool) -> bool {
+    fn value(&mut self, value: &mut Value, role: Role) -> Result<(), Refused> {
         match value {
-            Value::String(written) if written.contains("${") => {
-                self.met_unknown = false;
-                *value = retyped(self.text(written));
-                is_size && self.met_unknown
+            Value::String(written) if written.contains('$') => {
+                let new = self.text(written, role)?;
+                *value = if written.contains("${") { retyped(new) } else { new.into() };
             }
-            Value::Array(items) => items.iter_mut().fold(false, |found, item| self.value(item, false) | found),
+            Value::Array(items) => items.iter_mut().try_for_each(|item| self.value(item, role))?,
             Value::Object(fields) => {
-                if fields.keys().any(|key| key.contains("${")) {
-                    *fields = mem::take(fields).into_iter().map(|(key, value)| (self.text(&key), value)).collect();
+                if fields.keys().any(|key| key.contains('$')) {
+                    let renamed = |(key, value): (String, Value)| Ok((self.text(&key, Role::Other)?, value));
+                    *fields = mem::take(fields).into_iter().map(renamed).collect::<Result<_, Refused>>()?;
                 }
-                let names_size = |key: &str| key.starts_with("cpu") || key.starts_with("memory");
-                fields.iter_mut().fold(false, |found, (key, value)| self.value(value, names_size(key)) | found)
+                fields.iter_mut().try_for_each(|(key, value)| self.value(value, role.beneath(key)))?;
             }
-            _ => false,
+            _ => {}
         }
+        Ok(())
     }
 
-    fn text(&mut self, text: &str) -> String {
-        let (mut result, mut rest) = (String::new(), text);
-        while let Some((before, after)) = rest.split_once("${") {
-            result.push_str(before);
-            // `$${name}` stands for `${name}`.
-            if before.ends_with('$') {
-                result.push('{');
-                rest = after;
-                continue;
+    fn text(&mut self, text: &str, role: Role) -> Result<String, Refused> {
+        let (variables, mut uncertain) = (self.variables, Vec::new());
+        let has_defaults = [":=", ":-"].iter().any(|operator| text.contains(operator));
+        let expanded = envsubst::expand(text, &mut |name| {
+            uncertain.extend(variables.is_uncertain(name).then(|| name.to_owned()));
+            match variables.known.get(name) {
+                Some(value) => Lookup::Value(value),
+                // Without the variable, a path would be that of another directory or file, which may well exist.
+                None if role == Role::Path && (!variables.unread.is_empty() || !has_defaults) => Lookup::Keep,
+                None if variables.unread.is_empty() => Lookup::Unset,
+                None => Lookup::Unknown,
             }
-            let Some((expression, after)) = split_expression(after) else { return format!("{result}${{{after}") };
-            result.push_str(&self.expand(expression).unwrap_or_else(|| format!("${{{expression}}}")));
-            rest = after;
+        })?;
+        // The child then takes the value as a default, and so knows that it is not certain.
+        if let Some(name) = uncertain.first().filter(|_| role == Role::Variable && !expanded.contains(['$', '{', '}']))
+        {
+            return Ok(format!("${{{name}:={expanded}}}"));
         }
-        result + rest
-    }
-
-    /// `None` leaves the expression as it is.
-    fn expand(&mut self, expression: &str) -> Option<String> {
-        let name_ends = expression.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(expression.len());
-        let (name, operation) = expression.split_at(name_ends);
-        let known = self.variables.get(name).map(String::as_str);
-        self.met_unknown |= known.is_none();
-        if let Some(default) = [":=", ":-", "=", "-"].iter().find_map(|operator| operation.strip_prefix(operator)) {
-            return Some(known.filter(|value| !value.is_empty()).map_or_else(|| self.text(default), str::to_owned));
-        }
-        apply(known.or((!self.is_partial && !name.is_empty()).then_some(""))?, operation)
-    }
-}
-
-/// Splits at the brace that closes an expression, which may hold a few more.
-fn split_expression(text: &str) -> Option<(&str, &str)> {
-    const MAX_NESTING: usize = 8;
-    let mut depth = 1;
-    for (index, brace) in text.match_indices(['{', '}']) {
-        depth = if brace == "{" { depth + 1 } else { depth - 1 };
-        if depth == 0 || depth > MAX_NESTING {
-            return text.get(..index).zip(text.get(index + 1..)).filter(|_| depth == 0);
-        }
-    }
-    None
-}
-
-/// The shell's string operations, without wildcards.
-fn apply(value: &str, operation: &str) -> Option<String> {
-    let operand = |operators: [&str; 2]| {
-        let operand = operators.into_iter().find_map(|operator| operation.strip_prefix(operator));
-        operand.filter(|operand| !operand.contains(['*', '?', '[']))
-    };
-    if let Some(prefix) = operand(["##", "#"]) {
-        return Some(value.strip_prefix(prefix).unwrap_or(value).to_owned());
-    }
-    if let Some(suffix) = operand(["%%", "%"]) {
-        return Some(value.strip_suffix(suffix).unwrap_or(value).to_owned());
-    }
-    if let Some(replacement) = operand(["//", "/"]) {
-        let (from, to) = replacement.split_once('/').unwrap_or((replacement, ""));
-        return Some(value.replacen(from, to, if operation.starts_with("//") { value.len() } else { 1 }));
-    }
-    if let Some(range) = operation.strip_prefix(':') {
-        let (start, length) = range.split_once(':').map_or((range, None), |(start, length)| (start, Some(length)));
-        let length = length.map_or(Ok(usize::MAX), str::parse).ok()?;
-        return Some(value.chars().skip(start.parse().ok()?).take(length).collect());
-    }
-    match operation {
-        "" => Some(value.to_owned()),
-        "^^" => Some(value.to_uppercase()),
-        ",," => Some(value.to_lowercase()),
-        _ => None,
+        // Values and patches are often YAML in a string, where a JSON patch has its `path` on the line before.
+        let lines = Vec::from_iter(text.lines());
+        let is_on_a_size_line = |name: &String| {
+            let is_size = |index: usize| lines.get(index).is_some_and(|line| names_size(line));
+            let mut own = lines.iter().enumerate().filter(|(_, line)| line.contains(name.as_str()));
+            own.any(|(index, line)| is_size(index) || line.contains("value:") && is_size(index.wrapping_sub(1)))
+        };
+        self.in_sizes.extend(uncertain.into_iter().filter(|name| role == Role::Size || is_on_a_size_line(name)));
+        Ok(expanded)
     }
 }
 
@@ -154,20 +148,12 @@ mod tests {
 
     use super::*;
 
-    fn variables() -> BTreeMap<String, String> {
-        [("ENV", "prod-eu"), ("COUNT", "3"), ("EMPTY", "")].map(|(name, value)| (name.into(), value.into())).into()
-    }
-
-    #[test]
-    fn expands_like_a_shell() {
-        for (written, expected) in [
-            ("apps/${ENV}/${COUNT}", "apps/prod-eu/3"),
-            ("${EMPTY:=a} ${GONE:-${ENV}} ${ENV:=b}", "a prod-eu prod-eu"),
-            ("${ENV:0:4} ${ENV/-/_} ${ENV^^} ${ENV%-eu} ${ENV#prod-}", "prod prod_eu PROD-EU prod eu"),
-            ("$${ENV} $ENV ${GONE} ${ENV", "${ENV} $ENV ${GONE} ${ENV"),
-        ] {
-            let mut substitution = Substitution { variables: &variables(), is_partial: true, met_unknown: false };
-            assert_eq!(substitution.text(written), expected);
+    /// `COUNT` is settled, and `ENV` comes from a source that an unread one would beat.
+    fn variables(unread: &[&str]) -> Variables {
+        Variables {
+            known: [("ENV", "prod-eu"), ("COUNT", "3")].map(|(name, value)| (name.into(), value.into())).into(),
+            unread: unread.iter().map(ToString::to_string).collect(),
+            settled: ["COUNT".to_owned()].into(),
         }
     }
 
@@ -175,18 +161,28 @@ mod tests {
     fn values_take_the_type_of_their_text() {
         let skipped = json!({"metadata": {"annotations": {OPT_OUT: "disabled"}}, "data": "${ENV}"});
         let mut objects = [json!({"replicas": "${COUNT}", "${ENV}": "web${GONE}", "cpu": "${GONE}"}), skipped.clone()];
-        let warnings = post_build(&mut objects, &Directory { variables: Some(variables()), ..Directory::default() });
+        assert_eq!(post_build(&mut objects, &variables(&[])), Ok(BTreeSet::new()));
         assert_eq!(objects, [json!({"replicas": 3, "prod-eu": "web", "cpu": null}), skipped]);
-        assert!(warnings.is_empty());
     }
 
     #[test]
-    fn warns_only_where_a_secret_could_set_a_size() {
-        let hidden_variables = vec!["Secret cluster".to_owned()];
-        let directory = Directory { variables: Some(variables()), hidden_variables, ..Directory::default() };
-        let mut objects = [json!({"host": "${DOMAIN}", "cpu": "${COUNT}"}), json!({"memory": "${MEMORY:=1Gi}"})];
-        let warnings = post_build(&mut objects, &directory);
+    fn names_the_variables_by_which_a_secret_could_set_a_size() {
+        let mut objects = [json!({"host": "${DOMAIN}", "cpu": "${COUNT}"}), json!({"memory": "${LARGE:=1Gi}"})];
+        assert_eq!(post_build(&mut objects, &variables(&["Secret"])), Ok(["LARGE".to_owned()].into()));
         assert_eq!(objects, [json!({"host": "${DOMAIN}", "cpu": 3}), json!({"memory": "1Gi"})]);
-        assert_eq!(warnings.iter().map(|warning| warning.code).collect::<Vec<_>>(), [Code::SecretValues]);
+    }
+
+    #[test]
+    fn a_child_learns_what_is_not_certain() {
+        let child = |spec: Value, unread: &[&str]| {
+            let mut objects = [json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "spec": spec})];
+            post_build(&mut objects, &variables(unread)).unwrap();
+            objects[0]["spec"].take()
+        };
+        assert_eq!(child(json!({"path": "a/${ENV}/${GONE}"}), &[])["path"], "a/prod-eu/${GONE}");
+        assert_eq!(child(json!({"path": "a/${GONE:=dev}"}), &[])["path"], "a/dev");
+        assert_eq!(child(json!({"path": "a/${GONE:=dev}"}), &["Secret"])["path"], "a/${GONE:=dev}");
+        let handed_on = child(json!({"substitute": {"A": "${ENV}", "B": "x${COUNT}"}}), &["Secret"]);
+        assert_eq!(handed_on["substitute"], json!({"A": "${ENV:=prod-eu}", "B": "x3"}));
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use super::*;
-use crate::model::{Directory, Generated, Manifests, RepoPath};
+use crate::model::{Directory, Generated, Manifests, RepoPath, Variables};
 
 const WEB: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: 1}\n";
 
@@ -73,7 +73,8 @@ fn plain_manifests_follow_argo_rules() {
     assert_eq!(names(read(Manifests::default())), ["a", "listed"]);
     assert_eq!(names(read(recursive.clone())), ["a", "b", "listed"]);
     let (include, exclude) = (Some("{*.yml,*.json}".into()), Some("list.*".into()));
-    assert_eq!(names(read(Manifests { include, exclude, ..recursive })), ["b"]);
+    assert_eq!(names(read(Manifests { include, exclude, ..recursive.clone() })), ["b"]);
+    assert_eq!(names(read(Manifests { include: Some("**/*.y*ml".into()), ..recursive })), ["b"]);
 }
 
 #[test]
@@ -97,7 +98,7 @@ fn flux_app() -> (Tree, Source) {
     let directory = Directory {
         manifests: Manifests { generated: Some(Generated::Whole), ..Manifests::default() },
         amendments: json!({"namespace": "shop", "namePrefix": "eu-", "patches": [patch]}).as_object().unwrap().clone(),
-        variables: Some([("N".to_owned(), "4".to_owned())].into()),
+        variables: Some(Variables { known: [("N".to_owned(), "4".to_owned())].into(), ..Variables::default() }),
         ..at("my apps")
     };
     (tree, Source::Directory(directory))

@@ -221,7 +221,7 @@ impl<'a> Prover<'a> {
 
 fn hide_helm_block(layer: &Layer, objects: &mut [Value]) {
     let Layer::Application { name, source, .. } = layer else { return };
-    let pointer = source.map_or("/spec/source".to_owned(), |index| format!("/spec/sources/{index}"));
+    let pointer = source.pointer();
     let named = objects.iter_mut().filter(|each| each["kind"] == "Application" && each["metadata"]["name"] == *name);
     for source in named.filter_map(|application| application.pointer_mut(&pointer)?.as_object_mut()) {
         source.remove("helm");

@@ -223,3 +223,85 @@ fn the_branch_that_is_checked_out_counts_if_a_deployer_follows_it() {
     let cluster = [application("prod", "overlays/prod", "live"), recommendation("prod", "web")];
     assert_eq!(changes(&run(&repo, "plan", &cluster).exits(0)), ["overlays/prod/rightsized.yaml 1 250m"]);
 }
+
+/// `web`, with this text for its CPU request.
+fn with_cpu(text: &str) -> String {
+    let mut web = web();
+    web["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = text.into();
+    yaml(&[web])
+}
+
+#[test]
+fn a_size_from_a_variable_stays_while_a_source_is_unread() {
+    let secret = json!([{"kind": "Secret", "name": "settings"}]);
+    for (substitute, cpu_changes) in [(json!({}), false), (json!({"CPU": "1"}), true)] {
+        let repo = Repo::new();
+        repo.write("web/web.yaml", &with_cpu("${CPU:=1}")).write("web/kustomization.yaml", "resources: [web.yaml]\n");
+        let spec =
+            json!({"targetNamespace": "prod", "postBuild": {"substituteFrom": secret, "substitute": substitute}});
+        repo.write("clusters/eu/apps.yaml", &flux("./web", spec));
+        let done = run(&repo, "plan", &[vpa("prod", "web", &[("app", "2/2Gi")])]).exits(0);
+        assert!(changes(&done).contains(&"web/web.yaml 1Gi 2Gi".to_owned()));
+        assert_eq!(changes(&done).len(), 1 + usize::from(cpu_changes));
+        assert_eq!(done.codes().contains(&"secret-values".to_owned()), !cpu_changes);
+    }
+}
+
+#[test]
+fn a_broken_overlay_does_not_send_the_edit_to_its_base() {
+    let repo = repo();
+    repo.git(&["rm", "-rq", "overlays/staging"]);
+    repo.write(
+        "overlays/prod/kustomization.yaml",
+        "<<<<<<< HEAD\nnamespace: prod\nresources:\n- ../../base\n=======\n",
+    );
+    let cluster = [recommendation("prod", "web")];
+    assert_eq!(changes(&run(&repo, "plan", &cluster).exits(0).says(&["overlays/prod/kustomization.yaml"])), [""; 0]);
+    repo.write("clusters/dev/apps.yaml", &flux("./base", json!({"targetNamespace": "dev"})));
+    assert_eq!(changes(&run(&repo, "plan", &[recommendation("dev", "web")]).exits(0).says(&["shared"])), [""; 0]);
+}
+
+#[test]
+fn of_an_object_that_is_there_twice_the_last_is_sized() {
+    let repo = Repo::new();
+    repo.write("shop/a.yaml", &with_cpu("3")).write("shop/b.yaml", &with_cpu("2")).write("more/c.yaml", &with_cpu("4"));
+    let mut cluster = [application("shop", "shop", "HEAD"), recommendation("prod", "web")];
+    let done = run(&repo, "plan", &cluster).exits(0).says(&["defined twice, in shop/a.yaml and in shop/b.yaml"]);
+    assert_eq!(changes(&done), ["shop/b.yaml 2 250m"]);
+
+    repo.write("shop/a.yaml", &yaml(&[tracked_by("shop")]));
+    assert_eq!(changes(&run(&repo, "plan", &cluster).exits(0).says(&["renders it twice"])), [""; 0]);
+
+    cluster[0]["spec"]["sources"] = json!([{"repoURL": URL, "path": "shop"}, {"repoURL": URL, "path": "more"}]);
+    assert_eq!(changes(&run(&repo, "plan", &cluster).exits(0)), ["more/c.yaml 4 250m"]);
+}
+
+#[test]
+fn an_override_that_flux_would_not_see_is_not_written() {
+    let repo = repo();
+    repo.write("clusters/eu/apps.yaml", &flux("./overlays/prod", json!({})));
+    repo.write(".sourceignore", "/overlays/prod/*\n!kustomization.yaml\n");
+    let done = run(&repo, "plan", &[recommendation("prod", "web")]).exits(0);
+    assert_eq!(changes(&done.says(&["Flux does not see overlays/prod/rightsized.yaml"])), [""; 0]);
+}
+
+#[test]
+fn a_change_that_may_not_arrive_is_made_with_a_caution() {
+    let ignoring = |pointer: &str| {
+        let mut app = application("prod", "overlays/prod", "HEAD");
+        app["spec"]["ignoreDifferences"] = json!([{"group": "apps", "kind": "Deployment", "jsonPointers": [pointer]}]);
+        yaml(&[app])
+    };
+    let once = json!({"commonMetadata": {"annotations": {"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"}}});
+    for (deployer, cause) in [
+        (ignoring("/spec/template/spec/containers/0/resources"), Some("ignoreDifferences")),
+        (ignoring("/spec/replicas"), None),
+        (flux("./overlays/prod", json!({"suspend": true})), Some("is suspended")),
+        (flux("./overlays/prod", once), Some("IfNotPresent")),
+    ] {
+        let repo = repo();
+        repo.write("clusters/eu/apps.yaml", &deployer);
+        let done = run(&repo, "plan", &[recommendation("prod", "web")]).exits(0).says(cause.as_slice());
+        assert_eq!((changes(&done).len(), done.codes().contains(&"caution".to_owned())), (1, cause.is_some()));
+    }
+}

@@ -29,7 +29,7 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
         Topic::Nodes => {
             json!({"spec": {"taints": keys(&["key", "value", "effect"])}, "status": {"allocatable": amounts()}})
         }
-        Topic::GitOps => json!({"spec": gitops(object["kind"].as_str()?)}),
+        Topic::GitOps => json!({"spec": gitops(object["kind"].as_str()?), "status": keys(&["controllerNamespace"])}),
     };
     let shape = merged(json!({"apiVersion": true, "kind": true, "metadata": metadata(topic)}), body);
     let mut kept = pick(object, &shape)?;
@@ -214,7 +214,15 @@ fn gitops(kind: &str) -> Value {
         "Application" => {
             let destination = keys(&["namespace", "name", "server"]);
             let hydrator = json!({"drySource": argo_source(), "syncSource": keys(&["targetBranch", "path"])});
-            json!({"destination": destination, "source": argo_source(), "sources": argo_source(), "sourceHydrator": hydrator})
+            json!({
+                "project": true,
+                "destination": destination,
+                "source": argo_source(),
+                "sources": argo_source(),
+                "sourceHydrator": hydrator,
+                "syncPolicy": {"automated": keys(&["enabled"])},
+                "ignoreDifferences": keys(&["kind", "name", "namespace", "jsonPointers", "jqPathExpressions"]),
+            })
         }
         "Kustomization" => merged(
             keys(&[
@@ -231,7 +239,12 @@ fn gitops(kind: &str) -> Value {
                 "ignoreMissingComponents": true,
                 "sourceRef": reference(),
                 "kubeConfig": {},
-                "postBuild": {"substitute": true, "substituteFrom": keys(&["kind", "name", "optional"])},
+                "commonMetadata": {"annotations": keys(&[IGNORE_ANNOTATION])},
+                "postBuild": {
+                    "substitute": true,
+                    "substituteFrom": keys(&["kind", "name", "optional"]),
+                    "substituteStrategy": true,
+                },
             }),
         ),
         // Its values are read from git, never from the cluster.
@@ -245,7 +258,18 @@ fn gitops(kind: &str) -> Value {
             }),
         ),
         "ArtifactGenerator" => keys(&["sources", "artifacts"]),
-        _ => keys(&["url", "type", "ref", "include", "chart", "version", "sourceRef"]),
+        _ => keys(&[
+            "url",
+            "type",
+            "ref",
+            "include",
+            "ignore",
+            "sparseCheckout",
+            "suspend",
+            "chart",
+            "version",
+            "sourceRef",
+        ]),
     }
 }
 
@@ -257,8 +281,11 @@ fn argo_source() -> Value {
         json!({
             "directory": {"recurse": true, "include": true, "exclude": true, "jsonnet": {}},
             "plugin": keys(&["name"]),
-            "kustomize": keys(&kustomize),
-            "helm": merged(keys(&helm), keys(&["values", "valuesObject", "parameters"])),
+            "kustomize": merged(
+                keys(&kustomize),
+                json!({"ignoreMissingComponents": true, "commonAnnotations": keys(&[IGNORE_ANNOTATION])}),
+            ),
+            "helm": merged(keys(&helm), keys(&["values", "valuesObject", "parameters", "apiVersions", "skipSchemaValidation"])),
         }),
     )
 }

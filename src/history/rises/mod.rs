@@ -209,7 +209,7 @@ impl State {
 fn file_of(layer: &Layer) -> Option<&RepoPath> {
     match layer {
         Layer::File { path, .. } | Layer::Application { file: path, .. } => Some(path),
-        Layer::Generated { .. } => None,
+        Layer::Packed { .. } | Layer::Generated { .. } => None,
     }
 }
 

@@ -69,15 +69,7 @@ impl Repo {
     /// The last 30 days of `prod`, whose working tree is in `within`.
     fn past_within(&self, within: &str) -> Past {
         let source = Source::Directory(Directory { path: RepoPath::new("prod").unwrap(), ..Directory::default() });
-        let app = App {
-            id: "prod".into(),
-            environment: None,
-            namespace: None,
-            source,
-            origin: Origin::Scanned,
-            deployers: vec![],
-            whereabouts: Default::default(),
-        };
+        let app = App::new("prod".into(), source, Origin::Scanned);
         let renderer = Renderer::new(&[]);
         let rendered = renderer.read(&Tree::working(&self.folder.path().join(within)).unwrap(), &app.source).unwrap();
         let today = Inventory::from_objects(&rendered.objects, None).0;

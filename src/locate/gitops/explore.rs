@@ -8,9 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::objects::{Found, Kind, Known, application_sources, repository_path, text};
 use super::scan::{self, Entry, Scan};
-use super::{Identity, Target, targets};
+use crate::deployers::{self, Context, Found, Identity, Kind, Known, Target};
 use crate::model::{Directory, RepoPath, Source};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
@@ -54,7 +53,7 @@ pub fn explore(tree: &Tree, renderer: &Renderer, scan: &Scan, live: &[Found], re
         .flat_map_iter(|entry| explorer.open(entry).into_iter().map(move |found| (entry, found)))
         .collect();
     let with_live =
-        |in_git: Vec<Found>| Known::new(in_git.into_iter().chain(live.iter().cloned()).collect(), repository);
+        |in_git: Vec<Found>| deployers::index(in_git.into_iter().chain(live.iter().cloned()).collect(), repository);
 
     let mut known = with_live(tops.iter().map(|(_, found)| found.clone()).collect());
     for _ in 0..MAX_ROUNDS {
@@ -77,9 +76,8 @@ fn key(found: &Found) -> (usize, RepoPath, Option<String>) {
 }
 
 /// What makes a live object and one in git the same deployer of the same directories.
-fn likeness(found: &Found) -> (&str, Vec<Option<RepoPath>>) {
-    let sources = application_sources(found.spec()).into_iter().map(|(_, source)| source);
-    (found.name(), sources.chain([found.spec()]).map(|source| repository_path(text(&source["path"]))).collect())
+fn name_and_paths(found: &Found) -> (&str, Vec<Option<RepoPath>>) {
+    (found.name(), deployers::git_sources(found).into_iter().map(|source| source.path).collect())
 }
 
 fn deploys(found: &&Found) -> bool {
@@ -114,8 +112,8 @@ impl Explorer<'_> {
         let reaches: Vec<Reach> = tops.par_iter().map(|(_, top)| self.reach(top, known)).collect();
         // Git's copy of an object is followed in preference to the live one, which a snapshot holds only in part.
         let in_git = tops.iter().map(|(_, top)| top).chain(reaches.iter().flat_map(|reach| &reach.objects));
-        let in_git: HashSet<_> = in_git.filter(deploys).map(likeness).collect();
-        let only_live = live.par_iter().filter(deploys).filter(|found| !in_git.contains(&likeness(found)));
+        let in_git: HashSet<_> = in_git.filter(deploys).map(name_and_paths).collect();
+        let only_live = live.par_iter().filter(deploys).filter(|found| !in_git.contains(&name_and_paths(found)));
         let live_reaches: Vec<Reach> = only_live.map(|found| self.reach(found, known)).collect();
 
         let views = reaches.iter().chain(&live_reaches).flat_map(|reach| &reach.views);
@@ -162,7 +160,8 @@ impl Explorer<'_> {
             let children = view.objects.iter().map(place).collect();
             Some((view, children))
         };
-        targets(self.tree, self.scan, known, parent).into_iter().filter_map(open).collect()
+        let context = Context { tree: self.tree, known, written: &self.scan.applications };
+        deployers::expand(context, parent).into_iter().filter_map(open).collect()
     }
 
     fn view(&self, directory: &Directory) -> Arc<View> {

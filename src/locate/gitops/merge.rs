@@ -5,8 +5,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::Candidate;
-use super::objects::{list, text};
+use crate::deployers::{Candidate, list, text};
 use crate::locate::outline::{self, Outline};
 use crate::model::{Deployer, Layer, Origin, RepoPath, Source};
 use crate::render::Renderer;
@@ -135,6 +134,11 @@ fn absorb(kept: &mut Candidate, other: &Candidate) {
     kept.app.deployers.extend(other.app.deployers.iter().cloned());
     kept.app.deployers.sort();
     kept.app.deployers.dedup();
+    for delivery in &other.app.deliveries {
+        if !kept.app.deliveries.contains(delivery) {
+            kept.app.deliveries.push(delivery.clone());
+        }
+    }
 }
 
 /// Apps that still share an id and a namespace take the first of these that tells them all apart: their deployer's

@@ -1,17 +1,11 @@
 //! Finds the apps that Argo CD and Flux deploy, from their objects on the cluster and in git.
 //!
 //! [`scan`] finds the files that hold such objects, [`explore`] follows them through the directories that they
-//! deploy, [`argo`] and [`flux`] turn each into an app, and [`merge`] leaves one app for each thing deployed.
+//! deploy, [`crate::deployers`] turns each into an app, and [`merge`] leaves one app for each thing deployed.
 
-mod argo;
-mod artifact;
 mod explore;
-mod flux;
-mod identity;
 mod merge;
 mod notes;
-mod objects;
-mod release;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -22,13 +16,13 @@ use std::iter::repeat;
 use rayon::prelude::*;
 use serde_json::Value;
 
-pub use self::identity::Identity;
-use self::objects::{Found, Kind, Known};
-pub use self::release::releases;
 use self::scan::Scan;
-use super::Graph;
+use super::graph::Graph;
+use crate::deployers::{self, Candidate, Context, Found, Identity, Kind, Known, Target, Unwritable};
 use crate::model::{self, App, Cluster, Deployer, Finding, RepoPath};
 use crate::render::Renderer;
+use crate::specs::flux::HelmRelease;
+use crate::specs::given;
 use crate::tree::Tree;
 
 #[derive(Default)]
@@ -37,8 +31,8 @@ pub struct Discovered {
     pub apps: Vec<App>,
     /// Apps that git declares for a cluster which the live objects show to be another one.
     pub of_other_clusters: Vec<App>,
-    /// Apps that are deployed from a commit or a tag of this repository. An edit reaches them with the next one.
-    pub pinned: Vec<App>,
+    /// Unwritable apps that read files here, as one that is pinned to a tag will once its pin moves.
+    pub read_only: Vec<App>,
     pub unwritable: Vec<Unwritable>,
     pub findings: Vec<Finding>,
     tree: Tree,
@@ -47,38 +41,11 @@ pub struct Discovered {
     homes: HashMap<RepoPath, RepoPath>,
 }
 
-/// Something that Argo CD or Flux deploys, and that a commit here would not change.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Unwritable {
-    pub deployer: Deployer,
-    pub namespace: Option<String>,
-    /// Names the object and the cause, with no full stop.
-    pub reason: String,
-    /// Its directory, where this checkout has that too. It must not be taken for an app.
-    pub path: Option<RepoPath>,
-}
-
-/// What one source of an Application or a Flux Kustomization comes to.
-enum Target {
-    App(Box<Candidate>),
-    Unwritable(Unwritable),
-}
-
-struct Candidate {
-    app: App,
-    /// An Application's inline values and parameters.
-    inline: Value,
-    home: RepoPath,
-    is_for_another_cluster: bool,
-    /// Its definition comes from a saved snapshot, which has placeholders for text that may be secret.
-    is_withheld: bool,
-}
-
-impl Candidate {
-    fn new(app: App, inline: Value, found: &Found) -> Self {
-        let is_withheld = !found.object["metadata"]["annotations"][model::WITHHELD_ANNOTATION].is_null();
-        Self { app, inline, home: found.home.clone(), is_for_another_cluster: false, is_withheld }
-    }
+/// An app for each HelmRelease among the `objects` that `parent` renders.
+pub fn releases(parent: &App, objects: &[Value], discovered: &Discovered) -> Vec<App> {
+    let Some(directory) = parent.source.directory() else { return Vec::new() };
+    let home = discovered.homes.get(&directory.path).unwrap_or(&directory.path);
+    deployers::releases(&discovered.tree, &discovered.known, parent, home, objects)
 }
 
 pub fn discover(
@@ -99,7 +66,7 @@ pub fn discover(
     for (is_live, target) in resolved {
         match target {
             Target::App(candidate) => candidates.push((is_live, *candidate)),
-            Target::Unwritable(each) => (if is_live { &mut on_cluster } else { &mut in_git }).push(each),
+            Target::Unwritable(each, _) => (if is_live { &mut on_cluster } else { &mut in_git }).push(each),
         }
     }
     let_the_cluster_decide(&mut candidates, &mut in_git, &on_cluster);
@@ -107,11 +74,11 @@ pub fn discover(
     unwritable.extend(unwritable_releases(&live, &unwritable));
     unwritable.sort();
     unwritable.dedup();
-    let pinned = pinned_apps(tree, &scan, &mut known, &unwritable);
+    let read_only = read_only_apps(tree, &scan, &mut known, &unwritable);
 
     mark_other_clusters(&mut candidates);
     let candidates = merge::merge(tree, renderer, candidates);
-    let candidates: Vec<Candidate> = candidates.into_iter().flat_map(|each| flux::split(tree, each)).collect();
+    let candidates: Vec<Candidate> = candidates.into_iter().flat_map(|each| deployers::split(tree, each)).collect();
     let candidates = merge::name_apart(merge::merge(tree, renderer, candidates.into_iter().map(|each| (false, each))));
     let homes =
         candidates.iter().filter_map(|each| Some((each.app.source.directory()?.path.clone(), each.home.clone())));
@@ -120,40 +87,35 @@ pub fn discover(
     let notes = notes::skipped(&unwritable).chain(notes::unseen_sets(&known)).chain(notes::other_clusters(&theirs));
     let findings = scan.findings.iter().cloned().chain(notes).chain(notes::withheld(&ours)).collect();
     let [apps, of_other_clusters] = [ours, theirs].map(|list| list.into_iter().map(|each| each.app).collect());
-    Discovered { apps, of_other_clusters, pinned, unwritable, findings, tree: tree.clone(), known, homes }
+    Discovered { apps, of_other_clusters, read_only, unwritable, findings, tree: tree.clone(), known, homes }
 }
 
 fn targets(tree: &Tree, scan: &Scan, known: &Known, found: &Found) -> Vec<Target> {
-    match found.kind {
-        Kind::Application => argo::targets(tree, scan, known, found),
-        Kind::Kustomization => flux::target(tree, known, found).into_iter().collect(),
-        _ => Vec::new(),
-    }
+    deployers::expand(Context { tree, known, written: &scan.applications }, found)
 }
 
-/// What the deployers that are pinned to a commit or a tag will deploy once the pin moves.
-fn pinned_apps(tree: &Tree, scan: &Scan, known: &mut Known, unwritable: &[Unwritable]) -> Vec<App> {
+/// What the unwritable deployers read here, or will read once their pins move.
+fn read_only_apps(tree: &Tree, scan: &Scan, known: &mut Known, unwritable: &[Unwritable]) -> Vec<App> {
     if unwritable.is_empty() {
         return Vec::new();
     }
-    let apps = |known: &Known| -> Vec<App> {
+    let apps = |known: &Known, with_declined: bool| -> Vec<App> {
         let all = known.all.par_iter().flat_map_iter(|found| targets(tree, scan, known, found));
-        let apps = all.filter_map(|target| if let Target::App(each) = target { Some(each.app) } else { None });
+        let apps = all.filter_map(|target| match target {
+            Target::App(each) => Some(each.app),
+            Target::Unwritable(_, app) => app.filter(|_| with_declined).map(|app| *app),
+        });
         apps.filter(|app| unwritable.iter().any(|each| app.deployers.contains(&each.deployer))).collect()
     };
-    let following = apps(known);
+    let following = apps(known, false);
     known.tracking.accepts_pins = true;
-    let all = apps(known);
+    let all = apps(known, true);
     known.tracking.accepts_pins = false;
 
-    let mut pinned: Vec<App> = Vec::new();
-    for app in all.into_iter().filter(|app| !following.contains(app)) {
-        // One that is both in git and live is there twice.
-        if !pinned.iter().any(|other| (&other.id, &other.namespace) == (&app.id, &app.namespace)) {
-            pinned.push(app);
-        }
-    }
-    pinned
+    // One that is both in git and live is there twice.
+    let mut seen = HashSet::new();
+    let is_new = |app: &App| !following.contains(app) && seen.insert((app.id.clone(), app.namespace.clone()));
+    all.into_iter().filter(is_new).collect()
 }
 
 /// Where git and the cluster disagree on whether a deployer reads this branch, the cluster is right.
@@ -189,8 +151,9 @@ fn unwritable_releases(live: &[Found], unwritable: &[Unwritable]) -> Vec<Unwrita
         let deployers = model::deployers_of(&release.object, None);
         let parent = unwritable.iter().find(|each| deployers.iter().any(|label| label.is_same(&each.deployer)))?;
         let namespace = release.namespace.clone()?;
+        let target = given(&release.spec::<HelmRelease>().unwrap_or_default().target_namespace);
         Some(Unwritable {
-            namespace: Some(objects::optional(&release.spec()["targetNamespace"]).unwrap_or_else(|| namespace.clone())),
+            namespace: Some(target.unwrap_or_else(|| namespace.clone())),
             deployer: Deployer::FluxRelease { namespace, name: release.name().to_owned() },
             reason: parent.reason.clone(),
             path: None,

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::objects::{Kind, Known, list, text};
-use super::{Candidate, Unwritable};
+use crate::deployers::{Candidate, Kind, Known, Unwritable, list, text};
 use crate::model::{Code, Finding, Severity};
 
 /// What comes from other repositories is mentioned only where a VPA points to it. A directory that is here and is

@@ -1,13 +1,13 @@
 //! Finds the files that hold Argo CD's and Flux's objects. Only a file that mentions one is parsed.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::objects::{Found, Kind, list, text};
-use crate::locate::Graph;
+use crate::deployers::{Found, Kind, Written, list, text};
+use crate::locate::graph::Graph;
 use crate::model::{Code, Finding, RepoPath, Severity};
 use crate::render::{self, KUSTOMIZATION_FILES};
 use crate::tree::Tree;
@@ -18,8 +18,7 @@ pub struct Scan {
     pub seeds: BTreeSet<RepoPath>,
     /// Where to start reading.
     pub entries: Vec<Entry>,
-    /// Applications as their files spell them, by name.
-    pub applications: HashMap<String, Vec<(RepoPath, Arc<Value>)>>,
+    pub applications: Written,
     pub findings: Vec<Finding>,
     /// The names that a `substituteFrom` or a `valuesFrom` gives.
     config_maps: BTreeSet<String>,

@@ -13,7 +13,16 @@ const FLUX_RELEASE: [&str; 2] = ["helm.toolkit.fluxcd.io/namespace", "helm.toolk
 const HELM_RELEASE: [&str; 2] = ["meta.helm.sh/release-namespace", "meta.helm.sh/release-name"];
 const CHART: [&str; 2] = ["helm.sh/chart", "chart"];
 
-pub const DEPLOYER_ANNOTATIONS: &[&str] = &[TRACKING_ID, HELM_RELEASE[0], HELM_RELEASE[1]];
+/// Stops Argo CD from looking at an Application at all.
+pub const SKIP_RECONCILE_ANNOTATION: &str = "argocd.argoproj.io/skip-reconcile";
+/// With one of these on an object, Flux leaves the live one as it is.
+pub const SKIP_ANNOTATIONS: [(&str, &str); 3] = [
+    ("kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent"),
+    ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
+    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+];
+
+pub const DEPLOYER_ANNOTATIONS: &[&str] = &[TRACKING_ID, SKIP_RECONCILE_ANNOTATION, HELM_RELEASE[0], HELM_RELEASE[1]];
 pub const DEPLOYER_LABELS: &[&str] = &[
     ARGO_INSTANCE,
     INSTANCE,

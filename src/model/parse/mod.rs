@@ -20,7 +20,7 @@ use self::heap::ConfigMaps;
 use super::{Inventory, Topic};
 
 pub use autopilot::AUTOPILOT_ANNOTATION;
-pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, deployers_of};
+pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, SKIP_ANNOTATIONS, SKIP_RECONCILE_ANNOTATION, deployers_of};
 pub use heap::HEAPS_FIELD;
 pub use workload::{IGNORE_ANNOTATION, pod_spec_path, sizes_of};
 
@@ -123,7 +123,7 @@ impl Inventory {
     }
 }
 
-/// Drops the status and the bookkeeping, which are most of such an object's size.
+/// Drops nearly all of the status, and the bookkeeping, which are most of such an object's size.
 fn gitops(object: &Object) -> Value {
     let Object { id, value } = object;
     let mut metadata = json!({"name": id.name});
@@ -141,5 +141,10 @@ fn gitops(object: &Object) -> Value {
     if let Some(owners) = value["metadata"].get("ownerReferences") {
         metadata["ownerReferences"] = owners.clone();
     }
-    json!({"apiVersion": text(&value["apiVersion"]), "kind": id.kind, "metadata": metadata, "spec": value["spec"]})
+    let mut kept =
+        json!({"apiVersion": text(&value["apiVersion"]), "kind": id.kind, "metadata": metadata, "spec": value["spec"]});
+    if let Some(namespace) = value["status"].get("controllerNamespace") {
+        kept["status"] = json!({"controllerNamespace": namespace});
+    }
+    kept
 }

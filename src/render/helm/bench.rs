@@ -1,15 +1,17 @@
 //! A chart and its values in a scratch directory, for `helm template` to render as often as needed.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::{Map, Value};
 
-use super::chart::Stager;
+use super::chart::{self, Stager};
 use super::fetch::Wanted;
 use super::{Install, post_render};
 use crate::model::{ChartLocation, Code, Engine, Finding, RepoPath, WorkloadId};
+use crate::render::artifact::Filter;
 use crate::render::program::{Network, Outcome, Scratch};
 use crate::render::{Error, Purpose, Rendered, Renderer, manifests};
 use crate::tree::Tree;
@@ -44,6 +46,7 @@ impl<'a> Bench<'a> {
         mut install: Install,
         purpose: Purpose,
     ) -> Result<Self, Error> {
+        let tree = &as_flux_sees(tree, &install);
         let scratch = Scratch::new().map_err(Error::aborted)?;
         let (mut stager, chart) = (Stager::new(renderer), chart_directory(&scratch));
         match install.chart.clone() {
@@ -183,6 +186,14 @@ impl<'a> Bench<'a> {
         objects.sort_by_cached_key(|object| WorkloadId::of(object, None));
         Ok(objects)
     }
+}
+
+/// The tree without those of a local chart's files that are not in Flux's artifact.
+fn as_flux_sees(tree: &Tree, install: &Install) -> Tree {
+    let (Some(artifact), ChartLocation::Local(path)) = (&install.artifact, &install.chart) else { return tree.clone() };
+    let mut files = BTreeSet::from_iter(install.default_files.iter().cloned());
+    chart::survey(tree, path, &mut files, &mut BTreeSet::new());
+    Filter::new(tree, artifact).apply(files)
 }
 
 /// An app with no namespace takes that of the live workloads that it matches.

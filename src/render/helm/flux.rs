@@ -1,26 +1,24 @@
 //! A Flux HelmRelease, as helm-controller reads it.
 
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::install::{Install, Supplier, list, word};
+use super::install::{Install, Supplier, list};
 use super::keys;
-use crate::model::{ChartLocation, Release, RepoPath};
-use crate::render::{Error, text};
-use crate::yaml;
+use crate::model::{ChartLocation, IGNORE_ANNOTATION, Release, RepoPath, names_resource};
+use crate::render::Error;
+use crate::specs::flux::{HelmChart, HelmRelease, Reference, Repository, ValuesFrom};
+use crate::specs::{self, given, word};
+use crate::yaml::Place;
 
 const MAX_RELEASE_NAME: usize = 53;
 /// Takes the place of a value from a Secret, since charts refuse to render without their passwords.
 const STAND_IN: &str = "not-read";
 
 pub fn is_release(release: &Release, object: &Value) -> bool {
-    is_named(object, "HelmRelease", &release.name, &release.namespace)
-}
-
-fn is_named(object: &Value, kind: &str, name: &str, namespace: &str) -> bool {
-    object["kind"] == kind
-        && object["metadata"]["name"] == name
-        && object["metadata"]["namespace"].as_str().is_none_or(|own| own == namespace)
+    let itself = Reference { kind: "HelmRelease".to_owned(), name: release.name.clone(), namespace: None };
+    itself.names(object, Some(&release.namespace))
 }
 
 /// `objects` are what the release's directory renders.
@@ -28,27 +26,50 @@ pub fn install(release: &Release, objects: &[Value]) -> Result<Install, Error> {
     let Some(object) = objects.iter().find(|object| is_release(release, object)) else {
         return Err(Error::Failed(format!("{} renders no HelmRelease `{}`", release.directory.path, release.name)));
     };
-    let (spec, context) = (&object["spec"], Context { release, objects });
-    let target = word(&spec["targetNamespace"]);
-    let name = word(&spec["releaseName"]).unwrap_or_else(|| match &target {
+    let (spec, context): (HelmRelease, _) = (spec_of(object)?, Context { release, objects });
+    let target = given(&spec.target_namespace);
+    let name = given(&spec.release_name).unwrap_or_else(|| match &target {
         Some(target) => shortened(format!("{target}-{}", release.name)),
         None => shortened(release.name.clone()),
     });
     let namespace = target.unwrap_or_else(|| release.namespace.clone());
 
-    let mut install = context.chart(spec, |chart| Install::new(chart, name, Some(namespace)))?;
-    // A reference with a `targetPath` beats everything, the inline values included.
-    let (targeted, whole): (Vec<_>, Vec<_>) =
-        list(&spec["valuesFrom"]).iter().partition(|reference| word(&reference["targetPath"]).is_some());
-    whole.into_iter().try_for_each(|reference| context.add_values(&mut install, reference))?;
-    install.add(Supplier::Release, &spec["values"]);
-    targeted.into_iter().try_for_each(|reference| context.add_values(&mut install, reference))?;
+    let mut install = context.chart(&spec, |chart| Install::new(chart, name, Some(namespace)))?;
+    context.add_layers(&mut install, &spec)?;
+    check_target_paths(&install)?;
 
-    install.post_renderers =
-        list(&spec["postRenderers"]).iter().map(|each| kustomization(&each["kustomize"])).collect();
+    install.post_renderers = spec.post_renderers.iter().map(|each| kustomization(&each["kustomize"])).collect();
+    if let Some(ignored) = spec.common_metadata.annotations.get(IGNORE_ANNOTATION).and_then(word) {
+        install
+            .post_renderers
+            .push(Map::from_iter([("commonAnnotations".to_owned(), json!({IGNORE_ANNOTATION: ignored}))]));
+    }
     // An edit reaches a running release as an upgrade.
-    install.skips_schema = spec["upgrade"]["disableSchemaValidation"] == true;
+    install.skips_schema = spec.upgrade.disable_schema_validation;
     Ok(install)
+}
+
+fn spec_of<T: DeserializeOwned>(object: &Value) -> Result<T, Error> {
+    specs::read(&object["spec"]).map_err(|cause| {
+        let [kind, name] = [&object["kind"], &object["metadata"]["name"]].map(|it| word(it).unwrap_or_default());
+        Error::Unsupported(format!("the {kind} `{name}` {cause}"))
+    })
+}
+
+/// Flux's docs say that a `targetPath` beats all, and its code does so only at times. No size may rest on that.
+fn check_target_paths(install: &Install) -> Result<(), Error> {
+    let mut targets = install.layers.iter().filter_map(|layer| layer.only.as_ref()).filter(|key| names_size(key));
+    match targets.find(|key| install.layers.iter().filter(|layer| layer.sets(key)).count() > 1) {
+        Some(key) => Err(Error::Unsupported(format!(
+            "a `targetPath` and other values both set `{key}`, and which of them wins in Flux is not dependable; keep one"
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn names_size(key: &Place) -> bool {
+    let key = key.to_string();
+    key.to_lowercase().contains("resources") || names_resource(&key)
 }
 
 /// A name that is too long for Helm keeps its start, and ends in a hash of the whole.
@@ -66,53 +87,54 @@ struct Context<'a> {
 
 impl Context<'_> {
     /// `namespace` is that of the object which holds the reference.
-    fn find(&self, reference: &Value, namespace: &str) -> Option<&Value> {
-        let (kind, name) = (text(&reference["kind"]), text(&reference["name"]));
-        let namespace = reference["namespace"].as_str().unwrap_or(namespace);
-        let own = self.objects.iter().find(|object| is_named(object, kind, name, namespace));
+    fn find(&self, reference: &Reference, namespace: &str) -> Option<&Value> {
+        let own = self.objects.iter().find(|object| reference.names(object, Some(namespace)));
         // Those from elsewhere were already chosen for this release.
-        let is_meant = |object: &&Value| object["kind"] == kind && object["metadata"]["name"] == name;
-        own.or_else(|| self.release.references.iter().find(is_meant))
+        let anywhere = Reference { namespace: None, ..reference.clone() };
+        own.or_else(|| self.release.references.iter().find(|object| anywhere.names(object, None)))
     }
 
-    fn source(&self, reference: &Value, namespace: &str) -> Result<&Value, Error> {
-        self.find(reference, namespace).ok_or_else(|| {
-            let (kind, name) = (text(&reference["kind"]), text(&reference["name"]));
-            Error::Unsupported(format!("its chart comes from {kind} `{name}`, which was found neither in git nor live"))
-        })
+    fn source<T: DeserializeOwned>(&self, reference: &Reference, namespace: &str) -> Result<T, Error> {
+        spec_of(self.find(reference, namespace).ok_or_else(|| {
+            Error::Unsupported(format!(
+                "its chart comes from {}, which was found neither in git nor live",
+                reference.title()
+            ))
+        })?)
     }
 
-    fn chart(&self, spec: &Value, new: impl FnOnce(ChartLocation) -> Install) -> Result<Install, Error> {
-        let reference = &spec["chartRef"];
-        let namespace = reference["namespace"].as_str().unwrap_or(&self.release.namespace);
-        let chart = match reference["kind"].as_str() {
-            None => &spec["chart"]["spec"],
-            Some("HelmChart") => &self.source(reference, namespace)?["spec"],
-            Some("OCIRepository") => {
-                let source = &self.source(reference, namespace)?["spec"];
-                return Ok(Install { plain_http: source["insecure"] == true, ..new(artifact(source)) });
+    fn chart(&self, spec: &HelmRelease, new: impl FnOnce(ChartLocation) -> Install) -> Result<Install, Error> {
+        let namespace = spec.chart_ref.as_ref().and_then(|it| it.namespace.as_ref()).unwrap_or(&self.release.namespace);
+        let chart: HelmChart = match &spec.chart_ref {
+            None => spec.chart.spec.clone(),
+            Some(reference) if reference.kind == "HelmChart" => self.source(reference, namespace)?,
+            Some(reference) if reference.kind == "OCIRepository" => {
+                let source: Repository = self.source(reference, namespace)?;
+                return Ok(Install { plain_http: source.insecure, ..new(artifact(&source)) });
             }
-            Some(kind) => return Err(out_of_reach(kind)),
+            Some(reference) => return Err(out_of_reach(&reference.kind)),
         };
-        let install = match text(&chart["sourceRef"]["kind"]) {
-            "GitRepository" => new(ChartLocation::Local(self.local_chart(text(&chart["chart"]))?)),
+        let files = Vec::from_iter(given(&chart.values_file).into_iter().chain(chart.values_files));
+        if files.iter().chain([&chart.chart]).any(|path| path.contains("${")) {
+            let cause = "the path of its chart or of a values file has a variable that git does not set";
+            return Err(Error::Unsupported(cause.to_owned()));
+        }
+        let default_files: Vec<_> = files.iter().filter_map(|file| path_in_source(file)).collect();
+        let install = match chart.source_ref.kind.as_str() {
+            "GitRepository" => Install {
+                other_files: default_files.clone(),
+                artifact: Some(self.release.chart_artifact.clone()),
+                ..new(ChartLocation::Local(self.local_chart(&chart.chart)?))
+            },
             "HelmRepository" => {
-                let source = &self.source(&chart["sourceRef"], namespace)?["spec"];
-                let (repository, name) = (text(&source["url"]).to_owned(), text(&chart["chart"]).to_owned());
-                let location = ChartLocation::Remote { repository, name, version: word(&chart["version"]) };
-                Install { plain_http: source["insecure"] == true, ..new(location) }
+                let Repository { url, insecure, .. } = self.source(&chart.source_ref, namespace)?;
+                let location =
+                    ChartLocation::Remote { repository: url, name: chart.chart, version: given(&chart.version) };
+                Install { plain_http: insecure, ..new(location) }
             }
             kind => return Err(out_of_reach(kind)),
         };
-        let files = word(&chart["valuesFile"]).into_iter().chain(list(&chart["valuesFiles"]).iter().filter_map(word));
-        let default_files: Vec<_> = files.filter_map(|file| path_in_source(&file)).collect();
-        let is_local = matches!(install.chart, ChartLocation::Local(_));
-        Ok(Install {
-            other_files: if is_local { default_files.clone() } else { Vec::new() },
-            default_files,
-            may_lack_default_files: chart["ignoreMissingValuesFiles"] == true,
-            ..install
-        })
+        Ok(Install { default_files, may_lack_default_files: chart.ignore_missing_values_files, ..install })
     }
 
     fn local_chart(&self, path: &str) -> Result<RepoPath, Error> {
@@ -122,37 +144,52 @@ impl Context<'_> {
         path_in_source(path).ok_or_else(|| Error::Failed(format!("its chart `{path}` is outside the repository")))
     }
 
-    fn add_values(&self, install: &mut Install, reference: &Value) -> Result<(), Error> {
-        let (kind, name) = (text(&reference["kind"]), text(&reference["name"]));
-        let label = format!("{kind} `{name}`");
-        let key = word(&reference["targetPath"])
-            .map(|path| {
-                keys::parse(&path).ok_or_else(|| Error::Failed(format!("the `targetPath` for {label} is not valid")))
-            })
-            .transpose()?;
-        let Some(map) = self.find(reference, &self.release.namespace).filter(|_| kind == "ConfigMap") else {
+    /// `valuesFrom` in order, and then `spec.values`. The first `targetPath` may come last: it writes into a mapping of
+    /// `spec.values` itself, unless an earlier reference has made that mapping.
+    fn add_layers(&self, install: &mut Install, spec: &HelmRelease) -> Result<(), Error> {
+        let (mut last, mut is_first) = (None, true);
+        for reference in &spec.values_from {
+            let invalid = || Error::Failed(format!("the `targetPath` for {} is not valid", reference.object.title()));
+            let key = given(&reference.target_path).map(|path| keys::parse(&path).ok_or_else(invalid)).transpose()?;
+            let is_inline_only = |mapping: Place| {
+                keys::get(&spec.values, &mapping).is_some() && keys::get(&install.merged(), &mapping).is_none()
+            };
+            let comes_last = is_first && key.as_ref().and_then(Place::parent).is_some_and(is_inline_only);
+            is_first &= key.is_none();
+            match comes_last {
+                true => last = Some((reference, key)),
+                false => self.add_values(install, reference, key)?,
+            }
+        }
+        install.add(Supplier::Release, &spec.values);
+        last.map_or(Ok(()), |(reference, key)| self.add_values(install, reference, key))
+    }
+
+    fn add_values(&self, install: &mut Install, reference: &ValuesFrom, key: Option<Place>) -> Result<(), Error> {
+        let (named, label) = (&reference.object, reference.object.title());
+        let map = self.find(named, &self.release.namespace).filter(|_| named.kind == "ConfigMap");
+        let entry = given(&reference.values_key).unwrap_or_else(|| "values.yaml".to_owned());
+        let content = map.and_then(|map| map["data"].get(&entry)).map(|content| word(content).unwrap_or_default());
+        // The second is encrypted by SOPS.
+        if map.is_none() || content.as_ref().is_some_and(|content| content.starts_with("ENC[")) {
             add_unread(install, label, key);
             return Ok(());
-        };
-        let entry = reference["valuesKey"].as_str().unwrap_or("values.yaml");
-        let supplier = Supplier::ConfigMap(name.to_owned());
-        match (map["data"].get(entry).map(|content| word(content).unwrap_or_default()), key) {
+        }
+        let supplier = Supplier::ConfigMap(named.name.clone());
+        match (content, key) {
             (Some(content), None) => install.add_text(supplier, &content, &format!("`{entry}` in {label}"))?,
             (Some(content), Some(key)) => {
                 let quoted = ['"', '\''].iter().find_map(|&quote| content.strip_prefix(quote)?.strip_suffix(quote));
                 install.add_setting(supplier, key, keys::parse_value(quoted.unwrap_or(&content), quoted.is_some()));
             }
-            (None, _) if reference["optional"] == true => {}
+            (None, _) if reference.optional => {}
             (None, _) => return Err(Error::Failed(format!("{label} has no key `{entry}`, which `valuesFrom` names"))),
         }
         Ok(())
     }
 }
 
-fn add_unread(install: &mut Install, label: String, key: Option<yaml::Place>) {
-    let names_size = |key: &yaml::Place| {
-        key.to_string().to_lowercase().contains("resources") || crate::model::names_resource(&key.to_string())
-    };
+fn add_unread(install: &mut Install, label: String, key: Option<Place>) {
     match key {
         Some(key) if !names_size(&key) => install.add_setting(Supplier::Fixed(label), key, STAND_IN.into()),
         Some(key) => {
@@ -175,9 +212,10 @@ fn path_in_source(path: &str) -> Option<RepoPath> {
 }
 
 /// The chart in an OCIRepository. A digest beats a range, and a range a tag.
-fn artifact(source: &Value) -> ChartLocation {
-    let (repository, name) = text(&source["url"]).trim_end_matches('/').rsplit_once('/').unwrap_or_default();
-    let version = ["digest", "semver", "tag"].iter().find_map(|key| word(&source["ref"][key]));
+fn artifact(source: &Repository) -> ChartLocation {
+    let (repository, name) = source.url.trim_end_matches('/').rsplit_once('/').unwrap_or_default();
+    let version =
+        [&source.revision.digest, &source.revision.semver, &source.revision.tag].into_iter().find_map(|it| given(it));
     // Helm pulls by version and not by tag, so `latest` is the newest. A tag spells a version's `+` as `_`.
     let version = version.filter(|version| version != "latest").map(|version| version.replace('_', "+"));
     ChartLocation::Remote { repository: repository.to_owned(), name: name.to_owned(), version }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{argo, keys};
-use crate::model::{Chart, ChartLocation, Layer, RepoPath};
+use super::keys;
+use crate::model::{Artifact, ChartLocation, RepoPath};
 use crate::render::Error;
-use crate::tree::Tree;
+pub(super) use crate::specs::word;
 use crate::yaml::{self, Place};
 
 #[derive(Clone, Debug)]
@@ -27,6 +27,8 @@ pub struct Install {
     pub post_renderers: Vec<Map<String, Value>>,
     /// Files that it reads beside its chart and its layers.
     pub other_files: Vec<RepoPath>,
+    /// What Flux keeps of the repository that holds a local chart.
+    pub artifact: Option<Artifact>,
     pub flags: Vec<String>,
     pub skips_schema: bool,
     /// The registry has no TLS.
@@ -80,27 +82,11 @@ impl Install {
             may_lack_default_files: false,
             post_renderers: Vec::new(),
             other_files: Vec::new(),
+            artifact: None,
             flags: Vec::new(),
             skips_schema: false,
             plain_http: false,
         }
-    }
-
-    pub(super) fn of_chart(tree: &Tree, chart: &Chart) -> Result<Self, Error> {
-        let mut install = Self::new(chart.location.clone(), chart.release.clone(), chart.namespace.clone());
-        for layer in &chart.layers {
-            match layer {
-                Layer::File { path, optional } => {
-                    let text = if *optional && !tree.is_file(path) { String::new() } else { tree.text(path)? };
-                    install.add_text(Supplier::File(path.clone()), &text, path.as_str())?;
-                }
-                Layer::Application { file, name, source } => {
-                    argo::add_written(&mut install, tree, file, name, *source)?
-                }
-                Layer::Generated { application, helm } => argo::add(&mut install, tree, application, helm, None)?,
-            }
-        }
-        Ok(install)
     }
 
     /// All layers as one, without the chart's own values.
@@ -137,13 +123,4 @@ impl Install {
 
 pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// A string, or a number or boolean as it would be written. Versions and parameters are often left unquoted.
-pub(super) fn word(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
 }

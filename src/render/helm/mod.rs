@@ -19,12 +19,14 @@ mod tests;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use self::argo::Block;
 pub use self::bench::Bench;
 pub(super) use self::fetch::Downloads;
+use self::fetch::Wanted;
 pub use self::flux::is_release;
 pub use self::install::{Install, Supplier, Values};
 use super::{Error, Inputs, Purpose, Renderer, inputs};
-use crate::model::{Chart, ChartLocation, Layer, Release, Source};
+use crate::model::{Chart, ChartLocation, Layer, Release, RepoPath, Source};
 use crate::tree::Tree;
 
 impl Renderer {
@@ -42,15 +44,55 @@ impl Renderer {
         Bench::new(self, tree, self.resolve(tree, source, purpose)?, purpose)?.render()
     }
 
+    /// The files of a remote chart, where it holds one of its own values files.
+    fn archive(&self, chart: &Chart) -> Result<Tree, Error> {
+        match chart.location.clone() {
+            ChartLocation::Remote { repository, name, version } if chart.layers.iter().any(is_packed) => {
+                self.fetch(&Wanted { repository, name, version, plain_http: false })
+            }
+            _ => Ok(Tree::default()),
+        }
+    }
+
     fn resolve(&self, tree: &Tree, source: &Source, purpose: Purpose) -> Result<Install, Error> {
         match source {
-            Source::Chart(chart) => Install::of_chart(tree, chart),
+            Source::Chart(chart) => of_chart(tree, chart, &self.archive(chart)?),
             Source::Release(release) => {
                 flux::install(release, &self.directory(tree, &release.directory, purpose)?.objects)
             }
             Source::Directory(directory) => Err(Error::Failed(format!("{} is not a chart", directory.path))),
         }
     }
+}
+
+fn is_packed(layer: &Layer) -> bool {
+    matches!(layer, Layer::Packed { .. })
+}
+
+fn of_chart(tree: &Tree, chart: &Chart, archive: &Tree) -> Result<Install, Error> {
+    let mut install = Install::new(chart.location.clone(), chart.release.clone(), chart.namespace.clone());
+    let text = |tree: &Tree, path: &RepoPath, optional: bool| {
+        if optional && !tree.is_file(path) { Ok(String::new()) } else { tree.text(path) }
+    };
+    for layer in &chart.layers {
+        match layer {
+            Layer::File { path, optional } => {
+                install.add_text(Supplier::File(path.clone()), &text(tree, path, *optional)?, path.as_str())?;
+            }
+            Layer::Packed { path, optional } => {
+                let name = format!("the chart's own {path}");
+                let text = text(archive, path, *optional).map_err(|error| error.context("in the chart's archive"))?;
+                install.add_text(Supplier::Fixed(name.clone()), &text, &name)?;
+            }
+            Layer::Application { file, name, source, build } => {
+                Block::read(tree, file, name, *source, build)?.add_to(&mut install, tree)?;
+            }
+            Layer::Generated { application, helm, build } => {
+                Block { application, build, helm: helm.clone(), written: None }.add_to(&mut install, tree)?;
+            }
+        }
+    }
+    Ok(install)
 }
 
 pub(super) fn inputs_of_chart(tree: &Tree, chart: &Chart) -> Inputs {
@@ -61,7 +103,9 @@ pub(super) fn inputs_of_chart(tree: &Tree, chart: &Chart) -> Inputs {
             inputs.files.extend(tree.resolve(path).into_iter().chain([path.clone()]));
         }
     }
-    inputs.files.extend(Install::of_chart(tree, chart).into_iter().flat_map(|install| install.other_files));
+    let mut offline = chart.clone();
+    offline.layers.retain(|layer| !is_packed(layer));
+    inputs.files.extend(of_chart(tree, &offline, &Tree::default()).into_iter().flat_map(|install| install.other_files));
     inputs
 }
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::chart::is_range;
-use super::{Install, Supplier, flux, keys, summary};
-use crate::model::{Chart, ChartLocation, Directory, Layer, Release, RepoPath, Source};
+use super::{Install, Supplier, flux, keys, of_chart, summary};
+use crate::model::{Build, Chart, ChartLocation, Layer, Release, RepoPath, Source};
 use crate::render::{Error, inputs};
 use crate::tree::Tree;
 
@@ -22,21 +22,25 @@ fn chart(layers: Vec<Layer>) -> Chart {
 }
 
 fn of_application(helm: Value) -> Value {
-    let layers = vec![Layer::Generated { application: "app".into(), helm }];
-    Install::of_chart(&Tree::default(), &chart(layers)).unwrap().merged()
+    overridden(helm, &[]).merged()
+}
+
+fn overridden(helm: Value, patches: &[Value]) -> Install {
+    let variables = [("ARGOCD_APP_NAME", "app"), ("ARGOCD_APP_NAMESPACE", "prod")];
+    let build = Build {
+        variables: variables.map(|(name, value)| (name.into(), value.into())).into(),
+        overrides: patches.iter().map(|helm| (path(".argocd-source.yaml"), json!({"helm": helm}))).collect(),
+    };
+    let layers = vec![Layer::Generated { application: "app".into(), helm, build }];
+    of_chart(&Tree::default(), &chart(layers), &Tree::default()).unwrap()
 }
 
 fn of_release(mut spec: Value, others: &[Value]) -> Result<Install, Error> {
     if spec["chart"].is_null() && spec["chartRef"].is_null() {
         spec["chart"] = json!({"spec": {"chart": "./chart", "sourceRef": {"kind": "GitRepository", "name": "git"}}});
     }
-    let release = Release {
-        directory: Directory::default(),
-        name: "shop".into(),
-        namespace: "apps".into(),
-        references: others.into(),
-        foreign_chart: None,
-    };
+    let release =
+        Release { name: "shop".into(), namespace: "apps".into(), references: others.into(), ..Release::default() };
     flux::install(&release, &[json!({"kind": "HelmRelease", "metadata": {"name": "shop"}, "spec": spec})])
 }
 
@@ -49,11 +53,11 @@ fn parameters_beat_inline_values() {
             {"name": "a", "value": "2", "forceString": true},
             {"name": "a", "value": "3"},
             {"name": "list[1].y", "value": "true"},
-            {"name": "dotted\\.name", "value": "$ARGOCD_APP_NAME in ${ARGOCD_APP_NAMESPACE}"},
+            {"name": "dotted\\.name", "value": "$ARGOCD_APP_NAME in ${ARGOCD_APP_NAMESPACE}$OTHER $$1"},
             {"name": "b", "value": "{007,0.5,-1}"},
         ],
     }));
-    let expected = json!({"a": "2", "list": [{"x": 1}, {"x": 2, "y": true}], "dotted.name": "app in prod", "b": ["007", "0.5", -1]});
+    let expected = json!({"a": "2", "list": [{"x": 1}, {"x": 2, "y": true}], "dotted.name": "app in prod $1", "b": ["007", "0.5", -1]});
     assert_eq!(merged, expected);
     assert_eq!(of_application(json!({"values": "enabled: no"})), json!({"enabled": false}));
 }
@@ -76,12 +80,47 @@ fn a_release_is_named_as_flux_names_it() {
 }
 
 #[test]
-fn a_target_path_beats_inline_values_which_beat_a_config_map() {
-    let map = json!({"kind": "ConfigMap", "metadata": {"name": "map"}, "data": {"values.yaml": "{a: 1, b: 1, c: 1}", "c": "3"}});
-    let from = json!([{"kind": "ConfigMap", "name": "map", "valuesKey": "c", "targetPath": "c"}, {"kind": "ConfigMap", "name": "map"}]);
-    let install = of_release(json!({"values": {"b": 2, "c": 2}, "valuesFrom": from}), &[map]).unwrap();
-    assert_eq!(install.merged(), json!({"a": 1, "b": 2, "c": 3}));
-    assert!(install.unread.is_empty());
+fn an_override_file_is_a_merge_patch_of_the_block() {
+    let own = json!({"valuesObject": {"a": 1, "b": 1}, "parameters": [{"name": "c", "value": "1"}]});
+    let patch = json!({"valuesObject": {"a": null, "d": 2}, "parameters": [{"name": "e", "value": "2"}]});
+    assert_eq!(overridden(own, &[patch]).merged(), json!({"b": 1, "d": 2, "e": 2}));
+    let text = [json!({"values": "replicas: 9"})];
+    assert_eq!(overridden(json!({}), &text).merged(), json!({"replicas": 9}));
+    assert_eq!(overridden(json!({"valuesObject": {"a": 1}}), &text).merged(), json!({"a": 1}));
+}
+
+#[test]
+fn a_remote_chart_may_hold_its_own_values_file() {
+    let layers = vec![Layer::Packed { path: path("ha.yaml"), optional: false }];
+    let install = of_chart(&Tree::default(), &chart(layers), &Tree::memory([("ha.yaml", "a: 1")])).unwrap();
+    assert_eq!(install.merged(), json!({"a": 1}));
+    assert!(matches!(install.layers[0].supplier, Supplier::Fixed(_)));
+}
+
+/// `order` has `T` for a `targetPath` of `a.KEY`, `O` for another one, and `W` for a whole ConfigMap with `a.KEY`.
+fn with_target_path(key: &str, order: &str, is_inline: bool) -> Result<Value, Error> {
+    let data = json!({"values.yaml": json!({"a": {key: "W"}}).to_string(), "T": "T"});
+    let reference = |letter| match letter {
+        'W' => json!({"kind": "ConfigMap", "name": "map"}),
+        'T' => json!({"kind": "ConfigMap", "name": "map", "valuesKey": "T", "targetPath": format!("a.{key}")}),
+        _ => json!({"kind": "ConfigMap", "name": "map", "valuesKey": "T", "targetPath": "other.key"}),
+    };
+    let values = if is_inline { json!({"a": {key: "inline"}}) } else { Value::Null };
+    let spec = json!({"values": values, "valuesFrom": Vec::from_iter(order.chars().map(reference))});
+    let install = of_release(spec, &[json!({"kind": "ConfigMap", "metadata": {"name": "map"}, "data": data})])?;
+    Ok(install.merged()["a"][key].take())
+}
+
+#[test]
+fn a_target_path_wins_only_at_times_so_no_size_may_rest_on_it() {
+    for (order, with_inline, without) in
+        [("T", "T", "T"), ("OT", "inline", "T"), ("WT", "inline", "T"), ("TW", "T", "W")]
+    {
+        let winners = [true, false].map(|is_inline| with_target_path("tag", order, is_inline).unwrap());
+        assert_eq!(winners, [with_inline, without], "{order}");
+        assert!(matches!(with_target_path("memory", order, true), Err(Error::Unsupported(_))));
+    }
+    assert_eq!(with_target_path("memory", "OT", false), Ok("T".into()));
 }
 
 #[test]

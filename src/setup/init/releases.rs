@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::locate::Located;
-use crate::model::{
-    App, Chart, ChartLocation, Cluster, Deployer, Layer, Origin, RepoPath, Source, Whereabouts, Workload,
-};
+use crate::model::{App, Chart, ChartLocation, Cluster, Deployer, Layer, Origin, RepoPath, Source, Workload};
 use crate::render::Renderer;
 use crate::tree::Tree;
 
@@ -137,15 +135,9 @@ fn app(chart: &RepoPath, live: &Live, is_alone: bool) -> App {
     let stem = Vec::from_iter(words.into_iter().flatten()).join("-").replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let layers = vec![Layer::File { path: chart.child(&format!("{stem}.yaml")), optional: true }];
     let (release, namespace) = (live.name.to_owned(), Some(live.namespace.to_owned()));
-    App {
-        id: format!("{chart}:{release}"),
-        environment: None,
-        namespace: namespace.clone(),
-        source: Source::Chart(Chart { location: ChartLocation::Local(chart.clone()), release, namespace, layers }),
-        origin: Origin::Live,
-        deployers: Vec::new(),
-        whereabouts: Whereabouts::default(),
-    }
+    let id = format!("{chart}:{release}");
+    let chart = Chart { location: ChartLocation::Local(chart.clone()), release, namespace: namespace.clone(), layers };
+    App { namespace, ..App::new(id, Source::Chart(chart), Origin::Live) }
 }
 
 /// A sign that the release was installed with values that we do not know of.

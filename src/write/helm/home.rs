@@ -89,6 +89,17 @@ fn obstacle(job: &Job, install: &Install, winner: Option<usize>, has_own_layer: 
         Layer::Generated { application, .. } => Some(application),
         _ => None,
     });
+    // An override file's `values` take the place of the Application's, and a new `valuesObject` would hide them all.
+    let is_overridden =
+        |layer: &Layer| matches!(layer, Layer::Application { build, .. } if !build.overrides.is_empty());
+    if let Some(Supplier::Fixed(values)) = install.layers.last().map(|layer| &layer.supplier)
+        && !has_own_layer
+        && layers.iter().any(is_overridden)
+    {
+        let reason =
+            format!("its only values of its own are {values}. Add a file for it alone to `valueFiles`, or set");
+        return Obstacle { code: Code::Unwritable, reason };
+    }
     match (winner.and_then(|index| install.layers.get(index)).filter(|_| has_own_layer), generated) {
         (Some(later), _) => overridden_by(&later.supplier),
         (None, Some(application)) => Obstacle {

@@ -1,6 +1,6 @@
 //! Which layers of a chart's values are the app's own.
 
-use crate::model::{App, ChartLocation, RepoPath, Source};
+use crate::model::{App, ChartLocation, OVERRIDE_FILE_STEM, RepoPath, Source};
 use crate::render::helm::{Install, Supplier, Values};
 use crate::write::draft::Job;
 
@@ -24,6 +24,9 @@ pub fn is_own(job: &Job, supplier: &Supplier) -> bool {
 pub fn objection(job: &Job, path: &RepoPath) -> Option<String> {
     let (tree, catalog) = (job.tree, job.context.catalog);
     let real = tree.resolve(path).unwrap_or_else(|| path.clone());
+    if real.file_name().starts_with(OVERRIDE_FILE_STEM) {
+        return Some(format!("{path} is Argo CD's override file"));
+    }
     let is_defaults = real.file_name() == "values.yaml" && tree.is_file(&real.parent().child("Chart.yaml"));
     let is_it = |file: &RepoPath| tree.resolve(file).as_ref() == Some(&real);
     // Another release of the chart also reads a file that merely lies in the chart's directory.

@@ -39,7 +39,7 @@ pub fn homes(
     let natural: BTreeSet<&Place> = all_keys.iter().copied().filter(|key| !overridden(key)).collect();
     let borrowed = borrowed_maps(job, release)?;
     let prober = Prober { renderer: job.context.renderer, tree: job.tree, app: job.app, borrowed };
-    let sites = prober.own_sites(&own, &natural);
+    let sites = prober.own_sites(install, &own, &natural);
 
     let can_override = render::kustomization_file(job.tree, path).is_some();
     let sealed = || own::why_sealed(job, &inputs, "HelmRelease", &release.name);
@@ -92,15 +92,17 @@ struct Prober<'a> {
 
 impl Prober<'_> {
     /// A key stays where it is written. A new one goes beside the others, or else in the release's `spec.values`.
-    fn own_sites(&self, files: &[&RepoPath], wanted: &BTreeSet<&Place>) -> Sites {
+    fn own_sites(&self, install: &Install, files: &[&RepoPath], wanted: &BTreeSet<&Place>) -> Sites {
         let mut sites = self.existing(files, wanted);
         let root_of = |(key, site): (&Place, &Site)| {
             let path = site.place.path.strip_suffix(key.path.as_slice())?.to_vec();
             Some(Site { file: site.file.clone(), place: Place { document: site.place.document, path } })
         };
         let beside: BTreeSet<Site> = sites.iter().filter_map(root_of).collect();
+        let has_target_path = |key: &Place| install.layers.iter().any(|layer| layer.only.is_some() && layer.sets(key));
         for roots in [beside, self.values_of_releases(files)] {
-            let missing: BTreeSet<&Place> = wanted.iter().copied().filter(|key| !sites.contains_key(key)).collect();
+            let is_missing = |key: &&Place| !sites.contains_key(*key) && !has_target_path(key);
+            let missing: BTreeSet<&Place> = wanted.iter().copied().filter(is_missing).collect();
             let under =
                 |root: &Site, key: &Place| Site { file: root.file.clone(), place: root.place.join(key.path.clone()) };
             let trials = roots.iter().flat_map(|root| missing.iter().map(|key| under(root, key)));

@@ -96,3 +96,23 @@ fn a_pattern_of_values_files_is_expanded_in_order() {
     assert_eq!(apply(&repo, &[("web", "250m/1Gi")]).json()["changes"][0]["from"], "3");
     assert_eq!(touched(&repo), ["prod/2.yaml"]);
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn the_values_of_an_override_file_are_neither_edited_nor_hidden() {
+    let repo = with_block("");
+    repo.write("charts/shop/.argocd-source-prod.yaml", "helm:\n  values: 'resources: {requests: {cpu: 3}}'\n");
+    let reason = message(&apply(&repo, &[("web", "250m/1Gi")]), "unwritable");
+    assert!(reason.contains("stays 3") && reason.contains(".argocd-source-prod.yaml"), "{reason}");
+    assert!(repo.is_clean());
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn the_defaults_of_a_chart_that_an_unwritable_application_reads_are_not_edited() {
+    let repo = shop(SIZED, &[("web", RESOURCES)]);
+    let staging = application("staging", "staging", "    helm: {valueFiles: [$ARGOCD_APP_REVISION.yaml]}\n");
+    repo.write(FILE, &format!("{staging}---\n{}", application("prod", "prod", "")));
+    apply(&repo, &[("web", "250m/1Gi")]);
+    assert_eq!(touched(&repo), [FILE]);
+}

@@ -176,3 +176,32 @@ fn a_generated_release_takes_an_override() {
     apply(&repo, &[("web", "250m/1Gi")]);
     assert_eq!(touched(&repo), [KUSTOMIZATION, OVERRIDES]);
 }
+
+/// Deploys `overlays/prod` with this much more `spec`.
+fn deploy(repo: &Repo, spec: &str) {
+    let head = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: apps}\nspec:\n";
+    let source = "  path: ./overlays/prod\n  sourceRef: {kind: GitRepository, name: flux-system}\n";
+    repo.write("clusters/prod/apps.yaml", &format!("{head}{source}{spec}"));
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_value_from_a_variable_stays_while_a_source_is_unread() {
+    let repo = in_base(&[("web", RESOURCES)], &VALUES.replace("1Gi", "${LARGE:=1Gi}"));
+    deploy(&repo, "  postBuild: {substituteFrom: [{kind: Secret, name: settings}]}\n");
+    let applied = apply(&repo, &[("web", "2/2Gi")]);
+    assert!(message(&applied, "secret-values").contains("Its memory stays"));
+    assert_eq!(changes(&applied), ["web requests.cpu 2"]);
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_suspended_release_or_parent_gives_a_caution() {
+    for (release, parent, cause) in
+        [("  suspend: true\n", "", "HelmRelease `shop`"), ("", "  suspend: true\n", "`apps`")]
+    {
+        let repo = in_base(&[("web", RESOURCES)], &format!("{VALUES}{release}"));
+        deploy(&repo, parent);
+        assert!(message(&apply(&repo, &[("web", "2/1Gi")]), "caution").contains(&format!("{cause} is suspended")));
+    }
+}

@@ -1,8 +1,6 @@
 //! Whether a source is this repository, on the branch that pull requests go to.
 
-use serde_json::Value;
-
-use super::objects::text;
+use crate::specs::flux;
 
 const USUAL_DEFAULTS: [&str; 2] = ["main", "master"];
 
@@ -25,12 +23,10 @@ pub enum Revision<'a> {
 
 impl<'a> Revision<'a> {
     /// Argo CD has one field for all three, so a commit or a version is known by its look.
-    pub fn of_argo(source: &'a Value) -> Self {
-        let name = text(&source["targetRevision"]);
+    pub fn of_argo(name: &'a str) -> Self {
         let is_commit = name.len() >= 7 && name.chars().all(|c| c.is_ascii_hexdigit());
         let is_version = name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit() || "*^~<>=".contains(c));
         match name {
-            _ if source["targetRevision"].is_number() => Self::Pinned("a version"),
             "" | "HEAD" => Self::Default,
             _ if is_commit || is_version => Self::Pinned(name),
             _ => Self::of_name(name),
@@ -38,12 +34,20 @@ impl<'a> Revision<'a> {
     }
 
     /// In Flux's order of precedence. A GitRepository with no `ref` follows `master`.
-    pub fn of_flux(spec: &'a Value) -> Self {
-        let field = |key| spec["ref"][key].as_str().filter(|name| !name.is_empty());
-        (field("commit").map(Self::Pinned))
-            .or(field("name").map(Self::of_name))
-            .or(field("semver").or(field("tag")).map(Self::Pinned))
-            .unwrap_or(Self::Branch(field("branch").unwrap_or("master")))
+    pub fn of_flux(revision: &'a flux::Revision) -> Self {
+        let field = |name: &'a String| Some(name.as_str()).filter(|name| !name.is_empty());
+        (field(&revision.commit).map(Self::Pinned))
+            .or(field(&revision.name).map(Self::of_name))
+            .or(field(&revision.semver).or(field(&revision.tag)).map(Self::Pinned))
+            .unwrap_or(Self::Branch(field(&revision.branch).unwrap_or("master")))
+    }
+
+    /// Empty for the default branch.
+    pub fn name(self) -> &'a str {
+        match self {
+            Self::Default => "",
+            Self::Branch(name) | Self::Pinned(name) => name,
+        }
     }
 
     fn of_name(name: &'a str) -> Self {
@@ -83,14 +87,13 @@ pub struct Tracking {
 
 impl Tracking {
     /// A branch that no deployer follows is someone's work in progress, which is meant for the default branch.
-    pub fn new<'a>(identity: &Identity, sources: impl Iterator<Item = (&'a str, Revision<'a>)>) -> Self {
+    /// `sources` are URLs, each with the name of a revision.
+    pub fn new(identity: &Identity, sources: impl Iterator<Item = (String, String)>) -> Self {
         let remotes = identity.remotes.iter().filter_map(|url| Address::parse(url)).collect();
         let repository = Self { remotes, ..Self::default() };
         let followed = sources.filter(|(url, _)| repository.is_repository(url, true));
         let followed = Vec::from_iter(followed.map(|(_, revision)| revision));
-        let is_followed = |name: &&String| {
-            followed.contains(&Revision::Branch(name.as_str())) || followed.contains(&Revision::Pinned(name.as_str()))
-        };
+        let is_followed = |name: &&String| followed.contains(name);
         let branch = identity.branch.iter().chain(&identity.default_branch).find(is_followed).cloned();
         let is_default = branch.as_ref().is_none_or(|branch| match &identity.default_branch {
             Some(default) => branch == default,
@@ -115,6 +118,12 @@ impl Tracking {
             Revision::Branch(name) => Err(Elsewhere::Revision(format!("follows another branch, `{name}`"))),
             Revision::Pinned(name) => Err(Elsewhere::Revision(format!("is pinned to `{name}`"))),
         }
+    }
+
+    /// Whether two URLs are of different repositories, where no remote tells which of them is this one.
+    pub fn tells_apart(&self, one: &str, other: &str) -> bool {
+        let addresses = Address::parse(one).zip(Address::parse(other));
+        self.remotes.is_empty() && addresses.is_some_and(|(one, other)| !one.is_same(&other))
     }
 
     fn is_repository(&self, url: &str, has_path: bool) -> bool {
@@ -166,8 +175,6 @@ impl Address {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     const URL: &str = "https://git.example.com/acme/gitops.git";
@@ -175,7 +182,7 @@ mod tests {
     fn tracking(remote: &str, branch: &str, followed: &[&str]) -> Tracking {
         let identity =
             Identity { remotes: vec![remote.to_owned()], branch: Some(branch.to_owned()), default_branch: None };
-        Tracking::new(&identity, followed.iter().map(|name| (URL, Revision::Branch(name))))
+        Tracking::new(&identity, followed.iter().map(|name| (URL.to_owned(), name.to_string())))
     }
 
     #[test]
@@ -223,7 +230,10 @@ mod tests {
             let (remotes, default_branch) = (vec![URL.to_owned()], Some("develop".to_owned()));
             let identity = Identity { remotes, branch: Some(branch.to_owned()), default_branch };
             let revisions = [Revision::Default, Revision::Branch("develop"), Revision::Branch("main")];
-            let tracking = Tracking::new(&identity, revisions.into_iter().map(|revision| (URL, revision)));
+            let tracking = Tracking::new(
+                &identity,
+                revisions.into_iter().map(|revision| (URL.to_owned(), revision.name().to_owned())),
+            );
             assert_eq!(revisions.map(|revision| tracking.check(URL, revision, true).is_ok()), [true, true, false]);
         }
     }
@@ -231,10 +241,11 @@ mod tests {
     #[test]
     fn tells_pins_from_branches() {
         for name in ["v1.2.0", "1.x", "0a1b2c3", ">=1.0", "refs/tags/stable"] {
-            assert_eq!(Revision::of_argo(&json!({"targetRevision": name})), Revision::Pinned(name));
+            assert_eq!(Revision::of_argo(name), Revision::Pinned(name));
         }
-        assert_eq!(Revision::of_argo(&json!({"targetRevision": "vnext"})), Revision::Branch("vnext"));
-        assert_eq!(Revision::of_flux(&json!({"ref": {"name": "refs/heads/main"}})), Revision::Branch("main"));
-        assert_eq!(Revision::of_flux(&json!({"ref": {"branch": "main", "commit": "0a1"}})), Revision::Pinned("0a1"));
+        assert_eq!(Revision::of_argo("vnext"), Revision::Branch("vnext"));
+        let named = flux::Revision { name: "refs/heads/main".into(), ..Default::default() };
+        assert_eq!(Revision::of_flux(&named), Revision::Branch("main"));
+        assert_eq!(Revision::of_flux(&flux::Revision { commit: "0a1".into(), ..named }), Revision::Pinned("0a1"));
     }
 }

@@ -3,10 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::identity::{Identity, Revision, Tracking};
+use super::identity::Tracking;
 use crate::model::{App, Origin, RepoPath, Source, Whereabouts};
+use crate::specs::flux::{ArtifactGenerator, Reference, Repository};
+use crate::specs::{self, Malformed, word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -56,7 +59,7 @@ impl Found {
     pub fn new(object: Value) -> Option<Self> {
         Some(Self {
             kind: Kind::of(&object)?,
-            namespace: optional(&object["metadata"]["namespace"]),
+            namespace: word(&object["metadata"]["namespace"]),
             object: Arc::new(object),
             cluster: None,
             home: RepoPath::root(),
@@ -82,15 +85,24 @@ impl Found {
         }
         // A live object on another cluster's behalf is no evidence of what this cluster runs.
         let origin = if whereabouts.live_on.is_empty() { Origin::Declared } else { Origin::Live };
-        App { id, environment: None, namespace: None, source, origin, deployers: Vec::new(), whereabouts }
+        App { whereabouts, ..App::new(id, source, origin) }
     }
 
     pub fn name(&self) -> &str {
         text(&self.object["metadata"]["name"])
     }
 
-    pub fn spec(&self) -> &Value {
-        &self.object["spec"]
+    pub fn annotation(&self, key: &str) -> &Value {
+        &self.object["metadata"]["annotations"][key]
+    }
+
+    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Malformed> {
+        specs::read(&self.object["spec"])
+    }
+
+    /// `None` for an object of another kind, or one that is malformed.
+    pub fn spec_of<T: DeserializeOwned>(&self, kind: Kind) -> Option<T> {
+        (self.kind == kind).then(|| self.spec().ok()).flatten()
     }
 
     pub fn seeker(&self) -> Seeker<'_> {
@@ -112,31 +124,38 @@ pub struct Known {
     pub tracking: Tracking,
     /// Indices by kind and name. An ArtifactGenerator is under each ExternalArtifact that it makes.
     index: HashMap<(String, String), Vec<usize>>,
+    /// For each namespace with a live Application, the one that its Argo CD runs in.
+    controller_namespaces: HashMap<String, String>,
 }
 
 impl Known {
-    pub fn new(all: Vec<Found>, repository: &Identity) -> Self {
+    pub fn new(all: Vec<Found>, tracking: Tracking) -> Self {
         let mut index: HashMap<_, Vec<usize>> = HashMap::new();
         for (position, found) in all.iter().enumerate() {
             let mut add = |kind: &str, name: &str| index.entry((kind.into(), name.into())).or_default().push(position);
             match found.kind {
                 Kind::ArtifactGenerator => {
-                    list(&found.spec()["artifacts"])
-                        .iter()
-                        .for_each(|made| add("ExternalArtifact", text(&made["name"])));
+                    let spec: ArtifactGenerator = found.spec().unwrap_or_default();
+                    spec.artifacts.iter().for_each(|made| add("ExternalArtifact", &made.name));
                 }
-                Kind::Source | Kind::ConfigMap => add(text(&found.object["kind"]), found.name()),
+                Kind::Source | Kind::ConfigMap | Kind::HelmRelease => add(text(&found.object["kind"]), found.name()),
                 _ => {}
             }
         }
-        let tracking = Tracking::new(repository, all.iter().flat_map(git_sources));
-        Self { all, tracking, index }
+        let controller =
+            |found: &Found| found.namespace.clone().zip(word(&found.object["status"]["controllerNamespace"]));
+        let controller_namespaces = all.iter().filter_map(controller).collect();
+        Self { all, tracking, index, controller_namespaces }
+    }
+
+    pub fn controller_namespace(&self, of_application: &str) -> Option<&str> {
+        self.controller_namespaces.get(of_application).map(String::as_str)
     }
 
     /// What `{kind, name, namespace}` may mean, likeliest first: live objects, then those nearest to the seeker's home.
-    pub fn candidates(&self, reference: &Value, seeker: Seeker) -> Vec<&Found> {
-        let namespace = reference["namespace"].as_str().or(seeker.namespace);
-        let key = (text(&reference["kind"]).to_owned(), text(&reference["name"]).to_owned());
+    pub fn candidates(&self, reference: &Reference, seeker: Seeker) -> Vec<&Found> {
+        let namespace = reference.namespace.as_deref().or(seeker.namespace);
+        let key = (reference.kind.clone(), reference.name.clone());
         let named = self.index.get(&key).into_iter().flatten().filter_map(|&position| self.all.get(position));
         let may_be_there = |found: &&Found| found.namespace.as_deref().zip(namespace).is_none_or(|(a, b)| a == b);
         let mut candidates: Vec<&Found> = named.filter(may_be_there).collect();
@@ -144,12 +163,19 @@ impl Known {
         candidates
     }
 
-    pub fn find(&self, reference: &Value, seeker: Seeker) -> Option<&Found> {
+    pub fn find(&self, reference: &Reference, seeker: Seeker) -> Option<&Found> {
         self.candidates(reference, seeker).into_iter().next()
     }
 
+    /// A source as it is live, and then as git defines it.
+    pub fn repositories(&self, reference: &Reference, seeker: Seeker) -> Vec<Repository> {
+        let mut candidates = self.candidates(reference, seeker);
+        candidates.dedup_by_key(|found| found.is_live());
+        candidates.into_iter().filter_map(|found| found.spec().ok()).collect()
+    }
+
     /// The data of a ConfigMap can hold sizes, so one of several clusters' is never guessed.
-    pub fn config_map(&self, reference: &Value, seeker: Seeker) -> Option<&Found> {
+    pub fn config_map(&self, reference: &Reference, seeker: Seeker) -> Option<&Found> {
         let candidates = self.candidates(reference, seeker);
         let (first, others) = candidates.split_first()?;
         let mut rivals = others.iter().filter(|other| likelihood(other, seeker) == likelihood(first, seeker));
@@ -166,40 +192,8 @@ pub fn nearness(a: &RepoPath, b: &RepoPath) -> usize {
     a.parts().zip(b.parts()).take_while(|(a, b)| a == b).count()
 }
 
-fn git_sources(found: &Found) -> Vec<(&str, Revision<'_>)> {
-    let spec = found.spec();
-    match found.kind {
-        Kind::Application => {
-            let sources = application_sources(spec).into_iter();
-            sources.map(|(_, source)| (text(&source["repoURL"]), Revision::of_argo(source))).collect()
-        }
-        Kind::Source if found.object["kind"] == "GitRepository" => vec![(text(&spec["url"]), Revision::of_flux(spec))],
-        _ => Vec::new(),
-    }
-}
-
-/// Each with its index in `spec.sources`, which wins over `spec.source`.
-pub fn application_sources(spec: &Value) -> Vec<(Option<usize>, &Value)> {
-    match list(&spec["sources"]) {
-        [] => {
-            let single = [&spec["sourceHydrator"]["drySource"], &spec["source"]].into_iter().find(|it| it.is_object());
-            single.map(|source| (None, source)).into_iter().collect()
-        }
-        sources => sources.iter().enumerate().map(|(index, source)| (Some(index), source)).collect(),
-    }
-}
-
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-/// A field's text, unless it is empty. A version or a variable may well be written as a number.
-pub fn optional(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) if !text.is_empty() => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
 }
 
 pub fn list(value: &Value) -> &[Value] {
@@ -209,10 +203,4 @@ pub fn list(value: &Value) -> &[Value] {
 /// A path as the controllers read it: a leading `/` is the repository's root.
 pub fn repository_path(path: &str) -> Option<RepoPath> {
     RepoPath::new(path.trim_start_matches('/'))
-}
-
-/// Those of an object's fields that are set to something.
-pub fn present(object: &Value, keys: &[&str]) -> Map<String, Value> {
-    let is_set = |value: &Value| !text(value).is_empty() || !list(value).is_empty();
-    keys.iter().filter(|&key| is_set(&object[key])).map(|&key| (key.to_owned(), object[key].clone())).collect()
 }

@@ -1,9 +1,8 @@
 //! Traces a path in an artifact that a Flux ArtifactGenerator assembles back to the source that it is copied from.
 
-use serde_json::Value;
-
-use super::objects::{Known, Seeker, list, text};
+use super::objects::{Known, Seeker};
 use crate::model::RepoPath;
+use crate::specs::flux::{ArtifactGenerator, CopyOperation, Reference};
 use crate::tree::Tree;
 
 /// One `copy` operation: what is at `from` in the source called `alias` ends up at `to`.
@@ -19,19 +18,17 @@ struct Copy<'a> {
 pub fn trace(
     tree: &Tree,
     known: &Known,
-    reference: &Value,
+    reference: &Reference,
     seeker: Seeker,
     path: &RepoPath,
-) -> Option<(RepoPath, Value)> {
+) -> Option<(RepoPath, Reference)> {
     known.candidates(reference, seeker).into_iter().find_map(|generator| {
-        let artifact = list(&generator.spec()["artifacts"]).iter().find(|each| each["name"] == reference["name"])?;
-        let copies: Vec<Copy> = list(&artifact["copy"]).iter().map(Copy::parse).collect::<Option<_>>()?;
+        let spec: ArtifactGenerator = generator.spec().ok()?;
+        let artifact = spec.artifacts.iter().find(|each| each.name == reference.name)?;
+        let copies: Vec<Copy> = artifact.copy.iter().map(Copy::parse).collect::<Option<_>>()?;
         let (alias, directory) = only_origin(tree, &copies, path)?;
-        let mut source = list(&generator.spec()["sources"]).iter().find(|each| each["alias"] == alias)?.clone();
-        if let (Some(fields), Some(namespace)) = (source.as_object_mut(), &generator.namespace) {
-            fields.entry("namespace").or_insert_with(|| namespace.as_str().into());
-        }
-        Some((directory, source))
+        let source = spec.sources.iter().find(|each| each.alias == alias)?.source.clone();
+        Some((directory, Reference { namespace: source.namespace.or_else(|| generator.namespace.clone()), ..source }))
     })
 }
 
@@ -49,9 +46,9 @@ fn only_origin<'a>(tree: &Tree, copies: &[Copy<'a>], path: &RepoPath) -> Option<
 
 impl<'a> Copy<'a> {
     /// As with `cp`, a pattern copies what is in a directory, and a plain path copies the directory or file itself.
-    fn parse(operation: &'a Value) -> Option<Self> {
-        let (alias, from) = text(&operation["from"]).strip_prefix('@')?.split_once('/')?;
-        let written_to = text(&operation["to"]).strip_prefix("@artifact")?;
+    fn parse(operation: &'a CopyOperation) -> Option<Self> {
+        let (alias, from) = operation.from.strip_prefix('@')?.split_once('/')?;
+        let written_to = operation.to.strip_prefix("@artifact")?;
         let to = RepoPath::new(written_to.trim_start_matches('/'))?;
         let fixed: Vec<&str> = from.split('/').take_while(|part| !part.contains(['*', '?', '[', '{'])).collect();
         let is_pattern = fixed.len() < from.split('/').count();

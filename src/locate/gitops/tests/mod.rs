@@ -1,9 +1,11 @@
 //! Discovery on small repositories, each laid out as some team lays out theirs.
 
+mod rules;
+
 use serde_json::json;
 
 use super::*;
-use crate::model::{Chart, ChartLocation, Directory, Layer, Origin, Source};
+use crate::model::{Chart, ChartLocation, Directory, Layer, Origin, Source, SourceField};
 
 const URL: &str = "https://git.example.com/acme/gitops.git";
 const WEB: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:\n  template:\n    spec:\n      \
@@ -81,6 +83,11 @@ fn chart<'a>(discovered: &'a Discovered, id: &str) -> &'a Chart {
     chart
 }
 
+fn written_at(layer: &Layer) -> (&str, &str, SourceField) {
+    let Layer::Application { file, name, source, .. } = layer else { panic!("{layer:?}") };
+    (file.as_str(), name, *source)
+}
+
 #[test]
 fn an_application_in_git_and_live_is_one_app_that_git_defines() {
     let helm =
@@ -89,9 +96,9 @@ fn an_application_in_git_and_live_is_one_app_that_git_defines() {
     let discovered = found(&tree, &[application("shop", helm("1"))]);
     assert_eq!(ids(&discovered), ["charts/shop:shop"]);
     assert_eq!(discovered.apps[0].origin, Origin::Live);
-    let inline = Layer::Application { file: path("argocd/shop.yaml"), name: "shop".into(), source: None };
-    let file = Layer::File { path: path("prod.yaml"), optional: false };
-    assert_eq!(chart(&discovered, "charts/shop:shop").layers, [file, inline]);
+    let [file, inline] = &chart(&discovered, "charts/shop:shop").layers[..] else { panic!() };
+    assert_eq!(*file, Layer::File { path: path("prod.yaml"), optional: false });
+    assert_eq!(written_at(inline), ("argocd/shop.yaml", "shop", SourceField::Single));
 }
 
 #[test]
@@ -124,7 +131,7 @@ fn inline_values_of_a_remote_chart_are_edited_in_git_though_the_application_is_l
         let Chart { location, layers, .. } = chart(&discovered, "db:main");
         let (repository, version) = ("oci://registry.example/charts".into(), Some("1.2.3".into()));
         assert_eq!(*location, ChartLocation::Remote { repository, name: "db".into(), version });
-        assert_eq!(*layers, [Layer::Application { file: path("argocd/all.yaml"), name: "main".into(), source: None }]);
+        assert_eq!(Vec::from_iter(layers.iter().map(written_at)), [("argocd/all.yaml", "main", SourceField::Single)]);
         assert_eq!(discovered.unwritable, []);
     }
 }
@@ -177,6 +184,7 @@ fn says_why_an_app_cannot_be_written() {
     let values_elsewhere = json!([{"repoURL": URL, "path": "charts/shop", "helm": {"valueFiles": ["$v/a.yaml"]}},
         {"repoURL": other, "ref": "v"}]);
     let flux = |reference| vec![sync("a", "web", json!({})), git_repository("flux-system", URL, reference)];
+    let files = |files: Value| vec![application("a", json!({"path": "charts/shop", "helm": {"valueFiles": files}}))];
     for (live, cause, is_here) in [
         (
             vec![application("a", json!({"path": "web", "repoURL": other}))],
@@ -196,7 +204,19 @@ fn says_why_an_app_cannot_be_written() {
             "not a git repository",
             false,
         ),
-        (vec![sync("a", "${ENV}", json!({}))], "variable in its path", false),
+        (vec![sync("a", "apps/${ENV}", json!({}))], "variable in its path", false),
+        (vec![sync("a", "w${ENV}", json!({}))], "variable in its path", true),
+        (vec![sync("a", "web", json!({"components": 1}))], "wrong type in `components`", false),
+        (files(json!(["$ARGOCD_APP_REVISION.yaml"])), "`$ARGOCD_APP_REVISION`", false),
+        (files(json!(["a.yaml", "b.yaml", "a.yaml"])), "twice", false),
+        (
+            vec![application(
+                "a",
+                json!({"path": "web", "kustomize": {"namePrefix": "a"}, "directory": {"recurse": true}}),
+            )],
+            "more than one",
+            true,
+        ),
     ] {
         let discovered = found(&tree, &live);
         let [only] = &discovered.unwritable[..] else { panic!("{cause}: {:?}", discovered.unwritable) };
@@ -294,8 +314,9 @@ fn each_cluster_takes_variables_from_its_own_config_map() {
     ]);
     let discovered = found(&tree, &[]);
     for (id, cpu) in [("web@clusters/eu", "2"), ("web@clusters/us", "3")] {
-        assert_eq!(directory(&discovered, id).variables.as_ref().unwrap()["CPU"], cpu);
-        assert_eq!(directory(&discovered, id).hidden_variables, ["Secret `settings`"]);
+        let variables = directory(&discovered, id).variables.as_ref().unwrap();
+        assert_eq!((variables.known["CPU"].as_str(), variables.is_uncertain("CPU")), (cpu, true));
+        assert_eq!(variables.unread, ["Secret `settings`"]);
     }
 }
 

@@ -1,0 +1,388 @@
+//! Turns each source of an Argo CD Application into an app, or says why it cannot be written.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::argo_values::ValuesFiles;
+use super::delays::ignored_sizes;
+use super::expander::{Context, Expander, GitSource, Target, Unwritable, amendments, components, is_empty};
+use super::identity::{Elsewhere, Revision};
+use super::objects::{Found, Kind, nearness, repository_path};
+use crate::model::{
+    App, Build, Chart, ChartLocation, Delivery, Deployer, Directory, Layer, Manifests, OVERRIDE_FILE_STEM, RepoPath,
+    SKIP_RECONCILE_ANNOTATION, Source, SourceField,
+};
+use crate::render;
+use crate::specs::{self, argo, given};
+use crate::tree::Tree;
+
+const USUAL_NAMESPACE: &str = "argocd";
+
+pub struct ArgoCd;
+
+impl Expander for ArgoCd {
+    fn expand(&self, context: Context, found: &Found) -> Vec<Target> {
+        if found.kind != Kind::Application {
+            return Vec::new();
+        }
+        let spec: argo::Application = match found.spec() {
+            Ok(spec) => spec,
+            Err(cause) => {
+                return vec![Target::Unwritable(unwritable(found, None, Obstacle(cause.to_string(), None)), None)];
+            }
+        };
+        let application = Application { context, found, spec: &spec };
+        spec.sources().into_iter().filter_map(|(field, source)| application.target(field, source)).collect()
+    }
+
+    fn git_sources(&self, found: &Found) -> Vec<GitSource> {
+        let spec: argo::Application = found.spec_of(Kind::Application).unwrap_or_default();
+        let sources = spec.sources().into_iter().filter_map(|(_, source)| specs::read::<argo::Source>(source).ok());
+        let git_source = |source: argo::Source| GitSource {
+            revision: Revision::of_argo(&source.target_revision).name().to_owned(),
+            path: repository_path(&source.path),
+            url: source.repo_url,
+        };
+        sources.map(git_source).collect()
+    }
+}
+
+struct Application<'a> {
+    context: Context<'a>,
+    found: &'a Found,
+    spec: &'a argo::Application,
+}
+
+/// The rest of a sentence that starts with the Application, and the directory if it is here.
+struct Obstacle(String, Option<RepoPath>);
+
+impl From<specs::Malformed> for Obstacle {
+    fn from(cause: specs::Malformed) -> Self {
+        Self(cause.to_string(), None)
+    }
+}
+
+struct Resolved {
+    id: String,
+    source: Source,
+    /// Its override files and values files.
+    files: Vec<RepoPath>,
+    /// Why `source` may not render as it does in Argo CD, each as the rest of a sentence.
+    doubts: Vec<String>,
+}
+
+fn deployer(found: &Found) -> Deployer {
+    Deployer::Application { namespace: found.namespace.clone(), name: found.name().to_owned() }
+}
+
+fn unwritable(found: &Found, namespace: Option<String>, Obstacle(cause, path): Obstacle) -> Unwritable {
+    let reason = format!("the Argo CD Application `{}` {cause}", found.name());
+    Unwritable { deployer: deployer(found), namespace, reason, path }
+}
+
+impl Application<'_> {
+    /// `None` for a source that deploys nothing: a patch of another, or one that only holds values files.
+    fn target(&self, field: SourceField, written: &Value) -> Option<Target> {
+        let namespace = given(&self.spec.destination.namespace);
+        let decline = |obstacle, app| Target::Unwritable(unwritable(self.found, namespace.clone(), obstacle), app);
+        let source: argo::Source = match specs::read(written) {
+            Ok(source) => source,
+            Err(cause) => return Some(decline(Obstacle::from(cause), None)),
+        };
+        if source.repo_url.is_empty() || source.path.is_empty() && source.chart.is_empty() && !source.alias.is_empty() {
+            return None;
+        }
+        let (instance, alternative) = self.instance();
+        let mut resolved = match self.resolve(field, written, &source, &instance) {
+            Ok(resolved) => resolved,
+            Err(obstacle) => return Some(decline(obstacle, None)),
+        };
+        if let Some(other) = alternative
+            && !self.resolve(field, written, &source, &other).is_ok_and(|other| other.files == resolved.files)
+        {
+            resolved.doubts.push(format!(
+                "reads other files as `{instance}` than as `{other}`, and only its live object tells which Argo CD calls it"
+            ));
+        }
+        let app = App {
+            namespace: namespace.clone(),
+            deployers: vec![deployer(self.found)],
+            deliveries: vec![self.delivery(field)],
+            ..self.found.app(resolved.id, resolved.source, another_cluster(&self.spec.destination))
+        };
+        Some(match resolved.doubts.into_iter().next() {
+            Some(doubt) => {
+                decline(Obstacle(doubt, app.source.directory().map(|each| each.path.clone())), Some(Box::new(app)))
+            }
+            None => Target::app(app, inline(written), self.found),
+        })
+    }
+
+    /// Its name within Argo CD, which starts with its namespace unless that is Argo CD's own. Where that is not known,
+    /// the less likely name comes second.
+    fn instance(&self) -> (String, Option<String>) {
+        let name = self.found.name().to_owned();
+        let Some(namespace) = self.found.namespace.as_deref() else { return (name, None) };
+        let qualified = format!("{namespace}_{name}");
+        match self.context.known.controller_namespace(namespace) {
+            Some(own) if own != namespace => (qualified, None),
+            None if namespace != USUAL_NAMESPACE => (name, Some(qualified)),
+            _ => (name, None),
+        }
+    }
+
+    fn delivery(&self, field: SourceField) -> Delivery {
+        let name = self.found.name();
+        let suspended = if self.found.annotation(SKIP_RECONCILE_ANNOTATION) == "true" {
+            Some(format!("Application `{name}` has the annotation `{SKIP_RECONCILE_ANNOTATION}`"))
+        } else {
+            let is_off = self.spec.sync_policy.automated.enabled == Some(false);
+            is_off.then(|| format!("Application `{name}` has its automated sync turned off"))
+        };
+        Delivery {
+            source_index: if let SourceField::Listed(index) = field { Some(index) } else { None },
+            suspended,
+            ignored: ignored_sizes(&self.spec.ignore_differences),
+            ..Delivery::by(deployer(self.found))
+        }
+    }
+
+    fn resolve(
+        &self,
+        field: SourceField,
+        written: &Value,
+        source: &argo::Source,
+        instance: &str,
+    ) -> Result<Resolved, Obstacle> {
+        let tree = self.context.tree;
+        let mut build = Build { variables: self.variables(source, instance), overrides: Vec::new() };
+        if let Some((repository, name)) = remote_chart(source) {
+            let location = ChartLocation::Remote { repository, name, version: given(&source.target_revision) };
+            return Ok(self.chart(location, field, written, source, build));
+        }
+        let path = self.directory_here(source)?;
+        let mut merged = without_empty_tools(written);
+        for name in [format!("{OVERRIDE_FILE_STEM}.yaml"), format!("{OVERRIDE_FILE_STEM}-{instance}.yaml")] {
+            let file = path.child(&name);
+            if tree.is_file(&file) {
+                let unreadable =
+                    |error| Obstacle(format!("cannot read its override file: {error:#}"), Some(path.clone()));
+                let patch = tree.documents(&file).map_err(unreadable)?.iter().find(|each| each.is_object()).cloned();
+                let patch = patch.unwrap_or_else(|| json!({}));
+                argo::merge_patch(&mut merged, &patch);
+                build.overrides.push((file, patch));
+            }
+        }
+        let source: argo::Source = specs::read(&merged)?;
+        let (tool, doubt) = tool(tree, &path, &source);
+        let mut resolved = match tool {
+            Tool::Helm => self.chart(ChartLocation::Local(path), field, written, &source, build),
+            _ => {
+                let directory = directory(tree, path, &source, tool);
+                let doubts =
+                    Vec::from_iter((tool == Tool::Directory).then(|| foreign_tool(tree, &directory)).flatten());
+                let files = build.overrides.into_iter().map(|(file, _)| file).collect();
+                Resolved { id: directory.path.to_string(), source: Source::Directory(directory), files, doubts }
+            }
+        };
+        resolved.doubts.splice(0..0, doubt.map(str::to_owned));
+        Ok(resolved)
+    }
+
+    /// The revision is left out, since it changes with each commit.
+    fn variables(&self, source: &argo::Source, instance: &str) -> BTreeMap<String, String> {
+        let all: [(&str, &str); 6] = [
+            ("NAME", instance),
+            ("NAMESPACE", &self.spec.destination.namespace),
+            ("PROJECT_NAME", &self.spec.project),
+            ("SOURCE_PATH", &source.path),
+            ("SOURCE_REPO_URL", &source.repo_url),
+            ("SOURCE_TARGET_REVISION", &source.target_revision),
+        ];
+        // An Application always has a project, but an older snapshot does not hold it.
+        let known = all.into_iter().filter(|(name, value)| *name != "PROJECT_NAME" || !value.is_empty());
+        known.map(|(name, value)| (format!("ARGOCD_APP_{name}"), value.to_owned())).collect()
+    }
+
+    fn directory_here(&self, source: &argo::Source) -> Result<RepoPath, Obstacle> {
+        if source.path.contains("${") {
+            return Err(Obstacle("has a variable in its path that git does not set".to_owned(), None));
+        }
+        let path = repository_path(&source.path);
+        let here = path.clone().filter(|path| self.context.tree.is_dir(path));
+        // Every repository has a root, so that it exists says nothing.
+        let is_evidence = here.as_ref().is_some_and(|path| !path.is_root() || self.is_deployable(path, source));
+        let revision = Revision::of_argo(&source.target_revision);
+        match self.context.known.tracking.check(&source.repo_url, revision, is_evidence) {
+            Ok(()) => path.ok_or_else(|| Obstacle("names a path outside its repository".to_owned(), None)),
+            Err(Elsewhere::Repository(cause)) => Err(Obstacle(cause, None)),
+            Err(Elsewhere::Revision(cause)) => Err(Obstacle(cause, here)),
+        }
+    }
+
+    fn is_deployable(&self, path: &RepoPath, source: &argo::Source) -> bool {
+        let tree = self.context.tree;
+        let inputs = render::inputs(tree, &Source::Directory(directory(tree, path.clone(), source, Tool::Kustomize)));
+        tree.is_file(&path.child("Chart.yaml"))
+            || inputs.is_ok_and(|inputs| inputs.files.iter().any(|file| !file.file_name().starts_with('.')))
+    }
+
+    /// `source` has its override files in it, and `written` does not.
+    fn chart(
+        &self,
+        location: ChartLocation,
+        field: SourceField,
+        written: &Value,
+        source: &argo::Source,
+        build: Build,
+    ) -> Resolved {
+        let none = argo::Helm::default();
+        let helm = source.helm.as_ref().unwrap_or(&none);
+        let values =
+            ValuesFiles { context: self.context, application: self.spec, chart: &location, helm, build: &build };
+        let (mut layers, mut doubts) = values.layers();
+        let name = match &location {
+            ChartLocation::Local(path) => path.to_string(),
+            ChartLocation::Remote { name, .. } => name.clone(),
+        };
+        let is_only_live = self.found.is_live() && !self.context.written.contains_key(self.found.name());
+        let has_file = layers.iter().any(|layer| matches!(layer, Layer::File { .. }));
+        if is_only_live && !has_file && matches!(location, ChartLocation::Remote { .. }) {
+            doubts.push(format!(
+                "installs the chart `{name}` with values that no file here holds; set them where it is defined"
+            ));
+        }
+        let mut files: Vec<RepoPath> = build.overrides.iter().map(|(file, _)| file.clone()).collect();
+        files.extend(layers.iter().filter_map(|layer| match layer {
+            Layer::File { path, .. } | Layer::Packed { path, .. } => Some(path.clone()),
+            _ => None,
+        }));
+        layers.push(self.inline_layer(field, written, build));
+        let release = given(&helm.release_name).unwrap_or_else(|| self.found.name().to_owned());
+        let namespace = given(&helm.namespace).or_else(|| given(&self.spec.destination.namespace));
+        let id = format!("{name}:{release}");
+        Resolved { id, source: Source::Chart(Chart { location, release, namespace, layers }), files, doubts }
+    }
+
+    /// Inline values can be edited only in a file that spells them out just as the Application ends up with them.
+    fn inline_layer(&self, field: SourceField, source: &Value, build: Build) -> Layer {
+        let name = self.found.name().to_owned();
+        let spells_out = |written: &Value| {
+            let spec: argo::Application = specs::read(&written["spec"]).unwrap_or_default();
+            spec.sources().iter().any(|(at, written)| *at == field && inline(written) == inline(source))
+        };
+        let written = self.context.written.get(&name).into_iter().flatten();
+        let files = written.filter(|(file, written)| self.found.files.contains(file) && spells_out(written));
+        match files.map(|(file, _)| file).max_by_key(|file| nearness(file, &self.found.home)) {
+            Some(file) => Layer::Application { file: file.clone(), name, source: field, build },
+            None => Layer::Generated { application: name, helm: source["helm"].clone(), build },
+        }
+    }
+}
+
+fn inline(source: &Value) -> Value {
+    let (helm, keys) = (&source["helm"], ["values", "valuesObject", "parameters"]);
+    keys.iter().filter(|key| !helm[key].is_null()).map(|&key| (key, helm[key].clone())).collect()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tool {
+    Kustomize,
+    Helm,
+    Directory,
+}
+
+/// A block such as `directory: {recurse: false}` chooses no tool. An empty `plugin` does: it asks for discovery.
+fn without_empty_tools(source: &Value) -> Value {
+    let is_blank = |block: &Value| block.as_object().is_some_and(|fields| fields.values().all(is_empty));
+    let fields = source.as_object().into_iter().flatten().filter(|(key, value)| *key == "plugin" || !is_blank(value));
+    fields.map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+/// The tool that renders a directory, and why Argo CD would then not render it as rightsizer does.
+fn tool(tree: &Tree, path: &RepoPath, source: &argo::Source) -> (Tool, Option<&'static str>) {
+    let has_kustomization = render::kustomization_file(tree, path).is_some();
+    let blocks = [
+        source.kustomize.as_ref().map(|_| Tool::Kustomize),
+        source.helm.as_ref().map(|_| Tool::Helm),
+        source.directory.as_ref().map(|_| Tool::Directory),
+    ];
+    let tool = blocks.into_iter().flatten().next().unwrap_or_else(|| match has_kustomization {
+        true => Tool::Kustomize,
+        false if tree.is_file(&path.child("Chart.yaml")) => Tool::Helm,
+        false => Tool::Directory,
+    });
+    let doubt = if source.plugin.is_some() {
+        Some("is rendered by a plugin, and plugins are never run")
+    } else if blocks.into_iter().flatten().count() > 1 {
+        Some("has more than one of `kustomize`, `helm` and `directory`, which Argo CD refuses; keep one")
+    } else if tool == Tool::Kustomize && !has_kustomization && tree.is_dir(path) {
+        Some("has a `kustomize` block and no kustomization, which Argo CD refuses")
+    } else {
+        None
+    };
+    (tool, doubt)
+}
+
+fn foreign_tool(tree: &Tree, directory: &Directory) -> Option<String> {
+    let files = render::inputs(tree, &Source::Directory(directory.clone())).unwrap_or_default().files;
+    if files.iter().any(|file| file.extension() == Some("jsonnet")) {
+        return Some("is written in Jsonnet, which is neither run nor edited".to_owned());
+    }
+    let has = |name: &&str| tree.is_file(&directory.path.child(name));
+    ["helmfile.yaml", "helmfile.yaml.gotmpl"]
+        .iter()
+        .any(has)
+        .then(|| "is rendered by Helmfile, which is never run".into())
+}
+
+/// The repository and the name of a chart that is not in git.
+fn remote_chart(source: &argo::Source) -> Option<(String, String)> {
+    let url = source.repo_url.as_str();
+    match given(&source.chart) {
+        Some(name) if url.contains("://") => Some((url.to_owned(), name)),
+        // A registry is written with no scheme.
+        Some(name) => Some((format!("oci://{url}"), name)),
+        // An OCI source may also hold plain manifests, so only Helm's settings show that it is a chart.
+        None if url.starts_with("oci://") && source.helm.is_some() => url
+            .trim_end_matches('/')
+            .rsplit_once('/')
+            .map(|(repository, name)| (repository.to_owned(), name.to_owned())),
+        None => None,
+    }
+}
+
+/// `None` for the cluster that Argo CD itself runs on.
+fn another_cluster(destination: &argo::Destination) -> Option<String> {
+    match given(&destination.server) {
+        Some(server) => Some(server).filter(|server| !server.starts_with("https://kubernetes.default.svc")),
+        None => given(&destination.name).filter(|name| name != "in-cluster"),
+    }
+}
+
+/// Argo CD's build options are in its own settings, which are not read. Whatever it deploys evidently builds.
+fn directory(tree: &Tree, path: RepoPath, source: &argo::Source, tool: Tool) -> Directory {
+    let manifests = source.directory.as_ref().map_or_else(Manifests::default, |files| Manifests {
+        is_forced: tool == Tool::Directory,
+        recurse: files.recurse,
+        include: given(&files.include),
+        exclude: given(&files.exclude),
+        generated: None,
+    });
+    // Images and labels are left out: they are applied last, and decide no name and no size.
+    let amend = |kustomize: &argo::Kustomize| {
+        let count = |each: &argo::Replicas| Some(json!({"name": each.name, "count": each.count.parse::<u32>().ok()?}));
+        let fields = json!({
+            "namespace": kustomize.namespace,
+            "namePrefix": kustomize.name_prefix,
+            "nameSuffix": kustomize.name_suffix,
+            "components": components(tree, &path, &kustomize.components, kustomize.ignore_missing_components),
+            "patches": kustomize.patches,
+            "replicas": Vec::from_iter(kustomize.replicas.iter().filter_map(count)),
+        });
+        amendments(fields, &kustomize.common_annotations)
+    };
+    let amendments = source.kustomize.as_ref().map(amend).unwrap_or_default();
+    Directory { path, unrestricted: true, enable_helm: true, manifests, amendments, ..Directory::default() }
+}

@@ -1,0 +1,99 @@
+//! Where deployers plug in: from an object to the apps that it stands for.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::objects::{Found, Known};
+use crate::model::{App, Deployer, IGNORE_ANNOTATION, RepoPath, SKIP_ANNOTATIONS, WITHHELD_ANNOTATION};
+use crate::tree::Tree;
+
+/// Each method is asked about every object, and gives nothing for one that is not its deployer's.
+pub trait Expander: Sync {
+    fn expand(&self, context: Context, found: &Found) -> Vec<Target>;
+
+    /// What the object says of git, before any file is read.
+    fn git_sources(&self, found: &Found) -> Vec<GitSource>;
+}
+
+/// Applications as their files spell them, by name.
+pub type Written = HashMap<String, Vec<(RepoPath, Arc<Value>)>>;
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub tree: &'a Tree,
+    pub known: &'a Known,
+    pub written: &'a Written,
+}
+
+/// A part that the object leaves to another is empty.
+#[derive(Default)]
+pub struct GitSource {
+    pub url: String,
+    /// The name of a branch, a tag or a commit.
+    pub revision: String,
+    pub path: Option<RepoPath>,
+}
+
+/// What one source of an Application or a Flux Kustomization comes to.
+pub enum Target {
+    App(Box<Candidate>),
+    /// With as much of the app as is known, where it reads files here. No other app's edit may disturb it.
+    Unwritable(Unwritable, Option<Box<App>>),
+}
+
+/// Something that Argo CD or Flux deploys, and that a commit here would not change, or not for certain.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unwritable {
+    pub deployer: Deployer,
+    pub namespace: Option<String>,
+    /// Names the object and the cause, with no full stop.
+    pub reason: String,
+    /// Its directory, where this checkout has that too. It must not be taken for an app.
+    pub path: Option<RepoPath>,
+}
+
+pub struct Candidate {
+    pub app: App,
+    /// An Application's inline values and parameters.
+    pub inline: Value,
+    pub home: RepoPath,
+    pub is_for_another_cluster: bool,
+    /// Its definition comes from a saved snapshot, which has placeholders for text that may be secret.
+    pub is_withheld: bool,
+}
+
+impl Target {
+    pub fn app(app: App, inline: Value, found: &Found) -> Self {
+        let (home, is_withheld) = (found.home.clone(), !found.annotation(WITHHELD_ANNOTATION).is_null());
+        Self::App(Box::new(Candidate { app, inline, home, is_for_another_cluster: false, is_withheld }))
+    }
+}
+
+/// Those of the kustomization `fields` that are set, with those of the `annotations` that decide anything here.
+pub fn amendments(mut fields: Value, annotations: &Map<String, Value>) -> Map<String, Value> {
+    let matters = |key: &str| key == IGNORE_ANNOTATION || SKIP_ANNOTATIONS.iter().any(|(name, _)| key == *name);
+    let kept = annotations.iter().filter(|(key, _)| matters(key));
+    let kept = kept.filter_map(|(key, value)| Some((key.clone(), crate::specs::word(value)?)));
+    fields["commonAnnotations"] = kept.collect();
+    let Value::Object(mut fields) = fields else { return Map::new() };
+    fields.retain(|_, value| !is_empty(value));
+    fields
+}
+
+/// Whether a value is what Go would leave out.
+pub fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => false,
+    }
+}
+
+/// Drops the components that do not exist, as `ignoreMissingComponents` does.
+pub fn components<'a>(tree: &Tree, path: &RepoPath, all: &'a [String], ignore_missing: bool) -> Vec<&'a String> {
+    all.iter().filter(|each| !ignore_missing || path.join(each).is_some_and(|each| tree.is_dir(&each))).collect()
+}

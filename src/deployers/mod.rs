@@ -1,0 +1,40 @@
+//! What each Argo CD or Flux object deploys, by that deployer's own rules.
+//!
+//! A deployer is one file with an [`Expander`], and one line in [`EXPANDERS`]. `locate` finds the objects and follows
+//! them; nothing here renders.
+
+mod argo;
+mod argo_values;
+mod artifact;
+mod delays;
+mod expander;
+mod flux;
+mod identity;
+mod objects;
+mod release;
+
+pub use self::delays::skipped_by_flux;
+use self::expander::Expander;
+pub use self::expander::{Candidate, Context, GitSource, Target, Unwritable, Written};
+pub use self::flux::split;
+pub use self::identity::Identity;
+use self::identity::Tracking;
+pub use self::objects::{Found, Kind, Known, list, text};
+pub use self::release::releases;
+
+const EXPANDERS: [&dyn Expander; 2] = [&argo::ArgoCd, &flux::Flux];
+
+pub fn expand(context: Context, found: &Found) -> Vec<Target> {
+    EXPANDERS.iter().flat_map(|expander| expander.expand(context, found)).collect()
+}
+
+pub fn git_sources(found: &Found) -> Vec<GitSource> {
+    EXPANDERS.iter().flat_map(|expander| expander.git_sources(found)).collect()
+}
+
+/// Indexes the objects, and settles which branch of `repository` they follow.
+pub fn index(all: Vec<Found>, repository: &Identity) -> Known {
+    let followed = all.iter().flat_map(git_sources).map(|source| (source.url, source.revision));
+    let tracking = Tracking::new(repository, followed);
+    Known::new(all, tracking)
+}

@@ -1,0 +1,120 @@
+//! An app for each Flux HelmRelease that a directory renders.
+
+use serde_json::Value;
+
+use super::delays::skipped_by_flux;
+use super::flux::{self, BOOTSTRAP};
+use super::objects::{Kind, Known, Seeker, repository_path, text};
+use crate::model::{App, Delivery, Deployer, Release, RepoPath, Source};
+use crate::specs::flux::{HelmChart, HelmRelease, Reference};
+use crate::specs::{self, given, word};
+use crate::tree::Tree;
+
+/// `objects` are what `parent` renders, and `home` is the [`super::Found::home`] of its deployer.
+pub fn releases(tree: &Tree, known: &Known, parent: &App, home: &RepoPath, objects: &[Value]) -> Vec<App> {
+    let Source::Directory(directory) = &parent.source else { return Vec::new() };
+    let all: Vec<&Value> = objects.iter().filter(|object| Kind::of(object) == Some(Kind::HelmRelease)).collect();
+    let app = |object: &Value| {
+        // The render of one that is malformed says so.
+        let spec: HelmRelease = specs::read(&object["spec"]).unwrap_or_default();
+        let name = text(&object["metadata"]["name"]).to_owned();
+        let own_namespace = word(&object["metadata"]["namespace"]).or_else(|| parent.namespace.clone());
+        let seeker = Seeker { namespace: own_namespace.as_deref(), home };
+        let lookup = Lookup { tree, known, parent, objects, seeker };
+
+        let namespace = own_namespace.clone().unwrap_or_else(|| "default".to_owned());
+        let has_namesake = all.iter().filter(|other| other["metadata"]["name"] == name).count() > 1;
+        let id =
+            if has_namesake { format!("{}:{namespace}/{name}", parent.id) } else { format!("{}:{name}", parent.id) };
+        let deployer = Deployer::FluxRelease { namespace: namespace.clone(), name: name.clone() };
+        let delivery =
+            Delivery { suspended: lookup.suspension(object, &name, &spec), ..Delivery::by(deployer.clone()) };
+        let mut release = Release { directory: directory.clone(), name, namespace, ..Release::default() };
+        lookup.add_references(&spec, &mut release);
+        // The parent applies the HelmRelease, and never sees the workloads.
+        let above = parent.deliveries.iter().map(|each| Delivery { ignored: Vec::new(), ..each.clone() });
+        App {
+            environment: parent.environment.clone(),
+            namespace: given(&spec.target_namespace).or_else(|| own_namespace.clone()),
+            parent: Some(parent.id.clone()),
+            deployers: vec![deployer],
+            deliveries: above.chain([delivery]).collect(),
+            whereabouts: parent.whereabouts.clone(),
+            ..App::new(id, Source::Release(release), parent.origin)
+        }
+    };
+    // One with no chart is a patch that a scan came upon.
+    let has_chart = |object: &&&Value| object["spec"]["chart"].is_object() || object["spec"]["chartRef"].is_object();
+    all.iter().filter(has_chart).map(|object| app(object)).collect()
+}
+
+struct Lookup<'a> {
+    tree: &'a Tree,
+    known: &'a Known,
+    parent: &'a App,
+    /// The directory's own, which come first.
+    objects: &'a [Value],
+    seeker: Seeker<'a>,
+}
+
+impl Lookup<'_> {
+    /// Adds what a HelmRelease names outside its directory, and what its GitRepository makes of its chart.
+    fn add_references(&self, spec: &HelmRelease, release: &mut Release) {
+        let elsewhere = |reference: &Reference, seeker| Some(Value::clone(&self.known.find(reference, seeker)?.object));
+        let maps = spec.values_from.iter().map(|each| &each.object).filter(|reference| self.own(reference).is_none());
+        let maps = maps.filter_map(|reference| self.known.config_map(reference, self.seeker));
+        let mut references: Vec<Value> = maps.map(|found| Value::clone(&found.object)).collect();
+
+        let chart_ref = spec.chart_ref.as_ref();
+        let named = chart_ref.and_then(|each| self.own(each).cloned().or_else(|| elsewhere(each, self.seeker)));
+        // A HelmChart's spec is the same as the template in a HelmRelease, but its source is in its own namespace.
+        let chart: HelmChart = match &named {
+            Some(object) => specs::read(&object["spec"]).unwrap_or_default(),
+            None => spec.chart.spec.clone(),
+        };
+        let namespace = chart_ref.and_then(|each| each.namespace.as_deref()).or(self.seeker.namespace);
+        let (source, seeker) = (&chart.source_ref, Seeker { namespace, ..self.seeker });
+        if source.kind == "GitRepository" {
+            let cause = |cause| format!("its chart `{}` is not in this checkout: the HelmRelease {cause}", chart.chart);
+            release.foreign_chart = self.foreign_chart(&chart, seeker).map(cause);
+            release.chart_artifact = flux::artifact_of(self.known, source, seeker);
+        }
+        references.extend(self.own(source).is_none().then(|| elsewhere(source, seeker)).flatten());
+        references.extend(named);
+        release.references = references.into();
+    }
+
+    fn own(&self, reference: &Reference) -> Option<&Value> {
+        self.objects.iter().find(|object| reference.names(object, self.seeker.namespace))
+    }
+
+    /// Why the chart is not the one at its path here.
+    fn foreign_chart(&self, chart: &HelmChart, seeker: Seeker) -> Option<String> {
+        let exists = |path: RepoPath| self.tree.is_file(&path.child("Chart.yaml")) || self.tree.is_file(&path);
+        let source = &chart.source_ref;
+        let checked = flux::check_source(self.known, source, seeker, repository_path(&chart.chart).is_some_and(exists));
+        if let Err(elsewhere) = checked {
+            return Some(elsewhere.cause().to_owned());
+        }
+        // Where the path alone has decided, the source of the HelmRelease itself shows which repository this is.
+        let (own_name, own_url) = self.parent.deliveries.iter().find_map(|each| each.git_repository.as_ref())?;
+        match self.known.repositories(source, seeker).first() {
+            Some(theirs) => (self.known.tracking.tells_apart(own_url, &theirs.url))
+                .then(|| format!("reads the {}, which is another repository", source.title())),
+            None => (source.name != *own_name && source.name != BOOTSTRAP)
+                .then(|| format!("reads the {}, which was found neither in git nor live", source.title())),
+        }
+    }
+
+    /// Why new values would not reach the release.
+    fn suspension(&self, object: &Value, name: &str, spec: &HelmRelease) -> Option<String> {
+        let itself = Reference { kind: "HelmRelease".to_owned(), name: name.to_owned(), namespace: None };
+        let mut live = self.known.candidates(&itself, self.seeker).into_iter();
+        if spec.suspend || live.any(|found| found.spec::<HelmRelease>().is_ok_and(|spec| spec.suspend)) {
+            return Some(format!("the {} is suspended", itself.title()));
+        }
+        let maps = spec.values_from.iter().map(|each| &each.object).filter(|each| each.kind == "ConfigMap");
+        let mut holders = [(&itself, object)].into_iter().chain(maps.filter_map(|each| Some((each, self.own(each)?))));
+        holders.find_map(|(named, object)| Some(format!("the {} has `{}`", named.title(), skipped_by_flux(object)?)))
+    }
+}
