@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::objects::{Found, Known};
-use crate::model::{App, Deployer, IGNORE_ANNOTATION, RepoPath, SKIP_ANNOTATIONS, WITHHELD_ANNOTATION};
+use super::objects::{Found, Known, text};
+use crate::model::{
+    App, Deployer, IGNORE_ANNOTATION, RepoPath, SKIP_ANNOTATIONS, UNCERTAIN_ANNOTATION, WITHHELD_ANNOTATION,
+};
 use crate::tree::Tree;
 
 /// Each method is asked about every object, and gives nothing for one that is not its deployer's.
@@ -66,6 +68,19 @@ pub struct Candidate {
 
 impl Target {
     pub fn app(app: App, inline: Value, found: &Found) -> Self {
+        if let (Some(variable), [deployer]) = (found.annotation(UNCERTAIN_ANNOTATION).as_str(), &app.deployers[..]) {
+            let unwritable = Unwritable {
+                deployer: deployer.clone(),
+                namespace: app.namespace.clone(),
+                reason: format!(
+                    "the {} `{}` takes a size from its parent's variable `{variable}`, which an unread source may set",
+                    text(&found.object["kind"]),
+                    found.name()
+                ),
+                path: app.source.directory().map(|directory| directory.path.clone()),
+            };
+            return Self::Unwritable(unwritable, Some(Box::new(app)));
+        }
         let (home, is_withheld) = (found.home.clone(), !found.annotation(WITHHELD_ANNOTATION).is_null());
         Self::App(Box::new(Candidate { app, inline, home, is_for_another_cluster: false, is_withheld }))
     }

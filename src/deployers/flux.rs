@@ -9,7 +9,10 @@ use super::artifact;
 use super::expander::{Candidate, Context, Expander, GitSource, Target, Unwritable, amendments, components};
 use super::identity::{Elsewhere, Revision};
 use super::objects::{Found, Kind, Known, Seeker, repository_path};
-use crate::model::{App, Artifact, Delivery, Deployer, Directory, Generated, Manifests, RepoPath, Source, Variables};
+use crate::model::{
+    App, Artifact, Delivery, Deployer, Directory, Generated, Manifests, RepoPath, Source, UNCERTAIN_ANNOTATION,
+    Variables,
+};
 use crate::render;
 use crate::specs::flux::{Kustomization, PostBuild, Reference, Repository};
 use crate::specs::{given, word};
@@ -201,6 +204,13 @@ fn variables(known: &Known, found: &Found, post_build: &PostBuild) -> Option<Var
     };
     for reference in &post_build.substitute_from {
         match known.config_map(reference, found.seeker()) {
+            Some(map) if !map.annotation(UNCERTAIN_ANNOTATION).is_null() => {
+                variables.unread.push(format!("whatever fills in {}", reference.title()));
+                for (name, value) in map.object["data"].as_object().into_iter().flatten() {
+                    add(&mut variables, name, value);
+                    variables.settled.remove(name);
+                }
+            }
             Some(map) => {
                 let data = map.object["data"].as_object().into_iter().flatten();
                 data.for_each(|(name, value)| add(&mut variables, name, value));

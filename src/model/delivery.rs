@@ -9,6 +9,10 @@ use super::{Deployer, RepoPath, WorkloadId};
 /// How the names of Argo CD's override files start. Image Updater rewrites them, so they are never edited.
 pub const OVERRIDE_FILE_STEM: &str = ".argocd-source";
 
+/// Put on a rendered deployer or ConfigMap that holds a size from an uncertain variable, with that variable's name.
+/// What is made from such an object no longer shows the variable.
+pub const UNCERTAIN_ANNOTATION: &str = "rightsizer.dev/uncertain-size";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Delivery {
     pub deployer: Deployer,

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::mem;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::envsubst::{self, Lookup, Refused};
 use super::{Error, text};
-use crate::model::Variables;
+use crate::model::{UNCERTAIN_ANNOTATION, Variables, names_resource};
+use crate::specs::argo::merge_patch;
 use crate::yaml;
 
 const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
 const PATH_KEYS: [&str; 6] = ["path", "components", "chart", "valuesFile", "valuesFiles", "valueFiles"];
-const SIZE_WORDS: [&str; 5] = ["cpu", "mem", "resources", "preset", "size"];
+const SIZE_WORDS: [&str; 3] = ["resources", "preset", "size"];
 
 /// What a value is for, by the keys that lead to it.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +30,7 @@ enum Role {
 }
 
 impl Role {
-    fn beneath(self, key: &str) -> Self {
+    fn beneath(self, key: &str, names_size: fn(&str) -> bool) -> Self {
         match self {
             Self::Deployer if key == "substitute" => Self::Variable,
             Self::Deployer if matches!(key, "values" | "valuesObject" | "patches" | "postRenderers") => Self::Other,
@@ -47,33 +48,51 @@ impl Role {
     }
 }
 
-fn names_size(text: &str) -> bool {
-    let text = text.to_ascii_lowercase();
-    SIZE_WORDS.iter().any(|word| text.contains(word))
+/// It errs on the side of more, since a trial render then shows which sizes really move.
+fn may_name_size(text: &str) -> bool {
+    let lowered = text.to_ascii_lowercase();
+    names_resource(text) || SIZE_WORDS.iter().any(|word| lowered.contains(word))
 }
 
 /// Returns the uncertain variables that may decide a size.
 pub fn post_build(objects: &mut [Value], variables: &Variables) -> Result<BTreeSet<String>, Error> {
-    let mut substitution = Substitution { variables, in_sizes: BTreeSet::new() };
+    let mut in_sizes = BTreeSet::new();
     for object in objects {
         if ["labels", "annotations"].iter().any(|key| object["metadata"][key][OPT_OUT] == "disabled") {
             continue;
         }
-        let is_deployer = text(&object["apiVersion"]).contains(".fluxcd.io/") || object["kind"] == "Application";
-        if let Err(Refused(variable)) =
-            substitution.value(object, if is_deployer { Role::Deployer } else { Role::Other })
+        let is_read_by_others = ["Kustomization", "Application", "ConfigMap"].contains(&text(&object["kind"]));
+        let original = (is_read_by_others && !variables.unread.is_empty()).then(|| object.clone());
+        in_sizes.extend(substitute(object, variables, may_name_size)?);
+        // No trial follows the variable into another app, so here a key has to name CPU or memory.
+        if let Some(mut original) = original
+            && let Some(name) = substitute(&mut original, variables, names_resource)?.pop_first()
         {
-            let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
-            return Err(Error::Unsupported(format!(
-                "Flux cannot substitute `{variable}` in {kind} `{name}`; write its default after `:=`, or escape it as `$$`"
-            )));
+            merge_patch(object, &json!({"metadata": {"annotations": {UNCERTAIN_ANNOTATION: name}}}));
         }
     }
+    Ok(in_sizes)
+}
+
+fn substitute(
+    object: &mut Value,
+    variables: &Variables,
+    names_size: fn(&str) -> bool,
+) -> Result<BTreeSet<String>, Error> {
+    let is_deployer = text(&object["apiVersion"]).contains(".fluxcd.io/") || object["kind"] == "Application";
+    let mut substitution = Substitution { variables, names_size, in_sizes: BTreeSet::new() };
+    substitution.value(object, if is_deployer { Role::Deployer } else { Role::Other }).map_err(|Refused(variable)| {
+        let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+        Error::Unsupported(format!(
+            "Flux cannot substitute `{variable}` in {kind} `{name}`; write its default after `:=`, or escape it as `$$`"
+        ))
+    })?;
     Ok(substitution.in_sizes)
 }
 
 struct Substitution<'a> {
     variables: &'a Variables,
+    names_size: fn(&str) -> bool,
     in_sizes: BTreeSet<String>,
 }
 
@@ -90,7 +109,7 @@ impl Substitution<'_> {
                     let renamed = |(key, value): (String, Value)| Ok((self.text(&key, Role::Other)?, value));
                     *fields = mem::take(fields).into_iter().map(renamed).collect::<Result<_, Refused>>()?;
                 }
-                fields.iter_mut().try_for_each(|(key, value)| self.value(value, role.beneath(key)))?;
+                fields.iter_mut().try_for_each(|(key, value)| self.value(value, role.beneath(key, self.names_size)))?;
             }
             _ => {}
         }
@@ -118,11 +137,13 @@ impl Substitution<'_> {
         // Values and patches are often YAML in a string, where a JSON patch has its `path` on the line before.
         let lines = Vec::from_iter(text.lines());
         let is_on_a_size_line = |name: &String| {
-            let is_size = |index: usize| lines.get(index).is_some_and(|line| names_size(line));
+            let is_size = |index: usize| lines.get(index).is_some_and(|line| (self.names_size)(line));
             let mut own = lines.iter().enumerate().filter(|(_, line)| line.contains(name.as_str()));
             own.any(|(index, line)| is_size(index) || line.contains("value:") && is_size(index.wrapping_sub(1)))
         };
-        self.in_sizes.extend(uncertain.into_iter().filter(|name| role == Role::Size || is_on_a_size_line(name)));
+        self.in_sizes.extend(
+            uncertain.into_iter().filter(|name| role == Role::Size || role == Role::Other && is_on_a_size_line(name)),
+        );
         Ok(expanded)
     }
 }
@@ -144,8 +165,6 @@ fn retyped(text: String) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     /// `COUNT` is settled, and `ENV` comes from a source that an unread one would beat.
@@ -184,5 +203,18 @@ mod tests {
         assert_eq!(child(json!({"path": "a/${GONE:=dev}"}), &["Secret"])["path"], "a/${GONE:=dev}");
         let handed_on = child(json!({"substitute": {"A": "${ENV}", "B": "x${COUNT}"}}), &["Secret"]);
         assert_eq!(handed_on["substitute"], json!({"A": "${ENV:=prod-eu}", "B": "x3"}));
+    }
+
+    #[test]
+    fn a_deployer_is_marked_if_it_patches_in_an_uncertain_size() {
+        let mark = |path: &str| {
+            let spec = json!({"patches": [{"patch": format!("- op: add\n  path: {path}\n  value: ${{LARGE:=1Gi}}")}]});
+            let mut objects =
+                [json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "spec": spec})];
+            post_build(&mut objects, &variables(&["Secret"])).unwrap();
+            objects[0]["metadata"]["annotations"][UNCERTAIN_ANNOTATION].clone()
+        };
+        assert_eq!(mark("/resources/requests/memory"), "LARGE");
+        assert_eq!(mark("/resources/requests/storage"), Value::Null);
     }
 }

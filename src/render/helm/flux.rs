@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::install::{Install, Supplier, list};
 use super::keys;
-use crate::model::{ChartLocation, IGNORE_ANNOTATION, Release, RepoPath, names_resource};
+use crate::model::{ChartLocation, IGNORE_ANNOTATION, Release, RepoPath, UNCERTAIN_ANNOTATION, names_resource};
 use crate::render::Error;
 use crate::specs::flux::{HelmChart, HelmRelease, Reference, Repository, ValuesFrom};
 use crate::specs::{self, given, word};
@@ -168,6 +168,13 @@ impl Context<'_> {
     fn add_values(&self, install: &mut Install, reference: &ValuesFrom, key: Option<Place>) -> Result<(), Error> {
         let (named, label) = (&reference.object, reference.object.title());
         let map = self.find(named, &self.release.namespace).filter(|_| named.kind == "ConfigMap");
+        // Those of the directory itself are judged by a trial render, which leaves the other sizes open.
+        let from_afar = map.filter(|map| !self.objects.contains(map));
+        if let Some(variable) = from_afar.and_then(|map| map["metadata"]["annotations"][UNCERTAIN_ANNOTATION].as_str())
+        {
+            let cause = format!("{label} takes a size from the variable `{variable}`, which an unread source may set");
+            return Err(Error::Unsupported(cause));
+        }
         let entry = given(&reference.values_key).unwrap_or_else(|| "values.yaml".to_owned());
         let content = map.and_then(|map| map["data"].get(&entry)).map(|content| word(content).unwrap_or_default());
         // The second is encrypted by SOPS.

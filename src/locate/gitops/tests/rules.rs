@@ -97,3 +97,13 @@ fn an_id_is_not_made_from_one_that_it_merely_starts_with() {
     let ids = ["web", "web:db", "web@eu", "web@eu:db", "web-eu", "web/eu", "web/@eu", "we"];
     assert_eq!(ids.map(|id| discovered.apps[0].is_behind(id)), [true, true, true, true, false, false, false, false]);
 }
+
+#[test]
+fn a_child_that_patches_in_its_parents_uncertain_size_is_unwritable() {
+    let unread = json!({"postBuild": {"substituteFrom": [{"kind": "Secret", "name": "settings"}]}});
+    let patch = json!({"patches": [{"patch": "spec: {memory: '${LARGE:=1Gi}'}"}]});
+    let tree = tree(&[("root.yaml", sync("root", "eu", unread)), ("eu/web.yaml", sync("web", "web", patch))]);
+    let discovered = found(&tree, &[]);
+    assert_eq!(ids(&discovered), ["eu"]);
+    assert!(discovered.unwritable[0].reason.contains("`LARGE`"));
+}
