@@ -1,4 +1,4 @@
-# Generated from deploy/chart by scripts/manifests. Change it with patches of your own; see docs/deployment.md.
+# Generated from deploy/chart by scripts/manifests. Change it with patches of your own; see docs/reference/deployment.md.
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -1,4 +1,4 @@
-//! Findings: why something was held, moved or skipped. `docs/findings.md` explains each code.
+//! Findings: why something was held, moved or skipped. `docs/reference/findings.md` explains each code.
 
 use std::fmt;
 

@@ -100,7 +100,7 @@ impl Report {
         Ok(text.split_inclusive('\n').take_while(fits).collect())
     }
 
-    /// The JSON report with its lists cut to `room`, and wording added. `docs/commands.md` lists these.
+    /// The JSON report with its lists cut to `room`, and wording added. `docs/reference/output.md` lists these.
     fn variables(&self, group: &str, room: Room) -> Value {
         let (info, alerts): (Vec<&Finding>, _) = self.findings_to_show().partition(|it| it.severity == Severity::Info);
         let (remarks, left_alone): (Vec<&Finding>, _) = info.into_iter().partition(|it| REMARKS.contains(&it.code));

@@ -67,7 +67,7 @@ impl Templates {
 
 fn broken(name: &str, error: &Error) -> BadInput {
     BadInput(format!(
-        "the template in pullRequests.templates.{name} fails: {error}; docs/commands.md lists the variables"
+        "the template in pullRequests.templates.{name} fails: {error}; docs/reference/output.md lists the variables"
     ))
 }
 

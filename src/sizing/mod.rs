@@ -2,7 +2,7 @@
 //!
 //! `draft` takes one pod through the steps, which have a file each: `matching`, `scope`, `evidence`, `value`,
 //! `guards`, `noise`, `limits` and `fit`; `settle` repeats that until the pod is at rest, and `cautions` looks at the result.
-//! `docs/sizing.md` describes them.
+//! `docs/reference/sizing.md` describes them.
 
 mod callouts;
 mod case;

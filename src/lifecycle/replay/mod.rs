@@ -1,5 +1,5 @@
-//! Ninety simulated days of fifty workloads, under rightsizer and under two simpler bots. `docs/replay.md` has the
-//! method and the figures.
+//! Ninety simulated days of fifty workloads, under rightsizer and under two simpler bots. The method and the figures
+//! are in `docs/internals/replay.md`.
 
 mod bot;
 mod load;
@@ -155,7 +155,7 @@ fn rows(seed: u64) -> Vec<String> {
 
 #[test]
 fn the_page_has_the_figures_of_the_replay() {
-    let (page, rows) = (include_str!("../../../docs/replay.md"), rows(SEED));
+    let (page, rows) = (include_str!("../../../docs/internals/replay.md"), rows(SEED));
     println!("{}", rows.join("\n"));
-    assert!(rows.iter().all(|row| page.lines().any(|line| line == row)), "docs/replay.md needs the rows above");
+    assert!(rows.iter().all(|row| page.lines().any(|line| line == row)), "replay.md needs the rows above");
 }

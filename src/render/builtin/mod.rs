@@ -11,7 +11,8 @@
 //! - A date without quotes, which kustomize prints as a full timestamp.
 //! - Kustomize's refusal of some YAML that the parser here takes, such as a key that is a bare number.
 //!
-//! It declines the other spellings that matter ([`crate::yaml::Oddity`]). `docs/kustomize-reader.md` has the rest.
+//! It declines the other spellings that matter ([`crate::yaml::Oddity`]). The rest is in
+//! `docs/internals/kustomize-reader.md`.
 
 mod accumulate;
 mod budget;

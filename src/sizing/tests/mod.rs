@@ -267,7 +267,7 @@ fn one_finding_names_what_a_snapshot_lacks() {
 
 #[test]
 fn the_docs_explain_every_finding() {
-    let page = include_str!("../../../docs/findings.md");
+    let page = include_str!("../../../docs/reference/findings.md");
     let rows: Vec<Vec<&str>> =
         page.lines().filter(|line| line.starts_with("| `")).map(|l| l.split(" | ").collect()).collect();
     let listed: BTreeSet<&str> = rows.iter().map(|row| row[0].trim_matches(['|', ' ', '`'])).collect();
