@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::scalars::{Amount, Duration, Percent};
+use crate::model::units::days;
 use crate::model::{Amounts, PerResource, Quantity, Resource};
 
 /// Every layer merged.
@@ -65,7 +66,6 @@ pub enum LimitPolicy {
 
 impl Default for Policy {
     fn default() -> Self {
-        let days = |count: i64| SignedDuration::from_hours(24 * count);
         let resource = |min_delta, round_to| ResourcePolicy {
             headroom: Percent::whole(0),
             min_change: Percent::whole(15),

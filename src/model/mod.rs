@@ -17,6 +17,8 @@ mod plan;
 mod quantity;
 mod refs;
 mod resources;
+mod sizes;
+pub mod units;
 mod workload;
 
 pub use app::*;
@@ -34,4 +36,5 @@ pub use plan::*;
 pub use quantity::*;
 pub use refs::*;
 pub use resources::*;
+pub use sizes::*;
 pub use workload::*;

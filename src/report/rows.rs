@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::totals::Shift;
 use super::words::{decimal, rounded, sparkline};
+use crate::model::units::date;
 use crate::model::{Cause, Change, Decision, Evidence, Field, Quantity, RepoPath, Resource, Side, WorkloadId};
 
 #[derive(Clone, Debug, Serialize)]
@@ -189,7 +189,7 @@ pub fn soaking(decisions: &[Decision]) -> Vec<SoakingRow> {
                     field: Field::request(resource),
                     from: from.canonical(resource),
                     to: cut.to.canonical(resource),
-                    opens: TimeZone::UTC.to_datetime(cut.opens).date(),
+                    opens: date(cut.opens),
                     shift: Shift::new(&decision.workload, decision.replicas, resource, cut.to - from),
                 });
             }

@@ -1,5 +1,6 @@
 //! Numbers and names, worded for people.
 
+use crate::model::units::at_least;
 use crate::model::{Engine, Finding, Gone, Pruned, Quantity, Resource, Severity};
 
 /// `1 change`, `2 changes`.
@@ -9,11 +10,7 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// An estimate, rounded up to whole millicores or mebibytes.
 pub fn rounded(amount: Quantity, resource: Resource) -> String {
-    let step = match resource {
-        Resource::Cpu => Quantity::millis(1),
-        Resource::Memory => Quantity::mebibytes(1),
-    };
-    amount.round_up_to(step).canonical(resource)
+    at_least(amount, resource).canonical(resource)
 }
 
 /// With at most `places` decimals, and no trailing zeros.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use git2::build::RepoBuilder;
 use git2::{Repository, RepositoryInitOptions, Signature, Time};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::cluster::{self, Access};
 use crate::config::{self, Policy};
@@ -14,6 +14,7 @@ use crate::forge::{Kind, Options};
 use crate::git::{Author, Mirror, Origin};
 use crate::history::Ledger;
 use crate::model::Resource;
+use crate::model::units::{days, later};
 use crate::publish::{Publisher, Run, Settings};
 
 macro_rules! example {
@@ -48,9 +49,9 @@ impl Demo {
     pub fn create(directory: &Path, now: Timestamp) -> Result<Self> {
         let [checkout, remote, snapshot] = ["shop", "remote.git", "cluster.yaml"].map(|name| directory.join(name));
         let demo = Self { checkout, remote, snapshot };
-        let month_ago = days_before(now, 30)?.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        let month_ago = later(now, -days(30)).strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         fs::write(&demo.snapshot, SNAPSHOT.replace("MONTH_AGO", &month_ago))?;
-        demo.commit_example(days_before(now, 60)?).context("cannot make the example repository")?;
+        demo.commit_example(later(now, -days(60))).context("cannot make the example repository")?;
         demo.record_earlier_days(now).context("cannot record the example's ledger")?;
         Ok(demo)
     }
@@ -102,16 +103,12 @@ impl Demo {
                         advice.target[resource] = advice.target[resource].map(|target| target.scale(load, 100));
                     }
                 }
-                let day = days_before(now, days_ago)?;
+                let day = later(now, -days(days_ago));
                 Ledger::publish(&mirror, &Author::default(), &then, |_| true, day, Policy::default().soak)?;
             }
         }
         Ok(())
     }
-}
-
-fn days_before(now: Timestamp, days: i64) -> Result<Timestamp> {
-    Ok(now.checked_sub(SignedDuration::from_hours(24 * days))?)
 }
 
 fn text(path: &Path) -> Result<&str> {

@@ -4,8 +4,8 @@ use jiff::SignedDuration;
 
 use super::case::Case;
 use super::slot::{Note, Slot};
-use super::units::{date, days};
 use crate::config::Policy;
+use crate::model::units::{date, days};
 use crate::model::{Code, Resource, Rise};
 
 const MONTH: SignedDuration = days(30);

@@ -6,9 +6,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::fit::{Defaults, Rules};
 use super::index::{Index, Namespace, PodsByNode};
-use super::units::days;
 use super::{Mode, Subject, matching};
 use crate::config::Policy;
+use crate::model::units::days;
 use crate::model::{
     Cluster, Container, ContainerPast, Heap, PerResource, Pod, Quantity, Resource, Scaler, Surge, Topic, Unreadable,
     Vpa, Workload,

@@ -9,9 +9,9 @@ use super::guards::soak;
 use super::scope::{Scope, Source};
 use super::slot::{Basis, Note, Slot};
 use super::trust::{Doubt, Trust, is_floor};
-use super::units::{date, later, lower, span, when};
 use super::value::Value;
 use crate::config::Bound;
+use crate::model::units::{date, later, lower, span, when};
 use crate::model::{Code, Evidence, Quantity, Recommendation, Recommender, Role, Topic};
 
 /// What every VPA of every cluster says of one slot.

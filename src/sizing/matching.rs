@@ -6,7 +6,7 @@ use super::Subject;
 use super::case::Case;
 use super::index::Namespace;
 use super::slot::{Note, Slot};
-use super::units::show;
+use crate::model::units::show;
 use crate::model::{
     Code, Finding, IGNORE_ANNOTATION, Recommendation, Resource, Role, Severity, Vpa, Workload, WorkloadId,
 };

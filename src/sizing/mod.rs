@@ -23,7 +23,6 @@ mod slot;
 #[cfg(test)]
 mod tests;
 mod trust;
-mod units;
 mod value;
 
 use std::collections::BTreeMap;

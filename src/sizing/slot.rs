@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use super::case::Case;
 use super::limits::Limit;
-use super::units;
 use crate::config::ResourcePolicy;
+use crate::model::units;
 use crate::model::{Code, Container, Finding, Quantity, Reasoning, Resource, Severity, Step};
 
 pub struct Slot<'a> {

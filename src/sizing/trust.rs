@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::case::RECENT;
-use super::units::span;
 use crate::config::Policy;
+use crate::model::units::span;
 use crate::model::{Checkpoint, PerResource, Quantity, Recommendation, Recommender, Resource, Vpa};
 
 #[derive(Clone, Copy)]

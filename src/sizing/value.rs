@@ -2,7 +2,7 @@
 
 use super::case::{Case, Site};
 use super::slot::{Note, Slot};
-use super::units::{at_least, at_most};
+use crate::model::units::{at_least, at_most};
 use crate::model::{Code, ContainerPolicy, Quantity};
 
 #[derive(Clone, Copy)]

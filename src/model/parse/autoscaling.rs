@@ -3,8 +3,11 @@
 use serde_json::Value;
 
 use super::fields::{Object, amounts, count, embedded, list, optional, text, time};
-use super::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION};
 use crate::model::{Checkpoint, ContainerPolicy, ControlledValues, Recommendation, Resource, Scaler, Vpa};
+
+/// Where an autoscaling/v1 HPA keeps every metric but CPU utilization.
+pub const HPA_METRICS_ANNOTATION: &str = "autoscaling.alpha.kubernetes.io/metrics";
+pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub fn vpa(object: &Object) -> Result<Vpa, String> {
     let (spec, status) = (&object.value["spec"], &object.value["status"]);

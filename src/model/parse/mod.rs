@@ -21,14 +21,12 @@ use super::{Inventory, Topic};
 
 pub use autopilot::AUTOPILOT_ANNOTATION;
 pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, SKIP_ANNOTATIONS, SKIP_RECONCILE_ANNOTATION, deployers_of};
+pub use autoscaling::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION};
 pub use heap::HEAPS_FIELD;
 pub use workload::{IGNORE_ANNOTATION, pod_spec_path, sizes_of};
 
-/// Where an autoscaling/v1 HPA keeps every metric but CPU utilization.
-pub const HPA_METRICS_ANNOTATION: &str = "autoscaling.alpha.kubernetes.io/metrics";
 /// Marks an Argo CD or Flux object from which a saved snapshot withheld text, so that it may not render as it does live.
 pub const WITHHELD_ANNOTATION: &str = "rightsizer.dev/withheld";
-pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What an object tells about, or `None` for a kind that is not read. A kind's name counts only in its own API group.
 pub fn topic_of(object: &Value) -> Option<Topic> {

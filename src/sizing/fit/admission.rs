@@ -1,9 +1,9 @@
 //! What the API server makes of a pod: LimitRange defaults and bounds, totals, and the QoS class.
 
+use crate::model::units::{at_least, lower, unit};
 use crate::model::{Container, Field, LimitRange, LimitRule, PerResource, Pod, Quantity, Resource, Role, Sizes};
 use crate::sizing::case::Case;
 use crate::sizing::slot::Slot;
-use crate::sizing::units::{at_least, lower, unit};
 
 /// A namespace's LimitRanges, merged into the strictest of each bound.
 #[derive(Default)]

@@ -2,11 +2,11 @@
 
 use super::admission::{Bounds, Pair, Rules, smallest_request};
 use super::{share, stays};
+use crate::model::units::{CORE, at_least, at_most};
 use crate::model::{Code, Quantity, Severity};
 use crate::sizing::case::Case;
 use crate::sizing::limits::{self, Rule};
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::{CORE, at_least, at_most};
 
 fn capped(message: String) -> Note {
     Note::new(Code::Capped, message).setting("LimitRange")

@@ -3,11 +3,11 @@
 use super::admission::{Pair, Rules, phases};
 use super::placement::may_run_on;
 use super::share;
+use crate::model::units::{at_most, show};
 use crate::model::{Code, Field, Node, PerResource, Quantity, Resource};
 use crate::sizing::case::{Case, Site};
 use crate::sizing::draft::Slots;
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::{at_most, show};
 
 /// The per cent of a node that one pod may take. The rest is left to the DaemonSets, or by one to the workloads.
 fn usable_percent(case: &Case) -> i128 {

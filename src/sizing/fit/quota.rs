@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::admission::{Pair, Qos, Rules};
 use super::placement::satisfies;
 use super::{hold_request, stays};
+use crate::model::units::show;
 use crate::model::{Code, Decision, Field, PerResource, PodTemplate, Quantity, Quota, Resource, Side, Sizes, Topic};
 use crate::sizing::case::{Case, Pods, Site};
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::show;
 
 /// Why a workload's rises of a resource are held.
 pub type Overruns = PerResource<Option<Overrun>>;

@@ -2,9 +2,9 @@
 
 use super::admission::{Pair, Rules};
 use super::placement::may_run_on;
+use crate::model::units::{at_most, show};
 use crate::model::{Decision, Field, Node, Pod, Quantity, Resource, Sizes, Update};
 use crate::sizing::case::{Case, Site};
-use crate::sizing::units::{at_most, show};
 
 pub fn no_free_room(case: &Case, decision: &Decision) -> Option<String> {
     let (template, rules) = (&case.subject.workload.pod, Rules::of(case));

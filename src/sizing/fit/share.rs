@@ -2,9 +2,9 @@
 
 use super::admission::Rules;
 use crate::model::Quantity;
+use crate::model::units::{CORE, unit};
 use crate::sizing::noise;
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::{CORE, unit};
 
 /// A share is a fraction of this.
 const WHOLE: i128 = 1 << 40;

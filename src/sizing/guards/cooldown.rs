@@ -2,9 +2,9 @@
 
 use super::{Move, Verdict};
 use crate::model::Code;
+use crate::model::units::{date, later};
 use crate::sizing::callouts::commit_of;
 use crate::sizing::slot::Note;
-use crate::sizing::units::{date, later};
 
 pub(super) fn recent_rise(change: &Move) -> Option<Verdict> {
     let Move { case, slot, .. } = change;

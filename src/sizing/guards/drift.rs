@@ -4,11 +4,11 @@
 //! Templates are compared, never pods: a VPA that mutates changes pods only.
 
 use super::{Move, Verdict};
+use crate::model::units::show;
 use crate::model::{Code, Container, Field, Quantity, Resource, Side, Sizes};
 use crate::sizing::case::{Case, Site};
 use crate::sizing::draft::{self, Slots};
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::show;
 
 /// No limit is the highest one.
 const NO_LIMIT: Quantity = Quantity::MAX;

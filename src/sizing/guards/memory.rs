@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Move, Verdict};
+use crate::model::units::{date, later};
 use crate::model::{Code, Heap, Quantity, Resource, Side};
 use crate::sizing::case::{Case, RECENT};
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::{date, later};
 use crate::sizing::value::rounded;
 
 pub(super) fn recent_oom_kill(change: &Move) -> Option<Verdict> {

@@ -5,11 +5,11 @@ use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
 
 use super::{Move, Verdict};
+use crate::model::units::{date, later, lower, span};
 use crate::model::{Code, PendingCut, Quantity, Resource};
 use crate::sizing::case::Case;
 use crate::sizing::draft::{Hindsight, Slots};
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::{date, later, lower, span};
 use crate::sizing::value::padded;
 
 const SETTING: &str = "policy.soak";

@@ -1,12 +1,12 @@
 //! A pod's QoS class: Guaranteed is kept, as is memory that equals its limit, and any other change is reported.
 
 use super::Rule;
+use crate::model::units::CORE;
 use crate::model::{Code, Finding, Quantity, Resource, Severity, Sizes};
 use crate::sizing::case::Case;
 use crate::sizing::draft::{self, Slots};
 use crate::sizing::fit::{self, Qos};
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::CORE;
 
 /// A pod that spells out requests equal to limits throughout was given that class on purpose.
 pub fn is_guaranteed(case: &Case) -> bool {

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use super::Rule;
+use crate::model::units::at_least;
 use crate::model::{Code, Quantity, Resource, Severity};
 use crate::sizing::case::Case;
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::at_least;
 
 /// A pod that ran with another limit, as under a VPA that mutates, says nothing of the limit in git.
 pub fn kill_at_limit(case: &Case, slot: &Slot) -> Option<Timestamp> {

@@ -14,9 +14,9 @@ use super::case::Case;
 use super::draft::Hindsight;
 use super::scope::Scope;
 use super::slot::{Note, Slot};
-use super::units::{at_least, at_most, date};
 use super::{guards, noise};
 use crate::config::LimitPolicy;
+use crate::model::units::{at_least, at_most, date};
 use crate::model::{Code, Quantity, Resource, Severity};
 
 pub use class::{class_change, loses_class};

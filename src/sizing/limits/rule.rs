@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use crate::model::Quantity;
+use crate::model::units::{at_least, lower};
 use crate::sizing::fit;
 use crate::sizing::slot::{Note, Slot};
-use crate::sizing::units::{at_least, lower};
 
 /// The default keeps the limit as it is.
 #[derive(Clone, Default)]

@@ -147,7 +147,7 @@ impl Generator {
             scene.clusters[0].objects.workloads.push(live);
         }
         if self.one_in(8) {
-            scene = scene.past(|past| _ = past.daily_peaks.insert(crate::sizing::units::date(ago(2)), self.amounts(1)));
+            scene = scene.past(|past| _ = past.daily_peaks.insert(crate::model::units::date(ago(2)), self.amounts(1)));
         }
         if self.one_in(3) {
             scene.git.limit_ranges.push(self.limit_range());

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::config::HpaPolicy;
-use crate::sizing::units::date;
+use crate::model::units::date;
 
 fn cut() -> Scene {
     scene("1/1Gi", "250m/512Mi")

@@ -14,8 +14,8 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
-use super::units::days;
 use super::*;
+use crate::model::units::days;
 use crate::model::*;
 
 fn q(text: &str) -> Quantity {

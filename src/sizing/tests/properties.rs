@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::generate::{self, Generator};
 use super::*;
 use crate::config::LimitPolicy;
-use crate::sizing::units::unit;
+use crate::model::units::unit;
 
 const SCENES: u64 = 3000;
 /// Rare scenes in which one change frees another: by a new QoS class, a node, a pod's bounds or a quota.

@@ -4,7 +4,7 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::model::{Quantity, Resource};
+use super::{Quantity, Resource};
 
 pub const CORE: Quantity = Quantity::units(1);
 
