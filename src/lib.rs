@@ -19,6 +19,7 @@ mod render;
 mod report;
 mod review;
 mod setup;
+mod shapes;
 mod shutdown;
 mod sizing;
 mod specs;

@@ -11,6 +11,8 @@
 pub mod marker;
 #[path = "../../src/model/mod.rs"]
 pub mod model;
+#[path = "../../src/shapes/mod.rs"]
+pub mod shapes;
 #[path = "../../src/lifecycle/value.rs"]
 pub mod value;
 #[path = "../../src/yaml/mod.rs"]

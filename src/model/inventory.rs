@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Amounts, Container, Labels, PerResource, Quantity, Requirement, Resource, Sizes, Workload, WorkloadId};
+use crate::shapes::Runs;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
@@ -47,7 +48,7 @@ impl Vpa {
 
     /// Whether it matches no pod where it should. Between two runs a CronJob has none.
     pub fn is_idle(&self) -> bool {
-        self.has("NoPodsMatched") && self.target.kind != "CronJob"
+        self.has("NoPodsMatched") && self.target.runs() != Runs::OnSchedule
     }
 
     pub fn advice(&self, container: &str) -> Option<&Recommendation> {

@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Amounts, Quantity, Side, Sizes};
+use crate::shapes::{self, Runs};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -24,6 +25,10 @@ impl WorkloadId {
         let namespace = object["metadata"]["namespace"].as_str().filter(|each| !each.is_empty()).or(default_namespace);
         let namespace = namespace.unwrap_or_default().to_owned();
         Self { namespace, kind: text(&object["kind"]), name: text(&object["metadata"]["name"]) }
+    }
+
+    pub fn runs(&self) -> Runs {
+        shapes::named(&self.kind).map_or(Runs::Always, |shape| shape.runs)
     }
 }
 

@@ -8,6 +8,7 @@ use super::rows::Decisions;
 use super::words::{decimal, money};
 use crate::config::Prices;
 use crate::model::{Amounts, Change, PerResource, Quantity, Resource, Role, Sizes, WorkloadId};
+use crate::shapes::Runs;
 
 const GIBIBYTE: f64 = (1_u64 << 30) as f64;
 
@@ -22,7 +23,11 @@ pub struct Shift {
 
 impl Shift {
     pub fn new(workload: &WorkloadId, replicas: u32, resource: Resource, each: Quantity) -> Self {
-        Self { resource, amount: each.times(replicas), runs_always: !matches!(&*workload.kind, "CronJob" | "Job") }
+        Self {
+            resource,
+            amount: each.times(replicas),
+            runs_always: !matches!(workload.runs(), Runs::OnSchedule | Runs::Once),
+        }
     }
 }
 

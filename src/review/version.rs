@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 use crate::locate::trace::Slot;
-use crate::model::{App, Inventory, Location, Quantity, WorkloadId, pod_spec_path};
+use crate::model::{App, Inventory, Location, Quantity, WorkloadId};
 use crate::render::{self, Renderer};
+use crate::shapes;
 use crate::tree::Tree;
 use crate::write::overrides::{self, CONTAINER_LISTS, Overrides};
 use crate::write::upkeep::{self, Pruning, Tended};
@@ -90,11 +91,8 @@ impl Overridden {
     fn drop_leftovers(&self, object: &mut Value, namespace: Option<&str>) {
         let id = WorkloadId::of(object, namespace);
         let Some(real) = self.contents.workloads.iter().find(|workload| workload.id == id) else { return };
-        let Some(path) = pod_spec_path(object) else { return };
-        for list in CONTAINER_LISTS {
-            if let Some(Value::Array(containers)) = object.pointer_mut(&format!("/{}/{list}", path.join("/"))) {
-                containers.retain(|it| it["name"].as_str().is_some_and(|name| real.pod.container(name).is_some()));
-            }
+        for containers in shapes::container_lists(object) {
+            containers.retain(|it| it["name"].as_str().is_some_and(|name| real.pod.container(name).is_some()));
         }
     }
 }
@@ -106,8 +104,8 @@ pub fn size(contents: &Inventory, slot: &Slot) -> Option<Option<Quantity>> {
 }
 
 fn defects(object: &Value, namespace: Option<&str>) -> Vec<Defect> {
-    let Some(path) = pod_spec_path(object) else { return Vec::new() };
-    let pod = path.iter().fold(object, |value, key| &value[key]);
+    let Some(path) = shapes::pod_spec_path(object) else { return Vec::new() };
+    let pod = shapes::field(object, path);
     let mut names = BTreeSet::new();
     let mut found = Vec::new();
     for container in CONTAINER_LISTS.iter().filter_map(|list| pod[list].as_array()).flatten() {

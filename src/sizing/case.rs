@@ -13,6 +13,7 @@ use crate::model::{
     Cluster, Container, ContainerPast, Heap, PerResource, Pod, Quantity, Resource, Scaler, Surge, Topic, Unreadable,
     Vpa, Workload,
 };
+use crate::shapes::Runs;
 
 /// As long as VPA itself remembers a container that has stopped reporting.
 pub const RECENT: SignedDuration = days(8);
@@ -84,10 +85,6 @@ impl<'a> Case<'a> {
 
     pub fn namespace(&self) -> &'a str {
         &self.subject.workload.id.namespace
-    }
-
-    pub fn is_cron_job(&self) -> bool {
-        self.subject.workload.id.kind == "CronJob"
     }
 
     pub fn vpas(&self) -> impl Iterator<Item = (&Site<'a>, &'a Vpa)> {
@@ -195,7 +192,7 @@ impl<'a> Case<'a> {
 
     /// For a workload whose count neither git nor the cluster gives.
     fn usual_replicas(&self, owner: &Workload, site: Option<&Site>) -> u32 {
-        if owner.id.kind == "DaemonSet" {
+        if owner.id.runs() == Runs::OnEachNode {
             let nodes = site.iter().flat_map(|site| &site.cluster.objects.nodes);
             let count = nodes.filter(|node| super::fit::may_run_on(owner, node)).count();
             return u32::try_from(count).unwrap_or(u32::MAX).max(1);

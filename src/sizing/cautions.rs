@@ -8,6 +8,7 @@ use super::case::Case;
 use super::fit::{self, Rules};
 use super::guards::drift;
 use crate::model::{Code, ContainerDecision, CpuVariable, Decision, Field, Finding, Resource, Sizes, Update, Workload};
+use crate::shapes::Runs;
 
 const CAUTIONS: &[fn(&Case, &Decision) -> Option<String>] =
     &[update, undeployed_raise, cpu_variable, shared_vpa, fit::no_free_room];
@@ -28,7 +29,7 @@ fn update(case: &Case, _: &Decision) -> Option<String> {
     let fewest = counts.map(|site| case.pods(site).replicas).filter(|count| *count > 0).min()?;
     // A workload that lends its template to a Rollout runs no pods by its own strategy.
     let runs_pods = |owner: &&Workload| case.subject.rollouts.is_empty() || owner.workload_ref.is_some();
-    let is_counted = |owner: &Workload| owner.id.kind != "DaemonSet" || owner.replicas.is_some();
+    let is_counted = |owner: &Workload| owner.id.runs() != Runs::OnEachNode || owner.replicas.is_some();
     let all_down = |cause: &str| {
         format!("{cause}, so this change takes all of its pods down at once. Merge it when that is acceptable.")
     };

@@ -10,6 +10,7 @@ use crate::model::units::show;
 use crate::model::{
     Code, Finding, IGNORE_ANNOTATION, Recommendation, Resource, Role, Severity, Vpa, Workload, WorkloadId,
 };
+use crate::shapes::Runs;
 
 /// The VPAs on the workload and on the Rollouts that borrow its template.
 pub fn vpas<'a>(subject: &'a Subject, namespace: &'a Namespace<'a>) -> Vec<&'a Vpa> {
@@ -68,7 +69,7 @@ fn placeholder(case: &Case) -> Option<Note> {
 
 fn unsupported(case: &Case, container: &str) -> Option<Note> {
     let workload = &case.subject.workload;
-    let reason = if workload.id.kind == "Job" {
+    let reason = if workload.id.runs() == Runs::Once {
         "A Job's pod template cannot be changed once the Job exists"
     } else if workload.pod.has_pod_resources {
         "The pod has pod-level `resources`, which take precedence over its containers' and which VPA does not support"

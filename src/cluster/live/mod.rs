@@ -12,9 +12,9 @@ use serde_json::Value;
 
 use super::{Need, Sink, items};
 use crate::log;
-use crate::model::{Cluster, Topic, Unreadable};
+use crate::model::{self, Cluster, Topic, Unreadable};
 use api::{Api, Failure};
-use kinds::{Kind, ON_DEMAND, Served};
+use kinds::Served;
 
 pub use connect::context_names;
 
@@ -95,17 +95,17 @@ impl<S: Sink> Listed<S> {
     /// Part of a list would pass for all of it, so a list that fails yields a gap and no objects.
     async fn list(api: &Api, (served, namespace): &Job) -> Result<Self, Failure> {
         let take = |listed: &mut Self, item| {
-            listed.take(served.kind, &items::typed(item, &served.api_version, served.kind.name));
+            listed.take(served.kind.topic, &items::typed(item, &served.api_version, served.kind.kind));
         };
         match api.list(&served.path(namespace.as_deref()), take).await {
             Err(failure) if !failure.is_general() => {
-                Ok(Self { gaps: vec![gap(served.kind, namespace.as_deref(), &failure)], ..Self::default() })
+                Ok(Self { gaps: vec![gap(served, namespace.as_deref(), &failure)], ..Self::default() })
             }
             done => done,
         }
     }
 
-    fn take(&mut self, kind: &Kind, object: &Value) {
+    fn take(&mut self, topic: Topic, object: &Value) {
         let namespace = object["metadata"]["namespace"].as_str().map(str::to_owned);
         if let (Some(kind), Some(namespace)) = (object["spec"]["workloadRef"]["kind"].as_str(), &namespace) {
             self.referenced.insert((kind.to_owned(), Some(namespace.clone())));
@@ -116,7 +116,7 @@ impl<S: Sink> Listed<S> {
             self.referenced.insert(("PriorityClass".to_owned(), None));
         }
         if let Err(reason) = self.objects.take(object) {
-            self.gaps.push(Unreadable { topic: kind.topic, namespace, reason, forbidden: false });
+            self.gaps.push(Unreadable { topic, namespace, reason, forbidden: false });
         }
     }
 
@@ -129,24 +129,24 @@ impl<S: Sink> Listed<S> {
 
     fn follow_ups(&self) -> Vec<Job> {
         let job = |(name, namespace): &(String, Option<String>)| {
-            Some((Served::builtin(ON_DEMAND.iter().find(|kind| kind.name == name)?)?, namespace.clone()))
+            Some((Served::builtin(model::kinds().find(|it| !it.is_listed && it.kind == name)?)?, namespace.clone()))
         };
         self.referenced.iter().filter_map(job).collect()
     }
 }
 
-fn gap(kind: &Kind, namespace: Option<&str>, failure: &Failure) -> Unreadable {
+fn gap(served: &Served, namespace: Option<&str>, failure: &Failure) -> Unreadable {
     let place = namespace.map_or("across the cluster".to_owned(), |namespace| format!("in namespace `{namespace}`"));
     let reason = match failure {
         Failure::Forbidden(user) => format!(
-            "{} may not list `{kind}` {place}; grant it `list` on `{}` in API group `\"{}\"` with a {}",
+            "{} may not list `{served}` {place}; grant it `list` on `{}` in API group `\"{}\"` with a {}",
             user.as_ref().map_or("this account".to_owned(), |user| format!("`{user}`")),
-            kind.plural,
-            kind.group,
+            served.plural,
+            served.kind.group,
             if namespace.is_some() { "Role" } else { "ClusterRole" },
         ),
-        other => format!("the server did not list `{kind}` {place}: {other}"),
+        other => format!("the server did not list `{served}` {place}: {other}"),
     };
     let forbidden = matches!(failure, Failure::Forbidden(_));
-    Unreadable { topic: kind.topic, namespace: namespace.map(str::to_owned), reason, forbidden }
+    Unreadable { topic: served.kind.topic, namespace: namespace.map(str::to_owned), reason, forbidden }
 }

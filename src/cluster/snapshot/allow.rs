@@ -1,6 +1,6 @@
 //! The fields that a snapshot may hold. Whatever is not named here is left out.
 //!
-//! A shape is a tree of keys: `true` keeps a field whole, and a shape applies to each item of a list.
+//! A mask is a tree of keys: `true` keeps a field whole, and a mask applies to each item of a list.
 
 use std::collections::HashSet;
 
@@ -8,8 +8,9 @@ use serde_json::{Map, Value, json};
 
 use crate::model::{
     AUTOPILOT_ANNOTATION, DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, HEAPS_FIELD, HPA_METRICS_ANNOTATION,
-    IGNORE_ANNOTATION, Inventory, LAST_APPLIED_ANNOTATION, Topic, WITHHELD_ANNOTATION, pod_spec_path, topic_of,
+    IGNORE_ANNOTATION, Inventory, LAST_APPLIED_ANNOTATION, Topic, WITHHELD_ANNOTATION, topic_of,
 };
+use crate::shapes::{self, FieldPath, Shape};
 
 /// `read` is what was read from this one object. `None` if that is nothing, as for a pod that ended well.
 pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
@@ -20,7 +21,7 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
             "spec": keys(&["vpaObjectName", "containerName"]),
             "status": keys(&["firstSampleStart", "lastSampleStart", "lastUpdateTime"]),
         }),
-        Topic::Workloads => read.workloads.first().map(|_| workload(object))?,
+        Topic::Workloads => read.workloads.first().and(shapes::of(object)).map(workload)?,
         Topic::Pods => (!read.pods.is_empty() || !read.oom_kills.is_empty()).then(pod)?,
         Topic::Scalers => scaler(),
         Topic::LimitRanges => json!({"spec": keys(&["limits"])}),
@@ -31,8 +32,8 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
         }
         Topic::GitOps => json!({"spec": gitops(object["kind"].as_str()?), "status": keys(&["controllerNamespace"])}),
     };
-    let shape = merged(json!({"apiVersion": true, "kind": true, "metadata": metadata(topic)}), body);
-    let mut kept = pick(object, &shape)?;
+    let mask = merged(json!({"apiVersion": true, "kind": true, "metadata": metadata(topic)}), body);
+    let mut kept = pick(object, &mask)?;
     match topic {
         Topic::Vpas => keep_embedded(object, &mut kept, LAST_APPLIED_ANNOTATION, &json!({"spec": policies()})),
         Topic::Scalers => keep_embedded(object, &mut kept, HPA_METRICS_ANNOTATION, &metrics()),
@@ -50,20 +51,20 @@ pub fn drop_unselected_labels(items: &mut [Value]) {
     let workloads = Inventory::from_objects(items, None).0.workloads;
     let selected: HashSet<&String> = workloads.iter().flat_map(|it| &it.selector).map(|rule| &rule.key).collect();
     for item in items {
-        let Some((_, template)) = pod_spec_path(item).and_then(<[_]>::split_last) else { continue };
-        if let Some(Value::Object(labels)) = item.pointer_mut(&format!("/{}/metadata/labels", template.join("/"))) {
+        let template = shapes::of(item).and_then(|shape| shapes::field_mut(item, shape.pod_template()));
+        if let Some(Value::Object(labels)) = template.and_then(|template| template.pointer_mut("/metadata/labels")) {
             labels.retain(|key, _| selected.contains(key));
         }
     }
 }
 
-fn pick(value: &Value, shape: &Value) -> Option<Value> {
-    match (value, shape) {
+fn pick(value: &Value, mask: &Value) -> Option<Value> {
+    match (value, mask) {
         (Value::Null, _) => None,
         (_, Value::Bool(true)) => Some(value.clone()),
-        (Value::Array(items), _) => Some(items.iter().filter_map(|item| pick(item, shape)).collect()),
+        (Value::Array(items), _) => Some(items.iter().filter_map(|item| pick(item, mask)).collect()),
         (Value::Object(_), Value::Object(wanted)) => {
-            let fields = wanted.iter().filter_map(|(key, shape)| Some((key.clone(), pick(&value[key], shape)?)));
+            let fields = wanted.iter().filter_map(|(key, mask)| Some((key.clone(), pick(&value[key], mask)?)));
             Some(Value::Object(fields.collect()))
         }
         _ => None,
@@ -74,17 +75,17 @@ fn keys(names: &[&str]) -> Value {
     Value::Object(names.iter().map(|name| (name.to_string(), Value::Bool(true))).collect::<Map<_, _>>())
 }
 
-fn merged(mut shape: Value, more: Value) -> Value {
-    if let (Value::Object(fields), Value::Object(more)) = (&mut shape, more) {
+fn merged(mut mask: Value, more: Value) -> Value {
+    if let (Value::Object(fields), Value::Object(more)) = (&mut mask, more) {
         fields.extend(more);
     }
-    shape
+    mask
 }
 
 /// Keeps part of the JSON that an annotation holds.
-fn keep_embedded(object: &Value, kept: &mut Value, annotation: &str, shape: &Value) {
+fn keep_embedded(object: &Value, kept: &mut Value, annotation: &str, mask: &Value) {
     let embedded = object["metadata"]["annotations"][annotation].as_str().map(serde_json::from_str);
-    if let Some(part) = embedded.and_then(Result::ok).and_then(|embedded| pick(&embedded, shape)) {
+    if let Some(part) = embedded.and_then(Result::ok).and_then(|embedded| pick(&embedded, mask)) {
         kept["metadata"]["annotations"][annotation] = part.to_string().into();
     }
 }
@@ -92,17 +93,13 @@ fn keep_embedded(object: &Value, kept: &mut Value, annotation: &str, shape: &Val
 /// Variables and arguments are where secrets sit, so only the heaps and recommender's floors in them are saved.
 fn add_settings(kept: &mut Value, inventory: &Inventory) {
     let Some(workload) = inventory.workloads.first() else { return };
-    let pod = format!("/{}", pod_spec_path(kept).unwrap_or_default().join("/"));
-    for list in ["initContainers", "containers"] {
-        for container in kept.pointer_mut(&format!("{pod}/{list}")).and_then(Value::as_array_mut).into_iter().flatten()
-        {
-            if let Some(recommender) = inventory.recommenders.iter().find(|it| container["name"] == *it.container) {
-                container["args"] = recommender.to_saved();
-            }
-            let read = container["name"].as_str().and_then(|name| workload.pod.container(name));
-            if let Some(read) = read.filter(|read| !read.heaps.is_empty()) {
-                container[HEAPS_FIELD] = read.heaps.iter().map(|heap| heap.to_saved()).collect();
-            }
+    for container in shapes::container_lists(kept).flatten() {
+        if let Some(recommender) = inventory.recommenders.iter().find(|it| container["name"] == *it.container) {
+            container["args"] = recommender.to_saved();
+        }
+        let read = container["name"].as_str().and_then(|name| workload.pod.container(name));
+        if let Some(read) = read.filter(|read| !read.heaps.is_empty()) {
+            container[HEAPS_FIELD] = read.heaps.iter().map(|heap| heap.to_saved()).collect();
         }
     }
 }
@@ -155,7 +152,7 @@ fn vpa() -> Value {
     })
 }
 
-fn workload(object: &Value) -> Value {
+fn workload(shape: &Shape) -> Value {
     let container = json!({"name": true, "restartPolicy": true, "resources": sizes()});
     let pod = merged(
         json!({
@@ -166,24 +163,19 @@ fn workload(object: &Value) -> Value {
         }),
         keys(&["overhead", "priorityClassName", "activeDeadlineSeconds", "nodeName", "nodeSelector", "tolerations"]),
     );
-    let template = json!({"metadata": keys(&["labels"]), "spec": pod});
     let rolling = keys(&["maxSurge", "maxUnavailable"]);
     let canary = json!({"maxSurge": true, "maxUnavailable": true, "dynamicStableScale": true, "trafficRouting": {}});
-    let spec = json!({
-        "replicas": true,
-        "parallelism": true,
+    let mut allowed = json!({"spec": {
         "strategy": {"type": true, "rollingUpdate": rolling, "blueGreen": {}, "canary": canary},
         "selector": keys(&["matchLabels", "matchExpressions"]),
         "updateStrategy": {"type": true, "rollingUpdate": rolling},
         "workloadRef": reference(),
-        "template": template,
-        "jobTemplate": {"spec": {"parallelism": true, "template": template}},
-    });
-    match object["kind"].as_str() {
-        Some("PodTemplate") => json!({"template": template}),
-        Some("DaemonSet") => json!({"spec": spec, "status": keys(&["desiredNumberScheduled"])}),
-        _ => json!({"spec": spec}),
-    }
+    }});
+    let mut allow = |path: FieldPath, part| *path.iter().fold(&mut allowed, |parent, key| &mut parent[key]) = part;
+    allow(shape.replicas, true.into());
+    allow(shape.pod_template(), json!({"metadata": keys(&["labels"])}));
+    allow(shape.pod_spec, pod);
+    allowed
 }
 
 fn pod() -> Value {

@@ -37,11 +37,6 @@ impl<'a> Object<'a> {
     }
 }
 
-pub fn group_and_kind(object: &Value) -> (&str, &str) {
-    let group = object["apiVersion"].as_str().and_then(|api| api.split_once('/')).map_or("", |(group, _)| group);
-    (group, object["kind"].as_str().unwrap_or_default())
-}
-
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

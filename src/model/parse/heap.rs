@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::fields::{self, Object, list, text};
 use crate::model::{Heap, Quantity, Resource};
+use crate::shapes::group_and_kind;
 
 /// Where a saved snapshot lists a container's heaps, since it keeps no variables or arguments.
 pub const HEAPS_FIELD: &str = "rightsizer.dev/heaps";
@@ -70,7 +71,7 @@ pub struct ConfigMaps<'a>(BTreeMap<(String, String), &'a Value>);
 
 impl<'a> ConfigMaps<'a> {
     pub fn among(objects: &'a [Value], default_namespace: Option<&str>) -> Self {
-        let maps = objects.iter().filter(|value| fields::group_and_kind(value) == ("", "ConfigMap"));
+        let maps = objects.iter().filter(|value| group_and_kind(value) == ("", "ConfigMap"));
         let maps = maps.map(|value| Object::new(value, default_namespace));
         Self(maps.map(|map| ((map.id.namespace, map.id.name), &map.value["data"])).collect())
     }

@@ -6,6 +6,7 @@ mod capacity;
 mod deployer;
 mod fields;
 mod heap;
+mod kinds;
 mod pod;
 mod recommender;
 #[cfg(test)]
@@ -18,34 +19,19 @@ use serde_json::{Value, json};
 use self::fields::{Object, text};
 use self::heap::ConfigMaps;
 use super::{Inventory, Topic};
+use crate::shapes;
 
 pub use autopilot::AUTOPILOT_ANNOTATION;
 pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, SKIP_ANNOTATIONS, SKIP_RECONCILE_ANNOTATION, deployers_of};
 pub use autoscaling::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION};
 pub use heap::HEAPS_FIELD;
-pub use workload::{IGNORE_ANNOTATION, pod_spec_path, sizes_of};
+pub use kinds::{GroupKind, kinds, topic_of};
+pub use workload::{IGNORE_ANNOTATION, sizes_of};
+
+pub use crate::shapes::pod_spec_path;
 
 /// Marks an Argo CD or Flux object from which a saved snapshot withheld text, so that it may not render as it does live.
 pub const WITHHELD_ANNOTATION: &str = "rightsizer.dev/withheld";
-
-/// What an object tells about, or `None` for a kind that is not read. A kind's name counts only in its own API group.
-pub fn topic_of(object: &Value) -> Option<Topic> {
-    Some(match fields::group_and_kind(object) {
-        ("autoscaling.k8s.io", "VerticalPodAutoscaler") => Topic::Vpas,
-        ("autoscaling.k8s.io", "VerticalPodAutoscalerCheckpoint") => Topic::Checkpoints,
-        ("autoscaling", "HorizontalPodAutoscaler") | ("keda.sh", "ScaledObject") => Topic::Scalers,
-        ("", "Pod") => Topic::Pods,
-        ("", "LimitRange") => Topic::LimitRanges,
-        ("", "ResourceQuota") => Topic::Quotas,
-        ("scheduling.k8s.io", "PriorityClass") => Topic::PriorityClasses,
-        ("", "Node") => Topic::Nodes,
-        ("argoproj.io", "Application")
-        | ("kustomize.toolkit.fluxcd.io", "Kustomization")
-        | ("helm.toolkit.fluxcd.io", "HelmRelease")
-        | ("source.toolkit.fluxcd.io" | "source.extensions.fluxcd.io", _) => Topic::GitOps,
-        _ => return pod_spec_path(object).map(|_| Topic::Workloads),
-    })
-}
 
 impl Inventory {
     /// Also returns each object that could not be read, and why. A heap may be set in a ConfigMap among `objects`.
@@ -102,7 +88,8 @@ impl Inventory {
             Topic::Vpas => self.vpas.push(autoscaling::vpa(object)?),
             Topic::Checkpoints => self.checkpoints.push(autoscaling::checkpoint(object)?),
             Topic::Workloads => {
-                self.workloads.extend(workload::workload(object, config_maps)?);
+                let read = shapes::of(object.value).map(|shape| workload::workload(object, shape, config_maps));
+                self.workloads.extend(read.transpose()?.flatten());
                 self.recommenders.extend(recommender::recommenders(object));
             }
             Topic::Pods => {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::fields::{self, Object, list, optional, text};
 use super::workload::{containers, sizes_of};
 use crate::model::{OomKill, Pod, WorkloadId};
+use crate::shapes::{Runs, SHAPES, Shape};
 
 /// The kubelet forgets its back-off after a run of this length.
 const HEALTHY_RUN: SignedDuration = SignedDuration::from_mins(10);
@@ -63,11 +64,9 @@ pub fn oom_kills(pod: &Object) -> Result<Vec<OomKill>, String> {
 fn owners(pod: &Object) -> Vec<WorkloadId> {
     let first = || list(&pod.value["metadata"]["ownerReferences"]).first().map(|owner| pod.referent(owner));
     let Some(owner) = pod.controller().or_else(first) else { return Vec::new() };
-    let mut owners = match (owner.kind.as_str(), owner.name.rsplit_once('-')) {
-        ("ReplicaSet", Some((name, _))) => vec![pod.neighbour("Deployment", name), pod.neighbour("Rollout", name)],
-        ("Job", Some((name, minute))) if minute.parse::<u64>().is_ok() => vec![pod.neighbour("CronJob", name)],
-        _ => Vec::new(),
+    let creator = |shape: &Shape| {
+        let (name, suffix) = owner.name.rsplit_once('-').filter(|_| shape.creates == Some(owner.kind.as_str()))?;
+        (shape.runs != Runs::OnSchedule || suffix.parse::<u64>().is_ok()).then(|| pod.neighbour(shape.kind, name))
     };
-    owners.push(owner);
-    owners
+    SHAPES.iter().filter_map(creator).chain([owner.clone()]).collect()
 }

@@ -311,3 +311,17 @@ fn a_recommenders_floor_comes_from_its_flags() {
     assert_eq!(floors(upstream, json!(["--pod-recommendation-min-memory-mb=$(FLOOR)"])), []);
     assert_eq!(floors("shop/recommender", json!([])), []);
 }
+
+#[test]
+fn a_row_may_name_a_container_that_no_list_has() {
+    use crate::shapes::{Shape, UpdateStrategy};
+    let shape = Shape {
+        named_containers: &[("redis", &["spec", "redis"])],
+        replicas: &["spec", "size"],
+        ..Shape::new("example.com", "Cache", UpdateStrategy::None)
+    };
+    let cache = object("example.com/v1", "Cache", json!({"size": 3, "redis": {"resources": {"limits": {"cpu": 2}}}}));
+    let read = super::workload::workload(&super::fields::Object::new(&cache, None), &shape, &Default::default());
+    let workload = read.unwrap().unwrap();
+    assert_eq!((workload.replicas, workload.pod.container("redis").unwrap().sizes.limits.cpu), (Some(3), q("2")));
+}

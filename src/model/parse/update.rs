@@ -4,21 +4,20 @@ use serde_json::Value;
 
 use super::fields::text;
 use crate::model::{Surge, Update};
+use crate::shapes::UpdateStrategy::{self, DaemonSet, Deployment, Rollout, StatefulSet};
 
-pub fn surge(kind: &str, spec: &Value) -> Surge {
+pub fn surge(like: UpdateStrategy, spec: &Value) -> Surge {
     const DEFAULT: Surge = Surge::Percent(25);
     let strategy = &spec["strategy"];
     let canary = &strategy["canary"];
-    match kind {
-        "Deployment" if strategy["type"] == "Recreate" => Surge::None,
-        "Deployment" => max_surge(&strategy["rollingUpdate"]).unwrap_or(DEFAULT),
-        "DaemonSet" => max_surge(&spec["updateStrategy"]["rollingUpdate"]).unwrap_or_default(),
-        "Rollout" if strategy["blueGreen"].is_object() => Surge::Percent(100),
+    match like {
+        Deployment if strategy["type"] == "Recreate" => Surge::None,
+        Deployment => max_surge(&strategy["rollingUpdate"]).unwrap_or(DEFAULT),
+        DaemonSet => max_surge(&spec["updateStrategy"]["rollingUpdate"]).unwrap_or_default(),
+        Rollout if strategy["blueGreen"].is_object() => Surge::Percent(100),
         // With traffic routing, the stable pods all stay until the canary is complete.
-        "Rollout" if canary["trafficRouting"].is_object() && canary["dynamicStableScale"] != true => {
-            Surge::Percent(100)
-        }
-        "Rollout" => max_surge(canary).unwrap_or(DEFAULT),
+        Rollout if canary["trafficRouting"].is_object() && canary["dynamicStableScale"] != true => Surge::Percent(100),
+        Rollout => max_surge(canary).unwrap_or(DEFAULT),
         _ => Surge::None,
     }
 }
@@ -33,11 +32,11 @@ fn max_surge(update: &Value) -> Option<Surge> {
     })
 }
 
-pub fn update(kind: &str, spec: &Value) -> Update {
-    let strategy = &spec[if matches!(kind, "StatefulSet" | "DaemonSet") { "updateStrategy" } else { "strategy" }];
-    let spelled = text(&strategy[if kind == "Rollout" { "canary" } else { "rollingUpdate" }]["maxUnavailable"]);
+pub fn update(like: UpdateStrategy, spec: &Value) -> Update {
+    let strategy = &spec[if matches!(like, StatefulSet | DaemonSet) { "updateStrategy" } else { "strategy" }];
+    let spelled = text(&strategy[if like == Rollout { "canary" } else { "rollingUpdate" }]["maxUnavailable"]);
     // With no pod to spare, one has to go before the next comes.
-    let one_goes_first = matches!(kind, "Deployment" | "StatefulSet" | "Rollout") && surge(kind, spec) == Surge::None;
+    let one_goes_first = matches!(like, Deployment | StatefulSet | Rollout) && surge(like, spec) == Surge::None;
     match (strategy["type"].as_str(), spelled.parse()) {
         (Some("Recreate"), _) => Update::Recreate,
         (Some("OnDelete"), _) => Update::OnDelete,

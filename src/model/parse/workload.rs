@@ -11,20 +11,9 @@ use crate::model::{
     BadQuantity, Container, CpuVariable, Field, Labels, OptOut, Placement, PodTemplate, Quantity, Requirement,
     Resource, Role, Sizes, Toleration, Workload,
 };
+use crate::shapes::{self, Runs, Shape, field};
 
 pub const IGNORE_ANNOTATION: &str = "rightsizer.dev/ignore";
-
-/// Where a workload's pod spec is, or `None` for any other kind.
-pub fn pod_spec_path(object: &Value) -> Option<&'static [&'static str]> {
-    match fields::group_and_kind(object) {
-        ("apps" | "extensions", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-        | ("batch", "Job")
-        | ("argoproj.io", "Rollout") => Some(&["spec", "template", "spec"]),
-        ("batch", "CronJob") => Some(&["spec", "jobTemplate", "spec", "template", "spec"]),
-        ("", "PodTemplate") => Some(&["template", "spec"]),
-        _ => None,
-    }
-}
 
 pub fn sizes_of(container: &Value) -> Result<Sizes, BadQuantity> {
     let resources = fields::mapping(&container["resources"])?;
@@ -35,25 +24,23 @@ pub fn sizes_of(container: &Value) -> Result<Sizes, BadQuantity> {
 }
 
 /// `None` for the ReplicaSets and Jobs that another workload stamps out.
-pub fn workload(object: &Object, config_maps: &ConfigMaps) -> Result<Option<Workload>, String> {
+pub fn workload(object: &Object, shape: &Shape, config_maps: &ConfigMaps) -> Result<Option<Workload>, String> {
     let Object { id, value } = object;
     let controller = object.controller();
-    let kinds = (id.kind.as_str(), controller.as_ref().map(|owner| owner.kind.as_str()));
-    if matches!(kinds, ("ReplicaSet", Some("Deployment" | "Rollout")) | ("Job", Some("CronJob"))) {
+    if controller.as_ref().is_some_and(|owner| shapes::named(&owner.kind).and_then(|it| it.creates) == Some(shape.kind))
+    {
         return Ok(None);
     }
     let reference = &value["spec"]["workloadRef"];
     let workload_ref = (id.kind == "Rollout" && reference.is_object()).then(|| object.referent(reference));
-    let path = pod_spec_path(value).and_then(<[_]>::split_last).map_or(&[][..], |(_, path)| path);
-    let template = path.iter().fold(*value, |parent, key| &parent[key]);
-    let pod = if workload_ref.is_some() { PodTemplate::default() } else { pod(object, template, config_maps)? };
+    let pod = if workload_ref.is_some() { PodTemplate::default() } else { pod(object, shape, config_maps)? };
     Ok(Some(Workload {
         id: id.clone(),
         api_version: text(&value["apiVersion"]),
-        replicas: replicas(&id.kind, value),
-        surge: surge(&id.kind, &value["spec"]),
-        update: update(&id.kind, &value["spec"]),
-        selector: selector(value, &pod.labels),
+        replicas: count(field(value, shape.replicas)),
+        surge: surge(shape.strategy, &value["spec"]),
+        update: update(shape.strategy, &value["spec"]),
+        selector: selector(&value["spec"]["selector"], shape, &pod.labels),
         pod,
         workload_ref,
         opt_out: opt_out(object.annotation(IGNORE_ANNOTATION)),
@@ -62,18 +49,8 @@ pub fn workload(object: &Object, config_maps: &ConfigMaps) -> Result<Option<Work
     }))
 }
 
-fn replicas(kind: &str, object: &Value) -> Option<u32> {
-    count(match kind {
-        "DaemonSet" => &object["status"]["desiredNumberScheduled"],
-        "CronJob" => &object["spec"]["jobTemplate"]["spec"]["parallelism"],
-        "Job" => &object["spec"]["parallelism"],
-        _ => &object["spec"]["replicas"],
-    })
-}
-
-fn selector(object: &Value, labels: &Labels) -> Vec<Requirement> {
-    let selector = &object["spec"]["selector"];
-    let labels = if object["kind"] == "CronJob" { labels.clone() } else { fields::labels(&selector["matchLabels"]) };
+fn selector(selector: &Value, shape: &Shape, labels: &Labels) -> Vec<Requirement> {
+    let labels = if shape.runs == Runs::OnSchedule { labels.clone() } else { fields::labels(&selector["matchLabels"]) };
     let equals = |(key, value)| Requirement { key, operator: "In".to_owned(), values: vec![value] };
     let expressions = list(&selector["matchExpressions"]).iter().map(|value| fields::requirement(value, "key"));
     labels.into_iter().map(equals).chain(expressions).collect()
@@ -100,15 +77,19 @@ pub fn containers(spec: &Value) -> impl Iterator<Item = Result<(Container, &Valu
     let init_role = |value: &Value| if value["restartPolicy"] == "Always" { Role::Sidecar } else { Role::Init };
     let init = list(&spec["initContainers"]).iter().map(move |value| (value, init_role(value)));
     let apps = list(&spec["containers"]).iter().map(|value| (value, Role::App));
-    init.chain(apps).map(|(value, role)| {
-        let name = text(&value["name"]);
-        let sizes = sizes_of(value).map_err(|cause| format!("container {name}: {cause}"))?;
-        Ok((Container { name, role, sizes, ..Container::default() }, value))
-    })
+    init.chain(apps).map(|(value, role)| container(text(&value["name"]), role, value))
 }
 
-fn pod(workload: &Object, template: &Value, config_maps: &ConfigMaps) -> Result<PodTemplate, String> {
-    let (spec, adjustment) = (&template["spec"], fields::embedded(workload.annotation(AUTOPILOT_ANNOTATION)));
+fn container(name: String, role: Role, value: &Value) -> Result<(Container, &Value), String> {
+    let sizes = sizes_of(value).map_err(|cause| format!("container {name}: {cause}"))?;
+    Ok((Container { name, role, sizes, ..Container::default() }, value))
+}
+
+fn pod(workload: &Object, shape: &Shape, config_maps: &ConfigMaps) -> Result<PodTemplate, String> {
+    let (template, spec) = (field(workload.value, shape.pod_template()), field(workload.value, shape.pod_spec));
+    let adjustment = fields::embedded(workload.annotation(AUTOPILOT_ANNOTATION));
+    let named = |&(name, path): &(&str, _)| container(name.to_owned(), Role::App, field(workload.value, path));
+    let all = containers(spec).chain(shape.named_containers.iter().map(named));
     let complete = |(container, value): (Container, &Value)| Container {
         submitted: autopilot::submitted(&adjustment, &container),
         heaps: heaps(value, spec, &workload.id.namespace, config_maps),
@@ -117,7 +98,7 @@ fn pod(workload: &Object, template: &Value, config_maps: &ConfigMaps) -> Result<
         ..container
     };
     Ok(PodTemplate {
-        containers: containers(spec).map(|read| read.map(complete)).collect::<Result<_, _>>()?,
+        containers: all.map(|read| read.map(complete)).collect::<Result<_, _>>()?,
         labels: fields::labels(&template["metadata"]["labels"]),
         has_pod_resources: sizes_of(spec) != Ok(Sizes::default()),
         overhead: fields::amounts(spec, "overhead")?,

@@ -5,13 +5,14 @@ use super::placement::may_run_on;
 use super::share;
 use crate::model::units::{at_most, show};
 use crate::model::{Code, Field, Node, PerResource, Quantity, Resource};
+use crate::shapes::Runs;
 use crate::sizing::case::{Case, Site};
 use crate::sizing::draft::Slots;
 use crate::sizing::slot::{Note, Slot};
 
 /// The per cent of a node that one pod may take. The rest is left to the DaemonSets, or by one to the workloads.
 fn usable_percent(case: &Case) -> i128 {
-    if case.subject.workload.id.kind == "DaemonSet" { 25 } else { 90 }
+    if case.subject.workload.id.runs() == Runs::OnEachNode { 25 } else { 90 }
 }
 
 pub fn fit(case: &Case, slots: &mut Slots, rules: &Rules) {
@@ -77,7 +78,7 @@ fn deciding_nodes<'a>(
         case.policy.max_pod[resource].or_else(|| room(case, node, resource)).unwrap_or(Quantity::MAX)
     };
     let can_hold = |node: &Node| Resource::ALL.iter().all(|&resource| least[resource] <= room(node, resource));
-    if workload.id.kind == "DaemonSet" {
+    if workload.id.runs() == Runs::OnEachNode {
         return eligible.collect();
     }
     let score = |node: &&Node| {

@@ -4,6 +4,7 @@ use super::admission::{Pair, Rules};
 use super::placement::may_run_on;
 use crate::model::units::{at_most, show};
 use crate::model::{Decision, Field, Node, Pod, Quantity, Resource, Sizes, Update};
+use crate::shapes::Runs;
 use crate::sizing::case::{Case, Site};
 
 pub fn no_free_room(case: &Case, decision: &Decision) -> Option<String> {
@@ -36,7 +37,7 @@ pub fn no_free_room(case: &Case, decision: &Decision) -> Option<String> {
 fn pinned_to<'a>(case: &Case, site: &Site<'a>, resource: Resource) -> Vec<&'a Node> {
     let workload = &case.subject.workload;
     let eligible = site.cluster.objects.nodes.iter().filter(|node| may_run_on(workload, node));
-    if workload.id.kind == "DaemonSet" {
+    if workload.id.runs() == Runs::OnEachNode {
         return eligible.collect();
     }
     let placement = &workload.pod.placement;
@@ -50,7 +51,7 @@ fn pinned_to<'a>(case: &Case, site: &Site<'a>, resource: Resource) -> Vec<&'a No
 /// The most that the workload holds on the node. Where no pod may go first, the last old one runs beside the new ones.
 fn needed(case: &Case, site: &Site, old: Quantity, new: Quantity) -> Quantity {
     let (workload, pods) = (&case.subject.workload, case.pods(Some(site)));
-    let replicas = if workload.id.kind == "DaemonSet" { 1 } else { pods.replicas };
+    let replicas = if workload.id.runs() == Runs::OnEachNode { 1 } else { pods.replicas };
     let overlaps = pods.surge > 0 && workload.update == Update::Rolling;
     new.times(replicas) + if overlaps { old } else { Quantity::ZERO }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Move, Verdict};
 use crate::model::units::{date, later};
 use crate::model::{Code, Heap, Quantity, Resource, Side};
+use crate::shapes::Runs;
 use crate::sizing::case::{Case, RECENT};
 use crate::sizing::slot::{Note, Slot};
 use crate::sizing::value::rounded;
@@ -16,7 +17,7 @@ pub(super) fn recent_oom_kill(change: &Move) -> Option<Verdict> {
 }
 
 pub(super) fn short_lived(change: &Move) -> Option<Verdict> {
-    if !change.memory_falls() || !change.case.is_cron_job() {
+    if !change.memory_falls() || change.case.subject.workload.id.runs() != Runs::OnSchedule {
         return None;
     }
     let cause =
