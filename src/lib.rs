@@ -5,6 +5,7 @@ mod cluster;
 mod config;
 mod daemon;
 mod deployers;
+mod evidence;
 mod forge;
 mod git;
 mod history;

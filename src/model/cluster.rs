@@ -62,6 +62,11 @@ impl Cluster {
         self.name.as_deref().unwrap_or("default")
     }
 
+    /// Words to follow an object's name; none for a cluster that has no name.
+    pub fn place(&self) -> String {
+        self.name.as_ref().map(|name| format!(" in cluster `{name}`")).unwrap_or_default()
+    }
+
     pub fn unreadable(&self, topic: Topic, namespace: &str) -> Option<&Unreadable> {
         let applies = |gap: &&Unreadable| gap.topic == topic && gap.namespace.as_deref().is_none_or(|n| n == namespace);
         self.unreadable.iter().find(applies)

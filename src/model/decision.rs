@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Amounts, Code, Finding, PerResource, Quantity, Resource, Role, Sizes, WorkloadId};
+use super::{Amounts, Code, Finding, PerResource, Quantity, Resource, Role, Severity, Sizes, WorkloadId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
@@ -76,6 +76,29 @@ pub struct Evidence {
     pub history: SignedDuration,
     /// The ledger's daily peaks, oldest first, ending today; `None` for a day with no record.
     pub recent_days: Vec<Option<Quantity>>,
+}
+
+/// Why a rule acted. It becomes a finding and a line of `explain`.
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub code: Code,
+    pub severity: Severity,
+    pub message: String,
+    pub setting: Option<String>,
+}
+
+impl Note {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, severity: code.severity(), message: message.into(), setting: None }
+    }
+
+    pub fn setting(self, setting: impl Into<String>) -> Self {
+        Self { setting: Some(setting.into()), ..self }
+    }
+
+    pub fn severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
 }
 
 /// One line of `explain`.

@@ -4,14 +4,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Amounts, Container, Labels, PerResource, Quantity, Requirement, Resource, Sizes, Workload, WorkloadId};
-use crate::shapes::Runs;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
     pub workloads: Vec<Workload>,
     pub vpas: Vec<Vpa>,
     pub checkpoints: Vec<Checkpoint>,
-    pub recommenders: Vec<Recommender>,
+    pub recommenders: Vec<RecommenderFlags>,
     /// Those that have not finished.
     pub pods: Vec<Pod>,
     pub oom_kills: Vec<OomKill>,
@@ -41,21 +40,6 @@ pub struct Vpa {
     pub conditions: Vec<String>,
 }
 
-impl Vpa {
-    pub fn has(&self, condition: &str) -> bool {
-        self.conditions.iter().any(|held| held == condition)
-    }
-
-    /// Whether it matches no pod where it should. Between two runs a CronJob has none.
-    pub fn is_idle(&self) -> bool {
-        self.has("NoPodsMatched") && self.target.runs() != Runs::OnSchedule
-    }
-
-    pub fn advice(&self, container: &str) -> Option<&Recommendation> {
-        self.recommendations.iter().find(|advice| advice.container == container)
-    }
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct ContainerPolicy {
     /// A name, or `*`.
@@ -66,14 +50,6 @@ pub struct ContainerPolicy {
     /// `None` means both, and an empty list neither.
     pub controlled_resources: Option<Vec<Resource>>,
     pub controlled_values: Option<ControlledValues>,
-}
-
-impl ContainerPolicy {
-    /// Policies are not merged: the first with the container's name is used whole, or else the last `*`.
-    pub fn select<'a>(policies: &'a [Self], container: &str) -> Option<&'a Self> {
-        let named = policies.iter().find(|policy| policy.container == container);
-        named.or_else(|| policies.iter().rfind(|policy| policy.container == "*"))
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,7 +79,7 @@ pub struct Checkpoint {
 
 /// A container that runs VPA's recommender, as its flags set it up.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Recommender {
+pub struct RecommenderFlags {
     pub container: String,
     /// The least that it recommends for a pod.
     pub floor: PerResource<Quantity>,

@@ -8,6 +8,9 @@ use super::{Quantity, Resource};
 
 pub const CORE: Quantity = Quantity::units(1);
 
+/// How long evidence says something of today: as long as VPA remembers a container that has stopped reporting.
+pub const RECENT: SignedDuration = days(8);
+
 /// The smallest step of a value that is written.
 pub fn unit(resource: Resource) -> Quantity {
     match resource {

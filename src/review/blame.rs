@@ -1,7 +1,7 @@
 //! Finds the line that a finding should point at: one that the change touched, wherever there is one.
 
-use super::Context;
-use super::compare::Pair;
+use super::context::Context;
+use super::pair::Pair;
 use super::version::Version;
 use crate::model::{Container, Field, Location, Quantity, RepoPath, Resource};
 use crate::render;
@@ -10,7 +10,6 @@ use crate::yaml::{self, Key};
 
 /// The line that sets the first of `fields` that the change moved, or else the first that is set at all.
 pub fn size(context: &Context, pair: &Pair, container: &str, fields: &[Field]) -> Location {
-    let Some(latest) = pair.after.or(pair.before) else { return Location { file: RepoPath::root(), line: None } };
     let value = |field: Field, sizes: Option<&Container>| sizes.and_then(|it| it.sizes[field]);
     let moved =
         |field: &&Field| value(**field, pair.old_container(container)) != value(**field, pair.new_container(container));
@@ -26,7 +25,7 @@ pub fn size(context: &Context, pair: &Pair, container: &str, fields: &[Field]) -
     let by_the_change =
         fields.iter().filter(moved).find_map(|field| now(field).or_else(|| spelled(field)).or_else(|| was(field)));
     let traced = by_the_change.or_else(|| fields.iter().find_map(now));
-    traced.unwrap_or_else(|| self::container(context, latest.version, &latest.workload.id.name, container))
+    traced.unwrap_or_else(|| self::container(context, pair.latest.version, &pair.latest.workload.id.name, container))
 }
 
 /// Where a container is declared or patched, by its name. `workload` may have gained a prefix or suffix since.
@@ -46,13 +45,13 @@ pub fn container(context: &Context, version: &Version, workload: &str, container
             let name = yaml::Place::root(document).field("metadata").field("name");
             scalars.iter().find(|scalar| scalar.place == name).map(|scalar| scalar.text.as_str())
         };
-        let likeness =
+        let similarity =
             |scalar: &&yaml::Scalar| owner(scalar.place.document).filter(|it| workload.contains(it)).map(str::len);
-        let best = named.max_by_key(likeness)?;
-        Some((likeness(&best), Location { file: file.clone(), line: Some(best.line) }))
+        let best = named.max_by_key(similarity)?;
+        Some((similarity(&best), Location { file: file.clone(), line: Some(best.line) }))
     };
     let changed = changed_inputs(context, version);
-    let best = changed.iter().filter_map(declaration).max_by_key(|(likeness, _)| *likeness);
+    let best = changed.iter().filter_map(declaration).max_by_key(|(similarity, _)| *similarity);
     best.map_or_else(|| any_file(version, changed), |(_, location)| location)
 }
 

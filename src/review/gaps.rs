@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Context;
+use super::context::Context;
 use crate::model::{Change, Code, Finding, Severity, Topic, Unreadable};
 
 pub fn read_failed(context: &Context) -> bool {

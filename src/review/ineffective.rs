@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::version::Version;
-use super::{Comparison, Context};
+use super::context::Context;
+use super::version::{Comparison, Version};
 use crate::locate::trace::{self, Slot};
 use crate::model::{Code, Field, Finding, Inventory, Location, Quantity, RepoPath, Resource, Severity, Source};
 use crate::render;
@@ -127,12 +127,12 @@ fn passed_over(context: &Context, size: &Size, fed: &Slot, version: &Version) ->
     };
     let alike: Vec<_> = trace::slots(&version.contents).filter(|(slot, _)| is_alike(slot)).collect();
     // A prefix or a suffix may set the names apart.
-    let likeness = |(slot, _): &(Slot, Quantity)| {
+    let similarity = |(slot, _): &(Slot, Quantity)| {
         let (name, other) = (&slot.workload.name, &fed.workload.name);
         (name == other, name.split('-').filter(|word| other.split('-').any(|it| it == *word)).count())
     };
-    let best = alike.iter().map(likeness).max().filter(|(_, words)| *words > 0)?;
-    let [(slot, kept)] = Vec::from_iter(alike.iter().filter(|it| likeness(it) == best))[..] else { return None };
+    let best = alike.iter().map(similarity).max().filter(|(_, words)| *words > 0)?;
+    let [(slot, kept)] = Vec::from_iter(alike.iter().filter(|it| similarity(it) == best))[..] else { return None };
     if *kept == size.value {
         return None;
     }
@@ -159,22 +159,15 @@ fn lost(context: &Context, size: &Size, apps: &[&Version]) -> Finding {
             affected.push((version, slot));
         }
     }
-    let edit = format!(
-        "This change sets {} to {}, which reaches no environment",
-        size.field,
-        size.value.canonical(size.field.resource)
-    );
-    let message = match Vec::from_iter(winners.iter().map(|line| format!("`{line}`"))).as_slice() {
-        lines if (1..=SHOWN).contains(&lines.len()) => {
-            format!(
-                "{edit}: a later layer wins, or nothing reads this key. The value comes from {}.",
-                lines.join(" and ")
-            )
-        }
-        _ => format!(
-            "{edit}: a later layer wins, or nothing reads this key. `rightsizer explain` names the line to edit."
-        ),
+    let remedy = match Vec::from_iter(winners.iter().map(|line| format!("`{line}`"))).as_slice() {
+        lines if (1..=SHOWN).contains(&lines.len()) => format!("The value comes from {}.", lines.join(" and ")),
+        _ => "`rightsizer explain` names the line to edit.".to_owned(),
     };
+    let (field, value) = (size.field, size.value.canonical(size.field.resource));
+    let message = format!(
+        "This change sets {field} to {value}, which reaches no environment: a later layer wins, or nothing reads this \
+         key. {remedy}"
+    );
     let finding = Finding::new(Code::Overridden, message).resource(size.field.resource);
     let names: BTreeSet<_> = affected.iter().map(|(_, slot)| (&slot.workload.name, &slot.container)).collect();
     match affected.first().filter(|_| names.len() == 1) {

@@ -1,8 +1,10 @@
 //! `invalid`: pods that the API server would refuse, and would not have refused before.
 
-use super::compare::Pair;
-use super::namespaces::{Namespace, Namespaces};
-use super::{Comparison, Context, blame};
+use super::blame;
+use super::context::Context;
+use super::namespaces::Namespace;
+use super::pair::Pair;
+use super::version::Comparison;
 use crate::model::{Code, Field, Finding, Quantity, Resource, Workload};
 use crate::sizing::{self, Bounds};
 use crate::yaml::Scalar;
@@ -38,10 +40,10 @@ struct Refusal {
 }
 
 /// What is wrong with a pod's sizes.
-pub fn of_workload(context: &Context, pair: &Pair, namespaces: &Namespaces) -> Vec<Finding> {
+pub fn of_workload(context: &Context, pair: &Pair) -> Vec<Finding> {
     let Some(after) = pair.after else { return Vec::new() };
-    let [old, new] = namespaces.around(context, pair, after);
-    let known = pair.before.map(|before| refusals(&old, before.workload)).unwrap_or_default();
+    let [old, new] = &pair.namespace;
+    let known = pair.before.map(|before| refusals(old, before.workload)).unwrap_or_default();
     let finding = |refusal: Refusal| {
         let fields = [Field::request(refusal.resource), Field::limit(refusal.resource)];
         let moved = after.workload.pod.containers.iter().find(|new| pair.old_container(&new.name) != Some(new));
@@ -52,7 +54,7 @@ pub fn of_workload(context: &Context, pair: &Pair, namespaces: &Namespaces) -> V
         let finding = refused(&refusal.reason).resource(refusal.resource).at(location);
         Finding { container: refusal.container, ..context.about(finding, &after.version.app, &after.workload.id) }
     };
-    refusals(&new, after.workload).into_iter().filter(|it| !known.contains(it)).map(finding).collect()
+    refusals(new, after.workload).into_iter().filter(|it| !known.contains(it)).map(finding).collect()
 }
 
 fn refusals(namespace: &Namespace, workload: &Workload) -> Vec<Refusal> {

@@ -2,6 +2,7 @@
 
 mod blame;
 mod compare;
+mod context;
 mod gaps;
 mod ineffective;
 mod invalid;
@@ -9,6 +10,7 @@ mod namespaces;
 mod need;
 mod neighbours;
 mod overrides;
+mod pair;
 mod reach;
 mod revisions;
 mod usage;
@@ -20,15 +22,17 @@ use rayon::prelude::*;
 pub use revisions::Revisions;
 
 use crate::config::Config;
+use crate::evidence::Recommenders;
 use crate::history::Ledger;
 use crate::locate::{self, trace};
 use crate::log;
-use crate::model::{App, Cluster, Code, Finding, Location, Origin, Plan, Severity, WorkloadId};
+use crate::model::{Cluster, Code, Finding, Location, Origin, Plan, Severity};
 use crate::plan::{self, Environments, Scope};
 use crate::render::{self, Renderer};
+use context::Context;
 use namespaces::Namespaces;
 use reach::Reached;
-use version::Version;
+use version::{Comparison, Version};
 
 pub struct Request<'a> {
     pub revisions: &'a Revisions,
@@ -39,23 +43,6 @@ pub struct Request<'a> {
     pub ledger: &'a Ledger,
     pub scope: Scope,
     pub now: Timestamp,
-}
-
-/// What every check may ask.
-struct Context<'a> {
-    revisions: &'a Revisions,
-    environments: Environments<'a>,
-    ledger: &'a Ledger,
-    renderer: Renderer,
-    now: Timestamp,
-}
-
-/// An app that the change can reach, rendered on each side where it exists.
-struct Comparison {
-    before: Option<Version>,
-    after: Option<Version>,
-    /// False for a neighbour, and where its files could not be listed, so that it was rendered only to be sure.
-    touched: bool,
 }
 
 pub struct Review {
@@ -69,14 +56,15 @@ pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
     let Request { revisions, config, clusters, ledger, scope, now } = request;
     let environments = Environments::new(config, clusters, scope)?;
     let renderer = Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout());
-    let context = Context { revisions, environments, ledger, renderer, now };
+    let recommenders = clusters.iter().map(Recommenders::new).collect();
+    let context = Context { revisions, environments, recommenders, ledger, renderer, now };
 
     let (proposed, config_finding) = proposed_config(revisions);
     let (reached, unreached) = reach::apps(&context, proposed.as_ref());
     let mut comparisons = render_all(&context, reached);
     comparisons.extend(render_all(&context, neighbours::among(&context, unreached, &comparisons)));
-    let pairs = compare::workloads(&context, &comparisons);
     let namespaces = Namespaces::new(&comparisons);
+    let pairs = pair::workloads(&context, &comparisons, &namespaces);
 
     let mut findings: Vec<Finding> = config_finding.into_iter().collect();
     findings.extend(proposed.iter().flat_map(|config| unused_config(&context, config)));
@@ -84,13 +72,13 @@ pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
     findings.par_extend(comparisons.par_iter().flat_map_iter(|each| invalid::of_app(&context, each)));
     findings.par_extend(comparisons.par_iter().flat_map_iter(|each| overrides::check(&context, each)));
     for pair in &pairs {
-        findings.extend(invalid::of_workload(&context, pair, &namespaces));
-        findings.extend(usage::check(&context, pair, &namespaces));
+        findings.extend(invalid::of_workload(&context, pair));
+        findings.extend(usage::check(&context, pair));
     }
     findings.extend(ineffective::check(&context, &comparisons, &findings));
     findings.retain(|finding| context.is_in_scope(finding));
 
-    let mut plan = compare::plan(&context, &pairs, &namespaces);
+    let mut plan = compare::plan(&context, &pairs);
     findings.extend(gaps::findings(&context, &plan.changes));
     plan.findings = findings;
     plan.coverage.apps = comparisons.len();
@@ -179,22 +167,4 @@ fn render_findings(context: &Context, comparison: &Comparison) -> Option<Finding
 /// Such an app fails on both sides, but is not broken.
 fn needs_a_program(error: &render::Error) -> bool {
     matches!(error, render::Error::NoProgram(_))
-}
-
-impl Context<'_> {
-    /// Says which workload a finding is about.
-    fn about(&self, finding: Finding, app: &App, workload: &WorkloadId) -> Finding {
-        finding.environment(&self.environments.name_of(app, workload)).app(&app.id).workload(workload)
-    }
-
-    fn is_in_scope(&self, finding: &Finding) -> bool {
-        let scope = &self.environments.scope;
-        finding.environment.as_deref().is_none_or(|name| scope.has_environment(name))
-            && finding.workload.as_ref().is_none_or(|workload| scope.has_namespace(&workload.namespace))
-    }
-
-    /// Those of the environment's clusters that were given.
-    fn clusters(&self, environment: &str) -> impl Iterator<Item = &Cluster> {
-        self.environments.clusters_of(environment).0.into_iter().filter_map(|at| self.environments.clusters.get(at))
-    }
 }

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::compare::{Found, Pair};
-use super::version::Version;
-use super::{Comparison, Context};
+use super::context::Context;
+use super::version::{Comparison, Found, Version};
 use crate::model::{Inventory, LimitRange, Quota};
 use crate::sizing::Rules;
 
@@ -41,18 +40,18 @@ impl<'a> Namespaces<'a> {
         Self([gather(|it| &it.before), gather(|it| &it.after)])
     }
 
-    /// The LimitRanges that apply once the change is deployed.
-    pub fn rules(&self, context: &Context, pair: &Pair, found: Found) -> Rules {
-        let [_, after] = self.around(context, pair, found);
-        after.rules()
-    }
-
-    pub fn around<'b>(&'b self, context: &'b Context, pair: &Pair<'b>, after: Found<'b>) -> [Namespace<'b>; 2] {
+    pub fn around<'b>(
+        &'b self,
+        context: &'b Context,
+        environment: &str,
+        before: Found<'b>,
+        after: Found<'b>,
+    ) -> [Namespace<'b>; 2] {
         let mut live = Namespace::default();
-        for cluster in context.clusters(&pair.environment) {
+        for cluster in context.clusters(environment) {
             live.extend(Namespace::of(&cluster.objects, &after.workload.id.namespace));
         }
-        let (old, new) = (self.declared(0, pair.before.unwrap_or(after)), self.declared(1, after));
+        let (old, new) = (self.declared(0, before), self.declared(1, after));
         // What the change removes from git is still on the cluster.
         live.ranges.retain(|name, _| !old.ranges.contains_key(name));
         live.quotas.retain(|name, _| !old.quotas.contains_key(name));

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
+use super::context::Context;
 use super::namespaces::governed_by;
 use super::reach::{Reached, Unreached};
-use super::{Comparison, Context};
+use super::version::Comparison;
 
 /// A configured environment, and a namespace.
 type Place<'a> = (&'a Option<String>, &'a str);

@@ -3,8 +3,9 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use super::version::{self, Overridden, Version};
-use super::{Comparison, Context, blame};
+use super::blame;
+use super::context::Context;
+use super::version::{self, Comparison, Overridden, Version};
 use crate::locate::trace::{self, Slot};
 use crate::model::{Code, Finding, Gone, Location, Quantity, Severity};
 use crate::tree::Tree;
@@ -86,15 +87,12 @@ fn hidden_edits(context: &Context, before: &Version, after: &Version, beneath: &
             None => format!("This change removes {}, but `{winner}` {kept}.", slot.field),
         };
         let yields = beneath.tended.yields.iter().any(|each| each.slot == slot);
-        let finding = match (hides_a_raise, yields) {
-            (true, true) => {
-                Finding::new(Code::Overridden, format!("{edit} Run {FIX} to let the raise through, or edit that line."))
-            }
-            (true, false) => Finding::new(Code::Overridden, format!("{edit} Edit that line to let the raise through.")),
-            (false, _) => {
-                Finding::new(Code::Overridden, format!("{edit} To change it in this environment, edit that line."))
-            }
+        let remedy = match (hides_a_raise, yields) {
+            (true, true) => &format!("Run {FIX} to let the raise through, or edit that line."),
+            (true, false) => "Edit that line to let the raise through.",
+            (false, _) => "To change it in this environment, edit that line.",
         };
+        let finding = Finding::new(Code::Overridden, format!("{edit} {remedy}"));
         let location = match edited_lines.get(&slot) {
             Some(location) => in_head(location, &beneath.tree, &after.tree),
             None => blame::container(context, after, &slot.workload.name, &slot.container),

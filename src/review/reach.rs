@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::iter::Either;
 use rayon::prelude::*;
 
-use super::Context;
+use super::context::Context;
 use crate::config::Config;
 use crate::locate::gitops::{self, Discovered};
 use crate::locate::{self, Discovery};

@@ -1,23 +1,17 @@
 //! `below-usage` and `unsized`: sizes against what containers have been seen to need.
 
-use super::compare::{Found, Pair};
-use super::namespaces::Namespaces;
-use super::need::{self, Need, Query};
-use super::{Context, blame};
-use crate::config::Policy;
+use super::blame;
+use super::context::Context;
+use super::need::{Observed, Usage};
+use super::pair::Pair;
+use super::version::Found;
 use crate::model::{Code, Container, Field, Finding, Origin, Quantity, Resource};
 use crate::sizing;
 
-pub fn check(context: &Context, pair: &Pair, namespaces: &Namespaces) -> Vec<Finding> {
+pub fn check(context: &Context, pair: &Pair) -> Vec<Finding> {
     let Some(found) = pair.after.filter(|found| !found.workload.pod.has_pod_resources) else { return Vec::new() };
     let entry = if let Origin::Configured(entry) = found.version.app.origin { Some(entry) } else { None };
-    let check = Check {
-        context,
-        pair,
-        found,
-        namespaces,
-        policy: context.environments.config.policy(&pair.environment, entry),
-    };
+    let check = Observed { context, pair, policy: context.environments.config.policy(&pair.environment, entry) };
     let about = |finding: Finding| context.about(finding, &found.version.app, &found.workload.id);
     let mut findings = Vec::new();
     for container in &found.workload.pod.containers {
@@ -34,45 +28,29 @@ pub fn check(context: &Context, pair: &Pair, namespaces: &Namespaces) -> Vec<Fin
     findings
 }
 
-struct Check<'a> {
-    context: &'a Context<'a>,
-    pair: &'a Pair<'a>,
-    found: Found<'a>,
-    namespaces: &'a Namespaces<'a>,
-    policy: Policy,
-}
-
-impl Check<'_> {
-    fn query<'a>(&'a self, container: &'a Container, resource: Resource) -> Query<'a> {
-        let (environment, policy) = (&self.pair.environment, &self.policy);
-        Query { environment, found: self.found, policy, container: &container.name, resource }
-    }
-
+impl Observed<'_> {
     fn is_opted_out(&self, Found { workload, .. }: Found, container: &Container) -> bool {
-        let exists = |name: &str| {
-            let mut vpas = self.context.clusters(&self.pair.environment).flat_map(|cluster| &cluster.objects.vpas);
-            workload.pod.container(name).is_some()
-                || vpas.any(|vpa| vpa.target == workload.id && vpa.advice(name).is_some())
-        };
+        let is_injected = |name: &str| self.recommenders().iter().any(|it| it.recommendation(name).is_some());
+        let exists = |name: &str| workload.pod.container(name).is_some() || is_injected(name);
         workload.opt_out.covers(&container.name, exists)
     }
 
     fn below_usage(&self, container: &Container, resource: Resource) -> Option<Finding> {
         let (old, new) = (self.pair.old_container(&container.name)?.sizes, container.sizes);
-        let default = self.namespaces.rules(self.context, self.pair, self.found).defaults[resource].request;
+        let default = self.pair.rules.defaults[resource].request;
         let request =
             new.effective_request(resource).filter(|now| Some(*now) < old.effective_request(resource).or(default));
         // A container with no limit has no ceiling, so its first limit is a cut.
         let limit = new.ceiling(resource).filter(|now| old.ceiling(resource).is_none_or(|was| *now < was));
         request.or(limit)?;
 
-        let need = need::of(self.context, &self.query(container, resource)).filter(|need| !need.at_floor)?;
+        let need = self.usage(container, resource).filter(|need| !need.at_floor)?;
         let least = self.capped(need.least, container, resource)?;
         let cuts = [(Field::limit(resource), limit), (Field::request(resource), request)];
         let (field, value) =
             cuts.into_iter().find_map(|(field, value)| Some((field, value.filter(|it| *it < least)?)))?;
 
-        let (value, advised) = (value.canonical(resource), self.advised(need, resource));
+        let (value, advised) = (value.canonical(resource), self.with_headroom(need, resource));
         let cut = format!("This change cuts {field} to {value}");
         let message = match need.from_ledger {
             true => {
@@ -90,10 +68,10 @@ impl Check<'_> {
 
     /// The least that the container can be asked to have. `None` where its pod is as large as a pod may be.
     fn capped(&self, least: Quantity, container: &Container, resource: Resource) -> Option<Quantity> {
-        let rules = self.namespaces.rules(self.context, self.pair, self.found);
-        let (containers, policy) = (&self.found.workload.pod.containers, &self.policy.resources[resource]);
-        let own = |at: usize| containers.get(at).map(|it| sizing::Pair::of(rules.admitted(it.sizes), resource));
-        let total = sizing::Pair::total(containers, |at| own(at).unwrap_or_default()).request.unwrap_or_default();
+        let rules = &self.pair.rules;
+        let (containers, policy) = (&self.pair.latest.workload.pod.containers, &self.policy.resources[resource]);
+        let own = |at: usize| sizing::Pair::of(rules.admitted(containers[at].sizes), resource);
+        let total = sizing::Pair::total(containers, own).request.unwrap_or_default();
         let slack = policy.round_to.times(u32::try_from(containers.len()).unwrap_or(u32::MAX));
         let fills = |ceiling: Quantity| {
             total + slack >= ceiling
@@ -110,12 +88,9 @@ impl Check<'_> {
         let is_unsized =
             |it: &Container| Resource::ALL.iter().all(|resource| it.sizes.effective_request(*resource).is_none());
         let old = self.pair.old_container(&container.name);
-        let is_defective = self
-            .found
-            .version
-            .defects
-            .iter()
-            .any(|it| it.workload == self.found.workload.id && it.container == container.name);
+        let Found { version, workload } = self.pair.latest;
+        let is_defective =
+            version.defects.iter().any(|it| it.workload == workload.id && it.container == container.name);
         if !is_unsized(container) || old.is_some_and(is_unsized) || is_defective {
             return None;
         }
@@ -126,33 +101,31 @@ impl Check<'_> {
         };
         let advice =
             self.suggestion(container).unwrap_or_else(|| "Give it a first guess under `resources.requests`".to_owned());
-        let rules = self.namespaces.rules(self.context, self.pair, self.found);
+        let rules = &self.pair.rules;
         let effect = match rules.admitted(container.sizes) == container.sizes {
             true => "the scheduler reserves nothing for it and it is evicted first".to_owned(),
             false => format!("it gets the defaults of {}, whatever it needs", rules.label),
         };
         let message = format!("{fact}, so {effect}. {advice}.");
-        let location =
-            blame::container(self.context, self.found.version, &self.found.workload.id.name, &container.name);
+        let location = blame::container(self.context, version, &workload.id.name, &container.name);
         Some(Finding::new(Code::Unsized, message).at(location))
     }
 
     fn suggestion(&self, container: &Container) -> Option<String> {
         let mut source = String::new();
         let mut value = |resource| {
-            let query = self.query(container, resource);
-            let need = need::of(self.context, &query).or_else(|| {
-                let (need, namespace) = need::elsewhere(self.context, &query)?;
+            let need = self.usage(container, resource).or_else(|| {
+                let (need, namespace) = self.elsewhere(container, resource)?;
                 source = format!(" in `{namespace}`");
                 Some(need)
             })?;
-            Some(format!("{resource}: {}", self.advised(need, resource)))
+            Some(format!("{resource}: {}", self.with_headroom(need, resource)))
         };
         let values: Vec<String> = Resource::ALL.into_iter().filter_map(&mut value).collect();
         (!values.is_empty()).then(|| format!("Going by its use{source}, set `requests: {{{}}}`", values.join(", ")))
     }
 
-    fn advised(&self, need: Need, resource: Resource) -> String {
+    fn with_headroom(&self, need: Usage, resource: Resource) -> String {
         self.rounded(need.recommended + self.policy.resources[resource].headroom.of(need.recommended), resource)
     }
 

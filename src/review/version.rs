@@ -6,12 +6,20 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 use crate::locate::trace::Slot;
-use crate::model::{App, Inventory, Location, Quantity, WorkloadId};
+use crate::model::{App, Field, Inventory, Location, Quantity, Workload, WorkloadId};
 use crate::render::{self, Renderer};
 use crate::shapes;
 use crate::tree::Tree;
 use crate::write::overrides::{self, CONTAINER_LISTS, Overrides};
 use crate::write::upkeep::{self, Pruning, Tended};
+
+/// An app that the change can reach, rendered on each side where it exists.
+pub struct Comparison {
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+    /// False for a neighbour, and where its files could not be listed, so that it was rendered only to be sure.
+    pub touched: bool,
+}
 
 pub struct Version {
     pub app: App,
@@ -26,6 +34,18 @@ pub struct Version {
     pub overridden: Option<Overridden>,
     /// Tracing takes a render, so it waits until a line is asked for.
     origins: OnceLock<BTreeMap<Slot, Location>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Found<'a> {
+    pub version: &'a Version,
+    pub workload: &'a Workload,
+}
+
+impl Found<'_> {
+    pub fn slot(&self, container: &str, field: Field) -> Slot {
+        Slot { workload: self.workload.id.clone(), container: container.to_owned(), field }
+    }
 }
 
 /// What lies beneath an app's `rightsized.yaml`.

@@ -3,10 +3,10 @@
 use jiff::SignedDuration;
 
 use super::case::Case;
-use super::slot::{Note, Slot};
+use super::slot::Slot;
 use crate::config::Policy;
 use crate::model::units::{date, days};
-use crate::model::{Code, Resource, Rise};
+use crate::model::{Code, Note, Resource, Rise};
 
 const MONTH: SignedDuration = days(30);
 const RISES_OF_A_LEAK: usize = 3;

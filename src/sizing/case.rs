@@ -1,22 +1,22 @@
 //! Everything that is known about one subject, and the questions that several steps ask of it.
 
+use std::collections::HashMap;
 use std::iter::once;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::fit::{Defaults, Rules};
-use super::index::{Index, Namespace, PodsByNode};
-use super::{Mode, Subject, matching};
+use super::admission::Rules;
+use super::index::{ClusterIndex, Index, Namespace};
+use super::placement::may_run_on;
+use super::subject::{Mode, Subject};
 use crate::config::Policy;
-use crate::model::units::days;
+use crate::evidence::{Declared, Recommender};
+use crate::model::units::RECENT;
 use crate::model::{
-    Cluster, Container, ContainerPast, Heap, PerResource, Pod, Quantity, Resource, Scaler, Surge, Topic, Unreadable,
-    Vpa, Workload,
+    Cluster, Container, ContainerPast, Field, Heap, Pod, Quantity, Resource, Role, Scaler, Surge, Topic, Unreadable,
+    Workload,
 };
 use crate::shapes::Runs;
-
-/// As long as VPA itself remembers a container that has stopped reporting.
-pub const RECENT: SignedDuration = days(8);
 
 pub struct Case<'a> {
     pub subject: &'a Subject,
@@ -25,8 +25,9 @@ pub struct Case<'a> {
     pub sites: Vec<Site<'a>>,
     /// The workload's namespace as git renders it.
     pub declared: &'a Namespace<'a>,
-    /// What its LimitRanges fill in.
-    pub defaults: PerResource<Defaults>,
+    pub declared_recommenders: &'a Declared<'a>,
+    /// Its LimitRanges, live and in git.
+    pub rules: Rules,
 }
 
 /// The workload's namespace in one cluster.
@@ -35,15 +36,9 @@ pub struct Site<'a> {
     pub index: usize,
     pub cluster: &'a Cluster,
     pub live: &'a Namespace<'a>,
-    pub vpas: Vec<&'a Vpa>,
+    pub recommenders: Vec<&'a dyn Recommender>,
     /// Of every namespace.
-    pub pods_by_node: &'a PodsByNode<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Kill {
-    pub at: Timestamp,
-    pub limit: Option<Quantity>,
+    pub pods_by_node: &'a HashMap<&'a str, Vec<&'a Pod>>,
 }
 
 /// How many pods a workload has, and how many more during an update.
@@ -57,42 +52,33 @@ impl<'a> Case<'a> {
     pub fn new(subject: &'a Subject, index: &'a Index<'a>, mode: Mode) -> Self {
         let namespace = &subject.workload.id.namespace;
         let site = |&at: &usize| {
-            let live = index.live(at, namespace);
-            Some(Site {
-                index: at,
-                cluster: index.clusters.get(at)?,
-                live,
-                vpas: matching::vpas(subject, live),
-                pods_by_node: index.pods_by_node.get(at)?,
-            })
+            let ClusterIndex { cluster, namespaces, recommenders, pods_by_node } = index.clusters.get(at)?;
+            let recommenders = recommenders.of(&subject.workload.id, subject.rollouts.iter().map(|it| &it.id));
+            Some(Site { index: at, cluster, live: namespaces.get(namespace), recommenders, pods_by_node })
         };
-        let sites = subject.clusters.iter().filter_map(site).collect();
-        let case = Self {
-            subject,
-            policy: &subject.policy,
-            mode,
-            sites,
-            declared: index.declared(&subject.environment, namespace),
-            defaults: PerResource::default(),
-        };
-        Self { defaults: Rules::of(&case).defaults, ..case }
+        let sites: Vec<Site> = subject.clusters.iter().filter_map(site).collect();
+        let git = index.declared(&subject.environment);
+        let (declared, declared_recommenders) = (git.get(namespace), &git.recommenders);
+        let namespaces = sites.iter().map(|site| site.live).chain([declared]);
+        let rules = Rules::from_ranges(&Vec::from_iter(namespaces.flat_map(|it| it.limit_ranges.iter().copied())));
+        Self { subject, policy: &subject.policy, mode, sites, declared, declared_recommenders, rules }
     }
 
     /// The same case, of the same workload with other sizes.
     pub fn about<'b>(&'b self, subject: &'b Subject) -> Case<'b> {
-        Case { subject, sites: self.sites.clone(), ..*self }
+        Case { subject, sites: self.sites.clone(), rules: self.rules.clone(), ..*self }
     }
 
     pub fn namespace(&self) -> &'a str {
         &self.subject.workload.id.namespace
     }
 
-    pub fn vpas(&self) -> impl Iterator<Item = (&Site<'a>, &'a Vpa)> {
-        self.sites.iter().flat_map(|site| site.vpas.iter().map(move |vpa| (site, *vpa)))
+    pub fn recommenders(&self) -> impl Iterator<Item = &'a dyn Recommender> {
+        self.sites.iter().flat_map(|site| site.recommenders.iter().copied())
     }
 
-    pub fn has_vpa(&self) -> bool {
-        self.vpas().next().is_some()
+    pub fn has_recommender(&self) -> bool {
+        self.recommenders().next().is_some()
     }
 
     /// The workload and the Rollouts that borrow its template.
@@ -120,14 +106,24 @@ impl<'a> Case<'a> {
     pub fn has_container(&self, name: &str) -> bool {
         self.owners().chain(self.live_owners()).any(|owner| owner.pod.container(name).is_some())
             || self.live_pods().flat_map(|pod| &pod.containers).any(|container| container.name == name)
-            || self.vpas().any(|(_, vpa)| vpa.advice(name).is_some())
+            || self.recommenders().any(|it| it.recommendation(name).is_some())
+    }
+
+    /// The most that the containers which git lacks, such as a mesh's proxy, add to any one of these pods.
+    pub fn injected<'p>(&self, pods: impl Iterator<Item = &'p Pod>, field: Field) -> Quantity {
+        let template = &self.subject.workload.pod;
+        let is_injected = |it: &&Container| it.role != Role::Init && template.container(&it.name).is_none();
+        let of_pod = |pod: &Pod| -> Quantity {
+            pod.containers.iter().filter(is_injected).filter_map(|it| self.rules.admitted(it.sizes)[field]).sum()
+        };
+        pods.map(of_pod).max().unwrap_or_default()
     }
 
     /// What a container with neither a request nor a limit runs with.
     pub fn default_request(&self, container: &str, resource: Resource) -> Option<Quantity> {
         let live = self.live_owners().filter_map(|owner| owner.pod.container(container));
         let filled_in = live.filter(|live| live.submitted.is_some_and(|it| it.effective_request(resource).is_none()));
-        filled_in.filter_map(|live| live.sizes.requests[resource]).max().or(self.defaults[resource].request)
+        filled_in.filter_map(|live| live.sizes.requests[resource]).max().or(self.rules.defaults[resource].request)
     }
 
     /// As git shows them. Where it shows none, the deployer may fill one in from a value that is not in git.
@@ -160,17 +156,16 @@ impl<'a> Case<'a> {
         self.mode.now.duration_since(time)
     }
 
-    /// The container's recent OOM kills, from the pods and from the ledger.
-    pub fn kills(&self, container: &str) -> impl Iterator<Item = Kill> {
+    /// The container's recent OOM kills, from the pods and from the ledger, each with the limit of the time.
+    pub fn kills(&self, container: &str) -> impl Iterator<Item = (Timestamp, Option<Quantity>)> {
         let targets = self.sites.iter().flat_map(|site| self.owners().filter_map(|owner| site.live.target(&owner.id)));
         let seen = targets.flat_map(|target| &target.oom_kills).filter(move |kill| kill.container == container);
         let recorded = self.past(container).into_iter().flat_map(|past| past.oom_kills.iter().copied());
-        let all = seen.map(|kill| (kill.at, kill.limit)).chain(recorded);
-        all.map(|(at, limit)| Kill { at, limit }).filter(|kill| self.age_of(kill.at) < RECENT)
+        seen.map(|kill| (kill.at, kill.limit)).chain(recorded).filter(|(at, _)| self.age_of(*at) < RECENT)
     }
 
     pub fn last_kill(&self, container: &str) -> Option<Timestamp> {
-        self.kills(container).map(|kill| kill.at).max()
+        self.kills(container).map(|(at, _)| at).max()
     }
 
     /// The pods in one cluster, or by git alone.
@@ -194,7 +189,7 @@ impl<'a> Case<'a> {
     fn usual_replicas(&self, owner: &Workload, site: Option<&Site>) -> u32 {
         if owner.id.runs() == Runs::OnEachNode {
             let nodes = site.iter().flat_map(|site| &site.cluster.objects.nodes);
-            let count = nodes.filter(|node| super::fit::may_run_on(owner, node)).count();
+            let count = nodes.filter(|node| may_run_on(owner, node)).count();
             return u32::try_from(count).unwrap_or(u32::MAX).max(1);
         }
         let lends_its_template = owner.workload_ref.is_none() && !self.subject.rollouts.is_empty();
@@ -205,12 +200,5 @@ impl<'a> Case<'a> {
     pub fn replicas(&self) -> u32 {
         let each = self.sites.iter().map(|site| self.pods(Some(site)).replicas);
         each.reduce(u32::saturating_add).unwrap_or_else(|| self.pods(None).replicas)
-    }
-}
-
-impl Site<'_> {
-    /// Words to follow an object's name; none for a cluster that has no name.
-    pub fn place(&self) -> String {
-        self.cluster.name.as_ref().map(|name| format!(" in cluster `{name}`")).unwrap_or_default()
     }
 }

@@ -5,13 +5,14 @@
 use std::collections::BTreeSet;
 
 use super::case::Case;
-use super::fit::{self, Rules};
+use super::fit;
 use super::guards::drift;
+use super::placement::satisfies;
 use crate::model::{Code, ContainerDecision, CpuVariable, Decision, Field, Finding, Resource, Sizes, Update, Workload};
 use crate::shapes::Runs;
 
 const CAUTIONS: &[fn(&Case, &Decision) -> Option<String>] =
-    &[update, undeployed_raise, cpu_variable, shared_vpa, fit::no_free_room];
+    &[update, undeployed_raise, cpu_variable, pooled_usage, fit::no_free_room];
 
 pub fn add(case: &Case, mut decision: Decision) -> Decision {
     if decision.changes_anything() {
@@ -61,12 +62,11 @@ fn undeployed_raise(case: &Case, decision: &Decision) -> Option<String> {
 }
 
 fn cpu_variable(case: &Case, decision: &Decision) -> Option<String> {
-    let rules = Rules::of(case);
     let moved = |variable: &CpuVariable| {
         let ContainerDecision { current, new, .. } = decision.container(&variable.container)?;
         let field = Field { side: variable.side, resource: Resource::Cpu };
         let value = |sizes: &Sizes| {
-            let cpu = rules.admitted(*sizes)[field].map(|cpu| cpu.round_up_to(variable.divisor));
+            let cpu = case.rules.admitted(*sizes)[field].map(|cpu| cpu.round_up_to(variable.divisor));
             cpu.map_or_else(|| "its default".to_owned(), |cpu| (cpu.nanos() / variable.divisor.nanos()).to_string())
         };
         let (name, from, to) = (&variable.name, value(current), value(new));
@@ -82,14 +82,16 @@ fn cpu_variable(case: &Case, decision: &Decision) -> Option<String> {
 }
 
 /// The recommender finds pods by labels alone, and pools the usage of their containers by name.
-fn shared_vpa(case: &Case, decision: &Decision) -> Option<String> {
+fn pooled_usage(case: &Case, decision: &Decision) -> Option<String> {
     let changed = || decision.containers.iter().filter(|container| container.new != container.current);
-    case.vpas().find_map(|(site, vpa)| {
-        let in_git = case.owners().filter(|owner| owner.id == vpa.target);
-        let mut targets = site.live.workload(&vpa.target).into_iter().chain(in_git).chain([&case.subject.workload]);
+    let mut all = case.sites.iter().flat_map(|site| site.recommenders.iter().map(move |it| (site, *it)));
+    all.find_map(|(site, recommender)| {
+        let in_git = case.owners().filter(|owner| owner.id == *recommender.target());
+        let mut targets =
+            site.live.workload(recommender.target()).into_iter().chain(in_git).chain([&case.subject.workload]);
         let selector = &targets.find(|target| !target.selector.is_empty())?.selector;
         let is_pooled = |other: &&Workload| {
-            selector.iter().all(|rule| fit::satisfies(rule, other.pod.labels.get(&rule.key)))
+            selector.iter().all(|rule| satisfies(rule, other.pod.labels.get(&rule.key)))
                 && changed().any(|container| other.pod.container(&container.name).is_some())
                 && case.owners().all(|owner| owner.id != other.id)
                 && other.replicas != Some(0)
@@ -105,10 +107,9 @@ fn shared_vpa(case: &Case, decision: &Decision) -> Option<String> {
         let (first, more) = (names.first()?, names.len() - 1);
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
         Some(format!(
-            "VPA `{}`{} also matches the pods of {first}{more}, with a container of the same name, so its \
+            "{} also matches the pods of {first}{more}, with a container of the same name, so its \
              recommendation mixes their usage. Give the pods labels that tell them apart.",
-            vpa.name,
-            site.place()
+            recommender.label()
         ))
     })
 }

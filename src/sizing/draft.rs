@@ -1,98 +1,76 @@
 //! Takes one pod through the steps, in order.
 
+use std::collections::BTreeMap;
+
 use super::case::Case;
 use super::fit::quota::Overruns;
 use super::guards::{self, drift, soak};
-use super::slot::{Note, Slot};
-use super::{callouts, evidence, fit, inherit, limits, matching, noise, scope, value};
-use crate::model::{ContainerDecision, Decision, Finding, PendingCut, PerResource, Resource, Sizes};
+use super::slot::{Slot, Slots};
+use super::{callouts, fit, inherit, limits, matching, need, noise, scope, value};
+use crate::model::{ContainerDecision, Decision, Finding, Note, PendingCut, PerResource, Resource};
 
-/// A slot per container, in the pod's order, for each resource.
-pub type Slots<'a> = PerResource<Vec<Slot<'a>>>;
-
-/// What only a finished draft can tell the steps of the next one.
-#[derive(Clone, Copy)]
-pub struct Hindsight<'a> {
-    pub overruns: &'a Overruns,
-    /// The cuts that nothing but the soak holds back, by container.
-    pub soaking: &'a [(usize, Resource, PendingCut)],
-    /// The changes that would end below what runs, by container.
-    pub undercuts: &'a [(usize, Resource, Note)],
+/// What only a finished draft can tell the steps of the next one. The keys are a container's position and a resource.
+#[derive(Default)]
+struct Corrections {
+    /// The cuts that nothing but the soak holds back.
+    soaking: BTreeMap<(usize, Resource), PendingCut>,
+    /// The changes that would end below what runs.
+    undercuts: BTreeMap<(usize, Resource), Note>,
     /// The pod loses its Guaranteed class whatever `auto` does.
-    pub loses_class: bool,
+    loses_class: bool,
 }
 
 pub fn decide(case: &Case, parent: Option<&Decision>, overruns: &Overruns) -> Decision {
-    let (mut soaking, mut undercuts) = (Vec::new(), Vec::new());
+    let mut known = Corrections::default();
     loop {
-        let hindsight = Hindsight { overruns, soaking: &soaking, undercuts: &undercuts, loses_class: false };
-        let mut slots = draft(case, parent, hindsight);
-        if limits::loses_class(case, &slots) {
-            slots = draft(case, parent, Hindsight { loses_class: true, ..hindsight });
+        let containers = 0..case.subject.workload.pod.containers.len();
+        let sized = |at, resource| size(case, Slot::new(case, at, resource), parent, &known);
+        let mut slots = Slots::from_fn(|resource| containers.clone().map(|at| sized(at, resource)).collect());
+        fit::apply(case, &mut slots, overruns);
+        if !known.loses_class && limits::loses_class(case, &slots) {
+            known.loses_class = true;
+            continue;
         }
-        let (unripe, below) = (soak::unripe_cuts(case, &slots), drift::undercuts(case, &slots));
+        let key = |slot: &Slot| (slot.at, slot.resource);
+        let unripe: Vec<_> = slots.all().filter_map(|it| Some((key(it), soak::waiting_cut(case, it)?))).collect();
+        let below: Vec<_> = slots.all().filter_map(|it| Some((key(it), drift::undercut(case, &slots, it)?))).collect();
         if unripe.is_empty() && below.is_empty() {
             return finish(case, slots);
         }
-        soaking.extend(unripe);
-        undercuts.extend(below);
+        known.soaking.extend(unripe);
+        known.undercuts.extend(below);
+        known.loses_class = false;
     }
-}
-
-fn draft<'a>(case: &Case<'a>, parent: Option<&Decision>, hindsight: Hindsight) -> Slots<'a> {
-    let containers = &case.subject.workload.pod.containers;
-    let mut slots = PerResource::from_fn(|resource| {
-        let sized = containers.iter().enumerate().map(|(at, container)| {
-            let mut slot = Slot::new(case, container, resource);
-            size(case, &mut slot, at, parent, hindsight);
-            slot
-        });
-        sized.collect()
-    });
-    fit::apply(case, &mut slots, hindsight.overruns);
-    slots
 }
 
 /// Steps 1 to 7, which look at one container at a time.
-fn size<'a>(case: &Case<'a>, slot: &mut Slot<'a>, at: usize, parent: Option<&Decision>, hindsight: Hindsight) {
-    if !matching::admits(case, slot, parent.is_some()) {
-        return;
+fn size<'a>(case: &Case, mut slot: Slot<'a>, parent: Option<&Decision>, known: &Corrections) -> Slot<'a> {
+    if !matching::admits(case, &mut slot, parent.is_some()) {
+        return slot;
     }
-    let Some(scope) = scope::of(case, slot) else { return };
-    slot.reasoning.fall_barred_by = guards::bar_to_any_fall(case, slot);
-    let poll = evidence::poll(case, slot, &scope);
-    if poll.is_usable() || !inherit::apply(case, slot, &scope, parent) {
-        evidence::apply(case, slot, &poll);
+    let Some(control) = scope::of(case, &mut slot) else { return slot };
+    slot.reasoning.fall_barred_by = guards::bar_to_any_fall(case, &slot);
+    let needs = need::gather(case, &slot, &control);
+    if needs.is_usable() || !inherit::apply(case, &mut slot, &control, parent) {
+        need::apply(case, &mut slot, &needs);
     }
-    value::limit_decrease(case, slot);
-    guards::apply(case, slot);
-    noise::apply(slot);
-    soak::wait(case, slot, at, hindsight);
-    limits::apply(case, slot, &scope, hindsight);
-    if let Some((.., note)) = hindsight.undercuts.iter().find(|held| (held.0, held.1) == (at, slot.resource)) {
+    value::limit_decrease(case, &mut slot);
+    guards::apply(case, &mut slot);
+    noise::apply(&mut slot);
+    if let Some(cut) = known.soaking.get(&(slot.at, slot.resource)) {
+        soak::wait(case, &mut slot, *cut);
+    }
+    limits::apply(case, &mut slot, &control, known.loses_class);
+    if let Some(note) = known.undercuts.get(&(slot.at, slot.resource)) {
         slot.freeze(note.clone());
     }
-}
-
-/// The container's sizes as git will spell them.
-pub fn sizes(slots: &Slots, at: usize) -> Sizes {
-    let request = |slot: &Slot| {
-        let spelled = slot.container.sizes.requests[slot.resource];
-        // A request that was only implied by its limit stays so while they still agree and it was not itself sized.
-        let implied = slot.request == slot.new_limit() && (!slot.moves() || slot.limit.carries_request);
-        let defaulted = !slot.moves() && slot.container.sizes.limits[slot.resource].or(slot.new_limit()).is_none();
-        if spelled.is_none() && (implied || defaulted) { None } else { slot.request }
-    };
-    Sizes {
-        requests: PerResource::from_fn(|resource| request(&slots[resource][at])),
-        limits: PerResource::from_fn(|resource| slots[resource][at].new_limit()),
-    }
+    slot
 }
 
 fn finish(case: &Case, mut slots: Slots) -> Decision {
     let subject = case.subject;
-    let mut findings = matching::strangers(case);
-    for slot in slots.cpu.iter_mut().chain(&mut slots.memory) {
+    let mut findings = matching::not_in_git(case);
+    for slot in slots.all_mut() {
         guards::pin(case, slot);
         inherit::report(slot);
         limits::report(case, slot);
@@ -100,7 +78,7 @@ fn finish(case: &Case, mut slots: Slots) -> Decision {
     }
     let class_change = limits::class_change(case, &mut slots);
     let containers = subject.workload.pod.containers.iter().enumerate().map(|(at, container)| {
-        let new = sizes(&slots, at);
+        let new = slots.sizes(at);
         for resource in Resource::ALL {
             findings.append(&mut slots[resource][at].findings);
         }

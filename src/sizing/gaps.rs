@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Subject;
+use super::subject::Subject;
 use crate::model::{Cluster, Code, Finding, Topic};
 
 /// Each topic, what a snapshot calls it, and what sizing does without it.

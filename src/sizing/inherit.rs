@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Subject;
 use super::case::Case;
-use super::scope::Scope;
-use super::slot::{Basis, Note, Slot};
+use super::scope::Control;
+use super::slot::{Basis, Slot};
+use super::subject::Subject;
 use super::value::Value;
-use crate::model::{Code, Decision};
+use crate::model::{Code, Decision, Note};
 
 /// The subjects' indices in groups, each after the groups that it inherits from.
 /// An environment is never split, since its workloads share quotas.
@@ -25,7 +25,7 @@ pub fn generations(subjects: &[Subject]) -> Vec<Vec<usize>> {
 }
 
 /// Whether the slot took its value from `parent`.
-pub fn apply(case: &Case, slot: &mut Slot, scope: &Scope, parent: Option<&Decision>) -> bool {
+pub fn apply(case: &Case, slot: &mut Slot, control: &Control, parent: Option<&Decision>) -> bool {
     let Some(parent) = parent else { return false };
     let Some(sizes) = parent.container(slot.name()).map(|container| container.new) else { return false };
     let Some(request) = sizes.effective_request(slot.resource) else { return false };
@@ -42,7 +42,8 @@ pub fn apply(case: &Case, slot: &mut Slot, scope: &Scope, parent: Option<&Decisi
     slot.request = Some(request);
     let reason = format!("It has no usable recommendation, so it starts from the value in `{environment}`.");
     slot.trace("inherit", reason, Some(setting));
-    let value = Value::capped(slot, request, scope.sources.iter().find_map(|source| source.policy));
+    let caps = control.policies().map(|policy| policy.caps.as_slice()).find(|caps| !caps.is_empty());
+    let value = Value::capped(slot, request, caps.unwrap_or_default());
     // The same amount in both environments is no change, even if it is not a whole one.
     if slot.moves() || value.is_capped() {
         slot.request = Some(value.request);

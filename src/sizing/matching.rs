@@ -1,27 +1,14 @@
-//! Step 1: which VPAs speak of a workload, and which of its containers may be sized at all.
+//! Step 1: which of a workload's containers may be sized at all.
 
 use std::collections::BTreeMap;
 
-use super::Subject;
 use super::case::Case;
-use super::index::Namespace;
-use super::slot::{Note, Slot};
+use super::slot::Slot;
 use crate::model::units::show;
 use crate::model::{
-    Code, Finding, IGNORE_ANNOTATION, Recommendation, Resource, Role, Severity, Vpa, Workload, WorkloadId,
+    Code, Finding, IGNORE_ANNOTATION, Note, Recommendation, Resource, Role, Severity, Workload, WorkloadId,
 };
 use crate::shapes::Runs;
-
-/// The VPAs on the workload and on the Rollouts that borrow its template.
-pub fn vpas<'a>(subject: &'a Subject, namespace: &'a Namespace<'a>) -> Vec<&'a Vpa> {
-    let on = |id: &'a WorkloadId| namespace.target(id).into_iter().flat_map(|target| target.vpas.iter().copied());
-    let mut found: Vec<&Vpa> = subject.rollouts.iter().flat_map(|rollout| on(&rollout.id)).collect();
-    // The Rollout owns the pods, so a VPA on the workload that it refers to usually sees none.
-    let borrowed = !found.is_empty();
-    let is_empty = |vpa: &Vpa| vpa.recommendations.is_empty() || vpa.has("NoPodsMatched");
-    found.extend(on(&subject.workload.id).filter(|vpa| !(borrowed && is_empty(vpa))));
-    found
-}
 
 /// Whether the slot goes on to the other steps.
 pub fn admits(case: &Case, slot: &mut Slot, inherits: bool) -> bool {
@@ -32,7 +19,7 @@ pub fn admits(case: &Case, slot: &mut Slot, inherits: bool) -> bool {
     }
     let excluded = opted_out(case, slot.name()).or_else(|| placeholder(case));
     let Some(note) = excluded.or_else(|| unsupported(case, slot.name())) else { return true };
-    if case.has_vpa() || inherits {
+    if case.has_recommender() || inherits {
         slot.leave_alone(note);
     } else {
         slot.reasoning.pinned = true;
@@ -76,15 +63,15 @@ fn unsupported(case: &Case, container: &str) -> Option<Note> {
     } else {
         return None;
     };
-    let advice = case.vpas().find_map(|(_, vpa)| vpa.advice(container));
+    let advice = case.recommenders().find_map(|it| it.recommendation(container));
     let message = format!("{reason}, so size it by hand.{}", advice.map(recommended).unwrap_or_default());
     Some(Note::new(Code::Unsupported, message))
 }
 
-/// A finding for each container that VPA sees and git does not have.
-pub fn strangers(case: &Case) -> Vec<Finding> {
+/// A finding for each container that a recommender sees and git does not have.
+pub fn not_in_git(case: &Case) -> Vec<Finding> {
     let workload = &case.subject.workload;
-    let advised = case.vpas().flat_map(|(_, vpa)| &vpa.recommendations);
+    let advised = case.recommenders().flat_map(|it| it.recommendations());
     let lacking = advised.filter(|advice| workload.pod.container(&advice.container).is_none());
     let by_name: BTreeMap<&str, &Recommendation> = lacking.map(|advice| (advice.container.as_str(), advice)).collect();
     let finding = |(name, advice)| {

@@ -1,80 +1,46 @@
 //! Recommendation + current values + the past + policy → decision. Pure: the time is an argument.
 //!
-//! `draft` takes one pod through the steps, which have a file each: `matching`, `scope`, `evidence`, `value`,
-//! `guards`, `noise`, `limits` and `fit`; `settle` repeats that until the pod is at rest, and `cautions` looks at the result.
+//! `draft` takes one pod through the steps, which have a file each: `matching`, `scope`, `need`, `value`, `guards`,
+//! `noise`, `limits` and `fit`. `settle` repeats that until the pod is at rest, and `cautions` looks at the result.
 //! `docs/reference/sizing.md` describes them.
 
+mod admission;
 mod callouts;
 mod case;
 mod cautions;
 mod draft;
-mod evidence;
 mod fit;
 mod gaps;
 mod guards;
 mod index;
 mod inherit;
+mod limit;
 mod limits;
 mod matching;
+mod need;
 mod noise;
+mod placement;
 mod scope;
 mod settle;
 mod slot;
+mod subject;
 #[cfg(test)]
 mod tests;
-mod trust;
 mod value;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use jiff::Timestamp;
 use rayon::prelude::*;
 
 use self::case::Case;
 use self::fit::quota::{self, Overruns};
 use self::index::Index;
-use crate::config::Policy;
-use crate::model::{Cluster, Decision, Inventory, Past, Resource, Workload};
+use crate::model::{Cluster, Decision};
 
+pub use admission::{Bounds, Pair, Rules};
 pub use callouts::look_back;
-pub use fit::{Bounds, Pair, Rules};
 pub use gaps::data_gaps;
-pub use trust::{Trust, is_floor};
-
-/// One workload of one app, with all that git and the config say about it.
-#[derive(Clone, Debug, Default)]
-pub struct Subject {
-    pub environment: String,
-    pub app: String,
-    /// Rendered from git, overrides included, after pruning and yielding.
-    pub workload: Workload,
-    /// Rollouts, in git or live, whose `workloadRef` is this workload.
-    pub rollouts: Vec<Workload>,
-    /// What git renders into this environment and namespace, its own app first.
-    pub declared: Vec<Arc<Inventory>>,
-    pub policy: Arc<Policy>,
-    /// The indices of this environment's clusters that were read.
-    pub clusters: Vec<usize>,
-    /// The names of its clusters that were not.
-    pub unread: Vec<String>,
-    /// The index of the paired subject in the environment that it inherits from.
-    pub inherits: Option<usize>,
-    /// The containers and resources that a person gave values in this environment.
-    pub hand_sized: Vec<(String, Resource)>,
-    /// What the caller will not change. It is held with no finding.
-    pub withheld: Vec<(String, Resource)>,
-    pub past: Past,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Mode {
-    pub now: Timestamp,
-    /// Ignore the age of the evidence, and `upperBound`.
-    pub preview: bool,
-    /// Cuts wait until the ledger spans the soak.
-    pub require_soak: bool,
-}
+pub use subject::{Mode, Subject};
 
 /// One decision per subject, in order.
 pub fn decide(subjects: &[Subject], clusters: &[Cluster], mode: Mode) -> Vec<Decision> {

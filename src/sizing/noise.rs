@@ -1,7 +1,7 @@
 //! Step 6: a small change is not worth a review and a restart.
 
-use super::slot::{Note, Slot};
-use crate::model::{Code, Quantity};
+use super::slot::Slot;
+use crate::model::{Code, Note, Quantity};
 
 pub fn apply(slot: &mut Slot) {
     // The request that an OOM kill's higher limit needs is never noise.

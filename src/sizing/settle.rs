@@ -2,8 +2,9 @@
 //! would then open a second pull request, so the pod goes through the steps again until it is at rest.
 
 use super::case::Case;
+use super::draft;
 use super::fit::quota::Overruns;
-use super::{Subject, draft};
+use super::subject::Subject;
 use crate::model::{Code, Decision, Finding, Reasoning, Resource, Sizes, Step};
 
 /// Only amounts that no machine has can keep a pod moving for longer.

@@ -2,16 +2,22 @@
 
 use std::cmp::Ordering;
 
+use super::admission::{Pair, Rules};
 use super::case::Case;
-use super::limits::Limit;
+use super::limit::Limit;
 use crate::config::ResourcePolicy;
-use crate::model::units;
-use crate::model::{Code, Container, Finding, Quantity, Reasoning, Resource, Severity, Step};
+use crate::model::{Code, Container, Finding, Note, PerResource, Quantity, Reasoning, Resource, Sizes, Step, units};
+
+/// A slot per container, in the pod's order, for each resource.
+pub type Slots<'a> = PerResource<Vec<Slot<'a>>>;
 
 pub struct Slot<'a> {
+    /// The container's position in the pod.
+    pub at: usize,
     pub container: &'a Container,
     pub resource: Resource,
     pub policy: &'a ResourcePolicy,
+    pub rules: &'a Rules,
     /// The request in git, or else the limit or the default that stands in for it.
     pub current: Option<Quantity>,
     /// The request so far.
@@ -30,43 +36,23 @@ pub struct Basis {
     pub need: Option<Quantity>,
     /// The lowest of `maxAllowed` and `max`.
     pub ceiling: Option<Quantity>,
-    /// The highest of the VPAs' upper bounds.
+    /// The highest of the recommenders' upper bounds.
     pub upper_bound: Option<Quantity>,
     pub may_fall: bool,
     pub inherited: bool,
     pub inherited_limit: Option<Quantity>,
 }
 
-/// Why a rule acted. It becomes a finding and a line of the trace.
-#[derive(Clone)]
-pub struct Note {
-    pub code: Code,
-    pub severity: Severity,
-    pub message: String,
-    pub setting: Option<String>,
-}
-
-impl Note {
-    pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, severity: code.severity(), message: message.into(), setting: None }
-    }
-
-    pub fn setting(self, setting: impl Into<String>) -> Self {
-        Self { setting: Some(setting.into()), ..self }
-    }
-
-    pub fn severity(self, severity: Severity) -> Self {
-        Self { severity, ..self }
-    }
-}
-
 impl<'a> Slot<'a> {
-    pub fn new(case: &Case<'a>, container: &'a Container, resource: Resource) -> Self {
+    pub fn new(case: &'a Case<'a>, at: usize, resource: Resource) -> Self {
+        let container = &case.subject.workload.pod.containers[at];
         let current =
             container.sizes.effective_request(resource).or_else(|| case.default_request(&container.name, resource));
         Self {
+            at,
             container,
             resource,
+            rules: &case.rules,
             policy: &case.policy.resources[resource],
             current,
             request: current,
@@ -90,7 +76,12 @@ impl<'a> Slot<'a> {
     }
 
     pub fn new_limit(&self) -> Option<Quantity> {
-        self.limit.at(self)
+        self.limit.at(self.resource, Pair { request: self.current, limit: self.current_limit() }, self.request)
+    }
+
+    /// As it stands, with the defaults that the API server fills in.
+    pub fn admitted(&self) -> Pair {
+        self.rules.with_defaults(self.resource, Pair { request: self.request, limit: self.new_limit() })
     }
 
     /// Setting a request that nothing stood in for is a rise.
@@ -118,6 +109,16 @@ impl<'a> Slot<'a> {
     /// Such as `The cpu request stays at 1 instead of 250m`.
     pub fn stays(&self, wanted: impl Into<Option<Quantity>>) -> String {
         self.ends_at(self.current, wanted)
+    }
+
+    /// The same of the request that it has so far, or of the limit where only that moves.
+    pub fn stays_whole(&self) -> String {
+        if self.moves() {
+            return self.stays(self.request);
+        }
+        let (old, new) = (self.show(self.current_limit()), self.show(self.new_limit()));
+        let after_kill = if self.limit.killed.is_some() { ", although it was OOM-killed there" } else { "" };
+        format!("The {} limit stays at {old} instead of {new}{after_kill}", self.resource)
     }
 
     /// The start of a message about a rule that leaves the request at `value`.
@@ -174,10 +175,44 @@ impl<'a> Slot<'a> {
         self.hold(note);
     }
 
+    /// For want of room for the request. The limit takes none of that, so it still answers an OOM kill.
+    pub fn hold_for_room(&mut self, note: Note) {
+        match self.limit.killed {
+            Some(_) if self.direction().is_gt() => self.hold(note),
+            Some(_) => {}
+            None => self.freeze(note),
+        }
+    }
+
     /// Takes it out of sizing altogether.
     pub fn leave_alone(&mut self, note: Note) {
         self.reasoning.pinned = true;
         self.reasoning.fall_barred_by = Some(note.code);
         self.freeze(note);
+    }
+}
+
+impl<'a> Slots<'a> {
+    pub fn all(&self) -> impl Iterator<Item = &Slot<'a>> {
+        self.cpu.iter().chain(&self.memory)
+    }
+
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Slot<'a>> {
+        self.cpu.iter_mut().chain(&mut self.memory)
+    }
+
+    /// The container's sizes as git will spell them.
+    pub fn sizes(&self, at: usize) -> Sizes {
+        let request = |slot: &Slot| {
+            let spelled = slot.container.sizes.requests[slot.resource];
+            // A request that was only implied by its limit stays so while they still agree and it was not itself sized.
+            let implied = slot.request == slot.new_limit() && (!slot.moves() || slot.limit.carries_request);
+            let defaulted = !slot.moves() && slot.container.sizes.limits[slot.resource].or(slot.new_limit()).is_none();
+            if spelled.is_none() && (implied || defaulted) { None } else { slot.request }
+        };
+        Sizes {
+            requests: PerResource::from_fn(|resource| request(&self[resource][at])),
+            limits: PerResource::from_fn(|resource| self[resource][at].new_limit()),
+        }
     }
 }

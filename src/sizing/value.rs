@@ -1,14 +1,14 @@
 //! Step 4: from an estimate to a request, by headroom, rounding, the minimum and maximum, and `maxDecrease`.
 
 use super::case::{Case, Site};
-use super::slot::{Note, Slot};
-use crate::model::units::{at_least, at_most};
-use crate::model::{Code, ContainerPolicy, Quantity};
+use super::slot::Slot;
+use crate::evidence::Cap;
+use crate::model::units::{at_least, at_most, lower};
+use crate::model::{Code, Note, Quantity};
 
-#[derive(Clone, Copy)]
 pub struct Value {
     target: Quantity,
-    /// VPA's upper bound, where the policy starts from that.
+    /// The upper bound, where the policy starts from that.
     upper_bound: Option<Quantity>,
     /// With headroom, rounded up.
     padded: Quantity,
@@ -19,41 +19,27 @@ pub struct Value {
     pub ceiling: Option<Quantity>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Cap {
-    MinAllowed,
-    MaxAllowed,
-    Min,
-    Max,
-}
-
 impl Value {
-    pub fn of(slot: &Slot, target: Quantity, upper_bound: Option<Quantity>, vpa: Option<&ContainerPolicy>) -> Self {
+    pub fn of(slot: &Slot, target: Quantity, upper_bound: Option<Quantity>, caps: &[Cap]) -> Self {
         let padded = padded(slot, upper_bound.unwrap_or(target));
-        Self { target, upper_bound, ..Self::capped(slot, padded, vpa) }
+        Self { target, upper_bound, ..Self::capped(slot, padded, caps) }
     }
 
     /// For a value that already has its headroom.
-    pub fn capped(slot: &Slot, amount: Quantity, vpa: Option<&ContainerPolicy>) -> Self {
+    pub fn capped(slot: &Slot, amount: Quantity, caps: &[Cap]) -> Self {
         let resource = slot.resource;
         let padded = at_least(amount, resource);
         let mut value = Self { target: amount, upper_bound: None, padded, cap: None, request: padded, ceiling: None };
-        let caps = [
-            (Cap::MinAllowed, vpa.and_then(|policy| policy.min_allowed[resource])),
-            (Cap::MaxAllowed, vpa.and_then(|policy| policy.max_allowed[resource])),
-            (Cap::Min, slot.policy.min),
-            (Cap::Max, slot.policy.max),
-        ];
-        // VPA reads a bound of zero as none.
-        for (cap, bound) in caps.into_iter().filter_map(|(cap, bound)| Some((cap, bound.filter(|b| b.nanos() > 0)?))) {
-            let (whole, applies) = match cap {
-                Cap::MinAllowed | Cap::Min => (at_least(bound, resource), value.request <= at_least(bound, resource)),
-                Cap::MaxAllowed | Cap::Max => {
-                    let whole = at_most(bound, resource);
-                    value.ceiling = Some(value.ceiling.map_or(whole, |ceiling| ceiling.min(whole)));
-                    (whole, value.request >= whole)
-                }
-            };
+        let own = |amount: Option<Quantity>, is_max, name| {
+            let (amount, setting) = (amount?, slot.key(name));
+            Some(Cap { amount, is_max, is_in_target: false, owner: format!("`{setting}`"), setting })
+        };
+        let own = [own(slot.policy.min, false, "min"), own(slot.policy.max, true, "max")].into_iter().flatten();
+        // A bound of zero is none, as VPA reads it.
+        for cap in caps.iter().cloned().chain(own).filter(|cap| cap.amount > Quantity::ZERO) {
+            let whole = if cap.is_max { at_most(cap.amount, resource) } else { at_least(cap.amount, resource) };
+            value.ceiling = lower(value.ceiling, cap.is_max.then_some(whole));
+            let applies = if cap.is_max { value.request >= whole } else { value.request <= whole };
             if applies {
                 (value.request, value.cap) = (whole, Some(cap));
             }
@@ -95,23 +81,17 @@ impl Value {
         slot.request = Some(self.request);
     }
 
-    /// `uncapped` is VPA's target before its own caps, which are already in the target that it reports.
+    /// `uncapped` is the source's target before its own caps, which are already in the target that it reports.
     pub fn report_cap(&self, slot: &mut Slot, uncapped: Option<Quantity>) {
-        let Some(cap) = self.cap else { return };
-        let wanted = match uncapped {
-            Some(uncapped) if cap == Cap::MaxAllowed => self.padded.max(uncapped),
-            Some(uncapped) if cap == Cap::MinAllowed && self.padded == self.request => padded(slot, uncapped),
+        let Some(Cap { is_max, is_in_target, owner, setting, .. }) = &self.cap else { return };
+        let wanted = match uncapped.filter(|_| *is_in_target) {
+            Some(uncapped) if *is_max => self.padded.max(uncapped),
+            Some(uncapped) if self.padded == self.request => padded(slot, uncapped),
             _ => self.padded,
         };
         if wanted == self.request {
             return;
         }
-        let (owner, setting) = match cap {
-            Cap::MinAllowed => ("the VPA's `minAllowed`".to_owned(), "VPA containerPolicies[].minAllowed".to_owned()),
-            Cap::MaxAllowed => ("the VPA's `maxAllowed`".to_owned(), "VPA containerPolicies[].maxAllowed".to_owned()),
-            Cap::Min => (format!("`{}`", slot.key("min")), slot.key("min")),
-            Cap::Max => (format!("`{}`", slot.key("max")), slot.key("max")),
-        };
         let verb = if wanted < self.request { "raises it to" } else { "caps it at" };
         let (resource, from, to) = (slot.resource, slot.show(wanted), slot.show(self.request));
         let message = format!("The need for {resource} is {from}, and {owner} {verb} {to}.");
@@ -136,7 +116,7 @@ pub fn limit_decrease(case: &Case, slot: &mut Slot) {
     let running = |site: &Site| {
         let template = &site.live.workload(&case.subject.workload.id)?.pod;
         let request = template.container(slot.name())?.sizes.effective_request(slot.resource);
-        request.or(case.defaults[slot.resource].request)
+        request.or(case.rules.defaults[slot.resource].request)
     };
     let key = slot.key("maxDecrease");
     // A cluster that runs more than git is the live-drift guard's to report.
@@ -145,7 +125,7 @@ pub fn limit_decrease(case: &Case, slot: &mut Slot) {
             "{}: with `{key}`, each step down waits until the workload{} is seen to run the value in git. \
              Let it deploy; a snapshot must include the workload.",
             slot.stays(slot.request),
-            site.place()
+            site.cluster.place()
         );
         return slot.hold(Note::new(Code::Capped, message).setting(key));
     }

@@ -13,6 +13,7 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::evidence::{self, Recommenders};
 use crate::model::{Amounts, Cluster, Past, PerResource, Quantity, WorkloadId};
 
 /// A longer pause between two records starts the soak again. A weekly schedule just fits.
@@ -65,7 +66,7 @@ impl Ledger {
                 entries.entry(name).or_default().merge(entry);
             }
             // A cluster that has no VPA for the workload has nothing to record, and must not hold the soak for ever.
-            let runs_it = clusters.len() == 1 || cluster.objects.vpas.iter().any(|vpa| targets.contains(&&vpa.target));
+            let runs_it = clusters.len() == 1 || evidence::targets(cluster).any(|target| targets.contains(&target));
             running += usize::from(runs_it);
             for (name, entry) in entries {
                 let container = past.containers.entry(name.clone()).or_default();
@@ -95,13 +96,14 @@ impl Ledger {
 
 impl Book {
     fn record(&mut self, cluster: &Cluster, ours: &dyn Fn(&WorkloadId) -> bool, now: Timestamp, soak: SignedDuration) {
-        for vpa in cluster.objects.vpas.iter().filter(|vpa| ours(&vpa.target)) {
-            // With no pods, the recommendation is a leftover and says nothing of today.
-            if vpa.is_idle() {
-                continue;
-            }
-            for advice in vpa.recommendations.iter().filter(|advice| advice.target != Amounts::default()) {
-                raise(self.entry(&vpa.target, &advice.container).days.entry(day_of(now)).or_default(), &advice.target);
+        let recommenders = Recommenders::new(cluster);
+        // With no pods, the recommendation is a leftover and says nothing of today.
+        for source in recommenders.all().filter(|it| ours(it.target()) && !it.is_idle()) {
+            for advice in source.recommendations().iter().filter(|advice| advice.target != Amounts::default()) {
+                raise(
+                    self.entry(source.target(), &advice.container).days.entry(day_of(now)).or_default(),
+                    &advice.target,
+                );
             }
         }
         for kill in &cluster.objects.oom_kills {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::fields::{Object, command_line, image_name, list, text};
-use crate::model::{Amounts, PerResource, Quantity, Recommender, Resource};
+use crate::model::{Amounts, PerResource, Quantity, RecommenderFlags, Resource};
 
 /// A flag, and what one of its units is.
 type Flag = (&'static str, Quantity);
@@ -17,7 +17,7 @@ const ROUNDING: PerResource<Flag> = PerResource {
     memory: ("--round-memory-bytes", Quantity::units(1)),
 };
 
-impl Recommender {
+impl RecommenderFlags {
     /// The floor where no flag sets one.
     pub const DEFAULT_FLOOR: PerResource<Quantity> =
         PerResource { cpu: Quantity::millis(25), memory: Quantity::mebibytes(250) };
@@ -35,7 +35,7 @@ impl Recommender {
     }
 }
 
-pub fn recommenders(workload: &Object) -> Vec<Recommender> {
+pub fn recommenders(workload: &Object) -> Vec<RecommenderFlags> {
     let spec = &workload.value["spec"];
     if workload.id.kind != "Deployment" || spec["replicas"] == 0 {
         return Vec::new();
@@ -44,7 +44,7 @@ pub fn recommenders(workload: &Object) -> Vec<Recommender> {
 }
 
 /// `None` also where a flag's value cannot be read, as when it is a variable.
-fn recommender(container: &Value) -> Option<Recommender> {
+fn recommender(container: &Value) -> Option<RecommenderFlags> {
     let (line, image) = (command_line(container), image_name(container));
     let is_named = image.contains("vpa-recommender") || image.contains("vertical-pod-autoscaler-recommender");
     if !is_named && !line.contains("--pod-recommendation-min-") {
@@ -57,10 +57,10 @@ fn recommender(container: &Value) -> Option<Recommender> {
             Some(Some(number.scale(unit.nanos(), Quantity::units(1).nanos())))
         }
     };
-    let (mut floor, mut round_to) = (Recommender::DEFAULT_FLOOR, Amounts::default());
+    let (mut floor, mut round_to) = (RecommenderFlags::DEFAULT_FLOOR, Amounts::default());
     for resource in Resource::ALL {
         floor[resource] = read(FLOOR[resource])?.unwrap_or(floor[resource]);
         round_to[resource] = read(ROUNDING[resource])?;
     }
-    Some(Recommender { container: text(&container["name"]), floor, round_to })
+    Some(RecommenderFlags { container: text(&container["name"]), floor, round_to })
 }

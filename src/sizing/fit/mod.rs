@@ -1,32 +1,26 @@
 //! Step 8: the result must be a pod that the API server admits, a node can hold, and the quota can pay for.
 
-mod admission;
 mod limit_range;
 mod node;
-mod placement;
 pub mod quota;
 mod room;
 mod share;
 
 use self::quota::Overruns;
 use super::case::Case;
-use super::draft::Slots;
-use super::limits::Rule;
+use super::limit::Rule;
 use super::noise;
-use super::slot::{Note, Slot};
-use crate::model::{Code, Resource, Topic};
+use super::slot::{Slot, Slots};
+use crate::model::{Code, Note, Resource, Topic};
 
-pub use admission::{Bounds, Defaults, Pair, Qos, Rules, largest_limit};
-pub use placement::{may_run_on, satisfies};
 pub use room::no_free_room;
 
 pub fn apply(case: &Case, slots: &mut Slots, overruns: &Overruns) {
-    if !slots.cpu.iter().chain(&slots.memory).any(Slot::changes) {
+    if !slots.all().any(Slot::changes) {
         return;
     }
-    let rules = Rules::of(case);
-    for slot in slots.cpu.iter_mut().chain(&mut slots.memory).filter(|slot| slot.changes()) {
-        limit_range::fit_container(case, slot, &rules);
+    for slot in slots.all_mut().filter(|slot| slot.changes()) {
+        limit_range::fit_container(case, slot);
         noise::apply(slot);
         hold_if_unreadable(case, slot);
         // Before any room is shared out, since what is held takes none.
@@ -34,28 +28,9 @@ pub fn apply(case: &Case, slots: &mut Slots, overruns: &Overruns) {
             overrun.hold(case, slot);
         }
     }
-    node::fit(case, slots, &rules);
+    node::fit(case, slots);
     for resource in Resource::ALL {
-        limit_range::fit_pod(case, &mut slots[resource], &rules);
-    }
-}
-
-/// Such as `The memory request stays at 1Gi instead of 2Gi`, or the same of the limit where only that moves.
-fn stays(slot: &Slot) -> String {
-    if slot.moves() {
-        return slot.stays(slot.request);
-    }
-    let (old, new) = (slot.show(slot.current_limit()), slot.show(slot.new_limit()));
-    let after_kill = if slot.limit.killed.is_some() { ", although it was OOM-killed there" } else { "" };
-    format!("The {} limit stays at {old} instead of {new}{after_kill}", slot.resource)
-}
-
-/// For want of room for the request. The limit takes none of that, so it still answers an OOM kill.
-fn hold_request(slot: &mut Slot, note: Note) {
-    match slot.limit.killed {
-        Some(_) if slot.direction().is_gt() => slot.hold(note),
-        Some(_) => {}
-        None => slot.freeze(note),
+        limit_range::fit_pod(case, &mut slots[resource]);
     }
 }
 
@@ -82,7 +57,8 @@ fn hold_if_unreadable(case: &Case, slot: &mut Slot) {
     else {
         return;
     };
-    let note = Note::new(Code::Unreadable, format!("{}: {what}, could not be read: {}", stays(slot), gap.reason));
+    let note =
+        Note::new(Code::Unreadable, format!("{}: {what}, could not be read: {}", slot.stays_whole(), gap.reason));
     let note = Note { setting: setting.map(str::to_owned), ..note };
-    if gap.topic == Topic::Nodes { hold_request(slot, note) } else { slot.freeze(note) }
+    if gap.topic == Topic::Nodes { slot.hold_for_room(note) } else { slot.freeze(note) }
 }

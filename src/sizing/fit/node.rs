@@ -1,34 +1,34 @@
 //! A pod that fits no node stays Pending, however right its size.
 
-use super::admission::{Pair, Rules, phases};
-use super::placement::may_run_on;
 use super::share;
 use crate::model::units::{at_most, show};
-use crate::model::{Code, Field, Node, PerResource, Quantity, Resource};
+use crate::model::{Code, Field, Node, Note, PerResource, Quantity, Resource};
 use crate::shapes::Runs;
+use crate::sizing::admission::{Pair, phases};
 use crate::sizing::case::{Case, Site};
-use crate::sizing::draft::Slots;
-use crate::sizing::slot::{Note, Slot};
+use crate::sizing::placement::may_run_on;
+use crate::sizing::slot::{Slot, Slots};
 
 /// The per cent of a node that one pod may take. The rest is left to the DaemonSets, or by one to the workloads.
 fn usable_percent(case: &Case) -> i128 {
     if case.subject.workload.id.runs() == Runs::OnEachNode { 25 } else { 90 }
 }
 
-pub fn fit(case: &Case, slots: &mut Slots, rules: &Rules) {
-    if !slots.cpu.iter().chain(&slots.memory).any(|slot| slot.direction().is_gt()) {
+pub fn fit(case: &Case, slots: &mut Slots) {
+    if !slots.all().any(|slot| slot.direction().is_gt()) {
         return;
     }
     let pod = &case.subject.workload.pod;
-    let injected = PerResource::from_fn(|resource| rules.injected(case, case.live_pods(), Field::request(resource)));
+    let injected = PerResource::from_fn(|resource| case.injected(case.live_pods(), Field::request(resource)));
     let overhead = |resource: Resource| pod.overhead[resource].unwrap_or_default() + injected[resource];
     let total = |resource: Resource, each: &dyn Fn(&Slot) -> Pair| {
         Pair::total(&pod.containers, |at| each(&slots[resource][at])).request.unwrap_or_default() + overhead(resource)
     };
-    let without_rise =
-        |slot: &Slot| rules.with_defaults(slot.resource, Pair { request: slot.request.min(slot.current), limit: None });
+    let without_rise = |slot: &Slot| {
+        slot.rules.with_defaults(slot.resource, Pair { request: slot.request.min(slot.current), limit: None })
+    };
     let least = PerResource::from_fn(|resource| total(resource, &without_rise));
-    let wanted = PerResource::from_fn(|resource| total(resource, &|slot| rules.pair(slot)));
+    let wanted = PerResource::from_fn(|resource| total(resource, &|slot| slot.admitted()));
     let nodes: Vec<&Node> = case.sites.iter().flat_map(|site| deciding_nodes(case, site, least, wanted)).collect();
 
     for resource in Resource::ALL {
@@ -40,11 +40,11 @@ pub fn fit(case: &Case, slots: &mut Slots, rules: &Rules) {
         };
         for phase in phases(&pod.containers) {
             let fits = |slots: &[Slot]| {
-                phase.iter().filter_map(|&at| rules.pair(&slots[at]).request).sum::<Quantity>() + overhead(resource)
+                phase.iter().filter_map(|&at| slots[at].admitted().request).sum::<Quantity>() + overhead(resource)
                     <= ceiling
             };
-            let (rising, _) = share::movers(&slots[resource], phase.iter().copied(), rules);
-            share::among(&mut slots[resource], &rising, rules, fits, note);
+            let (rising, _) = share::movers(&slots[resource], phase.iter().copied());
+            share::among(&mut slots[resource], &rising, fits, note);
         }
     }
 }

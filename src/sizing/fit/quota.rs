@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::admission::{Pair, Qos, Rules};
-use super::placement::satisfies;
-use super::{hold_request, stays};
 use crate::model::units::show;
-use crate::model::{Code, Decision, Field, PerResource, PodTemplate, Quantity, Quota, Resource, Side, Sizes, Topic};
+use crate::model::{
+    Code, Decision, Field, Note, PerResource, PodTemplate, Quantity, Quota, Resource, Side, Sizes, Topic,
+};
+use crate::sizing::admission::{Qos, Rules};
 use crate::sizing::case::{Case, Pods, Site};
-use crate::sizing::slot::{Note, Slot};
+use crate::sizing::placement::satisfies;
+use crate::sizing::slot::Slot;
 
 /// Why a workload's rises of a resource are held.
 pub type Overruns = PerResource<Option<Overrun>>;
@@ -54,10 +55,10 @@ struct Draw {
 
 impl Overrun {
     pub fn hold(&self, case: &Case, slot: &mut Slot) {
-        let note = Note::new(Code::Quota, format!("{}: {}", stays(slot), self.cause)).setting("ResourceQuota");
+        let note = Note::new(Code::Quota, format!("{}: {}", slot.stays_whole(), self.cause)).setting("ResourceQuota");
         match self.holds {
             Holds::Ordinary if slot.resource == Resource::Memory && case.last_kill(slot.name()).is_some() => {}
-            Holds::Ordinary | Holds::Requests => hold_request(slot, note),
+            Holds::Ordinary | Holds::Requests => slot.hold_for_room(note),
             Holds::Everything => slot.freeze(note),
         }
     }
@@ -105,14 +106,14 @@ impl Account<'_> {
     fn overrun(&self, cases: &[Case], decisions: &[Option<Decision>], field: Field) -> Option<(Overrun, Vec<usize>)> {
         let hard = self.quota.hard[field]?;
         let first = &cases[*self.members.first()?];
-        let rules = Rules::of(first);
-        let draw = |&at: &usize| self.draw(&cases[at], decisions[at].as_ref()?, at, &rules, field);
+        let rules = &first.rules;
+        let draw = |&at: &usize| self.draw(&cases[at], decisions[at].as_ref()?, at, rules, field);
         let draws: Vec<Draw> = self.members.iter().filter_map(draw).collect();
         let risers: Vec<&Draw> =
             draws.iter().filter(|draw| draw.new > draw.current && draw.pods.replicas > 0).collect();
 
         let counted = self.quota.used.and_then(|used| used[field]);
-        let used = counted.unwrap_or_else(|| self.declared_use(first, &draws, &rules, field));
+        let used = counted.unwrap_or_else(|| self.declared_use(first, &draws, rules, field));
         // The quota's own count is of what runs, which may be more or less than git has.
         let demand = |size: fn(&Draw) -> Quantity| -> Quantity {
             let running = |draw: &Draw| draw.live.filter(|_| counted.is_some()).unwrap_or(draw.current);
@@ -131,7 +132,7 @@ impl Account<'_> {
              `{}`{} has {} of {} left. Raise the quota, or deploy the cuts first.",
             show(wanted),
             self.quota.name,
-            self.site.map(Site::place).unwrap_or_default(),
+            self.site.map(|site| site.cluster.place()).unwrap_or_default(),
             show(left),
             show(hard)
         );
@@ -152,7 +153,7 @@ impl Account<'_> {
         if workload.workload_ref.is_some() || !self.covers(&workload.pod, given, rules, |at| containers[at].new) {
             return None;
         }
-        let injected = rules.injected(case, pods(), field);
+        let injected = case.injected(pods(), field);
         let live = site.and_then(|site| site.live.workload(&workload.id)).map(|live| &live.pod);
         let urgent = |at: usize| {
             let container = &containers[at];
@@ -164,10 +165,10 @@ impl Account<'_> {
             at,
             pods: case.pods(site),
             injected,
-            live: live.map(|pod| size(pod, rules, field, |at| pod.containers[at].sizes) + injected),
-            current: size(&workload.pod, rules, field, |at| containers[at].current) + injected,
-            new: size(&workload.pod, rules, field, |at| containers[at].new) + injected,
-            urgent: size(&workload.pod, rules, field, urgent) + injected,
+            live: live.map(|pod| rules.total(pod, field, |at| pod.containers[at].sizes) + injected),
+            current: rules.total(&workload.pod, field, |at| containers[at].current) + injected,
+            new: rules.total(&workload.pod, field, |at| containers[at].new) + injected,
+            urgent: rules.total(&workload.pod, field, urgent) + injected,
         })
     }
 
@@ -181,7 +182,7 @@ impl Account<'_> {
             let sizes = |at: usize| template.containers[at].sizes;
             let live = self.site.and_then(|site| site.live.workload(&workload.id)?.replicas);
             let replicas = live.max(workload.replicas).unwrap_or(1);
-            self.covers(template, None, rules, sizes).then(|| size(template, rules, field, sizes).times(replicas))
+            self.covers(template, None, rules, sizes).then(|| rules.total(template, field, sizes).times(replicas))
         });
         let freed = draws.iter().map(|draw| (draw.current - draw.new.min(draw.current)).times(draw.pods.replicas));
         let injected = draws.iter().map(|draw| draw.injected.times(draw.pods.replicas));
@@ -216,12 +217,4 @@ impl Draw {
         }
         (to - from).times(self.pods.replicas) + to.times(self.pods.surge)
     }
-}
-
-/// What one pod counts for.
-fn size(pod: &PodTemplate, rules: &Rules, field: Field, sizes: impl Fn(usize) -> Sizes) -> Quantity {
-    let resource = field.resource;
-    let total = Pair::total(&pod.containers, |at| rules.with_defaults(resource, Pair::of(sizes(at), resource)));
-    let amount = if field.side == Side::Requests { total.request } else { total.limit };
-    amount.unwrap_or_default() + pod.overhead[resource].unwrap_or_default()
 }

@@ -1,36 +1,30 @@
 //! A pod that can run on only one node stays Pending while that node is full, whatever room the others have.
 
-use super::admission::{Pair, Rules};
-use super::placement::may_run_on;
 use crate::model::units::{at_most, show};
-use crate::model::{Decision, Field, Node, Pod, Quantity, Resource, Sizes, Update};
+use crate::model::{Decision, Field, Node, Pod, Quantity, Resource, Update};
 use crate::shapes::Runs;
+use crate::sizing::admission::Pair;
 use crate::sizing::case::{Case, Site};
+use crate::sizing::placement::may_run_on;
 
 pub fn no_free_room(case: &Case, decision: &Decision) -> Option<String> {
-    let (template, rules) = (&case.subject.workload.pod, Rules::of(case));
-    Resource::ALL.into_iter().find_map(|resource| {
-        let size = |sizes: &dyn Fn(usize) -> Sizes| {
-            let total = Pair::total(&template.containers, |at| rules.with_defaults(resource, Pair::of(sizes(at), resource)));
-            let injected = rules.injected(case, case.live_pods(), Field::request(resource));
-            total.request.unwrap_or_default() + template.overhead[resource].unwrap_or_default() + injected
-        };
-        let (old, new) = (size(&|at| decision.containers[at].current), size(&|at| decision.containers[at].new));
-        let sites = case.sites.iter().filter(|_| new > old);
-        sites.flat_map(|site| pinned_to(case, site, resource).into_iter().map(move |node| (site, node))).find_map(|(site, node)| {
-            let (needed, free) = (needed(case, site, old, new), free(case, site, node, resource)?);
-            (needed > free).then(|| {
-                format!(
-                    "A pod can run only on node `{}`{}, where the other pods leave {} of {resource} and the update needs \
-                     {}. It may stay Pending; make room there first.",
-                    node.name,
-                    site.place(),
-                    show(at_most(free.max(Quantity::ZERO), resource), resource),
-                    show(needed, resource)
-                )
-            })
-        })
-    })
+    let in_site = |site: &Site, resource| {
+        let (template, field) = (&case.subject.workload.pod, Field::request(resource));
+        let injected = case.injected(case.live_pods(), field);
+        let old = case.rules.total(template, field, |at| decision.containers[at].current) + injected;
+        let new = case.rules.total(template, field, |at| decision.containers[at].new) + injected;
+        let needed = (new > old).then(|| needed(case, site, old, new))?;
+        let room = |node: &Node| Some((node.name.clone(), free(case, site, node, resource)?));
+        let (node, free) =
+            pinned_to(case, site, resource).into_iter().filter_map(room).find(|(_, free)| needed > *free)?;
+        let (free, needed) = (show(at_most(free.max(Quantity::ZERO), resource), resource), show(needed, resource));
+        Some(format!(
+            "A pod can run only on node `{node}`{}, where the other pods leave {free} of {resource} and the update needs \
+             {needed}. It may stay Pending; make room there first.",
+            site.cluster.place()
+        ))
+    };
+    Resource::ALL.into_iter().find_map(|resource| case.sites.iter().find_map(|site| in_site(site, resource)))
 }
 
 /// Each of a DaemonSet's nodes, or another workload's only one. `maxPod` says that further nodes can be added.

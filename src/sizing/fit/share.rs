@@ -1,10 +1,9 @@
 //! Shares scarce room among a pod's containers, in proportion to the change that each wants.
 
-use super::admission::Rules;
-use crate::model::Quantity;
 use crate::model::units::{CORE, unit};
+use crate::model::{Note, Quantity};
 use crate::sizing::noise;
-use crate::sizing::slot::{Note, Slot};
+use crate::sizing::slot::Slot;
 
 /// A share is a fraction of this.
 const WHOLE: i128 = 1 << 40;
@@ -21,33 +20,27 @@ struct Claim {
 }
 
 /// Those of `members` whose admitted request rises, and those whose request falls.
-pub fn movers(slots: &[Slot], members: impl Iterator<Item = usize>, rules: &Rules) -> (Vec<usize>, Vec<usize>) {
-    let rises = |slot: &Slot| slot.request > slot.current.or(rules.defaults[slot.resource].request);
+pub fn movers(slots: &[Slot], members: impl Iterator<Item = usize>) -> (Vec<usize>, Vec<usize>) {
+    let rises = |slot: &Slot| slot.request > slot.current.or(slot.rules.defaults[slot.resource].request);
     members.filter(|&at| slots[at].moves()).partition(|&at| rises(&slots[at]))
 }
 
 /// Takes back as much of the `movers`' changes as it needs to for the pod to fit.
-pub fn among(
-    slots: &mut [Slot],
-    movers: &[usize],
-    rules: &Rules,
-    fits: impl Fn(&[Slot]) -> bool,
-    note: impl Fn(String) -> Note,
-) {
+pub fn among(slots: &mut [Slot], movers: &[usize], fits: impl Fn(&[Slot]) -> bool, note: impl Fn(String) -> Note) {
     if movers.is_empty() || fits(slots) {
         return;
     }
     let claim = |&at: &usize| {
         let slot = &slots[at];
-        let default = rules.defaults[slot.resource].request.unwrap_or_default();
+        let default = slot.rules.defaults[slot.resource].request.unwrap_or_default();
         Some(Claim { at, granted: slot.current, default, wanted: slot.request?, is_content: false })
     };
     let mut claims: Vec<Claim> = movers.iter().filter_map(claim).collect();
-    let first_shares = shares(slots, &claims, rules, &fits);
+    let first_shares = shares(slots, &claims, &fits);
     // A share that is noise is dropped. The next run would offer that room to the others, so do that now.
     let mut offered = first_shares.clone();
     while grant(slots, &mut claims, &offered) {
-        offered = shares(slots, &claims, rules, &fits);
+        offered = shares(slots, &claims, &fits);
     }
     for (claim, first_share) in claims.iter().zip(first_shares) {
         let slot = &mut slots[claim.at];
@@ -75,18 +68,13 @@ fn grant(slots: &[Slot], claims: &mut [Claim], shares: &[Option<Quantity>]) -> b
 
 /// Each claim's request at the largest common fraction that fits, found by bisection, since limits follow
 /// requests by rules that are not linear.
-fn shares(
-    slots: &mut [Slot],
-    claims: &[Claim],
-    rules: &Rules,
-    fits: &impl Fn(&[Slot]) -> bool,
-) -> Vec<Option<Quantity>> {
+fn shares(slots: &mut [Slot], claims: &[Claim], fits: &impl Fn(&[Slot]) -> bool) -> Vec<Option<Quantity>> {
     let mut try_out = |fraction: i128, whole_units: bool| {
         for claim in claims {
             let slot = &mut slots[claim.at];
             slot.request = match (claim.is_content, whole_units) {
                 (true, _) => claim.granted,
-                (false, true) => claim.whole(slot, fraction, rules),
+                (false, true) => claim.whole(slot, fraction),
                 (false, false) => claim.exact(fraction),
             };
         }
@@ -112,7 +100,7 @@ impl Claim {
     }
 
     /// Rounded back towards where it starts.
-    fn whole(&self, slot: &Slot, fraction: i128, rules: &Rules) -> Option<Quantity> {
+    fn whole(&self, slot: &Slot, fraction: i128) -> Option<Quantity> {
         if fraction == WHOLE {
             return Some(self.wanted);
         }
@@ -120,6 +108,10 @@ impl Claim {
         let (start, exact) = (self.start(), self.exact(fraction)?);
         let share = if self.wanted > start { exact.round_down_to(step) } else { exact.round_up_to(step) };
         let advances = share.cmp(&start) == self.wanted.cmp(&start);
-        if advances && rules.allows_request(slot, share) { Some(share) } else { self.granted }
+        if advances && slot.rules.allows_request(slot.resource, share, slot.current.is_none()) {
+            Some(share)
+        } else {
+            self.granted
+        }
     }
 }

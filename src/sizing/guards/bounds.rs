@@ -1,10 +1,9 @@
 //! A request inside VPA's own range is one that VPA would leave alone too.
 
-use super::{Move, Verdict};
-use crate::model::Code;
-use crate::sizing::slot::Note;
+use super::change::{Move, Objection};
+use crate::model::{Code, Note};
 
-pub(super) fn within_bounds(change: &Move) -> Option<Verdict> {
+pub(super) fn within_bounds(change: &Move) -> Option<Objection> {
     let upper_bound = change.slot.basis?.upper_bound?;
     if change.case.mode.preview || !change.falls() || change.from > Some(upper_bound) {
         return None;

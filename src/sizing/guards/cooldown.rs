@@ -1,12 +1,11 @@
 //! A rise had a reason, and VPA may not have seen it.
 
-use super::{Move, Verdict};
-use crate::model::Code;
+use super::change::{Move, Objection};
 use crate::model::units::{date, later};
+use crate::model::{Code, Note};
 use crate::sizing::callouts::commit_of;
-use crate::sizing::slot::Note;
 
-pub(super) fn recent_rise(change: &Move) -> Option<Verdict> {
+pub(super) fn recent_rise(change: &Move) -> Option<Objection> {
     let Move { case, slot, .. } = change;
     let cooldown = case.policy.cooldown;
     if !change.falls() || cooldown.is_zero() {

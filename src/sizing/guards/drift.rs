@@ -3,12 +3,11 @@
 //!
 //! Templates are compared, never pods: a VPA that mutates changes pods only.
 
-use super::{Move, Verdict};
+use super::change::{Move, Objection};
 use crate::model::units::show;
-use crate::model::{Code, Container, Field, Quantity, Resource, Side, Sizes};
+use crate::model::{Code, Container, Field, Note, Quantity, Side, Sizes};
 use crate::sizing::case::{Case, Site};
-use crate::sizing::draft::{self, Slots};
-use crate::sizing::slot::{Note, Slot};
+use crate::sizing::slot::{Slot, Slots};
 
 /// No limit is the highest one.
 const NO_LIMIT: Quantity = Quantity::MAX;
@@ -22,7 +21,7 @@ pub struct Excess<'c> {
     git: Option<Quantity>,
 }
 
-pub(super) fn raised_on_the_cluster(change: &Move) -> Option<Verdict> {
+pub(super) fn raised_on_the_cluster(change: &Move) -> Option<Objection> {
     let Move { case, slot, .. } = change;
     let excess = if change.falls() {
         let mut all = case.subject.workload.pod.containers.iter().flat_map(|it| excesses(case, it, it.sizes));
@@ -33,22 +32,19 @@ pub(super) fn raised_on_the_cluster(change: &Move) -> Option<Verdict> {
     change.hold(Note::new(Code::LiveDrift, excess?.cause()))
 }
 
-/// The slots of a finished draft that write less than runs. Only there are the limits and the caps known.
-pub fn undercuts(case: &Case, slots: &Slots) -> Vec<(usize, Resource, Note)> {
-    let undercut = |(at, slot): (usize, &Slot)| {
-        let (old, new) = (slot.container.sizes, draft::sizes(slots, at));
-        let is_undercut = |Excess { field, live, .. }: &Excess| {
-            let is_written = old[*field] != new[*field] || level(case, old, *field) != level(case, new, *field);
-            is_written && stored(level(case, new, *field)) < *live
-        };
-        let excess = own_excesses(case, slot).find(is_undercut)?;
-        let wanted = slot.show(new[excess.field]);
-        let message =
-            format!("The {} request and limit stay, as {wanted} would be a fall: {}", slot.resource, excess.cause());
-        Some((at, slot.resource, Note::new(Code::LiveDrift, message)))
+/// Set where a finished draft writes less than runs. Only there are the limits and the caps known.
+pub fn undercut(case: &Case, slots: &Slots, slot: &Slot) -> Option<Note> {
+    let (old, new) = (slot.container.sizes, slot.changes().then(|| slots.sizes(slot.at))?);
+    let is_undercut = |Excess { field, live, .. }: &Excess| {
+        let is_written = old[*field] != new[*field] || level(case, old, *field) != level(case, new, *field);
+        is_written && stored(level(case, new, *field)) < *live
     };
-    let all = slots.cpu.iter().enumerate().chain(slots.memory.iter().enumerate());
-    all.filter(|(_, slot)| slot.changes()).filter_map(undercut).collect()
+    let excess = own_excesses(case, slot).find(is_undercut)?;
+    let (resource, wanted, cause) = (slot.resource, slot.show(new[excess.field]), excess.cause());
+    Some(Note::new(
+        Code::LiveDrift,
+        format!("The {resource} request and limit stay, as {wanted} would be a fall: {cause}"),
+    ))
 }
 
 /// Where the slot's own request or limit runs with more than git has.
@@ -72,7 +68,7 @@ pub fn excesses<'c>(case: &'c Case<'c>, container: &'c Container, git: Sizes) ->
 
 /// What a pod with these sizes gets.
 fn level(case: &Case, sizes: Sizes, field: Field) -> Quantity {
-    let (resource, defaults) = (field.resource, case.defaults[field.resource]);
+    let (resource, defaults) = (field.resource, case.rules.defaults[field.resource]);
     match (field.side, sizes[field]) {
         (Side::Requests, _) => sizes.effective_request(resource).or(defaults.request).unwrap_or_default(),
         (Side::Limits, Some(_)) => sizes.ceiling(resource).unwrap_or(NO_LIMIT),
@@ -94,7 +90,7 @@ impl Excess<'_> {
             amount => format!("`{field}` {}", show(amount, field.resource)),
         };
         let git = git.map_or_else(|| "none".to_owned(), |git| show(git, field.resource));
-        format!("the live workload{} has {live} for container `{container}`, and git has {git}", site.place())
+        format!("the live workload{} has {live} for container `{container}`, and git has {git}", site.cluster.place())
     }
 
     fn cause(&self) -> String {

@@ -1,11 +1,10 @@
 //! An autoscaler that divides usage by the request and a bot that sets the request from usage chase each other.
 
-use super::{Move, Verdict};
+use super::change::{Move, Objection};
 use crate::config::HpaPolicy;
-use crate::model::{Code, Role};
-use crate::sizing::slot::Note;
+use crate::model::{Code, Note, Role};
 
-pub(super) fn scaled_by_utilization(change: &Move) -> Option<Verdict> {
+pub(super) fn scaled_by_utilization(change: &Move) -> Option<Objection> {
     let Move { case, slot, .. } = change;
     if case.policy.hpa == HpaPolicy::Ignore || slot.container.role == Role::Init {
         return None;

@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::{Move, Verdict};
-use crate::model::units::{date, later};
-use crate::model::{Code, Heap, Quantity, Resource, Side};
+use super::change::{Move, Objection};
+use crate::model::units::{RECENT, date, later};
+use crate::model::{Code, Heap, Note, Quantity, Resource, Side};
 use crate::shapes::Runs;
-use crate::sizing::case::{Case, RECENT};
-use crate::sizing::slot::{Note, Slot};
+use crate::sizing::case::Case;
+use crate::sizing::slot::Slot;
 use crate::sizing::value::rounded;
 
-pub(super) fn recent_oom_kill(change: &Move) -> Option<Verdict> {
+pub(super) fn recent_oom_kill(change: &Move) -> Option<Objection> {
     let killed = change.memory_falls().then(|| change.case.last_kill(change.slot.name()))??;
     let cause = format!("it was OOM-killed on {}. Memory can fall from {}.", date(killed), date(later(killed, RECENT)));
     change.hold(Note::new(Code::Oom, cause))
 }
 
-pub(super) fn short_lived(change: &Move) -> Option<Verdict> {
+pub(super) fn short_lived(change: &Move) -> Option<Objection> {
     if !change.memory_falls() || change.case.subject.workload.id.runs() != Runs::OnSchedule {
         return None;
     }
@@ -25,7 +25,7 @@ pub(super) fn short_lived(change: &Move) -> Option<Verdict> {
     change.hold(Note::new(Code::ShortLived, cause))
 }
 
-pub(super) fn fixed_heap(change: &Move) -> Option<Verdict> {
+pub(super) fn fixed_heap(change: &Move) -> Option<Objection> {
     let slot = change.slot;
     if !change.memory_falls() {
         return None;
@@ -52,10 +52,10 @@ pub(super) fn fixed_heap(change: &Move) -> Option<Verdict> {
     change.no_lower_than(rounded(slot, total.scale(5, 4)), Note::new(Code::Heap, cause).setting(setting))
 }
 
-pub(super) fn share_of_memory(change: &Move) -> Option<Verdict> {
+pub(super) fn share_of_memory(change: &Move) -> Option<Objection> {
     let Move { case, slot, .. } = change;
     let (side, setting) = heap_follows(case, slot)?;
-    let limit = slot.container.sizes.ceiling(slot.resource).or(case.defaults[slot.resource].lowest_limit);
+    let limit = slot.container.sizes.ceiling(slot.resource).or(case.rules.defaults[slot.resource].lowest_limit);
     let leaves_the_heap = side == Side::Limits && Some(change.to) < limit;
     if !change.falls() && (leaves_the_heap || has_unanswered_kill(case, slot)) {
         return None;
@@ -70,7 +70,7 @@ pub(super) fn share_of_memory(change: &Move) -> Option<Verdict> {
 
 /// A kill at a lower limit has been answered. Were it to back more, each rise would call for the next.
 pub fn has_unanswered_kill(case: &Case, slot: &Slot) -> bool {
-    case.kills(slot.name()).any(|kill| kill.limit.is_none() || kill.limit >= slot.current_limit())
+    case.kills(slot.name()).any(|(_, limit)| limit.is_none() || limit >= slot.current_limit())
 }
 
 /// The side of the memory that the heap is a share of, and the setting that makes it so.

@@ -1,8 +1,9 @@
 //! Step 5: reasons not to move a request.
 //!
-//! A guard is a function from a [`Move`] to a [`Verdict`]. To add one, write it and list it in [`GUARDS`].
+//! A guard is a function from a [`Move`] to an [`Objection`]. To add one, write it and list it in [`GUARDS`].
 
 mod bounds;
+mod change;
 mod cooldown;
 mod crash;
 pub mod drift;
@@ -11,14 +12,15 @@ mod memory;
 pub mod soak;
 mod unseen;
 
+use self::change::{Move, Objection};
 use super::case::Case;
-use super::slot::{Note, Slot};
-use crate::model::{Code, Quantity, Resource};
+use super::slot::Slot;
+use crate::model::{Code, Quantity};
 
 pub use memory::{has_unanswered_kill, heap_follows};
 
 /// In order. Each sees the value that those before it left, and none is asked once the request is held.
-const GUARDS: &[fn(&Move) -> Option<Verdict>] = &[
+const GUARDS: &[fn(&Move) -> Option<Objection>] = &[
     hpa::scaled_by_utilization,
     unseen::unreadable,
     unseen::unread_cluster,
@@ -34,7 +36,7 @@ const GUARDS: &[fn(&Move) -> Option<Verdict>] = &[
 ];
 
 /// Those that hold a fall of any size, and need no recommendation for it.
-const BARS: &[fn(&Move) -> Option<Verdict>] = &[
+const BARS: &[fn(&Move) -> Option<Objection>] = &[
     hpa::scaled_by_utilization,
     drift::raised_on_the_cluster,
     memory::recent_oom_kill,
@@ -43,55 +45,12 @@ const BARS: &[fn(&Move) -> Option<Verdict>] = &[
     memory::share_of_memory,
 ];
 
-/// A change that a guard may object to.
-struct Move<'m> {
-    case: &'m Case<'m>,
-    slot: &'m Slot<'m>,
-    from: Option<Quantity>,
-    to: Quantity,
-}
-
-/// Where the value ends up, and why.
-struct Verdict {
-    value: Option<Quantity>,
-    note: Note,
-}
-
-impl Move<'_> {
-    fn falls(&self) -> bool {
-        Some(self.to) < self.from
-    }
-
-    fn memory_falls(&self) -> bool {
-        self.slot.resource == Resource::Memory && self.falls()
-    }
-
-    fn is_inherited(&self) -> bool {
-        self.slot.basis.is_some_and(|basis| basis.inherited)
-    }
-
-    /// The note's message is the cause; the numbers are put before it.
-    fn hold(&self, note: Note) -> Option<Verdict> {
-        Some(self.verdict(self.from, note))
-    }
-
-    /// Stops a fall at `floor`. It never causes a rise.
-    fn no_lower_than(&self, floor: Quantity, note: Note) -> Option<Verdict> {
-        (self.falls() && self.to < floor).then(|| self.verdict(self.from.min(Some(floor)), note))
-    }
-
-    fn verdict(&self, value: Option<Quantity>, note: Note) -> Verdict {
-        let message = format!("{}: {}", self.slot.ends_at(value, self.to), note.message);
-        Verdict { value, note: Note { message, ..note } }
-    }
-}
-
 pub fn apply(case: &Case, slot: &mut Slot) {
     // What may not even rise must not be moved by a shared key or by its own limit either.
     slot.reasoning.pinned = objects(&Move { case, slot, from: Some(Quantity::ZERO), to: Quantity::MAX });
     for guard in GUARDS {
         let Some(to) = slot.request.filter(|_| slot.moves()) else { return };
-        if let Some(Verdict { value, note }) = guard(&Move { case, slot, from: slot.current, to }) {
+        if let Some(Objection { value, note }) = guard(&Move { case, slot, from: slot.current, to }) {
             slot.set(value, note);
         }
     }

@@ -4,19 +4,18 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{Timestamp, ToSpan};
 
-use super::{Move, Verdict};
+use super::change::{Move, Objection};
 use crate::model::units::{date, later, lower, span};
-use crate::model::{Code, PendingCut, Quantity, Resource};
+use crate::model::{Code, Note, PendingCut, Quantity};
 use crate::sizing::case::Case;
-use crate::sizing::draft::{Hindsight, Slots};
-use crate::sizing::slot::{Note, Slot};
+use crate::sizing::slot::Slot;
 use crate::sizing::value::padded;
 
 const SETTING: &str = "policy.soak";
 /// The shortest and the longest sparkline.
 const DAYS_SHOWN: (i64, i64) = (14, 35);
 
-pub(super) fn recent_peak(change: &Move) -> Option<Verdict> {
+pub(super) fn recent_peak(change: &Move) -> Option<Objection> {
     let Move { case, slot, .. } = change;
     if !change.falls() || change.is_inherited() || case.policy.soak.is_zero() {
         return None;
@@ -44,16 +43,13 @@ pub fn opens(case: &Case, slot: &Slot) -> Option<Timestamp> {
     (since.is_none() || opens > case.mode.now).then_some(opens.max(case.mode.now))
 }
 
-/// The cuts of a finished draft that have to wait. Only there is it known what each is worth.
-pub fn unripe_cuts(case: &Case, slots: &Slots) -> Vec<(usize, Resource, PendingCut)> {
-    let all = slots.cpu.iter().enumerate().chain(slots.memory.iter().enumerate());
-    let cuts = all.filter(|(_, slot)| slot.direction().is_lt() && slot.reasoning.soaking.is_none());
-    cuts.filter_map(|(at, slot)| Some((at, slot.resource, PendingCut { to: slot.request?, opens: opens(case, slot)? })))
-        .collect()
+/// Set where a finished draft has a cut that must wait. Only there is it known what the cut is worth.
+pub fn waiting_cut(case: &Case, slot: &Slot) -> Option<PendingCut> {
+    let to = slot.request.filter(|_| slot.direction().is_lt() && slot.reasoning.soaking.is_none())?;
+    Some(PendingCut { to, opens: opens(case, slot)? })
 }
 
-pub fn wait(case: &Case, slot: &mut Slot, at: usize, hindsight: Hindsight) {
-    let Some(&(.., cut)) = hindsight.soaking.iter().find(|cut| (cut.0, cut.1) == (at, slot.resource)) else { return };
+pub fn wait(case: &Case, slot: &mut Slot, cut: PendingCut) {
     slot.reasoning.soaking = Some(cut);
     let message = format!(
         "{}: a cut waits until {} of recommendations are on record, so that it allows for a recurring peak. \

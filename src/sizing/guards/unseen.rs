@@ -1,11 +1,10 @@
 //! What could not be read is not known to be harmless.
 
-use super::{Move, Verdict};
+use super::change::{Move, Objection};
 use crate::config::HpaPolicy;
-use crate::model::{Code, Topic};
-use crate::sizing::slot::Note;
+use crate::model::{Code, Note, Topic};
 
-pub(super) fn unreadable(change: &Move) -> Option<Verdict> {
+pub(super) fn unreadable(change: &Move) -> Option<Objection> {
     let protected = [
         (Topic::Scalers, change.case.policy.hpa == HpaPolicy::Hold, "the autoscalers, which may scale on it"),
         (Topic::Vpas, change.falls(), "one cluster's VPAs, which a fall needs"),
@@ -17,7 +16,7 @@ pub(super) fn unreadable(change: &Move) -> Option<Verdict> {
     change.hold(Note::new(Code::Unreadable, format!("{what}, could not be read: {}", gap.reason)))
 }
 
-pub(super) fn unread_cluster(change: &Move) -> Option<Verdict> {
+pub(super) fn unread_cluster(change: &Move) -> Option<Objection> {
     let case = change.case;
     if !change.falls() {
         return None;
@@ -26,7 +25,7 @@ pub(super) fn unread_cluster(change: &Move) -> Option<Verdict> {
         Some(name) => format!("cluster `{name}` was not read, and may need more. Read all of them in one run."),
         None => {
             let site = case.sites.iter().find(|site| !site.cluster.covers(case.namespace()))?;
-            format!("namespace `{}` was not read{}, and may need more there.", case.namespace(), site.place())
+            format!("namespace `{}` was not read{}, and may need more there.", case.namespace(), site.cluster.place())
         }
     };
     let setting = format!("environments.{}.clusters", case.subject.environment);

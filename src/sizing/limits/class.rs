@@ -1,12 +1,11 @@
 //! A pod's QoS class: Guaranteed is kept, as is memory that equals its limit, and any other change is reported.
 
-use super::Rule;
 use crate::model::units::CORE;
-use crate::model::{Code, Finding, Quantity, Resource, Severity, Sizes};
+use crate::model::{Code, Finding, Note, Quantity, Resource, Severity, Sizes};
+use crate::sizing::admission::Qos;
 use crate::sizing::case::Case;
-use crate::sizing::draft::{self, Slots};
-use crate::sizing::fit::{self, Qos};
-use crate::sizing::slot::{Note, Slot};
+use crate::sizing::limit::Rule;
+use crate::sizing::slot::{Slot, Slots};
 
 /// A pod that spells out requests equal to limits throughout was given that class on purpose.
 pub fn is_guaranteed(case: &Case) -> bool {
@@ -19,7 +18,7 @@ fn spells_guaranteed(sizes: &Sizes) -> bool {
 }
 
 pub fn loses_class(case: &Case, slots: &Slots) -> bool {
-    is_guaranteed(case) && !(0..slots.cpu.len()).all(|at| spells_guaranteed(&draft::sizes(slots, at)))
+    is_guaranteed(case) && !(0..slots.cpu.len()).all(|at| spells_guaranteed(&slots.sizes(at)))
 }
 
 pub fn stay_guaranteed(slot: &mut Slot) -> Rule {
@@ -71,12 +70,12 @@ fn hold_a_fall(slot: &mut Slot, code: Code, cause: &str) {
 }
 
 pub fn class_change(case: &Case, slots: &mut Slots) -> Option<Finding> {
-    if !slots.cpu.iter().chain(&slots.memory).any(Slot::changes) {
+    if !slots.all().any(Slot::changes) {
         return None;
     }
-    let rules = fit::Rules::of(case);
+    let rules = &case.rules;
     let before = Qos::of(case.subject.workload.pod.containers.iter().map(|container| rules.admitted(container.sizes)));
-    let after = Qos::of((0..slots.cpu.len()).map(|at| rules.admitted(draft::sizes(slots, at))));
+    let after = Qos::of((0..slots.cpu.len()).map(|at| rules.admitted(slots.sizes(at))));
     if before == after {
         return None;
     }
@@ -84,7 +83,7 @@ pub fn class_change(case: &Case, slots: &mut Slots) -> Option<Finding> {
     let message = format!(
         "The pod's QoS class changes from {before:?} to {after:?}, so a node under pressure evicts it {effect}."
     );
-    for slot in slots.cpu.iter_mut().chain(&mut slots.memory).filter(|slot| slot.changes()) {
+    for slot in slots.all_mut().filter(|slot| slot.changes()) {
         slot.trace(Code::QosChange.name(), message.clone(), Some(slot.key("limit")));
     }
     Some(Finding::new(Code::QosChange, message).severity(severity))

@@ -2,18 +2,18 @@
 
 use jiff::Timestamp;
 
-use super::Rule;
 use crate::model::units::at_least;
-use crate::model::{Code, Quantity, Resource, Severity};
+use crate::model::{Code, Note, Quantity, Resource, Severity};
 use crate::sizing::case::Case;
-use crate::sizing::slot::{Note, Slot};
+use crate::sizing::limit::Rule;
+use crate::sizing::slot::Slot;
 
 /// A pod that ran with another limit, as under a VPA that mutates, says nothing of the limit in git.
 pub fn kill_at_limit(case: &Case, slot: &Slot) -> Option<Timestamp> {
     let limit = slot.container.sizes.ceiling(slot.resource).filter(|_| slot.resource == Resource::Memory)?;
     // The API server rounds every amount up to a thousandth.
     let stored = Some(limit.round_up_to(Quantity::millis(1)));
-    case.kills(slot.name()).filter(|kill| kill.limit == stored).map(|kill| kill.at).max()
+    case.kills(slot.name()).filter(|(_, limit)| *limit == stored).map(|(at, _)| at).max()
 }
 
 pub fn answer_oom_kill(case: &Case, slot: &mut Slot) {

@@ -4,58 +4,47 @@
 
 mod class;
 mod kill;
-mod rule;
 
 use jiff::Timestamp;
 
 use self::class::{has_equal_limit, is_guaranteed, stay_equal, stay_guaranteed};
 use self::kill::kill_at_limit;
 use super::case::Case;
-use super::draft::Hindsight;
-use super::scope::Scope;
-use super::slot::{Note, Slot};
+use super::limit::Rule;
+use super::scope::Control;
+use super::slot::Slot;
 use super::{guards, noise};
 use crate::config::LimitPolicy;
 use crate::model::units::{at_least, at_most, date};
-use crate::model::{Code, Quantity, Resource, Severity};
+use crate::model::{Code, Note, Quantity, Resource, Severity};
 
 pub use class::{class_change, loses_class};
 pub use kill::{answer_oom_kill, raise_for_limit};
-pub use rule::{Limit, Rule};
 
-pub fn apply(case: &Case, slot: &mut Slot, scope: &Scope, hindsight: Hindsight) {
+pub fn apply(case: &Case, slot: &mut Slot, control: &Control, loses_class: bool) {
     if slot.basis.is_none() {
         return;
     }
     let old = slot.current_limit();
     let killed = kill_at_limit(case, slot);
-    let requests_only = scope.sources.iter().find(|source| source.requests_only());
-    let mutating = scope.sources.iter().find_map(|source| Some((source, source.mutates()?)));
-    let guaranteed = slot.policy.limit == LimitPolicy::Auto && !hindsight.loses_class && is_guaranteed(case);
+    let requests_only = control.policies().find_map(|policy| Some((policy.keeps_limit.as_ref()?, &policy.drift)));
+    let mutating = control.policies().find_map(|policy| policy.overrides.as_ref());
+    let guaranteed = slot.policy.limit == LimitPolicy::Auto && !loses_class && is_guaranteed(case);
 
-    if let Some((source, mode)) = mutating.filter(|_| slot.moves() || killed.is_some()) {
-        let message = format!(
-            "{} has update mode `{mode}`, so it rewrites each new pod after git does, and scales limits by git's \
-             ratio. Set `updateMode: \"Off\"` to let git alone decide.",
-            source.label()
-        );
-        slot.limit.if_changed.push(Note::new(Code::VpaOverrides, message).setting("VPA updatePolicy.updateMode"));
-    }
+    let overrides = mutating.filter(|_| slot.moves() || killed.is_some());
+    slot.limit.if_changed.extend(overrides.cloned());
     if old == Some(Quantity::ZERO) && (slot.policy.limit != LimitPolicy::Remove || requests_only.is_some()) {
         return keep_zero(slot);
     }
     let is_equal = slot.policy.limit == LimitPolicy::Auto && !guaranteed && has_equal_limit(slot);
-    if let Some(source) = requests_only {
+    if let Some((cause, drift)) = requests_only {
         if is_equal {
             stay_equal(slot);
         }
-        if let Some(drift) =
-            source.requests_only_drift().filter(|_| old.is_some() && (slot.moves() || killed.is_some()))
-        {
-            slot.report(drift);
+        if let Some(drift) = drift.as_ref().filter(|_| old.is_some() && (slot.moves() || killed.is_some())) {
+            slot.report(drift.clone());
         }
-        let owner = format!("{} has `controlledValues: RequestsOnly`", source.label());
-        return keep(case, slot, &owner, "VPA containerPolicies[].controlledValues", killed, guaranteed);
+        return keep(case, slot, &cause.message, cause.setting.as_deref().unwrap_or_default(), killed, guaranteed);
     }
     slot.limit.rule = match slot.policy.limit {
         LimitPolicy::Keep => {

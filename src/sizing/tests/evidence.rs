@@ -134,10 +134,10 @@ fn the_recommenders_floor_causes_no_rise_but_allows_a_fall() {
         scene("5m/16Mi", target).gives("5m/16Mi", "at-floor");
     }
     let seen = |target| {
-        let recommender = Recommender {
+        let recommender = RecommenderFlags {
             floor: PerResource { cpu: q("2m"), memory: q("20Mi") },
             round_to: pair("50m/-"),
-            ..Recommender::default()
+            ..RecommenderFlags::default()
         };
         scene("-/-", target).live(|live| live.recommenders.push(recommender))
     };

@@ -11,10 +11,12 @@ mod properties;
 mod several;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::*;
+use crate::config::Policy;
 use crate::model::units::days;
 use crate::model::*;
 

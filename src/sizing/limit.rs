@@ -2,10 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::model::Quantity;
+use super::admission::{Pair, largest_limit};
 use crate::model::units::{at_least, lower};
-use crate::sizing::fit;
-use crate::sizing::slot::{Note, Slot};
+use crate::model::{Note, Quantity, Resource};
 
 /// The default keeps the limit as it is.
 #[derive(Clone, Default)]
@@ -24,7 +23,7 @@ pub struct Limit {
     pub carries_request: bool,
     pub whole_cores: bool,
     /// Findings that hold only if the slot ends up changing.
-    pub(super) if_changed: Vec<Note>,
+    pub if_changed: Vec<Note>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -49,35 +48,36 @@ pub enum Rule {
 }
 
 impl Limit {
-    pub fn at(&self, slot: &Slot) -> Option<Quantity> {
-        let old = slot.current_limit();
-        let Some(request) = slot.request else { return old };
+    /// The limit for this request. `git` has the request that counts today, and the limit as it is spelled.
+    pub fn at(&self, resource: Resource, git: Pair, request: Option<Quantity>) -> Option<Quantity> {
+        let (old, moves, falls) = (git.limit, request != git.request, request < git.request);
+        let Some(request) = request else { return old };
         let limit = match self.rule {
             Rule::Keep => return old,
             Rule::Remove => return None,
-            Rule::Equal { always } => return if always || slot.moves() { Some(request) } else { old },
-            _ if !slot.moves() => old?,
+            Rule::Equal { always } => return if always || moves { Some(request) } else { old },
+            _ if !moves => old?,
             Rule::Cover => old?.max(request),
-            Rule::Ratio | Rule::RisingRatio { .. } | Rule::Margin => self.scaled(slot, old?, request),
+            Rule::Ratio | Rule::RisingRatio { .. } | Rule::Margin => self.scaled(resource, git.request, old?, request),
         };
         let limit = limit.max(self.floor.unwrap_or_default());
-        let by_ratio = self.max_ratio.map(|ratio| fit::largest_limit(request, ratio, slot.resource));
+        let by_ratio = self.max_ratio.map(|ratio| largest_limit(request, ratio, resource));
         // A cap stops a rise, but is no reason to lower a limit that is otherwise kept.
-        let kept = old.filter(|_| self.rule != Rule::Ratio || !slot.direction().is_lt());
+        let kept = old.filter(|_| self.rule != Rule::Ratio || !falls);
         let capped = lower(self.max, by_ratio).map_or(limit, |cap| limit.min(cap.max(kept.unwrap_or_default())));
-        Some(if slot.moves() { capped.max(request) } else { capped })
+        Some(if moves { capped.max(request) } else { capped })
     }
 
-    fn scaled(&self, slot: &Slot, old: Quantity, request: Quantity) -> Quantity {
+    fn scaled(&self, resource: Resource, current: Option<Quantity>, old: Quantity, request: Quantity) -> Quantity {
         let margin = request.scale(5, 4);
         let peak = if let Rule::RisingRatio { peak } = self.rule { peak } else { None };
-        let wanted = match slot.current.max(peak).filter(|current| *current > Quantity::ZERO) {
+        let wanted = match current.max(peak).filter(|current| *current > Quantity::ZERO) {
             None => margin,
             Some(current) if self.rule == Rule::Margin => margin.min(request.scale(old.nanos(), current.nanos())),
             Some(current) => request.scale(old.nanos(), current.nanos()),
         };
-        let may_fall = self.rule == Rule::Ratio && slot.direction().is_lt();
-        match at_least(wanted, slot.resource) {
+        let may_fall = self.rule == Rule::Ratio && Some(request) < current;
+        match at_least(wanted, resource) {
             whole if may_fall => whole.min(old),
             whole if wanted > old => whole,
             _ => old,

@@ -1,12 +1,12 @@
 //! What the API server makes of a pod: LimitRange defaults and bounds, totals, and the QoS class.
 
 use crate::model::units::{at_least, lower, unit};
-use crate::model::{Container, Field, LimitRange, LimitRule, PerResource, Pod, Quantity, Resource, Role, Sizes};
-use crate::sizing::case::Case;
-use crate::sizing::slot::Slot;
+use crate::model::{
+    Container, Field, LimitRange, LimitRule, PerResource, PodTemplate, Quantity, Resource, Role, Side, Sizes,
+};
 
 /// A namespace's LimitRanges, merged into the strictest of each bound.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Rules {
     pub container: PerResource<Bounds>,
     pub pod: PerResource<Bounds>,
@@ -54,12 +54,6 @@ pub enum Qos {
 }
 
 impl Rules {
-    pub fn of(case: &Case) -> Self {
-        let ranges: Vec<&LimitRange> =
-            case.namespaces().flat_map(|namespace| namespace.limit_ranges.iter().copied()).collect();
-        Self::from_ranges(&ranges)
-    }
-
     pub fn from_ranges(ranges: &[&LimitRange]) -> Self {
         let mut rules = Self::default();
         for resource in Resource::ALL {
@@ -96,25 +90,18 @@ impl Rules {
     }
 
     /// Whether a request is high enough for the container's minimum, and, if it is its first, for the default limit.
-    pub fn allows_request(&self, slot: &Slot, request: Quantity) -> bool {
-        let Bounds { min, max_ratio, .. } = self.container[slot.resource];
-        let limit = self.defaults[slot.resource].highest_limit.filter(|_| slot.current.is_none());
+    pub fn allows_request(&self, resource: Resource, request: Quantity, is_first: bool) -> bool {
+        let Bounds { min, max_ratio, .. } = self.container[resource];
+        let limit = self.defaults[resource].highest_limit.filter(|_| is_first);
         Some(request) >= min && limit.zip(max_ratio).is_none_or(|(limit, ratio)| ratio_allows(request, limit, ratio))
     }
 
-    /// The most that the containers which git lacks, such as a mesh's proxy, add to any one of these pods.
-    pub fn injected<'p>(&self, case: &Case, pods: impl Iterator<Item = &'p Pod>, field: Field) -> Quantity {
-        let template = &case.subject.workload.pod;
-        let is_injected = |it: &&Container| it.role != Role::Init && template.container(&it.name).is_none();
-        let of_pod = |pod: &Pod| -> Quantity {
-            pod.containers.iter().filter(is_injected).filter_map(|it| self.admitted(it.sizes)[field]).sum()
-        };
-        pods.map(of_pod).max().unwrap_or_default()
-    }
-
-    /// The slot as it stands, once admitted.
-    pub fn pair(&self, slot: &Slot) -> Pair {
-        self.with_defaults(slot.resource, Pair { request: slot.request, limit: slot.new_limit() })
+    /// What one pod counts for, with its overhead.
+    pub fn total(&self, pod: &PodTemplate, field: Field, sizes: impl Fn(usize) -> Sizes) -> Quantity {
+        let resource = field.resource;
+        let total = Pair::total(&pod.containers, |at| self.with_defaults(resource, Pair::of(sizes(at), resource)));
+        let amount = if field.side == Side::Requests { total.request } else { total.limit };
+        amount.unwrap_or_default() + pod.overhead[resource].unwrap_or_default()
     }
 }
 
