@@ -169,10 +169,7 @@ fn stands(reasoning: &Reasoning, old: &Value, policy: &ResourcePolicy) -> bool {
             !old.is_cut() || evidence.as_ref().is_none_or(agrees)
         }
         // Or a change that hovers around `minChange` would be closed one day and opened the next.
-        (Some(Code::SmallChange), _) => {
-            let before = reasoning.steps.iter().take_while(|step| step.rule != Code::SmallChange.name());
-            before.filter_map(|step| step.value).last().is_some_and(is_near)
-        }
+        (Some(Code::SmallChange), _) => reasoning.too_near.is_some_and(is_near),
         _ => false,
     }
 }

@@ -61,6 +61,8 @@ pub struct Reasoning {
     pub urgent: bool,
     /// The environment whose value was taken.
     pub inherited_from: Option<String>,
+    /// The request that was wanted, where `small-change` held it.
+    pub too_near: Option<Quantity>,
     /// A cut that waits only for the soak.
     pub soaking: Option<PendingCut>,
 }

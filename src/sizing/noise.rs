@@ -14,6 +14,7 @@ pub fn apply(slot: &mut Slot) {
         Threshold::Amount => (slot.show(slot.policy.min_delta), "minDelta"),
     };
     let message = format!("{}: the change is under {least}.", slot.stays(slot.request));
+    slot.reasoning.too_near = slot.reasoning.too_near.or(slot.request);
     slot.hold(Note::new(Code::SmallChange, message).setting(slot.key(key)));
 }
 

@@ -58,7 +58,8 @@ fn continue_with(decision: &mut Decision, next: Decision) {
                 let again = Step { rule: "again", value, reason, setting: None };
                 let steps = [std::mem::take(&mut reasoning.steps), vec![again], sequel.steps].concat();
                 let (held_by, pinned) = (reasoning.held_by.and(sequel.held_by), reasoning.pinned && sequel.pinned);
-                *reasoning = Reasoning { steps, held_by, pinned, urgent: reasoning.urgent || sequel.urgent, ..sequel };
+                let (urgent, too_near) = (reasoning.urgent || sequel.urgent, reasoning.too_near.or(sequel.too_near));
+                *reasoning = Reasoning { steps, held_by, pinned, urgent, too_near, ..sequel };
             } else {
                 continue;
             }

@@ -157,17 +157,8 @@ fn an_open_pull_request_stays_still_until_a_value_or_the_base_moves() {
 fn neither_the_noise_threshold_nor_a_restarted_soak_makes_it_flap() {
     let mut world = World::new();
     world.run([cpu("web", 1000, 840)]);
-    let step = |rule, millis| crate::model::Step {
-        rule,
-        value: Some(Quantity::millis(millis)),
-        reason: String::new(),
-        setting: None,
-    };
-    let hovering = |millis| {
-        reasoned(held("web", Code::SmallChange), |why| {
-            why.steps = vec![step("bound", millis), step("small-change", 1000)]
-        })
-    };
+    let hovering =
+        |millis| reasoned(held("web", Code::SmallChange), |why| why.too_near = Some(Quantity::millis(millis)));
     assert_eq!(world.run([hovering(870)]), ["Keep web 840m"]);
     let pending = PendingCut { to: Quantity::millis(850), opens: Timestamp::MAX };
     assert_eq!(world.run([reasoned(held("web", Code::Soaking), |why| why.soaking = Some(pending))]), ["Keep web 840m"]);

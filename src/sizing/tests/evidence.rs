@@ -180,6 +180,7 @@ fn each_step_down_waits_until_the_last_one_runs() {
 #[test]
 fn noise_needs_both_thresholds_and_spares_a_missing_request() {
     scene("40m/1Gi", "55m/1100Mi").gives("40m/1Gi", "small-change").says("under 20m").says("under 15%");
+    assert_eq!(scene("1/1Gi", "900m/1Gi").gives("1/1Gi", "small-change").reasoning.cpu.too_near, Some(q("900m")));
     scene("1/1000Mi", "850m/1150Mi").gives("850m/1150Mi", "");
     scene("-/-", "5m/1Mi").gives("5m/1Mi", "qos-change");
     scene("0/1Gi", "10m/1Gi").gives("0/1Gi", "small-change");
