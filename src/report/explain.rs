@@ -7,10 +7,12 @@ use console::style;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::document::{VERSION, sorted};
 use super::rows::EvidenceRow;
 use super::table::paragraph;
+use super::templates::Templates;
+use super::text;
 use super::words::rounded;
-use super::{Templates, VERSION, sorted, text};
 use crate::inert;
 use crate::model::{
     Code, ContainerDecision, Decision, Evidence, Field, Finding, Location, Quantity, RepoPath, Resource, Severity,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Report;
+use super::document::Report;
 use super::rows::ChangeRow;
 use super::templates::{self, Templates};
 use super::words::{self, count};

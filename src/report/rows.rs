@@ -1,11 +1,9 @@
 //! Changes and soaking cuts, each with what a reader needs beside it.
 
-use std::collections::BTreeMap;
-
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::totals::Shift;
+use super::totals::{Decisions, Shift};
 use super::words::{decimal, rounded, sparkline};
 use crate::model::units::date;
 use crate::model::{Cause, Change, Decision, Evidence, Field, Quantity, RepoPath, Resource, Side, WorkloadId};
@@ -59,19 +57,6 @@ pub struct SoakingRow {
     pub opens: Date,
     #[serde(skip)]
     pub shift: Shift,
-}
-
-/// Finds the decision behind a change.
-pub struct Decisions<'a>(BTreeMap<(&'a str, &'a str, &'a WorkloadId), &'a Decision>);
-
-impl<'a> Decisions<'a> {
-    pub fn new(decisions: &'a [Decision]) -> Self {
-        Self(decisions.iter().map(|one| ((one.environment.as_str(), one.app.as_str(), &one.workload), one)).collect())
-    }
-
-    pub fn behind(&self, change: &'a Change) -> Option<&'a Decision> {
-        self.0.get(&(change.environment.as_str(), change.app.as_str(), &change.workload)).copied()
-    }
 }
 
 pub fn changes<'a>(changes: &'a [Change], decisions: &Decisions<'a>) -> Vec<ChangeRow> {

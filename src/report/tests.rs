@@ -1,8 +1,10 @@
 //! Reports of hand-made plans.
 
 use jiff::SignedDuration;
+use serde_json::{Value, json};
 
 use super::*;
+use crate::config::Prices;
 use crate::model::*;
 
 fn q(text: &str) -> Quantity {

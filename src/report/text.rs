@@ -2,10 +2,11 @@
 
 use console::{Style, style};
 
+use super::document::Report;
+use super::markdown;
 use super::rows::{ChangeRow, EvidenceRow};
 use super::table::{Table, paragraph};
 use super::words::{self, count};
-use super::{Report, markdown};
 use crate::inert;
 use crate::model::{Finding, Severity};
 

@@ -4,13 +4,25 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::rows::Decisions;
 use super::words::{decimal, money};
 use crate::config::Prices;
-use crate::model::{Amounts, Change, PerResource, Quantity, Resource, Role, Sizes, WorkloadId};
+use crate::model::{Amounts, Change, Decision, PerResource, Quantity, Resource, Role, Sizes, WorkloadId};
 use crate::shapes::Runs;
 
 const GIBIBYTE: f64 = (1_u64 << 30) as f64;
+
+/// Finds the decision behind a change.
+pub struct Decisions<'a>(BTreeMap<(&'a str, &'a str, &'a WorkloadId), &'a Decision>);
+
+impl<'a> Decisions<'a> {
+    pub fn new(decisions: &'a [Decision]) -> Self {
+        Self(decisions.iter().map(|one| ((one.environment.as_str(), one.app.as_str(), &one.workload), one)).collect())
+    }
+
+    pub fn behind(&self, change: &'a Change) -> Option<&'a Decision> {
+        self.0.get(&(change.environment.as_str(), change.app.as_str(), &change.workload)).copied()
+    }
+}
 
 /// How far one container's request moves, over all of its pods.
 #[derive(Clone, Copy, Debug)]

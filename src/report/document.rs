@@ -1,0 +1,182 @@
+//! A `Report` is the JSON document. The other forms are drawn from it, so they cannot disagree.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::rows::{self, ChangeRow, SoakingRow};
+use super::totals::{self, Decisions, Totals};
+use super::words::{self, count};
+use crate::config::Prices;
+use crate::model::{Code, Coverage, Finding, Plan, Proof, Pruned, Severity};
+
+/// The version of the JSON, and of the variables that templates get.
+pub const VERSION: u32 = 1;
+
+/// Information that leaves a request far from its need.
+const HOLDS: [Code; 8] = [
+    Code::Capped,
+    Code::Hpa,
+    Code::Cooldown,
+    Code::ShortLived,
+    Code::Heap,
+    Code::Guaranteed,
+    Code::EqualLimit,
+    Code::AtLimit,
+];
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub(super) version: u32,
+    /// One sentence on the outcome.
+    pub(super) summary: String,
+    pub(super) provisional: bool,
+    pub(super) changes: Vec<ChangeRow>,
+    pub(super) pruned: Vec<Pruned>,
+    /// The most pressing first.
+    pub(super) findings: Vec<Finding>,
+    pub(super) totals: Totals,
+    pub(super) soaking: Vec<SoakingRow>,
+    pub(super) soaking_totals: Totals,
+    pub(super) proofs: Vec<Proof>,
+    pub(super) coverage: Coverage,
+}
+
+/// Why a report is made, which decides how its outcome is worded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Plan,
+    /// Pruning and yielding alone, with no cluster.
+    Upkeep,
+    /// A run in which some group waits, or is not the bot's to change.
+    HeldBack,
+    Review,
+    /// Of some environments or namespaces only.
+    NarrowedReview,
+}
+
+impl Report {
+    pub fn new(plan: &Plan, prices: Option<&Prices>) -> Self {
+        Self::for_purpose(Purpose::Plan, plan, prices)
+    }
+
+    pub fn for_purpose(purpose: Purpose, plan: &Plan, prices: Option<&Prices>) -> Self {
+        let decisions = Decisions::new(&plan.decisions);
+        let soaking = rows::soaking(&plan.decisions);
+        let mut report = Self {
+            version: VERSION,
+            summary: String::new(),
+            provisional: plan.provisional,
+            changes: rows::changes(&plan.changes, &decisions),
+            pruned: plan.pruned.clone(),
+            findings: sorted(&plan.findings),
+            totals: Totals::of(totals::shifts(&plan.changes, &decisions), prices),
+            soaking_totals: Totals::of(soaking.iter().map(|row| row.shift), prices),
+            soaking,
+            proofs: plan.proofs.clone(),
+            coverage: plan.coverage,
+        };
+        report.summary = report.summarise(purpose, plan);
+        report
+    }
+
+    pub fn json(&self) -> Value {
+        json!(self)
+    }
+
+    /// A soaking cut has a row of its own, which says all that its finding does.
+    pub(super) fn findings_to_show(&self) -> impl Iterator<Item = &Finding> {
+        let listed: BTreeSet<_> = self
+            .soaking
+            .iter()
+            .map(|row| (Some(&row.environment), Some(&row.workload), Some(&row.container), Some(row.field.resource)))
+            .collect();
+        self.findings.iter().filter(move |it| {
+            let about = (it.environment.as_ref(), it.workload.as_ref(), it.container.as_ref(), it.resource);
+            it.code != Code::Soaking || !listed.contains(&about)
+        })
+    }
+
+    pub(super) fn proof_sentence(&self) -> Option<String> {
+        let renderers: BTreeSet<&str> = self.proofs.iter().map(|proof| words::renderer(proof.renderer)).collect();
+        let objects = count(self.proofs.iter().map(|proof| proof.objects).sum(), "object");
+        let (apps, renderers) = (count(self.proofs.len(), "app"), Vec::from_iter(renderers).join(" and "));
+        let derived = self.proofs.iter().any(|proof| !proof.derived.is_empty());
+        let differs = if derived { "these values and what a chart derives from them" } else { "these values" };
+        let sentence =
+            format!("Rendered before and after with {renderers}: only {differs} differ ({apps}, {objects}).");
+        (!self.proofs.is_empty()).then_some(sentence)
+    }
+
+    fn summarise(&self, purpose: Purpose, plan: &Plan) -> String {
+        let workloads: BTreeSet<_> = self.changes.iter().map(|row| (&row.environment, &row.workload)).collect();
+        let changes = format!("{} to {}", count(self.changes.len(), "change"), count(workloads.len(), "workload"));
+        let pruned = format!("{} pruned", count(self.pruned.len(), "stale override"));
+        match (self.changes.is_empty(), self.pruned.is_empty()) {
+            (false, true) => format!("{changes}."),
+            (false, false) => format!("{changes}, and {pruned}."),
+            (true, false) => format!("{pruned}."),
+            (true, true) => self.why_nothing(purpose, plan).to_owned(),
+        }
+    }
+
+    /// "Nothing to change" is good news, so it is said only when the sizes were really judged.
+    fn why_nothing(&self, purpose: Purpose, plan: &Plan) -> &'static str {
+        let has = |code| self.findings.iter().any(|finding| finding.code == code);
+        let failed = self.findings.iter().any(|finding| finding.severity == Severity::Error);
+        let skipped = [Code::RenderFailed, Code::RemoteHost, Code::Unwritable].into_iter().any(has);
+        match purpose {
+            Purpose::Review | Purpose::NarrowedReview if skipped => "No size changes in the apps that render.",
+            Purpose::NarrowedReview => "No size changes in the selected environments and namespaces.",
+            Purpose::Review => "No size changes in any environment.",
+            Purpose::HeldBack => "No changes were proposed in this run; its pull requests say why.",
+            Purpose::Upkeep if failed => "No override to prune or yield in the apps that could be read.",
+            Purpose::Upkeep => "No override needs to be pruned or to yield.",
+            Purpose::Plan if self.coverage.vpas == 0 && has(Code::Unreadable) => {
+                "No VerticalPodAutoscalers could be read, so no size was judged."
+            }
+            Purpose::Plan if self.coverage.vpas == 0 => {
+                "No VerticalPodAutoscalers were found, so no size was judged. Give each workload one, with updateMode \"Off\"."
+            }
+            Purpose::Plan if failed => "No changes in the apps that could be read.",
+            Purpose::Plan if self.coverage.apps == 0 => {
+                "No apps were found in this repository, so no size was judged. List them in .rightsizer.yaml."
+            }
+            Purpose::Plan if self.coverage.workloads <= self.coverage.workloads_without_vpa => {
+                "No VerticalPodAutoscaler matches a workload that can be sized here, so no size was judged."
+            }
+            Purpose::Plan if has(Code::NoRecommendation) && !has_evidence(plan) => {
+                "No VerticalPodAutoscaler has a recommendation to go by, so no size was judged."
+            }
+            Purpose::Plan if has(Code::Young) && !self.provisional => {
+                "No changes yet: some recommendations are too young. --preview shows provisional values."
+            }
+            Purpose::Plan if !self.soaking.is_empty() => "No changes yet: cuts are still soaking.",
+            Purpose::Plan if self.findings.iter().any(|finding| finding.severity == Severity::Warning) => {
+                "No changes, but there are warnings."
+            }
+            Purpose::Plan if HOLDS.into_iter().any(has) => {
+                "No changes: what would change is held, as the findings say."
+            }
+            Purpose::Plan => "Nothing to change.",
+        }
+    }
+}
+
+fn has_evidence(plan: &Plan) -> bool {
+    let mut containers = plan.decisions.iter().flat_map(|decision| &decision.containers);
+    containers.any(|it| it.reasoning.cpu.evidence.is_some() || it.reasoning.memory.evidence.is_some())
+}
+
+pub fn sorted(findings: &[Finding]) -> Vec<Finding> {
+    let mut findings = findings.to_vec();
+    findings.sort_by_cached_key(|finding| {
+        let pressing =
+            [Code::Oom, Code::Leak, Code::UndoesRaise, Code::Caution].iter().position(|code| *code == finding.code);
+        let rank = (std::cmp::Reverse(finding.severity), pressing.unwrap_or(usize::MAX), finding.code);
+        (rank, finding.environment.clone(), finding.workload.clone(), finding.container.clone())
+    });
+    findings
+}
