@@ -1,42 +1,20 @@
 //! Observes clusters, through their API servers or from snapshot files. It only ever reads.
 
+mod collector;
 mod items;
 mod live;
 mod select;
 mod snapshot;
 
 use anyhow::{Context, Result, anyhow};
-use serde_json::Value;
+use jiff::Timestamp;
 
 use crate::model::{BadInput, Cluster, Inventory};
+use collector::Sink;
 use select::{Source, Target};
 
+pub use live::Need;
 pub use select::Access;
-pub use snapshot::save;
-
-/// Where objects go as they are read, so that no whole list is ever held in its raw form.
-trait Sink: Default + Send {
-    fn take(&mut self, object: &Value) -> Result<(), String>;
-    fn append(&mut self, other: Self);
-}
-
-impl Sink for Inventory {
-    fn take(&mut self, object: &Value) -> Result<(), String> {
-        self.add(object, None)
-    }
-
-    fn append(&mut self, other: Self) {
-        self.extend(other);
-    }
-}
-
-/// What must be readable for a cluster to count as read.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Need {
-    Vpas,
-    /// For setting up, which comes before VPA is installed.
-    Anything,
-}
 
 /// One cluster's outcome.
 pub struct Attempt {
@@ -86,13 +64,14 @@ pub fn attempt(access: &Access, need: Need) -> Result<Vec<Attempt>> {
     }))
 }
 
-/// The one cluster that `access` selects.
-fn read_one<S: Sink>(access: &Access) -> Result<(Cluster, S)> {
-    match select::targets(access, live::context_names)?.as_slice() {
-        [target @ Target { source: Source::Files(_), .. }] => read(target, &access.namespaces, Need::Vpas),
-        [target] => {
-            read(target, &access.namespaces, Need::Vpas).with_context(|| format!("cannot read {}", target.source))
-        }
+/// A snapshot of the one cluster that `access` selects.
+pub fn save(access: &Access, now: Timestamp) -> Result<snapshot::Saved> {
+    let targets = select::targets(access, live::context_names)?;
+    let save =
+        |target| read(target, &access.namespaces, Need::Vpas).map(|(seen, items)| snapshot::save(seen, items, now));
+    match targets.as_slice() {
+        [target @ Target { source: Source::Files(_), .. }] => save(target),
+        [target] => save(target).with_context(|| format!("cannot read {}", target.source)),
         several => {
             let names: Vec<&str> = several.iter().filter_map(|target| target.name.as_deref()).collect();
             let names = names.join(", ");

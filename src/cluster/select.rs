@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::log;
 use crate::model::BadInput;
 
 #[derive(Clone, Debug, Default)]
@@ -97,10 +96,10 @@ fn snapshots(access: &Access) -> Vec<Target> {
 fn configured(clusters: &[String], known: &[String]) -> Vec<Target> {
     let found: BTreeSet<&String> = clusters.iter().filter(|name| known.contains(name)).collect();
     if found.is_empty() {
-        log::warn(&format!(
+        tracing::warn!(
             "no kube context has the name of a cluster in the config ({}); say which one this is with `--cluster`",
             clusters.join(", ")
-        ));
+        );
     }
     let target = |name: &String| Target { name: Some(name.clone()), source: Source::Context(Some(name.clone())) };
     found.into_iter().map(target).collect()

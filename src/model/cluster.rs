@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::Inventory;
 
 #[derive(Clone, Debug, Default)]
@@ -17,8 +19,9 @@ pub struct Cluster {
     pub namespaces: Option<BTreeSet<String>>,
 }
 
-/// A kind of knowledge about a cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A kind of knowledge about a cluster. Snapshots store these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Topic {
     Vpas,
     Checkpoints,
@@ -29,13 +32,18 @@ pub enum Topic {
     Quotas,
     PriorityClasses,
     Nodes,
+    #[serde(rename = "gitops")]
     GitOps,
+    /// In a snapshot of a later release.
+    #[serde(other)]
+    Unknown,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unreadable {
     pub topic: Topic,
     /// `None` is every namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The cause, and what to grant or try.
     pub reason: String,

@@ -107,6 +107,13 @@ fn requests_grow_with_pages_and_not_with_objects() {
 }
 
 #[test]
+fn the_debug_log_names_each_request() {
+    let stage = Stage::healthy();
+    let run = snapshot(&stage.kubeconfig(), &["-vv"]).exits(0);
+    assert_eq!(run.stderr.matches("debug: GET 127.0.0.1:").count(), stage.requests_for("/"), "{}", run.stderr);
+}
+
+#[test]
 fn a_passing_fault_in_mid_list_loses_and_repeats_nothing() {
     for (fault, pages) in
         [(Fault::Status(410), 6), (Fault::Status(429), 4), (Fault::Status(503), 4), (Fault::Vanish, 4)]

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use http::{Request, StatusCode, header};
 use http_body_util::BodyExt;
-use kube::client::Body;
+use kube::client::{AuthError, Body};
 use serde_json::Value;
 
-use super::connect::describe;
 use crate::cluster::items;
 
 const PAGE_SIZE: usize = 500;
-const ATTEMPTS: u32 = 3;
+const ATTEMPTS: usize = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
@@ -26,6 +26,9 @@ pub enum Failure {
     Expired,
     #[error("it answered {0}; try again later")]
     Status(String),
+    /// With how long it asks to be left alone.
+    #[error("it answered {0}; try again later")]
+    Busy(String, Option<Duration>),
     #[error("{0}; check the address, the network and the certificate with `kubectl version`")]
     Unreachable(String),
     #[error("it did not answer in {0:?}; try again, or allow more with RIGHTSIZER_CLUSTER_TIMEOUT")]
@@ -37,22 +40,18 @@ pub enum Failure {
 impl Failure {
     /// Whether other kinds would fare no better.
     pub fn is_general(&self) -> bool {
-        !matches!(self, Self::Forbidden(_) | Self::Expired | Self::Status(_))
+        !matches!(self, Self::Forbidden(_) | Self::Expired | Self::Status(_) | Self::Busy(..))
     }
 }
 
 pub struct Api {
-    client: kube::Client,
+    pub client: kube::Client,
     /// Host and port.
     pub server: String,
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 impl Api {
-    pub fn new(client: kube::Client, server: String, timeout: Duration) -> Self {
-        Self { client, server, timeout }
-    }
-
     pub async fn json(&self, path: &str) -> Result<Value, Failure> {
         serde_json::from_slice(&self.get(path).await?).map_err(|_| Failure::NotKubernetes)
     }
@@ -90,58 +89,61 @@ impl Api {
     }
 
     async fn get(&self, path: &str) -> Result<Vec<u8>, Failure> {
-        let mut attempt = 1;
-        loop {
-            let reply = tokio::time::timeout(self.timeout, self.send(path)).await;
-            let (failure, asked) = match reply.map_err(|_| Failure::TimedOut(self.timeout))? {
-                Ok(reply) if reply.status.is_success() => return Ok(reply.body),
-                Ok(reply) if reply.is_passing() => (reply.failure(), reply.retry_after),
-                Ok(reply) => return Err(reply.failure()),
-                Err(error) => (Failure::Unreachable(describe(&error)), None),
-            };
-            if attempt == ATTEMPTS {
-                return Err(failure);
-            }
-            tokio::time::sleep(asked.unwrap_or(FIRST_PAUSE * attempt).min(LONGEST_PAUSE)).await;
-            attempt += 1;
-        }
+        let once = || async {
+            tokio::time::timeout(self.timeout, self.send(path)).await.unwrap_or(Err(Failure::TimedOut(self.timeout)))
+        };
+        once.retry(ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(ATTEMPTS - 1))
+            .sleep(tokio::time::sleep)
+            .when(|failure| matches!(failure, Failure::Busy(..) | Failure::Unreachable(_)))
+            .adjust(|failure, usual| match failure {
+                Failure::Busy(_, Some(asked)) => usual.and(Some(LONGEST_PAUSE.min(*asked))),
+                _ => usual,
+            })
+            .await
     }
 
-    async fn send(&self, path: &str) -> Result<Reply, kube::Error> {
+    async fn send(&self, path: &str) -> Result<Vec<u8>, Failure> {
+        let unreachable = |error| Failure::Unreachable(describe(&error));
         let request = Request::get(path)
             .header(header::ACCEPT, "application/json")
             .header(header::USER_AGENT, concat!("rightsizer/", env!("CARGO_PKG_VERSION")))
-            .body(Body::empty());
-        let (head, body) = self.client.send(request.map_err(kube::Error::HttpError)?).await?.into_parts();
-        let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let body = body.collect().await?.to_bytes().into();
-        Ok(Reply { status: head.status, retry_after: seconds.map(Duration::from_secs), body })
+            .body(Body::empty())
+            .map_err(|error| unreachable(kube::Error::HttpError(error)))?;
+        tracing::debug!("GET {}{path}", self.server);
+        let (head, body) = self.client.send(request).await.map_err(unreachable)?.into_parts();
+        let body = body.collect().await.map_err(unreachable)?.to_bytes();
+        if head.status.is_success() { Ok(body.into()) } else { Err(failure(&head, &body)) }
     }
 }
 
-struct Reply {
-    status: StatusCode,
-    retry_after: Option<Duration>,
-    body: Vec<u8>,
-}
-
-impl Reply {
-    fn is_passing(&self) -> bool {
-        self.status == StatusCode::TOO_MANY_REQUESTS || self.status.is_server_error()
-    }
-
-    fn failure(&self) -> Failure {
-        let status: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        let message = status["message"].as_str().unwrap_or_default();
-        match self.status {
-            StatusCode::UNAUTHORIZED => Failure::Unauthorized,
-            StatusCode::FORBIDDEN => {
-                let user = message.split_once("User \"").and_then(|(_, rest)| rest.split_once('"'));
-                Failure::Forbidden(user.map(|(name, _)| name.to_owned()))
-            }
-            StatusCode::GONE => Failure::Expired,
-            other if message.is_empty() => Failure::Status(other.to_string()),
-            other => Failure::Status(format!("{other} ({})", String::from_iter(message.chars().take(200)))),
+fn failure(head: &http::response::Parts, body: &[u8]) -> Failure {
+    let status: Value = serde_json::from_slice(body).unwrap_or_default();
+    let message = status["message"].as_str().unwrap_or_default();
+    let answer = match String::from_iter(message.chars().take(200)).as_str() {
+        "" => head.status.to_string(),
+        message => format!("{} ({message})", head.status),
+    };
+    match head.status {
+        StatusCode::UNAUTHORIZED => Failure::Unauthorized,
+        StatusCode::FORBIDDEN => {
+            let user = message.split_once("User \"").and_then(|(_, rest)| rest.split_once('"'));
+            Failure::Forbidden(user.map(|(name, _)| name.to_owned()))
         }
+        StatusCode::GONE => Failure::Expired,
+        code if code == StatusCode::TOO_MANY_REQUESTS || code.is_server_error() => {
+            let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            Failure::Busy(answer, seconds.map(Duration::from_secs))
+        }
+        _ => Failure::Status(answer),
+    }
+}
+
+/// An error's root cause. A plugin's output is left out, since that is where it prints the token.
+pub fn describe(error: &kube::Error) -> String {
+    let causes = || std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    match causes().find_map(|cause| cause.downcast_ref::<AuthError>()) {
+        Some(AuthError::AuthExecRun { out, .. }) => format!("the credential plugin failed ({})", out.status),
+        Some(AuthError::AuthExecParse(_)) => "the credential plugin printed no ExecCredential".to_owned(),
+        _ => causes().last().map(ToString::to_string).unwrap_or_default(),
     }
 }

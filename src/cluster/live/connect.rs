@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use kube::client::AuthError;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
-use super::api::Api;
+use super::api::{Api, describe};
 use crate::model::BadInput;
 
 const TIMEOUT_VARIABLE: &str = "RIGHTSIZER_CLUSTER_TIMEOUT";
@@ -39,7 +38,7 @@ pub async fn connect(context: Option<&str>) -> Result<Api> {
     };
     let built = tokio::time::timeout(patience, building).await.map_err(|_| anyhow!("no answer in {timeout:?}"));
     let client = built.with_context(advice)??.map_err(|error| anyhow!(describe(&error))).with_context(advice)?;
-    Ok(Api::new(client, server, timeout))
+    Ok(Api { client, server, timeout })
 }
 
 fn timeout() -> Result<Duration> {
@@ -92,14 +91,4 @@ fn kubeconfig() -> Result<Kubeconfig> {
             BadInput(format!("{}: {cause}; check it with `kubectl config view`", path.display())).into()
         })
     })
-}
-
-/// An error's root cause. A plugin's output is left out, since that is where it prints the token.
-pub fn describe(error: &kube::Error) -> String {
-    let causes = || std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    match causes().find_map(|cause| cause.downcast_ref::<AuthError>()) {
-        Some(AuthError::AuthExecRun { out, .. }) => format!("the credential plugin failed ({})", out.status),
-        Some(AuthError::AuthExecParse(_)) => "the credential plugin printed no ExecCredential".to_owned(),
-        _ => causes().last().map(ToString::to_string).unwrap_or_default(),
-    }
 }

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use super::{Need, Sink, items};
+use super::collector::Sink;
+use super::items;
 use crate::log;
 use crate::model::{self, Cluster, Topic, Unreadable};
 use api::{Api, Failure};
@@ -23,6 +24,14 @@ const LISTS_AT_ONCE: usize = 4;
 
 const NO_CRD: &str = "the cluster has no VerticalPodAutoscaler CRD; install VPA's CRDs and its recommender \
     (https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler)";
+
+/// What must be readable for a cluster to count as read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    Vpas,
+    /// For setting up, which comes before VPA is installed.
+    Anything,
+}
 
 pub(super) fn read<S: Sink>(context: Option<&str>, namespaces: &[String], need: Need) -> Result<(Cluster, S)> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -10,12 +10,11 @@ mod withhold;
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Access, Sink};
-use crate::model::{Inventory, Topic, Unreadable, topic_of};
+use super::collector::Sink;
+use crate::model::{Cluster, Inventory, Topic, Unreadable, WorkloadId, topic_of};
 use header::Header;
 use withhold::Filter;
 
@@ -32,7 +31,7 @@ pub struct Saved {
 
 /// The allowed fields of the objects that matter.
 #[derive(Default)]
-struct Allowed(Vec<Value>);
+pub struct Allowed(Vec<Value>);
 
 impl Sink for Allowed {
     fn take(&mut self, object: &Value) -> Result<(), String> {
@@ -47,16 +46,16 @@ impl Sink for Allowed {
     }
 }
 
-pub fn save(access: &Access, now: Timestamp) -> Result<Saved> {
-    let (cluster, Allowed(mut items)) = super::read_one(access)?;
+pub fn save(cluster: Cluster, Allowed(mut items): Allowed, now: Timestamp) -> Saved {
     allow::drop_unselected_labels(&mut items);
     let names = |item: &Value| ["name", "namespace"].map(|key| item["metadata"][key].as_str().map(str::to_owned));
     let names: BTreeSet<String> = items.iter().filter(|item| item["kind"] != "Pod").flat_map(names).flatten().collect();
     let filter = Filter::new(&names);
     let gitops = items.iter_mut().filter(|item| topic_of(item) == Some(Topic::GitOps));
-    let withheld = gitops.filter_map(|item| filter.apply(item).then(|| read::identity(item))).collect();
+    let withheld =
+        gitops.filter_map(|item| filter.apply(item).then(|| WorkloadId::of(item, None).to_string())).collect();
     let vpas = items.iter().filter(|item| topic_of(item) == Some(Topic::Vpas)).count();
     let mut list = json!({"apiVersion": "v1", "kind": "List", header::FIELD: Header::of(&cluster, now)});
     list["items"] = Value::Array(items);
-    Ok(Saved { list, vpas, unreadable: cluster.unreadable, withheld })
+    Saved { list, vpas, unreadable: cluster.unreadable, withheld }
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::header::{self, Header, TOPICS};
+use super::header::{self, Header};
 use super::parts::{self, Part};
-use crate::cluster::{Sink, items};
-use crate::model::{BadInput, Cluster, Topic, Unreadable, topic_of};
+use crate::cluster::collector::Sink;
+use crate::cluster::items;
+use crate::model::{BadInput, Cluster, Topic, Unreadable, WorkloadId, kinds, topic_of};
 use crate::yaml::{self, Place};
 
 const ADVICE: &str = "save it with `rightsizer snapshot`, or with `kubectl get vpa -A -o yaml`";
@@ -33,21 +34,15 @@ pub(in crate::cluster) fn read<S: Sink>(paths: &[PathBuf]) -> Result<(Cluster, S
         }
     }
     // A snapshot is taken for its VPAs, so one without any shows that there are none.
-    let absent = TOPICS.iter().map(|(topic, _)| *topic).filter(|t| *t != Topic::Vpas && !all.topics.contains(t));
+    let absent = kinds().map(|kind| kind.topic).filter(|t| *t != Topic::Vpas && !all.topics.contains(t));
     let (absent, unreadable, namespaces) = (absent.collect(), all.unreadable, all.namespaces);
     Ok((Cluster { absent, unreadable, namespaces, ..Cluster::default() }, all.objects))
-}
-
-pub fn identity(object: &Value) -> String {
-    let part = |value: &'_ Value| value.as_str().unwrap_or_default().to_owned();
-    let metadata = &object["metadata"];
-    format!("{} {}/{}", part(&object["kind"]), part(&metadata["namespace"]), part(&metadata["name"]))
 }
 
 #[derive(Default)]
 struct Contents<S> {
     objects: S,
-    identities: Vec<String>,
+    identities: Vec<WorkloadId>,
     topics: BTreeSet<Topic>,
     unreadable: Vec<Unreadable>,
     namespaces: Option<BTreeSet<String>>,
@@ -68,7 +63,7 @@ fn decode(path: &Path) -> Result<String, BadInput> {
     }
 }
 
-fn read_part<S: Sink>(path: &Path, part: &Part, known: &HashSet<String>) -> Result<Contents<S>, BadInput> {
+fn read_part<S: Sink>(path: &Path, part: &Part, known: &HashSet<WorkloadId>) -> Result<Contents<S>, BadInput> {
     parse(part.text, known).map_err(|fault| {
         let (line, cause) = match fault {
             Fault::Syntax { line, cause } => (line, format!("{cause}; {ADVICE}")),
@@ -78,7 +73,7 @@ fn read_part<S: Sink>(path: &Path, part: &Part, known: &HashSet<String>) -> Resu
     })
 }
 
-fn parse<S: Sink>(text: &str, known: &HashSet<String>) -> Result<Contents<S>, Fault> {
+fn parse<S: Sink>(text: &str, known: &HashSet<WorkloadId>) -> Result<Contents<S>, Fault> {
     if is_table(text) {
         let cause = "this is a table that `kubectl get` printed; add `-o yaml` to that command";
         return Err(Fault::At(Place::root(0), cause.to_owned()));
@@ -103,7 +98,7 @@ fn yaml_documents(text: &str) -> Result<Vec<Value>, Fault> {
 }
 
 /// The quick way, which never holds the whole list. `None` if the text needs the general one.
-fn from_json_list<S: Sink>(text: &str, known: &HashSet<String>) -> Option<Result<Contents<S>, Fault>> {
+fn from_json_list<S: Sink>(text: &str, known: &HashSet<WorkloadId>) -> Option<Result<Contents<S>, Fault>> {
     let mut contents = Contents::default();
     let mut all_read = true;
     let mut each = |item| all_read = all_read && contents.object(&item, known).is_ok();
@@ -111,7 +106,7 @@ fn from_json_list<S: Sink>(text: &str, known: &HashSet<String>) -> Option<Result
     (all_read && list_kind(&rest).is_some()).then(|| contents.value(rest, &Place::root(0), known).map(|()| contents))
 }
 
-fn from_documents<S: Sink>(documents: Vec<Value>, known: &HashSet<String>) -> Result<Contents<S>, Fault> {
+fn from_documents<S: Sink>(documents: Vec<Value>, known: &HashSet<WorkloadId>) -> Result<Contents<S>, Fault> {
     // What a failed command leaves behind must not pass for a cluster without VPAs.
     if documents.iter().all(Value::is_null) {
         return Err(Fault::Syntax { line: 1, cause: "it is empty".to_owned() });
@@ -129,12 +124,12 @@ fn list_kind(value: &Value) -> Option<&str> {
 }
 
 impl<S: Sink> Contents<S> {
-    fn value(&mut self, mut value: Value, place: &Place, known: &HashSet<String>) -> Result<(), Fault> {
+    fn value(&mut self, mut value: Value, place: &Place, known: &HashSet<WorkloadId>) -> Result<(), Fault> {
         let Some(kind) = list_kind(&value).map(str::to_owned) else {
             return self.object(&value, known).map_err(|cause| Fault::At(place.clone(), cause));
         };
         if let Some(header) = value.get(header::FIELD) {
-            self.header(&Header::parse(header).map_err(|cause| Fault::At(place.field(header::FIELD), cause))?);
+            self.header(Header::parse(header).map_err(|cause| Fault::At(place.field(header::FIELD), cause))?);
         }
         let api_version = value["apiVersion"].as_str().unwrap_or_default().to_owned();
         self.topics.extend(topic_of(&json!({"apiVersion": api_version, "kind": kind})));
@@ -149,15 +144,15 @@ impl<S: Sink> Contents<S> {
         })
     }
 
-    fn header(&mut self, header: &Header) {
-        self.topics.extend(header.topics());
-        self.unreadable.extend(header.unreadable());
-        if let Some(namespaces) = &header.namespaces {
-            self.namespaces.get_or_insert_default().extend(namespaces.iter().cloned());
+    fn header(&mut self, header: Header) {
+        self.topics.extend(header.topics);
+        self.unreadable.extend(header.unreadable.into_iter().filter(|gap| gap.topic != Topic::Unknown));
+        if let Some(namespaces) = header.namespaces {
+            self.namespaces.get_or_insert_default().extend(namespaces);
         }
     }
 
-    fn object(&mut self, object: &Value, known: &HashSet<String>) -> Result<(), String> {
+    fn object(&mut self, object: &Value, known: &HashSet<WorkloadId>) -> Result<(), String> {
         // `kubectl` prints a List's own `kind` last, so this also catches a file that was cut short.
         if !object["kind"].is_string() || !object["apiVersion"].is_string() || list_kind(object).is_some() {
             return Err(format!("expected a Kubernetes object, with `apiVersion` and `kind`; {ADVICE}"));
@@ -167,7 +162,7 @@ impl<S: Sink> Contents<S> {
         }
         let Some(topic) = topic_of(object) else { return Ok(()) };
         self.topics.insert(topic);
-        let identity = identity(object);
+        let identity = WorkloadId::of(object, None);
         if !known.contains(&identity) {
             self.objects.take(object)?;
             self.identities.push(identity);
