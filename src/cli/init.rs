@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::common::{Common, Outcome, Output, print, print_json};
-use crate::cluster::{self, Need};
+use crate::cluster::{self, Required};
 use crate::config::{self, Config};
 use crate::model::{BadInput, Cluster};
 use crate::setup::init::{self, Added, Draft};
@@ -73,8 +73,9 @@ pub fn run(Args { with_vpas, dry_run, common }: Args) -> Result<Outcome> {
 /// A cluster adds to what git shows, but is needed only if a flag asks for one.
 fn clusters(common: &Common, config: &Config) -> Result<Vec<Cluster>> {
     let access = common.access(config);
-    let read =
-        || cluster::attempt(&access, Need::Anything)?.into_iter().map(|each| each.result).collect::<Result<Vec<_>>>();
+    let read = || {
+        cluster::attempt(&access, Required::Anything)?.into_iter().map(|each| each.result).collect::<Result<Vec<_>>>()
+    };
     match read() {
         Ok(clusters) => {
             clusters.iter().flat_map(|cluster| &cluster.unreadable).for_each(|gap| log::warn(&gap.reason));

@@ -10,7 +10,7 @@ use super::common::{Common, Outcome, Output, print};
 use super::saved::Saved;
 use crate::history::Ledger;
 use crate::report::{Purpose, Report, Templates};
-use crate::review::{self, Request, Review, Revisions};
+use crate::review::{self, Review, ReviewRequest, Revisions};
 use crate::{cluster, forge, log};
 
 const EXAMPLES: &str = "\
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     // A change under review must not make a job reach for whatever cluster its machine can see.
     let has_cluster = !common.snapshots.is_empty() || !common.contexts.is_empty();
     let clusters = if has_cluster { cluster::observe(&common.access(&config))? } else { Vec::new() };
-    let Review { plan, incomplete } = review::review(Request {
+    let Review { plan, incomplete } = review::review(ReviewRequest {
         revisions: &revisions,
         config: &config,
         clusters: &clusters,

@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use crate::model::Inventory;
 
-pub trait Sink: Default + Send {
+pub trait Collector: Default + Send {
     fn take(&mut self, object: &Value) -> Result<(), String>;
     fn append(&mut self, other: Self);
 }
 
-impl Sink for Inventory {
+impl Collector for Inventory {
     fn take(&mut self, object: &Value) -> Result<(), String> {
         self.add(object, None)
     }

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 
 use crate::model::{BadInput, Cluster, Inventory};
-use collector::Sink;
-use select::{Source, Target};
+use collector::Collector;
+use select::{ClusterChoice, ReadFrom};
 
-pub use live::Need;
+pub use live::Required;
 pub use select::Access;
 
 /// One cluster's outcome.
@@ -27,7 +27,7 @@ pub struct Attempt {
 
 /// Every cluster that `access` selects. One that is down comes back as [`Cluster::down`], unless all are.
 pub fn observe(access: &Access) -> Result<Vec<Cluster>> {
-    let attempts = attempt(access, Need::Vpas)?;
+    let attempts = attempt(access, Required::Vpas)?;
     let any_read = attempts.iter().any(|attempt| attempt.result.is_ok());
     let mut clusters = Vec::new();
     let mut failures = Vec::new();
@@ -47,7 +47,7 @@ pub fn observe(access: &Access) -> Result<Vec<Cluster>> {
 }
 
 /// Reads the clusters side by side, and tells how each went.
-pub fn attempt(access: &Access, need: Need) -> Result<Vec<Attempt>> {
+pub fn attempt(access: &Access, need: Required) -> Result<Vec<Attempt>> {
     let targets = select::targets(access, live::context_names)?;
     // Threads of their own: they mostly wait, and each blocks on a runtime, which the caller's thread may not allow.
     Ok(std::thread::scope(|scope| {
@@ -57,7 +57,7 @@ pub fn attempt(access: &Access, need: Need) -> Result<Vec<Attempt>> {
         let attempts = targets.iter().zip(results).map(|(target, result)| Attempt {
             name: target.name.clone(),
             source: target.source.to_string(),
-            is_live: matches!(target.source, Source::Context(_)),
+            is_live: matches!(target.source, ReadFrom::Context(_)),
             result: result.map(|(cluster, objects)| Cluster { objects, ..cluster }),
         });
         attempts.collect()
@@ -65,12 +65,12 @@ pub fn attempt(access: &Access, need: Need) -> Result<Vec<Attempt>> {
 }
 
 /// A snapshot of the one cluster that `access` selects.
-pub fn save(access: &Access, now: Timestamp) -> Result<snapshot::Saved> {
+pub fn save(access: &Access, now: Timestamp) -> Result<snapshot::SavedSnapshot> {
     let targets = select::targets(access, live::context_names)?;
     let save =
-        |target| read(target, &access.namespaces, Need::Vpas).map(|(seen, items)| snapshot::save(seen, items, now));
+        |target| read(target, &access.namespaces, Required::Vpas).map(|(seen, items)| snapshot::save(seen, items, now));
     match targets.as_slice() {
-        [target @ Target { source: Source::Files(_), .. }] => save(target),
+        [target @ ClusterChoice { source: ReadFrom::Files(_), .. }] => save(target),
         [target] => save(target).with_context(|| format!("cannot read {}", target.source)),
         several => {
             let names: Vec<&str> = several.iter().filter_map(|target| target.name.as_deref()).collect();
@@ -81,10 +81,10 @@ pub fn save(access: &Access, now: Timestamp) -> Result<snapshot::Saved> {
 }
 
 /// What was and was not seen, and apart from that the objects.
-fn read<S: Sink>(target: &Target, namespaces: &[String], need: Need) -> Result<(Cluster, S)> {
+fn read<S: Collector>(target: &ClusterChoice, namespaces: &[String], need: Required) -> Result<(Cluster, S)> {
     let (cluster, objects) = match &target.source {
-        Source::Files(paths) => snapshot::read(paths)?,
-        Source::Context(context) => live::read(context.as_deref(), namespaces, need)?,
+        ReadFrom::Files(paths) => snapshot::read(paths)?,
+        ReadFrom::Context(context) => live::read(context.as_deref(), namespaces, need)?,
     };
     Ok((Cluster { name: target.name.clone(), ..cluster }, objects))
 }

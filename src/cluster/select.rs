@@ -22,19 +22,19 @@ pub struct Access {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Target {
+pub struct ClusterChoice {
     pub name: Option<String>,
-    pub source: Source,
+    pub source: ReadFrom,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Source {
+pub enum ReadFrom {
     Files(Vec<PathBuf>),
     /// `None` is the current context, or else the pod's own account.
     Context(Option<String>),
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ReadFrom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Files(paths) => {
@@ -48,7 +48,7 @@ impl fmt::Display for Source {
 }
 
 /// `known_contexts` reads the kubeconfig, so it is called only when no flag picks a cluster.
-pub fn targets(access: &Access, known_contexts: impl FnOnce() -> Result<Vec<String>>) -> Result<Vec<Target>> {
+pub fn targets(access: &Access, known_contexts: impl FnOnce() -> Result<Vec<String>>) -> Result<Vec<ClusterChoice>> {
     if let Some(namespace) = access.namespaces.iter().find(|namespace| !is_namespace(namespace)) {
         bail!(BadInput(format!("`{namespace}` is not a namespace's name; give `--namespace` once for each")));
     }
@@ -58,13 +58,13 @@ pub fn targets(access: &Access, known_contexts: impl FnOnce() -> Result<Vec<Stri
     for &context in &contexts {
         let listed = (!is_alone || access.configured.contains(context)).then(|| context.clone());
         let name = access.cluster.clone().or(listed);
-        targets.push(Target { name, source: Source::Context(Some(context.clone())) });
+        targets.push(ClusterChoice { name, source: ReadFrom::Context(Some(context.clone())) });
     }
     if targets.is_empty() && access.cluster.is_none() && !access.configured.is_empty() {
         targets = configured(&access.configured, &known_contexts()?);
     }
     if targets.is_empty() {
-        targets.push(Target { name: access.cluster.clone(), source: Source::Context(None) });
+        targets.push(ClusterChoice { name: access.cluster.clone(), source: ReadFrom::Context(None) });
     }
     let mut names = BTreeSet::new();
     if let Some(name) = targets.iter().filter_map(|target| target.name.as_ref()).find(|name| !names.insert(*name)) {
@@ -81,7 +81,7 @@ fn is_namespace(name: &str) -> bool {
 }
 
 /// Files with one label make one cluster.
-fn snapshots(access: &Access) -> Vec<Target> {
+fn snapshots(access: &Access) -> Vec<ClusterChoice> {
     let mut groups: Vec<(Option<String>, Vec<PathBuf>)> = Vec::new();
     for (label, path) in &access.snapshots {
         let name = label.clone().or_else(|| access.cluster.clone());
@@ -90,10 +90,10 @@ fn snapshots(access: &Access) -> Vec<Target> {
             None => groups.push((name, vec![path.clone()])),
         }
     }
-    groups.into_iter().map(|(name, paths)| Target { name, source: Source::Files(paths) }).collect()
+    groups.into_iter().map(|(name, paths)| ClusterChoice { name, source: ReadFrom::Files(paths) }).collect()
 }
 
-fn configured(clusters: &[String], known: &[String]) -> Vec<Target> {
+fn configured(clusters: &[String], known: &[String]) -> Vec<ClusterChoice> {
     let found: BTreeSet<&String> = clusters.iter().filter(|name| known.contains(name)).collect();
     if found.is_empty() {
         tracing::warn!(
@@ -101,7 +101,8 @@ fn configured(clusters: &[String], known: &[String]) -> Vec<Target> {
             clusters.join(", ")
         );
     }
-    let target = |name: &String| Target { name: Some(name.clone()), source: Source::Context(Some(name.clone())) };
+    let target =
+        |name: &String| ClusterChoice { name: Some(name.clone()), source: ReadFrom::Context(Some(name.clone())) };
     found.into_iter().map(target).collect()
 }
 

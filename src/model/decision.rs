@@ -50,7 +50,7 @@ impl ContainerDecision {
 pub struct Reasoning {
     /// `None` where there is no recommendation.
     pub evidence: Option<Evidence>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ExplainStep>,
     /// The rule that kept the request where it is, if one did.
     pub held_by: Option<Code>,
     /// A rule that forbids any fall whatever VPA recommends, even if it recommends nothing.
@@ -105,7 +105,7 @@ impl Note {
 
 /// One line of `explain`.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct ExplainStep {
     /// A short name for the rule, such as `headroom`, or the code of its finding.
     pub rule: &'static str,
     /// The request after this step.

@@ -54,8 +54,8 @@ struct ContainerTrace {
 #[serde(rename_all = "camelCase")]
 struct ResourceTrace {
     resource: Resource,
-    request: Size,
-    limit: Size,
+    request: SizeRow,
+    limit: SizeRow,
     held_by: Option<Code>,
     evidence: Option<EvidenceRow>,
     steps: Vec<StepRow>,
@@ -64,7 +64,7 @@ struct ResourceTrace {
 }
 
 #[derive(Debug, Serialize)]
-struct Size {
+struct SizeRow {
     from: Option<String>,
     to: Option<String>,
     file: Option<RepoPath>,
@@ -147,7 +147,7 @@ impl ResourceTrace {
         let spell = |amount: Option<Quantity>| amount.map(|amount| amount.canonical(resource));
         let size = |field: Field| {
             let origin = origins.get(&(container.name.clone(), field));
-            Size {
+            SizeRow {
                 from: spell(container.current[field]),
                 to: spell(container.new[field]),
                 file: origin.map(|origin| origin.file.clone()),
@@ -197,7 +197,7 @@ impl ResourceTrace {
     }
 }
 
-impl Size {
+impl SizeRow {
     fn text(&self) -> String {
         let (from, to) = (self.from.as_deref().unwrap_or("unset"), self.to.as_deref().unwrap_or("unset"));
         let value = if from == to { from.to_owned() } else { format!("{from} -> {}", style(to).bold()) };

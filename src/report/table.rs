@@ -8,10 +8,10 @@ use crate::inert;
 pub struct Table {
     /// A name that starts with `>` is aligned right.
     columns: Vec<&'static str>,
-    lines: Vec<Line>,
+    lines: Vec<TableLine>,
 }
 
-enum Line {
+enum TableLine {
     Heading(String),
     Cells(Vec<(String, Style)>),
 }
@@ -22,7 +22,7 @@ impl Table {
     }
 
     pub fn heading(&mut self, text: &str) {
-        self.lines.push(Line::Heading(inert::line(text)));
+        self.lines.push(TableLine::Heading(inert::line(text)));
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
@@ -30,7 +30,7 @@ impl Table {
     }
 
     pub fn styled_row(&mut self, cells: impl IntoIterator<Item = (String, Style)>) {
-        self.lines.push(Line::Cells(cells.into_iter().map(|(text, style)| (inert::line(&text), style)).collect()));
+        self.lines.push(TableLine::Cells(cells.into_iter().map(|(text, style)| (inert::line(&text), style)).collect()));
     }
 
     /// A column with nothing in it is left out.
@@ -38,17 +38,17 @@ impl Table {
         let names = self.columns.iter().map(|name| (name.trim_start_matches('>').to_owned(), Style::new().dim()));
         let names: Vec<_> = names.collect();
         let widths: Vec<usize> = names.iter().enumerate().map(|(at, (name, _))| self.width(at, name)).collect();
-        let line = |line: &Line| match line {
-            Line::Heading(text) => format!("{}\n", Style::new().bold().apply_to(text)),
-            Line::Cells(cells) => self.align(cells, &widths),
+        let line = |line: &TableLine| match line {
+            TableLine::Heading(text) => format!("{}\n", Style::new().bold().apply_to(text)),
+            TableLine::Cells(cells) => self.align(cells, &widths),
         };
         self.align(&names, &widths) + &self.lines.iter().map(line).collect::<String>()
     }
 
     fn width(&self, column: usize, name: &str) -> usize {
-        let cell = |line: &Line| match line {
-            Line::Cells(cells) => cells.get(column).map(|(text, _)| measure_text_width(text)),
-            Line::Heading(_) => None,
+        let cell = |line: &TableLine| match line {
+            TableLine::Cells(cells) => cells.get(column).map(|(text, _)| measure_text_width(text)),
+            TableLine::Heading(_) => None,
         };
         self.lines.iter().filter_map(cell).max().filter(|width| *width > 0).map_or(0, |width| width.max(name.len()))
     }

@@ -1,7 +1,7 @@
 //! Finds the line that a finding should point at: one that the change touched, wherever there is one.
 
-use super::context::Context;
-use super::pair::Pair;
+use super::context::ReviewContext;
+use super::pair::WorkloadPair;
 use super::version::Version;
 use crate::model::{Container, Field, Location, Quantity, RepoPath, Resource};
 use crate::render;
@@ -9,7 +9,7 @@ use crate::tree::Tree;
 use crate::yaml::{self, Key};
 
 /// The line that sets the first of `fields` that the change moved, or else the first that is set at all.
-pub fn size(context: &Context, pair: &Pair, container: &str, fields: &[Field]) -> Location {
+pub fn size(context: &ReviewContext, pair: &WorkloadPair, container: &str, fields: &[Field]) -> Location {
     let value = |field: Field, sizes: Option<&Container>| sizes.and_then(|it| it.sizes[field]);
     let moved =
         |field: &&Field| value(**field, pair.old_container(container)) != value(**field, pair.new_container(container));
@@ -29,7 +29,7 @@ pub fn size(context: &Context, pair: &Pair, container: &str, fields: &[Field]) -
 }
 
 /// Where a container is declared or patched, by its name. `workload` may have gained a prefix or suffix since.
-pub fn container(context: &Context, version: &Version, workload: &str, container: &str) -> Location {
+pub fn container(context: &ReviewContext, version: &Version, workload: &str, container: &str) -> Location {
     let declaration = |file: &RepoPath| {
         let scalars = yaml::scalars(&version.tree.text(file).ok()?).ok()?;
         let is_field = |key: &Key, names: &[&str]| matches!(key, Key::Field(name) if names.contains(&name.as_str()));
@@ -56,7 +56,7 @@ pub fn container(context: &Context, version: &Version, workload: &str, container
 }
 
 /// The first amount of a resource that the change spells anew in any file, or the first with this value.
-pub fn edited(context: &Context, resource: Resource, value: Option<Quantity>) -> Option<Location> {
+pub fn edited(context: &ReviewContext, resource: Resource, value: Option<Quantity>) -> Option<Location> {
     let amounts = |tree: &Tree, file: &RepoPath| {
         let text = tree.text(file).ok().filter(|text| text.contains(resource.name()));
         let is_wanted = |scalar: &yaml::Scalar| {
@@ -75,7 +75,11 @@ pub fn edited(context: &Context, resource: Resource, value: Option<Quantity>) ->
 }
 
 /// The first such value in a changed file.
-pub fn value(context: &Context, version: &Version, is_wanted: impl Fn(&yaml::Scalar) -> bool) -> Option<Location> {
+pub fn value(
+    context: &ReviewContext,
+    version: &Version,
+    is_wanted: impl Fn(&yaml::Scalar) -> bool,
+) -> Option<Location> {
     changed_inputs(context, version).into_iter().find_map(|file| {
         let line = yaml::scalars(&version.tree.text(&file).ok()?).ok()?.into_iter().find(&is_wanted)?.line;
         Some(Location { file, line: Some(line) })
@@ -83,7 +87,7 @@ pub fn value(context: &Context, version: &Version, is_wanted: impl Fn(&yaml::Sca
 }
 
 /// The changed file that a renderer's error names, at its syntax error if it has one.
-pub fn failure(context: &Context, version: &Version, error: &str) -> Location {
+pub fn failure(context: &ReviewContext, version: &Version, error: &str) -> Location {
     let present = || context.revisions.changed.iter().filter(|file| version.tree.is_file(file));
     match present().find(|file| error.contains(file.as_str())) {
         Some(file) => {
@@ -96,7 +100,7 @@ pub fn failure(context: &Context, version: &Version, error: &str) -> Location {
     }
 }
 
-fn changed_inputs(context: &Context, version: &Version) -> Vec<RepoPath> {
+fn changed_inputs(context: &ReviewContext, version: &Version) -> Vec<RepoPath> {
     let files = render::inputs(&version.tree, &version.app.source).map(|inputs| inputs.files).unwrap_or_default();
     files.intersection(&context.revisions.changed).cloned().collect()
 }

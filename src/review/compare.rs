@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::blame;
-use super::context::Context;
-use super::pair::Pair;
-use super::version::Found;
+use super::context::ReviewContext;
+use super::pair::WorkloadPair;
+use super::version::AppWorkload;
 use crate::model::{Amounts, Cause, Change, ContainerDecision, Decision, Plan};
 
-pub fn plan(context: &Context, pairs: &[Pair]) -> Plan {
+pub fn plan(context: &ReviewContext, pairs: &[WorkloadPair]) -> Plan {
     let mut plan = Plan::default();
     plan.coverage.workloads = pairs.len();
     for (decision, changes) in pairs.iter().filter_map(|pair| describe(context, pair)) {
@@ -18,7 +18,7 @@ pub fn plan(context: &Context, pairs: &[Pair]) -> Plan {
     plan
 }
 
-fn describe(context: &Context, pair: &Pair) -> Option<(Decision, Vec<Change>)> {
+fn describe(context: &ReviewContext, pair: &WorkloadPair) -> Option<(Decision, Vec<Change>)> {
     let (latest, rules) = (pair.latest, &pair.rules);
     // A container that is added or removed has no pod on the other side to take a default.
     let stays = |name: &str| pair.old_container(name).and(pair.new_container(name)).is_some();
@@ -47,7 +47,7 @@ fn describe(context: &Context, pair: &Pair) -> Option<(Decision, Vec<Change>)> {
 }
 
 /// What git says, else what runs, else what an autoscaler keeps at least.
-fn replicas(context: &Context, environment: &str, Found { version, workload }: Found) -> u32 {
+fn replicas(context: &ReviewContext, environment: &str, AppWorkload { version, workload }: AppWorkload) -> u32 {
     let contents = &version.contents;
     let borrower = contents.workloads.iter().find(|other| other.workload_ref.as_ref() == Some(&workload.id));
     let workload = borrower.unwrap_or(workload);

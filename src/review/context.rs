@@ -9,7 +9,7 @@ use crate::model::{App, Cluster, Finding, WorkloadId};
 use crate::plan::Environments;
 use crate::render::Renderer;
 
-pub struct Context<'a> {
+pub struct ReviewContext<'a> {
     pub revisions: &'a Revisions,
     pub environments: Environments<'a>,
     /// Of each of the given clusters.
@@ -19,7 +19,7 @@ pub struct Context<'a> {
     pub now: Timestamp,
 }
 
-impl Context<'_> {
+impl ReviewContext<'_> {
     /// Says which workload a finding is about.
     pub fn about(&self, finding: Finding, app: &App, workload: &WorkloadId) -> Finding {
         finding.environment(&self.environments.name_of(app, workload)).app(&app.id).workload(workload)

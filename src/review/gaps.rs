@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::context::Context;
+use super::context::ReviewContext;
 use crate::model::{Change, Code, Finding, Severity, Topic, Unreadable};
 
-pub fn read_failed(context: &Context) -> bool {
+pub fn read_failed(context: &ReviewContext) -> bool {
     unreadable(context).any(|(gap, _)| gap.is_failure())
 }
 
 /// Never errors, which would blame the change.
-pub fn findings(context: &Context, changes: &[Change]) -> Vec<Finding> {
+pub fn findings(context: &ReviewContext, changes: &[Change]) -> Vec<Finding> {
     let gaps = unreadable(context).filter(|(gap, _)| gap.is_failure() || !changes.is_empty());
     let gaps = gaps.map(|(gap, check)| Finding::new(Code::Unreadable, format!("{check}: {}", gap.reason)));
 
@@ -30,7 +30,7 @@ pub fn findings(context: &Context, changes: &[Change]) -> Vec<Finding> {
 }
 
 /// Each gap that matters here, with what it costs.
-fn unreadable<'a>(context: &'a Context) -> impl Iterator<Item = (&'a Unreadable, &'static str)> {
+fn unreadable<'a>(context: &'a ReviewContext) -> impl Iterator<Item = (&'a Unreadable, &'static str)> {
     let all = context.environments.clusters.iter().flat_map(|cluster| &cluster.unreadable);
     all.filter_map(|gap| match gap.topic {
         Topic::Vpas => Some((gap, "Not every cut was compared with use")),

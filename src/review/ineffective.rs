@@ -7,15 +7,15 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::context::Context;
-use super::version::{Comparison, Version};
+use super::context::ReviewContext;
+use super::version::{AppPair, Version};
 use crate::locate::trace::{self, Slot};
 use crate::model::{Code, Field, Finding, Inventory, Location, Quantity, RepoPath, Resource, Severity, Source};
 use crate::render;
 use crate::tree::{Edits, Tree};
 use crate::yaml::{self, Key, Place};
 
-struct Size {
+struct EditedSize {
     place: Place,
     line: usize,
     field: Field,
@@ -30,7 +30,7 @@ struct Arrivals {
 }
 
 /// `known` may already say of an edit that `rightsized.yaml` hides it.
-pub fn check(context: &Context, comparisons: &[Comparison], known: &[Finding]) -> Vec<Finding> {
+pub fn check(context: &ReviewContext, comparisons: &[AppPair], known: &[Finding]) -> Vec<Finding> {
     // The edit may be meant for an environment that this run does not look at.
     if context.environments.scope.is_narrowed() {
         return Vec::new();
@@ -66,18 +66,18 @@ pub fn check(context: &Context, comparisons: &[Comparison], known: &[Finding]) -
 }
 
 /// Sizes that the file did not have before. One that has only moved within it is no edit.
-fn edited_sizes(context: &Context, file: &RepoPath) -> Vec<Size> {
+fn edited_sizes(context: &ReviewContext, file: &RepoPath) -> Vec<EditedSize> {
     let (base, head) = (&context.revisions.base, &context.revisions.head);
     if !base.is_file(file) {
         return Vec::new();
     }
     let (old, new) = (sizes(base, file), sizes(head, file));
-    let count = |sizes: &[Size], size: &Size| {
+    let count = |sizes: &[EditedSize], size: &EditedSize| {
         sizes.iter().filter(|it| (it.field, it.value) == (size.field, size.value)).count()
     };
     // A chart may gain defaults for a part that no environment has turned on yet.
     let is_defaults = file.file_name() == "values.yaml" && head.is_file(&file.parent().child("Chart.yaml"));
-    let is_edited = |size: &Size| {
+    let is_edited = |size: &EditedSize| {
         let was = old.iter().find(|it| it.place == size.place);
         was.map_or(!is_defaults, |was| was.value != size.value) && count(&new, size) > count(&old, size)
     };
@@ -85,18 +85,23 @@ fn edited_sizes(context: &Context, file: &RepoPath) -> Vec<Size> {
     new.into_iter().zip(edited).filter_map(|(size, edited)| edited.then_some(size)).collect()
 }
 
-fn sizes(tree: &Tree, file: &RepoPath) -> Vec<Size> {
+fn sizes(tree: &Tree, file: &RepoPath) -> Vec<EditedSize> {
     let text = tree.text(file).ok().filter(|text| text.contains("requests") || text.contains("limits"));
     let size = |scalar: yaml::Scalar| {
         let [.., Key::Field(side), Key::Field(resource)] = scalar.place.path.as_slice() else { return None };
         let (field, value) = (Field::from_name(&format!("{side}.{resource}"))?, scalar.text.trim().parse().ok()?);
-        Some(Size { place: scalar.place, line: scalar.line, field, value })
+        Some(EditedSize { place: scalar.place, line: scalar.line, field, value })
     };
     text.and_then(|text| yaml::scalars(&text).ok()).into_iter().flatten().filter_map(size).collect()
 }
 
 /// Plants a marker in each size, and looks for it in each app. `None` where that cannot be told.
-fn arrivals(context: &Context, file: &RepoPath, sizes: &[Size], apps: &[&Version]) -> Option<Vec<Arrivals>> {
+fn arrivals(
+    context: &ReviewContext,
+    file: &RepoPath,
+    sizes: &[EditedSize],
+    apps: &[&Version],
+) -> Option<Vec<Arrivals>> {
     if sizes.is_empty() {
         return None;
     }
@@ -121,7 +126,7 @@ fn arrivals(context: &Context, file: &RepoPath, sizes: &[Size], apps: &[&Version
 }
 
 /// For an app that keeps another value where the edit sets `fed` in another app.
-fn passed_over(context: &Context, size: &Size, fed: &Slot, version: &Version) -> Option<Finding> {
+fn passed_over(context: &ReviewContext, size: &EditedSize, fed: &Slot, version: &Version) -> Option<Finding> {
     let is_alike = |slot: &Slot| {
         (&slot.workload.kind, &slot.container, slot.field) == (&fed.workload.kind, &fed.container, fed.field)
     };
@@ -149,7 +154,7 @@ fn passed_over(context: &Context, size: &Size, fed: &Slot, version: &Version) ->
 }
 
 /// Names the lines that set this field instead.
-fn lost(context: &Context, size: &Size, apps: &[&Version]) -> Finding {
+fn lost(context: &ReviewContext, size: &EditedSize, apps: &[&Version]) -> Finding {
     const SHOWN: usize = 3;
     let mut winners: BTreeSet<Location> = BTreeSet::new();
     let mut affected = Vec::new();

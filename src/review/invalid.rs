@@ -1,16 +1,16 @@
 //! `invalid`: pods that the API server would refuse, and would not have refused before.
 
 use super::blame;
-use super::context::Context;
-use super::namespaces::Namespace;
-use super::pair::Pair;
-use super::version::Comparison;
+use super::context::ReviewContext;
+use super::namespaces::NamespaceRules;
+use super::pair::WorkloadPair;
+use super::version::AppPair;
 use crate::model::{Code, Field, Finding, Quantity, Resource, Workload};
-use crate::sizing::{self, Bounds};
+use crate::sizing::{Bounds, Pair};
 use crate::yaml::Scalar;
 
 /// What is wrong with a pod apart from its sizes.
-pub fn of_app(context: &Context, comparison: &Comparison) -> Vec<Finding> {
+pub fn of_app(context: &ReviewContext, comparison: &AppPair) -> Vec<Finding> {
     let Some(after) = &comparison.after else { return Vec::new() };
     let known = match &comparison.before {
         Some(before) if before.failure.is_some() => return Vec::new(),
@@ -40,7 +40,7 @@ struct Refusal {
 }
 
 /// What is wrong with a pod's sizes.
-pub fn of_workload(context: &Context, pair: &Pair) -> Vec<Finding> {
+pub fn of_workload(context: &ReviewContext, pair: &WorkloadPair) -> Vec<Finding> {
     let Some(after) = pair.after else { return Vec::new() };
     let [old, new] = &pair.namespace;
     let known = pair.before.map(|before| refusals(old, before.workload)).unwrap_or_default();
@@ -57,11 +57,11 @@ pub fn of_workload(context: &Context, pair: &Pair) -> Vec<Finding> {
     refusals(new, after.workload).into_iter().filter(|it| !known.contains(it)).map(finding).collect()
 }
 
-fn refusals(namespace: &Namespace, workload: &Workload) -> Vec<Refusal> {
+fn refusals(namespace: &NamespaceRules, workload: &Workload) -> Vec<Refusal> {
     let (rules, containers) = (namespace.rules(), &workload.pod.containers);
     let mut refusals = Vec::new();
     for resource in Resource::ALL.into_iter().filter(|_| !containers.is_empty()) {
-        let own: Vec<_> = containers.iter().map(|it| sizing::Pair::of(it.sizes, resource)).collect();
+        let own: Vec<_> = containers.iter().map(|it| Pair::of(it.sizes, resource)).collect();
         let admitted: Vec<_> = own.iter().map(|own| rules.with_defaults(resource, *own)).collect();
         for ((container, own), admitted) in containers.iter().zip(own).zip(&admitted) {
             let reason = contradiction(own, *admitted, resource, &rules.label)
@@ -71,7 +71,7 @@ fn refusals(namespace: &Namespace, workload: &Workload) -> Vec<Refusal> {
                 });
             refusals.extend(reason.map(|reason| Refusal { container: Some(container.name.clone()), resource, reason }));
         }
-        let total = sizing::Pair::total(containers, |at| admitted.get(at).copied().unwrap_or_default());
+        let total = Pair::total(containers, |at| admitted.get(at).copied().unwrap_or_default());
         let reason = breach(total, rules.pod[resource], resource, &rules.label, "pod");
         let reason = reason.filter(|_| !workload.pod.has_pod_resources);
         refusals.extend(reason.map(|reason| Refusal { container: None, resource, reason }));
@@ -79,7 +79,7 @@ fn refusals(namespace: &Namespace, workload: &Workload) -> Vec<Refusal> {
     refusals
 }
 
-fn missing_for_quota(namespace: &Namespace, admitted: sizing::Pair, resource: Resource) -> Option<String> {
+fn missing_for_quota(namespace: &NamespaceRules, admitted: Pair, resource: Resource) -> Option<String> {
     let fields = [(Field::request(resource), admitted.request), (Field::limit(resource), admitted.limit)];
     fields.into_iter().filter(|(_, value)| value.is_none()).find_map(|(field, _)| {
         let name = &namespace.quotas.values().find(|quota| quota.hard[field].is_some())?.name;
@@ -87,7 +87,7 @@ fn missing_for_quota(namespace: &Namespace, admitted: sizing::Pair, resource: Re
     })
 }
 
-fn contradiction(own: sizing::Pair, admitted: sizing::Pair, resource: Resource, ranges: &str) -> Option<String> {
+fn contradiction(own: Pair, admitted: Pair, resource: Resource, ranges: &str) -> Option<String> {
     if [own.request, own.limit].into_iter().flatten().any(|amount| amount < Quantity::ZERO) {
         return Some(format!("Its {resource} is negative. Set it to zero or more."));
     }
@@ -103,7 +103,7 @@ fn contradiction(own: sizing::Pair, admitted: sizing::Pair, resource: Resource, 
     })
 }
 
-fn breach(pair: sizing::Pair, bounds: Bounds, resource: Resource, ranges: &str, unit: &str) -> Option<String> {
+fn breach(pair: Pair, bounds: Bounds, resource: Resource, ranges: &str, unit: &str) -> Option<String> {
     let show = |amount: Option<Quantity>| amount.map_or_else(|| "unset".to_owned(), |it| it.canonical(resource));
     let breaches = bounds.breaches(pair);
     let rule = match bounds.max_ratio {

@@ -29,12 +29,12 @@ use crate::log;
 use crate::model::{Cluster, Code, Finding, Location, Origin, Plan, Severity};
 use crate::plan::{self, Environments, Scope};
 use crate::render::{self, Renderer};
-use context::Context;
-use namespaces::Namespaces;
+use context::ReviewContext;
+use namespaces::DeclaredRules;
 use reach::Reached;
-use version::{Comparison, Version};
+use version::{AppPair, Version};
 
-pub struct Request<'a> {
+pub struct ReviewRequest<'a> {
     pub revisions: &'a Revisions,
     /// The base's, so that a change cannot alter the rules that it is judged by.
     pub config: &'a Config,
@@ -52,18 +52,18 @@ pub struct Review {
     pub incomplete: bool,
 }
 
-pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
-    let Request { revisions, config, clusters, ledger, scope, now } = request;
+pub fn review(request: ReviewRequest<'_>) -> anyhow::Result<Review> {
+    let ReviewRequest { revisions, config, clusters, ledger, scope, now } = request;
     let environments = Environments::new(config, clusters, scope)?;
     let renderer = Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout());
     let recommenders = clusters.iter().map(Recommenders::new).collect();
-    let context = Context { revisions, environments, recommenders, ledger, renderer, now };
+    let context = ReviewContext { revisions, environments, recommenders, ledger, renderer, now };
 
     let (proposed, config_finding) = proposed_config(revisions);
     let (reached, unreached) = reach::apps(&context, proposed.as_ref());
     let mut comparisons = render_all(&context, reached);
     comparisons.extend(render_all(&context, neighbours::among(&context, unreached, &comparisons)));
-    let namespaces = Namespaces::new(&comparisons);
+    let namespaces = DeclaredRules::new(&comparisons);
     let pairs = pair::workloads(&context, &comparisons, &namespaces);
 
     let mut findings: Vec<Finding> = config_finding.into_iter().collect();
@@ -86,7 +86,7 @@ pub fn review(request: Request<'_>) -> anyhow::Result<Review> {
     Ok(Review { plan, incomplete: failures.any(needs_a_program) || gaps::read_failed(&context) })
 }
 
-fn render_all(context: &Context, reached: Vec<Reached>) -> Vec<Comparison> {
+fn render_all(context: &ReviewContext, reached: Vec<Reached>) -> Vec<AppPair> {
     let progress = log::progress("Rendering both revisions", reached.len());
     let (base, head) = (&context.revisions.base, &context.revisions.head);
     let compare = |reached: Reached| {
@@ -99,7 +99,7 @@ fn render_all(context: &Context, reached: Vec<Reached>) -> Vec<Comparison> {
             after.origins(&context.renderer);
         }
         progress.inc(1);
-        Comparison { before, after, touched: reached.touched }
+        AppPair { before, after, touched: reached.touched }
     };
     reached.into_par_iter().map(compare).collect()
 }
@@ -118,7 +118,7 @@ fn proposed_config(revisions: &Revisions) -> (Option<Config>, Option<Finding>) {
 }
 
 /// It takes a render of every app, so it is done only for a change that edits the config.
-fn unused_config(context: &Context, config: &Config) -> Vec<Finding> {
+fn unused_config(context: &ReviewContext, config: &Config) -> Vec<Finding> {
     if config.environments.is_empty() {
         return Vec::new();
     }
@@ -130,7 +130,7 @@ fn unused_config(context: &Context, config: &Config) -> Vec<Finding> {
     plan::unused_config(&Environments { config, clusters, scope }, &apps, &found.unlisted)
 }
 
-fn render_findings(context: &Context, comparison: &Comparison) -> Option<Finding> {
+fn render_findings(context: &ReviewContext, comparison: &AppPair) -> Option<Finding> {
     let after = comparison.after.as_ref()?;
     let id = &after.app.id;
     let about = |finding: Finding| Finding { environment: after.app.environment.clone(), ..finding.app(id) };

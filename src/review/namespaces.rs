@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::context::Context;
-use super::version::{Comparison, Found, Version};
+use super::context::ReviewContext;
+use super::version::{AppPair, AppWorkload, Version};
 use crate::model::{Inventory, LimitRange, Quota};
 use crate::sizing::Rules;
 
 /// The apps that declare any, before and after.
-pub struct Namespaces<'a>([Declaring<'a>; 2]);
+pub struct DeclaredRules<'a>([Declaring<'a>; 2]);
 
 /// By configured environment and namespace.
 type Declaring<'a> = HashMap<(Option<&'a str>, &'a str), Vec<&'a Version>>;
 
 /// By name, so that git's version of an object replaces the live one.
 #[derive(Clone, Default)]
-pub struct Namespace<'a> {
+pub struct NamespaceRules<'a> {
     ranges: BTreeMap<&'a str, &'a LimitRange>,
     pub quotas: BTreeMap<&'a str, &'a Quota>,
 }
@@ -26,9 +26,9 @@ pub fn governed_by(objects: &Inventory) -> BTreeSet<&str> {
     ranges.chain(objects.quotas.iter().map(|quota| quota.namespace.as_str())).collect()
 }
 
-impl<'a> Namespaces<'a> {
-    pub fn new(comparisons: &'a [Comparison]) -> Self {
-        let gather = |side: fn(&Comparison) -> &Option<Version>| {
+impl<'a> DeclaredRules<'a> {
+    pub fn new(comparisons: &'a [AppPair]) -> Self {
+        let gather = |side: fn(&AppPair) -> &Option<Version>| {
             let mut declaring = Declaring::new();
             for version in comparisons.iter().flat_map(side) {
                 for name in governed_by(&version.contents) {
@@ -42,14 +42,14 @@ impl<'a> Namespaces<'a> {
 
     pub fn around<'b>(
         &'b self,
-        context: &'b Context,
+        context: &'b ReviewContext,
         environment: &str,
-        before: Found<'b>,
-        after: Found<'b>,
-    ) -> [Namespace<'b>; 2] {
-        let mut live = Namespace::default();
+        before: AppWorkload<'b>,
+        after: AppWorkload<'b>,
+    ) -> [NamespaceRules<'b>; 2] {
+        let mut live = NamespaceRules::default();
         for cluster in context.clusters(environment) {
-            live.extend(Namespace::of(&cluster.objects, &after.workload.id.namespace));
+            live.extend(NamespaceRules::of(&cluster.objects, &after.workload.id.namespace));
         }
         let (old, new) = (self.declared(0, before), self.declared(1, after));
         // What the change removes from git is still on the cluster.
@@ -63,19 +63,19 @@ impl<'a> Namespaces<'a> {
     }
 
     /// Apps that render the same workload, or differ on one object, are for different clusters. Only its own counts then.
-    fn declared<'b>(&'b self, side: usize, Found { version, workload }: Found<'b>) -> Namespace<'b> {
+    fn declared<'b>(&'b self, side: usize, AppWorkload { version, workload }: AppWorkload<'b>) -> NamespaceRules<'b> {
         let name = workload.id.namespace.as_str();
         let declaring: &HashMap<_, _> = &self.0[side];
         let all = declaring.get(&(version.app.environment.as_deref(), name)).into_iter().flatten();
         let (own, others): (Vec<&Version>, _) = all.copied().partition(|it: &&Version| it.app.id == version.app.id);
         let is_twin = |other: &&&Version| other.contents.workloads.iter().any(|it| it.id == workload.id);
         let others: Vec<_> =
-            others.iter().filter(|it| !is_twin(it)).map(|it| Namespace::of(&it.contents, name)).collect();
-        let mut declared = Namespace {
+            others.iter().filter(|it| !is_twin(it)).map(|it| NamespaceRules::of(&it.contents, name)).collect();
+        let mut declared = NamespaceRules {
             ranges: undisputed(others.iter().flat_map(|it| &it.ranges)),
             quotas: undisputed(others.iter().flat_map(|it| &it.quotas)),
         };
-        own.iter().for_each(|it| declared.extend(Namespace::of(&it.contents, name)));
+        own.iter().for_each(|it| declared.extend(NamespaceRules::of(&it.contents, name)));
         declared
     }
 }
@@ -91,7 +91,7 @@ fn undisputed<'a: 'i, 'i, T: PartialEq>(
     agreed.into_iter().filter_map(|(name, object)| Some((name, object?))).collect()
 }
 
-impl<'a> Namespace<'a> {
+impl<'a> NamespaceRules<'a> {
     fn of(objects: &'a Inventory, namespace: &str) -> Self {
         let ranges = objects.limit_ranges.iter().filter(|range| range.namespace == namespace);
         let quotas = objects.quotas.iter().filter(|quota| quota.namespace == namespace && quota.scopes.is_empty());

@@ -1,7 +1,7 @@
 //! What a container has been seen to need, by a cluster's recommenders or else by the ledger.
 
-use super::context::Context;
-use super::pair::Pair;
+use super::context::ReviewContext;
+use super::pair::WorkloadPair;
 use crate::config::Policy;
 use crate::evidence::{self, Declared, Question, Recommender};
 use crate::model::units::{RECENT, date, later};
@@ -19,8 +19,8 @@ pub struct Usage {
 
 /// A workload as the change leaves it, and what its use is judged by.
 pub struct Observed<'a> {
-    pub context: &'a Context<'a>,
-    pub pair: &'a Pair<'a>,
+    pub context: &'a ReviewContext<'a>,
+    pub pair: &'a WorkloadPair<'a>,
     pub policy: Policy,
 }
 
@@ -85,7 +85,7 @@ impl<'a> Observed<'a> {
     }
 
     fn recorded(&self, container: &str, resource: Resource) -> Option<Usage> {
-        let Context { ledger, environments, now, .. } = self.context;
+        let ReviewContext { ledger, environments, now, .. } = self.context;
         let targets: Vec<&WorkloadId> = self.rollouts().chain([&self.pair.latest.workload.id]).collect();
         let on = |cluster: &str| {
             let mut past = Past::default();

@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::context::Context;
+use super::context::ReviewContext;
 use super::namespaces::governed_by;
 use super::reach::{Reached, Unreached};
-use super::version::Comparison;
+use super::version::AppPair;
 
 /// A configured environment, and a namespace.
-type Place<'a> = (&'a Option<String>, &'a str);
+type EnvironmentNamespace<'a> = (&'a Option<String>, &'a str);
 
-pub fn among(context: &Context, unreached: Vec<Unreached>, comparisons: &[Comparison]) -> Vec<Reached> {
-    let (mut resized, mut ruled) = (BTreeSet::<Place>::new(), BTreeSet::<Place>::new());
-    for Comparison { before, after, .. } in comparisons {
+pub fn among(context: &ReviewContext, unreached: Vec<Unreached>, comparisons: &[AppPair]) -> Vec<Reached> {
+    let (mut resized, mut ruled) = (BTreeSet::<EnvironmentNamespace>::new(), BTreeSet::<EnvironmentNamespace>::new());
+    for AppPair { before, after, .. } in comparisons {
         let Some(after) = after else { continue };
         let (old, new) = (before.as_ref().map(|before| &before.contents), &after.contents);
         let environment = &after.app.environment;
@@ -37,11 +37,16 @@ pub fn among(context: &Context, unreached: Vec<Unreached>, comparisons: &[Compar
 }
 
 /// Goes by the text of its files, which is far cheaper than a render.
-fn may_meet(context: &Context, unreached: &Unreached, resized: &BTreeSet<Place>, ruled: &BTreeSet<Place>) -> bool {
+fn may_meet(
+    context: &ReviewContext,
+    unreached: &Unreached,
+    resized: &BTreeSet<EnvironmentNamespace>,
+    ruled: &BTreeSet<EnvironmentNamespace>,
+) -> bool {
     let Unreached { app, files } = unreached;
     let texts: Vec<_> = files.iter().filter_map(|file| context.revisions.head.text(file).ok()).collect();
     let mentions = |word: &str| texts.iter().any(|text| text.contains(word));
-    let is_there = |&(environment, namespace): &Place| {
+    let is_there = |&(environment, namespace): &EnvironmentNamespace| {
         *environment == app.environment && (app.namespace.as_deref() == Some(namespace) || mentions(namespace))
     };
     ruled.iter().any(is_there)

@@ -4,8 +4,8 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::blame;
-use super::context::Context;
-use super::version::{self, Comparison, Overridden, Version};
+use super::context::ReviewContext;
+use super::version::{self, AppPair, Overridden, Version};
 use crate::locate::trace::{self, Slot};
 use crate::model::{Code, Finding, Gone, Location, Quantity, Severity};
 use crate::tree::Tree;
@@ -14,7 +14,7 @@ use crate::yaml::{self, Key};
 
 const FIX: &str = "`rightsizer apply --offline`";
 
-pub fn check(context: &Context, comparison: &Comparison) -> Vec<Finding> {
+pub fn check(context: &ReviewContext, comparison: &AppPair) -> Vec<Finding> {
     let Some(after) = comparison.after.as_ref().filter(|after| after.failure.is_none()) else { return Vec::new() };
     let Some(beneath) = &after.overridden else { return Vec::new() };
     let before = comparison.before.as_ref();
@@ -31,7 +31,7 @@ pub fn check(context: &Context, comparison: &Comparison) -> Vec<Finding> {
     findings
 }
 
-fn stale_finding(context: &Context, after: &Version, beneath: &Overridden, stale: &Stale) -> Finding {
+fn stale_finding(context: &ReviewContext, after: &Version, beneath: &Overridden, stale: &Stale) -> Finding {
     let file = &beneath.tended.file;
     let message = match (stale.gone, &stale.container) {
         (Gone::Arrangement, _) => format!(
@@ -65,7 +65,7 @@ fn entry_line(after: &Version, beneath: &Overridden, stale: &Stale) -> Option<us
 }
 
 /// Values that the change moves or removes beneath an override.
-fn hidden_edits(context: &Context, before: &Version, after: &Version, beneath: &Overridden) -> Vec<Finding> {
+fn hidden_edits(context: &ReviewContext, before: &Version, after: &Version, beneath: &Overridden) -> Vec<Finding> {
     let old_beneath = before.overridden.as_ref().map_or(&before.contents, |it| &it.contents);
     let edited_lines = LazyCell::new(|| write::origins(&context.renderer, &beneath.tree, &after.app));
     let finding = |slot: Slot| {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::iter::Either;
 use rayon::prelude::*;
 
-use super::context::Context;
+use super::context::ReviewContext;
 use crate::config::Config;
 use crate::locate::gitops::{self, Discovered};
 use crate::locate::{self, Discovery};
@@ -26,7 +26,7 @@ pub struct Unreached {
 }
 
 /// `proposed` is the config as the change leaves it, where it edits that. The other apps come second.
-pub fn apps(context: &Context, proposed: Option<&Config>) -> (Vec<Reached>, Vec<Unreached>) {
+pub fn apps(context: &ReviewContext, proposed: Option<&Config>) -> (Vec<Reached>, Vec<Unreached>) {
     let (base, head) = (&context.revisions.base, &context.revisions.head);
     if context.revisions.changed.is_empty() {
         return Default::default();
@@ -57,7 +57,7 @@ fn identify(app: &App) -> Identifier {
 }
 
 /// Live Argo CD and Flux objects show apps that git does not, but they know nothing of the change.
-fn discover(context: &Context, tree: &Tree, config: &Config) -> Discovery {
+fn discover(context: &ReviewContext, tree: &Tree, config: &Config) -> Discovery {
     let (identity, clusters) = (&context.revisions.checkout.identity, context.environments.clusters);
     let mut found = locate::discover(tree, &context.renderer, config, &[], identity);
     if clusters.iter().any(|cluster| !cluster.objects.gitops.is_empty()) {
@@ -108,13 +108,13 @@ fn add_scanned(apps: &mut Vec<App>, other_side: &[App], tree: &Tree) {
 }
 
 /// A HelmRelease's chart can change while its directory does not, so every one is listed.
-fn with_releases(context: &Context, tree: &Tree, discovery: Discovery) -> Vec<App> {
+fn with_releases(context: &ReviewContext, tree: &Tree, discovery: Discovery) -> Vec<App> {
     let releases: Vec<App> =
         discovery.apps.par_iter().flat_map_iter(|app| releases(context, tree, app, &discovery.gitops)).collect();
     discovery.apps.into_iter().chain(releases).collect()
 }
 
-fn releases(context: &Context, tree: &Tree, app: &App, gitops: &Discovered) -> Vec<App> {
+fn releases(context: &ReviewContext, tree: &Tree, app: &App, gitops: &Discovered) -> Vec<App> {
     let may_hold_one = |inputs: render::Inputs| {
         let mentions_one = |file| tree.text(file).is_ok_and(|text| text.contains("HelmRelease"));
         !inputs.remotes.is_empty() || inputs.files.iter().any(mentions_one)
@@ -126,7 +126,7 @@ fn releases(context: &Context, tree: &Tree, app: &App, gitops: &Discovered) -> V
     rendered.map(|rendered| gitops::releases(app, &rendered.objects, gitops)).unwrap_or_default()
 }
 
-fn reached(context: &Context, before: Option<App>, after: Option<App>) -> Either<Reached, Unreached> {
+fn reached(context: &ReviewContext, before: Option<App>, after: Option<App>) -> Either<Reached, Unreached> {
     let revisions = context.revisions;
     let (Some(old), Some(new)) = (&before, &after) else {
         return Either::Left(Reached { before, after, touched: true });

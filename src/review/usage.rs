@@ -1,14 +1,14 @@
 //! `below-usage` and `unsized`: sizes against what containers have been seen to need.
 
 use super::blame;
-use super::context::Context;
+use super::context::ReviewContext;
 use super::need::{Observed, Usage};
-use super::pair::Pair;
-use super::version::Found;
+use super::pair::WorkloadPair;
+use super::version::AppWorkload;
 use crate::model::{Code, Container, Field, Finding, Origin, Quantity, Resource};
-use crate::sizing;
+use crate::sizing::Pair;
 
-pub fn check(context: &Context, pair: &Pair) -> Vec<Finding> {
+pub fn check(context: &ReviewContext, pair: &WorkloadPair) -> Vec<Finding> {
     let Some(found) = pair.after.filter(|found| !found.workload.pod.has_pod_resources) else { return Vec::new() };
     let entry = if let Origin::Configured(entry) = found.version.app.origin { Some(entry) } else { None };
     let check = Observed { context, pair, policy: context.environments.config.policy(&pair.environment, entry) };
@@ -29,7 +29,7 @@ pub fn check(context: &Context, pair: &Pair) -> Vec<Finding> {
 }
 
 impl Observed<'_> {
-    fn is_opted_out(&self, Found { workload, .. }: Found, container: &Container) -> bool {
+    fn is_opted_out(&self, AppWorkload { workload, .. }: AppWorkload, container: &Container) -> bool {
         let is_injected = |name: &str| self.recommenders().iter().any(|it| it.recommendation(name).is_some());
         let exists = |name: &str| workload.pod.container(name).is_some() || is_injected(name);
         workload.opt_out.covers(&container.name, exists)
@@ -70,8 +70,8 @@ impl Observed<'_> {
     fn capped(&self, least: Quantity, container: &Container, resource: Resource) -> Option<Quantity> {
         let rules = &self.pair.rules;
         let (containers, policy) = (&self.pair.latest.workload.pod.containers, &self.policy.resources[resource]);
-        let own = |at: usize| sizing::Pair::of(rules.admitted(containers[at].sizes), resource);
-        let total = sizing::Pair::total(containers, own).request.unwrap_or_default();
+        let own = |at: usize| Pair::of(rules.admitted(containers[at].sizes), resource);
+        let total = Pair::total(containers, own).request.unwrap_or_default();
         let slack = policy.round_to.times(u32::try_from(containers.len()).unwrap_or(u32::MAX));
         let fills = |ceiling: Quantity| {
             total + slack >= ceiling
@@ -88,7 +88,7 @@ impl Observed<'_> {
         let is_unsized =
             |it: &Container| Resource::ALL.iter().all(|resource| it.sizes.effective_request(*resource).is_none());
         let old = self.pair.old_container(&container.name);
-        let Found { version, workload } = self.pair.latest;
+        let AppWorkload { version, workload } = self.pair.latest;
         let is_defective =
             version.defects.iter().any(|it| it.workload == workload.id && it.container == container.name);
         if !is_unsized(container) || old.is_some_and(is_unsized) || is_defective {

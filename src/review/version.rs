@@ -14,7 +14,7 @@ use crate::write::overrides::{self, CONTAINER_LISTS, Overrides};
 use crate::write::upkeep::{self, Pruning, Tended};
 
 /// An app that the change can reach, rendered on each side where it exists.
-pub struct Comparison {
+pub struct AppPair {
     pub before: Option<Version>,
     pub after: Option<Version>,
     /// False for a neighbour, and where its files could not be listed, so that it was rendered only to be sure.
@@ -37,12 +37,12 @@ pub struct Version {
 }
 
 #[derive(Clone, Copy)]
-pub struct Found<'a> {
+pub struct AppWorkload<'a> {
     pub version: &'a Version,
     pub workload: &'a Workload,
 }
 
-impl Found<'_> {
+impl AppWorkload<'_> {
     pub fn slot(&self, container: &str, field: Field) -> Slot {
         Slot { workload: self.workload.id.clone(), container: container.to_owned(), field }
     }

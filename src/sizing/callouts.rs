@@ -2,8 +2,8 @@
 
 use jiff::SignedDuration;
 
-use super::case::Case;
-use super::slot::Slot;
+use super::draft::ResourceDraft;
+use super::facts::WorkloadFacts;
 use crate::config::Policy;
 use crate::model::units::{date, days};
 use crate::model::{Code, Note, Resource, Rise};
@@ -16,19 +16,19 @@ pub fn look_back(policy: &Policy) -> SignedDuration {
     policy.cooldown.saturating_add(MONTH)
 }
 
-pub fn apply(case: &Case, slot: &mut Slot) {
-    let Some(past) = case.past(slot.name()) else { return };
-    let rises = &past.rises[slot.resource];
-    if let Some(note) = leak(case, slot, rises).or_else(|| undone_raise(slot, rises)) {
-        slot.report(note);
+pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
+    let Some(past) = facts.past(draft.name()) else { return };
+    let rises = &past.rises[draft.resource];
+    if let Some(note) = leak(facts, draft, rises).or_else(|| undone_raise(draft, rises)) {
+        draft.report(note);
     }
 }
 
-fn leak(case: &Case, slot: &Slot, rises: &[Rise]) -> Option<Note> {
-    if slot.resource != Resource::Memory || !slot.grows() {
+fn leak(facts: &WorkloadFacts, draft: &ResourceDraft, rises: &[Rise]) -> Option<Note> {
+    if draft.resource != Resource::Memory || !draft.grows() {
         return None;
     }
-    let recent: Vec<&Rise> = rises.iter().filter(|rise| case.age_of(rise.at) <= MONTH).collect();
+    let recent: Vec<&Rise> = rises.iter().filter(|rise| facts.age_of(rise.at) <= MONTH).collect();
     let first = recent.iter().min_by_key(|rise| rise.at)?;
     let count = recent.len() + 1;
     (count >= RISES_OF_A_LEAK).then(|| {
@@ -36,27 +36,27 @@ fn leak(case: &Case, slot: &Slot, rises: &[Rise]) -> Option<Note> {
             "With this change, memory has been raised {count} times since {}, from {} to {}. That looks like a leak, \
              which more memory only delays: check the application before you merge.",
             date(first.at),
-            slot.show(first.from),
-            slot.show(slot.request)
+            draft.show(first.from),
+            draft.show(draft.request)
         );
-        Note::new(Code::Leak, message).setting(slot.key("max"))
+        Note::new(Code::Leak, message).setting(draft.key("max"))
     })
 }
 
-fn undone_raise(slot: &Slot, rises: &[Rise]) -> Option<Note> {
+fn undone_raise(draft: &ResourceDraft, rises: &[Rise]) -> Option<Note> {
     // A raise that an earlier cut has already undone is not at stake again.
-    let stands = |rise: &&Rise| !rise.by_bot && slot.request < Some(rise.to) && slot.current >= Some(rise.to);
-    let rise = rises.iter().filter(stands).max_by_key(|rise| rise.at).filter(|_| slot.direction().is_lt())?;
+    let stands = |rise: &&Rise| !rise.by_bot && draft.request < Some(rise.to) && draft.current >= Some(rise.to);
+    let rise = rises.iter().filter(stands).max_by_key(|rise| rise.at).filter(|_| draft.direction().is_lt())?;
     let message = format!(
         "The cut of {} to {} undoes a person's raise from {} to {} on {} ({}). Check that its reason has passed.",
-        slot.resource,
-        slot.show(slot.request),
-        slot.show(rise.from),
-        slot.show(rise.to),
+        draft.resource,
+        draft.show(draft.request),
+        draft.show(rise.from),
+        draft.show(rise.to),
         date(rise.at),
         commit_of(rise)
     );
-    Some(Note::new(Code::UndoesRaise, message).setting(slot.key("min")))
+    Some(Note::new(Code::UndoesRaise, message).setting(draft.key("min")))
 }
 
 pub fn commit_of(rise: &Rise) -> String {

@@ -4,19 +4,19 @@
 
 use std::collections::BTreeSet;
 
-use super::case::Case;
+use super::facts::WorkloadFacts;
 use super::fit;
 use super::guards::drift;
 use super::placement::satisfies;
 use crate::model::{Code, ContainerDecision, CpuVariable, Decision, Field, Finding, Resource, Sizes, Update, Workload};
 use crate::shapes::Runs;
 
-const CAUTIONS: &[fn(&Case, &Decision) -> Option<String>] =
+const CAUTIONS: &[fn(&WorkloadFacts, &Decision) -> Option<String>] =
     &[update, undeployed_raise, cpu_variable, pooled_usage, fit::no_free_room];
 
-pub fn add(case: &Case, mut decision: Decision) -> Decision {
+pub fn add(facts: &WorkloadFacts, mut decision: Decision) -> Decision {
     if decision.changes_anything() {
-        let messages: Vec<String> = CAUTIONS.iter().filter_map(|caution| caution(case, &decision)).collect();
+        let messages: Vec<String> = CAUTIONS.iter().filter_map(|caution| caution(facts, &decision)).collect();
         let Decision { environment, app, workload, findings, .. } = &mut decision;
         let finding =
             |message| Finding::new(Code::Caution, message).environment(environment).app(app).workload(workload);
@@ -25,16 +25,16 @@ pub fn add(case: &Case, mut decision: Decision) -> Decision {
     decision
 }
 
-fn update(case: &Case, _: &Decision) -> Option<String> {
-    let counts = case.sites.iter().map(Some).chain(case.sites.is_empty().then_some(None));
-    let fewest = counts.map(|site| case.pods(site).replicas).filter(|count| *count > 0).min()?;
+fn update(facts: &WorkloadFacts, _: &Decision) -> Option<String> {
+    let counts = facts.views.iter().map(Some).chain(facts.views.is_empty().then_some(None));
+    let fewest = counts.map(|view| facts.pods(view).replicas).filter(|count| *count > 0).min()?;
     // A workload that lends its template to a Rollout runs no pods by its own strategy.
-    let runs_pods = |owner: &&Workload| case.subject.rollouts.is_empty() || owner.workload_ref.is_some();
+    let runs_pods = |owner: &&Workload| facts.subject.rollouts.is_empty() || owner.workload_ref.is_some();
     let is_counted = |owner: &Workload| owner.id.runs() != Runs::OnEachNode || owner.replicas.is_some();
     let all_down = |cause: &str| {
         format!("{cause}, so this change takes all of its pods down at once. Merge it when that is acceptable.")
     };
-    case.owners().chain(case.live_owners()).filter(runs_pods).find_map(|owner| match owner.update {
+    facts.owners().chain(facts.live_owners()).filter(runs_pods).find_map(|owner| match owner.update {
         Update::Recreate => Some(all_down("Its strategy is `Recreate`")),
         Update::Unavailable(u32::MAX) => Some(all_down("Its `maxUnavailable` is 100%")),
         Update::Unavailable(_) if fewest == 1 && is_counted(owner) => {
@@ -51,22 +51,22 @@ fn update(case: &Case, _: &Decision) -> Option<String> {
 }
 
 /// A deployer applies the whole manifest, so any change also takes back what was raised on the cluster.
-fn undeployed_raise(case: &Case, decision: &Decision) -> Option<String> {
-    let mut containers = case.subject.workload.pod.containers.iter().zip(&decision.containers);
+fn undeployed_raise(facts: &WorkloadFacts, decision: &Decision) -> Option<String> {
+    let mut containers = facts.subject.workload.pod.containers.iter().zip(&decision.containers);
     let excess = containers.find_map(|(container, decided)| {
         let remains =
-            |old: &drift::Excess| drift::excesses(case, container, decided.new).any(|new| new.field == old.field);
-        drift::excesses(case, container, container.sizes).find(remains)
+            |old: &drift::Excess| drift::excesses(facts, container, decided.new).any(|new| new.field == old.field);
+        drift::excesses(facts, container, container.sizes).find(remains)
     })?;
     Some(format!("Deploying this change may also lower what runs: {}. Put that in git first.", excess.fact()))
 }
 
-fn cpu_variable(case: &Case, decision: &Decision) -> Option<String> {
+fn cpu_variable(facts: &WorkloadFacts, decision: &Decision) -> Option<String> {
     let moved = |variable: &CpuVariable| {
         let ContainerDecision { current, new, .. } = decision.container(&variable.container)?;
         let field = Field { side: variable.side, resource: Resource::Cpu };
         let value = |sizes: &Sizes| {
-            let cpu = case.rules.admitted(*sizes)[field].map(|cpu| cpu.round_up_to(variable.divisor));
+            let cpu = facts.rules.admitted(*sizes)[field].map(|cpu| cpu.round_up_to(variable.divisor));
             cpu.map_or_else(|| "its default".to_owned(), |cpu| (cpu.nanos() / variable.divisor.nanos()).to_string())
         };
         let (name, from, to) = (&variable.name, value(current), value(new));
@@ -78,31 +78,31 @@ fn cpu_variable(case: &Case, decision: &Decision) -> Option<String> {
             )
         })
     };
-    case.subject.workload.pod.containers.iter().flat_map(|container| &container.cpu_variables).find_map(moved)
+    facts.subject.workload.pod.containers.iter().flat_map(|container| &container.cpu_variables).find_map(moved)
 }
 
 /// The recommender finds pods by labels alone, and pools the usage of their containers by name.
-fn pooled_usage(case: &Case, decision: &Decision) -> Option<String> {
+fn pooled_usage(facts: &WorkloadFacts, decision: &Decision) -> Option<String> {
     let changed = || decision.containers.iter().filter(|container| container.new != container.current);
-    let mut all = case.sites.iter().flat_map(|site| site.recommenders.iter().map(move |it| (site, *it)));
-    all.find_map(|(site, recommender)| {
-        let in_git = case.owners().filter(|owner| owner.id == *recommender.target());
+    let mut all = facts.views.iter().flat_map(|view| view.recommenders.iter().map(move |it| (view, *it)));
+    all.find_map(|(view, recommender)| {
+        let in_git = facts.owners().filter(|owner| owner.id == *recommender.target());
         let mut targets =
-            site.live.workload(recommender.target()).into_iter().chain(in_git).chain([&case.subject.workload]);
+            view.live.workload(recommender.target()).into_iter().chain(in_git).chain([&facts.subject.workload]);
         let selector = &targets.find(|target| !target.selector.is_empty())?.selector;
         let is_pooled = |other: &&Workload| {
             selector.iter().all(|rule| satisfies(rule, other.pod.labels.get(&rule.key)))
                 && changed().any(|container| other.pod.container(&container.name).is_some())
-                && case.owners().all(|owner| owner.id != other.id)
+                && facts.owners().all(|owner| owner.id != other.id)
                 && other.replicas != Some(0)
         };
         // A snapshot may have the live workload without its labels.
-        let is_unseen = |other: &&Workload| site.live.workload(&other.id).is_none_or(|live| live.pod.labels.is_empty());
-        let others = site
+        let is_unseen = |other: &&Workload| view.live.workload(&other.id).is_none_or(|live| live.pod.labels.is_empty());
+        let others = view
             .live
             .workloads()
             .filter(is_pooled)
-            .chain(case.declared.workloads().filter(is_pooled).filter(is_unseen));
+            .chain(facts.declared.workloads().filter(is_pooled).filter(is_unseen));
         let names: BTreeSet<String> = others.map(|other| format!("{} `{}`", other.id.kind, other.id.name)).collect();
         let (first, more) = (names.first()?, names.len() - 1);
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };

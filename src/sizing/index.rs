@@ -10,36 +10,36 @@ use crate::model::{Cluster, Inventory, LimitRange, OomKill, Pod, Quota, Scaler, 
 pub struct Index<'a> {
     pub clusters: Vec<ClusterIndex<'a>>,
     /// What git renders, by environment.
-    declared: HashMap<&'a str, Namespaces<'a>>,
-    empty: Namespaces<'a>,
+    declared: HashMap<&'a str, ObjectIndex<'a>>,
+    empty: ObjectIndex<'a>,
 }
 
 pub struct ClusterIndex<'a> {
     pub cluster: &'a Cluster,
-    pub namespaces: Namespaces<'a>,
+    pub namespaces: ObjectIndex<'a>,
     pub recommenders: Recommenders<'a>,
     pub pods_by_node: HashMap<&'a str, Vec<&'a Pod>>,
 }
 
 #[derive(Default)]
-pub struct Namespaces<'a> {
-    by_name: HashMap<&'a str, Namespace<'a>>,
-    empty: Namespace<'a>,
+pub struct ObjectIndex<'a> {
+    by_name: HashMap<&'a str, NamespaceIndex<'a>>,
+    empty: NamespaceIndex<'a>,
     /// Only of git.
     pub recommenders: Declared<'a>,
 }
 
 #[derive(Default)]
-pub struct Namespace<'a> {
+pub struct NamespaceIndex<'a> {
     /// By kind and name.
-    targets: HashMap<(&'a str, &'a str), Target<'a>>,
+    targets: HashMap<(&'a str, &'a str), Related<'a>>,
     pub limit_ranges: Vec<&'a LimitRange>,
     pub quotas: Vec<&'a Quota>,
 }
 
 /// A workload, and the objects that refer to it.
 #[derive(Default)]
-pub struct Target<'a> {
+pub struct Related<'a> {
     pub workload: Option<&'a Workload>,
     pub scalers: Vec<&'a Scaler>,
     pub pods: Vec<&'a Pod>,
@@ -49,7 +49,7 @@ pub struct Target<'a> {
 impl<'a> Index<'a> {
     pub fn new(subjects: &'a [Subject], clusters: &'a [Cluster]) -> Self {
         let of_cluster = |cluster: &'a Cluster| {
-            let (mut namespaces, mut pods_by_node) = (Namespaces::default(), HashMap::<_, Vec<_>>::new());
+            let (mut namespaces, mut pods_by_node) = (ObjectIndex::default(), HashMap::<_, Vec<_>>::new());
             namespaces.add(&cluster.objects);
             for (node, pod) in cluster.objects.pods.iter().filter_map(|pod| Some((pod.node.as_deref()?, pod))) {
                 pods_by_node.entry(node).or_default().push(pod);
@@ -57,16 +57,16 @@ impl<'a> Index<'a> {
             ClusterIndex { cluster, namespaces, recommenders: Recommenders::new(cluster), pods_by_node }
         };
         let (clusters, declared) = rayon::join(|| clusters.iter().map(of_cluster).collect(), || declared(subjects));
-        Self { clusters, declared, empty: Namespaces::default() }
+        Self { clusters, declared, empty: ObjectIndex::default() }
     }
 
-    pub fn declared(&self, environment: &str) -> &Namespaces<'a> {
+    pub fn declared(&self, environment: &str) -> &ObjectIndex<'a> {
         self.declared.get(environment).unwrap_or(&self.empty)
     }
 }
 
-fn declared(subjects: &[Subject]) -> HashMap<&str, Namespaces<'_>> {
-    let (mut environments, mut added) = (HashMap::<&str, Namespaces>::new(), HashSet::new());
+fn declared(subjects: &[Subject]) -> HashMap<&str, ObjectIndex<'_>> {
+    let (mut environments, mut added) = (HashMap::<&str, ObjectIndex>::new(), HashSet::new());
     for Subject { environment, declared, .. } in subjects {
         let namespaces = environments.entry(environment).or_default();
         for inventory in declared.iter().filter(|inventory| added.insert((environment, Arc::as_ptr(inventory)))) {
@@ -77,8 +77,8 @@ fn declared(subjects: &[Subject]) -> HashMap<&str, Namespaces<'_>> {
     environments
 }
 
-impl<'a> Namespaces<'a> {
-    pub fn get(&self, name: &str) -> &Namespace<'a> {
+impl<'a> ObjectIndex<'a> {
+    pub fn get(&self, name: &str) -> &NamespaceIndex<'a> {
         self.by_name.get(name).unwrap_or(&self.empty)
     }
 
@@ -107,17 +107,17 @@ impl<'a> Namespaces<'a> {
         }
     }
 
-    fn namespace(&mut self, name: &'a str) -> &mut Namespace<'a> {
+    fn namespace(&mut self, name: &'a str) -> &mut NamespaceIndex<'a> {
         self.by_name.entry(name).or_default()
     }
 
-    fn target(&mut self, id: &'a WorkloadId) -> &mut Target<'a> {
+    fn target(&mut self, id: &'a WorkloadId) -> &mut Related<'a> {
         self.namespace(&id.namespace).targets.entry((&id.kind, &id.name)).or_default()
     }
 }
 
-impl<'a> Namespace<'a> {
-    pub fn target(&'a self, id: &'a WorkloadId) -> Option<&'a Target<'a>> {
+impl<'a> NamespaceIndex<'a> {
+    pub fn target(&'a self, id: &'a WorkloadId) -> Option<&'a Related<'a>> {
         self.targets.get(&(id.kind.as_str(), id.name.as_str()))
     }
 

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::case::Case;
+use super::draft::{Basis, ResourceDraft};
+use super::facts::WorkloadFacts;
 use super::scope::Control;
-use super::slot::{Basis, Slot};
 use super::subject::Subject;
-use super::value::Value;
+use super::value::Rounded;
 use crate::model::{Code, Decision, Note};
 
 /// The subjects' indices in groups, each after the groups that it inherits from.
@@ -24,47 +24,47 @@ pub fn generations(subjects: &[Subject]) -> Vec<Vec<usize>> {
     by_depth.into_values().collect()
 }
 
-/// Whether the slot took its value from `parent`.
-pub fn apply(case: &Case, slot: &mut Slot, control: &Control, parent: Option<&Decision>) -> bool {
+/// Whether the draft took its value from `parent`.
+pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft, control: &Control, parent: Option<&Decision>) -> bool {
     let Some(parent) = parent else { return false };
-    let Some(sizes) = parent.container(slot.name()).map(|container| container.new) else { return false };
-    let Some(request) = sizes.effective_request(slot.resource) else { return false };
-    let (environment, setting) = (&parent.environment, format!("environments.{}.inherit", case.subject.environment));
+    let Some(sizes) = parent.container(draft.name()).map(|container| container.new) else { return false };
+    let Some(request) = sizes.effective_request(draft.resource) else { return false };
+    let (environment, setting) = (&parent.environment, format!("environments.{}.inherit", facts.subject.environment));
     // Where nothing was read, a recommendation of its own may well exist.
-    if !case.sites.iter().any(|site| site.cluster.covers(case.namespace())) {
+    if !facts.views.iter().any(|view| view.cluster.covers(facts.namespace())) {
         return false;
     }
-    if slot.is_among(&case.subject.hand_sized) {
+    if draft.is_among(&facts.subject.hand_sized) {
         let reason = format!("A person gave it a value in this environment, so it takes none from `{environment}`.");
-        slot.trace("inherit", reason, Some(setting));
+        draft.trace("inherit", reason, Some(setting));
         return false;
     }
-    slot.request = Some(request);
+    draft.request = Some(request);
     let reason = format!("It has no usable recommendation, so it starts from the value in `{environment}`.");
-    slot.trace("inherit", reason, Some(setting));
+    draft.trace("inherit", reason, Some(setting));
     let caps = control.policies().map(|policy| policy.caps.as_slice()).find(|caps| !caps.is_empty());
-    let value = Value::capped(slot, request, caps.unwrap_or_default());
+    let value = Rounded::capped(draft, request, caps.unwrap_or_default());
     // The same amount in both environments is no change, even if it is not a whole one.
-    if slot.moves() || value.is_capped() {
-        slot.request = Some(value.request);
-        value.report_cap(slot, None);
+    if draft.moves() || value.is_capped() {
+        draft.request = Some(value.request);
+        value.report_cap(draft, None);
     }
-    slot.reasoning.inherited_from = Some(environment.clone());
-    slot.basis = Some(Basis {
-        need: slot.request,
+    draft.reasoning.inherited_from = Some(environment.clone());
+    draft.basis = Some(Basis {
+        need: draft.request,
         ceiling: value.ceiling,
         upper_bound: None,
         may_fall: true,
         inherited: true,
-        inherited_limit: sizes.limits[slot.resource],
+        inherited_limit: sizes.limits[draft.resource],
     });
     true
 }
 
-pub fn report(slot: &mut Slot) {
-    let Some(environment) = slot.reasoning.inherited_from.as_ref().filter(|_| slot.changes()) else { return };
+pub fn report(draft: &mut ResourceDraft) {
+    let Some(environment) = draft.reasoning.inherited_from.as_ref().filter(|_| draft.changes()) else { return };
     let message = format!(
         "It has no usable recommendation of its own, so it takes the values of environment `{environment}` until it has."
     );
-    slot.find(Note::new(Code::Inherited, message));
+    draft.find(Note::new(Code::Inherited, message));
 }

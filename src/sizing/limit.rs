@@ -22,7 +22,7 @@ pub struct Limit {
     /// Git has no request, and the one that the limit implies goes up with it.
     pub carries_request: bool,
     pub whole_cores: bool,
-    /// Findings that hold only if the slot ends up changing.
+    /// Findings that hold only if the draft ends up changing.
     pub if_changed: Vec<Note>,
 }
 

@@ -2,39 +2,39 @@
 
 use std::collections::BTreeMap;
 
-use super::case::Case;
-use super::slot::Slot;
+use super::draft::ResourceDraft;
+use super::facts::WorkloadFacts;
 use crate::model::units::show;
 use crate::model::{
     Code, Finding, IGNORE_ANNOTATION, Note, Recommendation, Resource, Role, Severity, Workload, WorkloadId,
 };
 use crate::shapes::Runs;
 
-/// Whether the slot goes on to the other steps.
-pub fn admits(case: &Case, slot: &mut Slot, inherits: bool) -> bool {
-    if slot.is_among(&case.subject.withheld) {
-        slot.reasoning.pinned = true;
-        slot.trace("withheld", "This value is left out of this proposal.".to_owned(), None);
+/// Whether the draft goes on to the other steps.
+pub fn admits(facts: &WorkloadFacts, draft: &mut ResourceDraft, inherits: bool) -> bool {
+    if draft.is_among(&facts.subject.withheld) {
+        draft.reasoning.pinned = true;
+        draft.trace("withheld", "This value is left out of this proposal.".to_owned(), None);
         return false;
     }
-    let excluded = opted_out(case, slot.name()).or_else(|| placeholder(case));
-    let Some(note) = excluded.or_else(|| unsupported(case, slot.name())) else { return true };
-    if case.has_recommender() || inherits {
-        slot.leave_alone(note);
+    let excluded = opted_out(facts, draft.name()).or_else(|| placeholder(facts));
+    let Some(note) = excluded.or_else(|| unsupported(facts, draft.name())) else { return true };
+    if facts.has_recommender() || inherits {
+        draft.leave_alone(note);
     } else {
-        slot.reasoning.pinned = true;
-        slot.reasoning.fall_barred_by = Some(note.code);
-        slot.trace(note.code.name(), note.message, note.setting);
+        draft.reasoning.pinned = true;
+        draft.reasoning.fall_barred_by = Some(note.code);
+        draft.trace(note.code.name(), note.message, note.setting);
     }
     false
 }
 
-fn opted_out(case: &Case, container: &str) -> Option<Note> {
-    let exists = |name: &str| case.has_container(name);
+fn opted_out(facts: &WorkloadFacts, container: &str) -> Option<Note> {
+    let exists = |name: &str| facts.has_container(name);
     let opts_out = |owner: &&Workload| owner.opt_out.covers(container, exists);
-    let (owner, place) = match case.owners().find(opts_out) {
+    let (owner, place) = match facts.owners().find(opts_out) {
         Some(declared) => (declared, ""),
-        None => (case.live_owners().find(opts_out)?, "the live "),
+        None => (facts.live_owners().find(opts_out)?, "the live "),
     };
     let WorkloadId { kind, name, .. } = &owner.id;
     if owner.opt_out.is_mistyped(exists) {
@@ -48,14 +48,14 @@ fn opted_out(case: &Case, container: &str) -> Option<Note> {
     Some(Note::new(Code::Ignored, message).setting(IGNORE_ANNOTATION))
 }
 
-fn placeholder(case: &Case) -> Option<Note> {
-    let apps = || case.subject.workload.pod.containers.iter().filter(|container| container.role == Role::App);
+fn placeholder(facts: &WorkloadFacts) -> Option<Note> {
+    let apps = || facts.subject.workload.pod.containers.iter().filter(|container| container.role == Role::App);
     let message = "The pod runs the `pause` image. It only holds room, so its size is its purpose.";
     (apps().next().is_some() && apps().all(|app| app.is_pause)).then(|| Note::new(Code::Placeholder, message))
 }
 
-fn unsupported(case: &Case, container: &str) -> Option<Note> {
-    let workload = &case.subject.workload;
+fn unsupported(facts: &WorkloadFacts, container: &str) -> Option<Note> {
+    let workload = &facts.subject.workload;
     let reason = if workload.id.runs() == Runs::Once {
         "A Job's pod template cannot be changed once the Job exists"
     } else if workload.pod.has_pod_resources {
@@ -63,15 +63,15 @@ fn unsupported(case: &Case, container: &str) -> Option<Note> {
     } else {
         return None;
     };
-    let advice = case.recommenders().find_map(|it| it.recommendation(container));
+    let advice = facts.recommenders().find_map(|it| it.recommendation(container));
     let message = format!("{reason}, so size it by hand.{}", advice.map(recommended).unwrap_or_default());
     Some(Note::new(Code::Unsupported, message))
 }
 
 /// A finding for each container that a recommender sees and git does not have.
-pub fn not_in_git(case: &Case) -> Vec<Finding> {
-    let workload = &case.subject.workload;
-    let advised = case.recommenders().flat_map(|it| it.recommendations());
+pub fn not_in_git(facts: &WorkloadFacts) -> Vec<Finding> {
+    let workload = &facts.subject.workload;
+    let advised = facts.recommenders().flat_map(|it| it.recommendations());
     let lacking = advised.filter(|advice| workload.pod.container(&advice.container).is_none());
     let by_name: BTreeMap<&str, &Recommendation> = lacking.map(|advice| (advice.container.as_str(), advice)).collect();
     let finding = |(name, advice)| {
@@ -82,7 +82,7 @@ pub fn not_in_git(case: &Case) -> Vec<Finding> {
         );
         Finding::new(Code::NotInGit, message).container(name)
     };
-    by_name.into_iter().filter(|(name, _)| opted_out(case, name).is_none()).map(finding).collect()
+    by_name.into_iter().filter(|(name, _)| opted_out(facts, name).is_none()).map(finding).collect()
 }
 
 /// A sentence to append, or nothing.

@@ -1,14 +1,14 @@
 //! Recommendation + current values + the past + policy → decision. Pure: the time is an argument.
 //!
-//! `draft` takes one pod through the steps, which have a file each: `matching`, `scope`, `need`, `value`, `guards`,
+//! `steps` takes one pod through the steps, which have a file each: `matching`, `scope`, `need`, `value`, `guards`,
 //! `noise`, `limits` and `fit`. `settle` repeats that until the pod is at rest, and `cautions` looks at the result.
 //! `docs/reference/sizing.md` describes them.
 
 mod admission;
 mod callouts;
-mod case;
 mod cautions;
 mod draft;
+mod facts;
 mod fit;
 mod gaps;
 mod guards;
@@ -22,7 +22,7 @@ mod noise;
 mod placement;
 mod scope;
 mod settle;
-mod slot;
+mod steps;
 mod subject;
 #[cfg(test)]
 mod tests;
@@ -32,7 +32,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use self::case::Case;
+use self::facts::WorkloadFacts;
 use self::fit::quota::{self, Overruns};
 use self::index::Index;
 use crate::model::{Cluster, Decision};
@@ -45,26 +45,28 @@ pub use subject::{Mode, Subject};
 /// One decision per subject, in order.
 pub fn decide(subjects: &[Subject], clusters: &[Cluster], mode: Mode) -> Vec<Decision> {
     let index = Index::new(subjects, clusters);
-    let cases: Vec<Case> = subjects.par_iter().map(|subject| Case::new(subject, &index, mode)).collect();
+    let all_facts: Vec<WorkloadFacts> =
+        subjects.par_iter().map(|subject| WorkloadFacts::new(subject, &index, mode)).collect();
     let mut decisions: Vec<Option<Decision>> = vec![None; subjects.len()];
     for generation in inherit::generations(subjects) {
-        let held = within_quotas(&cases, &mut decisions, &generation, |at, parent, overruns| {
-            Some(settle::decide(&cases[at], parent, overruns))
+        let held = within_quotas(&all_facts, &mut decisions, &generation, |at, parent, overruns| {
+            Some(settle::decide(&all_facts[at], parent, overruns))
         });
         // What a quota held may fit once the rest of its pod has changed, and the next run would find that.
         let so_far: BTreeMap<usize, _> = held.iter().map(|&at| (at, decisions[at].clone())).collect();
-        within_quotas(&cases, &mut decisions, &held, |at, parent, overruns| {
-            Some(settle::resume(&cases[at], parent, overruns, so_far.get(&at)?.clone()?))
+        within_quotas(&all_facts, &mut decisions, &held, |at, parent, overruns| {
+            Some(settle::resume(&all_facts[at], parent, overruns, so_far.get(&at)?.clone()?))
         });
     }
-    let finish =
-        |(decision, case): (Option<Decision>, &Case)| Some(cautions::add(case, settle::without_repeats(decision?)));
-    decisions.into_par_iter().zip(&cases).filter_map(finish).collect()
+    let finish = |(decision, facts): (Option<Decision>, &WorkloadFacts)| {
+        Some(cautions::add(facts, settle::without_repeats(decision?)))
+    };
+    decisions.into_par_iter().zip(&all_facts).filter_map(finish).collect()
 }
 
 /// Sizes the `open` subjects, and again those whose rises overrun a quota. Returns the latter.
 fn within_quotas(
-    cases: &[Case],
+    all_facts: &[WorkloadFacts],
     decisions: &mut [Option<Decision>],
     open: &[usize],
     size: impl Fn(usize, Option<&Decision>, &Overruns) -> Option<Decision> + Sync,
@@ -74,13 +76,13 @@ fn within_quotas(
     // Holding one container's rise can release another of its pod, so ask until nothing more is held.
     while !due.is_empty() {
         let decide = |&at: &usize| {
-            let parent = cases[at].subject.inherits.and_then(|parent| decisions.get(parent)?.as_ref());
+            let parent = all_facts[at].subject.inherits.and_then(|parent| decisions.get(parent)?.as_ref());
             (at, size(at, parent, held.get(&at).unwrap_or(&Overruns::default())))
         };
         for (at, decision) in due.par_iter().map(decide).collect::<Vec<_>>() {
             decisions[at] = decision;
         }
-        due = quota::hold_more(cases, decisions, open, &mut held);
+        due = quota::hold_more(all_facts, decisions, open, &mut held);
     }
     held.into_keys().collect()
 }

@@ -2,17 +2,17 @@
 
 use std::cmp::Ordering;
 
-use super::case::{Case, Site};
+use super::draft::{Basis, ResourceDraft};
+use super::facts::{ClusterView, WorkloadFacts};
 use super::guards::soak;
 use super::scope::{Advisor, Control};
-use super::slot::{Basis, Slot};
-use super::value::Value;
+use super::value::Rounded;
 use crate::config::Bound;
 use crate::evidence::Need;
 use crate::model::units::lower;
 use crate::model::{Code, Evidence, Note, Quantity};
 
-/// What every recommender of every cluster says of one slot.
+/// What every recommender of every cluster says of one draft.
 pub struct Estimates<'s> {
     known: Vec<Estimate<'s>>,
     /// Why a recommender or a cluster has none. Each stops a fall.
@@ -24,26 +24,26 @@ pub struct Estimates<'s> {
 struct Estimate<'s> {
     source: &'s Advisor<'s>,
     need: &'s Need,
-    value: Value,
+    value: Rounded,
     against_rise: Option<&'s Note>,
     against_fall: Option<&'s Note>,
 }
 
-pub fn gather<'s>(case: &Case, slot: &Slot, control: &'s Control<'s>) -> Estimates<'s> {
-    let ceilings = control.policies().map(|policy| Value::capped(slot, Quantity::ZERO, &policy.caps).ceiling);
+pub fn gather<'s>(facts: &WorkloadFacts, draft: &ResourceDraft, control: &'s Control<'s>) -> Estimates<'s> {
+    let ceilings = control.policies().map(|policy| Rounded::capped(draft, Quantity::ZERO, &policy.caps).ceiling);
     let (mut known, mut missing) = (Vec::new(), Vec::new());
     for source in &control.sources {
         let none = |why: &str| Note::new(Code::NoRecommendation, format!("{} {why}.", source.recommender.label()));
         match &source.advice.need {
             _ if source.recommender.is_idle() => missing.push(none("matches no running pod")),
-            Ok(need) => known.push(Estimate::new(case, slot, source, need)),
+            Ok(need) => known.push(Estimate::new(facts, draft, source, need)),
             Err(why) => missing.push(none(why)),
         }
     }
     missing.extend(control.exclusions.iter().cloned());
-    let lacks_one = |site: &&Site| site.recommenders.is_empty() && site.cluster.covers(case.namespace());
-    for site in case.sites.iter().filter(lacks_one).filter(|_| case.has_recommender()) {
-        let message = format!("No VPA targets this workload{}; add one there.", site.cluster.place());
+    let lacks_one = |view: &&ClusterView| view.recommenders.is_empty() && view.cluster.covers(facts.namespace());
+    for view in facts.views.iter().filter(lacks_one).filter(|_| facts.has_recommender()) {
+        let message = format!("No VPA targets this workload{}; add one there.", view.cluster.place());
         missing.push(Note::new(Code::NoRecommendation, message));
     }
     Estimates { known, missing, ceiling: ceilings.fold(None, lower) }
@@ -59,82 +59,83 @@ impl Estimates<'_> {
     }
 }
 
-pub fn apply(case: &Case, slot: &mut Slot, estimates: &Estimates) {
+pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft, estimates: &Estimates) {
     let Estimates { known, missing, ceiling } = estimates;
     let Some(largest) = known.iter().max_by_key(|it| it.value.request) else {
-        return without_an_estimate(slot, estimates);
+        return without_an_estimate(draft, estimates);
     };
-    let trusted = |it: &&Estimate| it.against_rise.is_none() && Some(it.value.request) > slot.current;
+    let trusted = |it: &&Estimate| it.against_rise.is_none() && Some(it.value.request) > draft.current;
     let winner = known.iter().filter(trusted).max_by_key(|it| it.value.request).unwrap_or(largest);
     let against_fall = known.iter().find_map(|it| it.against_fall);
-    slot.basis = Some(Basis {
+    draft.basis = Some(Basis {
         need: (winner.against_rise.is_none() || winner.against_fall.is_none()).then_some(winner.value.request),
         ceiling: *ceiling,
         upper_bound: known.iter().filter_map(|it| it.need.upper_bound).max(),
         may_fall: against_fall.is_none() && missing.is_empty(),
         ..Basis::default()
     });
-    winner.record(case, slot, known.len());
-    winner.value.trace(slot);
-    let objection = match slot.direction() {
+    winner.record(facts, draft, known.len());
+    winner.value.trace(draft);
+    let objection = match draft.direction() {
         Ordering::Equal => None,
         Ordering::Greater => winner.against_rise.cloned(),
         Ordering::Less => against_fall.cloned().or_else(|| {
             let why = missing.first()?;
-            let message = format!("{}: a fall needs every VPA and cluster. {}", slot.stays(slot.request), why.message);
+            let message =
+                format!("{}: a fall needs every VPA and cluster. {}", draft.stays(draft.request), why.message);
             Some(Note { message, ..why.clone() })
         }),
     };
     match objection {
-        Some(note) => slot.hold(note),
-        None => winner.value.report_cap(slot, winner.need.uncapped),
+        Some(note) => draft.hold(note),
+        None => winner.value.report_cap(draft, winner.need.uncapped),
     }
     if let Some(note) = largest.against_rise.filter(|_| largest.value.request > winner.value.request) {
-        slot.report(note.clone());
+        draft.report(note.clone());
     }
 }
 
-fn without_an_estimate(slot: &mut Slot, estimates: &Estimates) {
+fn without_an_estimate(draft: &mut ResourceDraft, estimates: &Estimates) {
     match estimates.missing.first() {
         Some(why) => {
-            slot.basis = Some(Basis { ceiling: estimates.ceiling, ..Basis::default() });
-            slot.hold(Note { message: format!("{} Git keeps what it has.", why.message), ..why.clone() });
+            draft.basis = Some(Basis { ceiling: estimates.ceiling, ..Basis::default() });
+            draft.hold(Note { message: format!("{} Git keeps what it has.", why.message), ..why.clone() });
         }
         None => {
-            slot.reasoning.held_by = Some(Code::NoVpa);
+            draft.reasoning.held_by = Some(Code::NoVpa);
             let reason = "No VPA that was read targets this workload. `rightsizer init --with-vpas` adds one.";
-            slot.trace(Code::NoVpa.name(), reason.to_owned(), None);
+            draft.trace(Code::NoVpa.name(), reason.to_owned(), None);
         }
     }
 }
 
 impl<'s> Estimate<'s> {
-    fn new(case: &Case, slot: &Slot, source: &'s Advisor<'s>, need: &'s Need) -> Self {
-        let padded_bound = case.policy.bound == Bound::UpperBound && !case.mode.preview;
+    fn new(facts: &WorkloadFacts, draft: &ResourceDraft, source: &'s Advisor<'s>, need: &'s Need) -> Self {
+        let padded_bound = facts.policy.bound == Bound::UpperBound && !facts.mode.preview;
         let upper_bound = need.upper_bound.filter(|upper| padded_bound && *upper > need.target);
-        let value = Value::of(slot, need.target, upper_bound, &source.advice.policy.caps);
+        let value = Rounded::of(draft, need.target, upper_bound, &source.advice.policy.caps);
         let against =
-            |own: &'s Option<Note>| need.history.unreadable.as_ref().or(own.as_ref()).filter(|_| !case.mode.preview);
+            |own: &'s Option<Note>| need.history.unreadable.as_ref().or(own.as_ref()).filter(|_| !facts.mode.preview);
         // A minimum above the floor is a person's choice, and stands without any evidence of need.
         let at_floor = need.at_floor.as_ref().filter(|_| !value.is_minimum());
         let against_rise = against(&need.history.against_rise).or(at_floor);
         Self { source, need, value, against_rise, against_fall: against(&need.history.against_fall) }
     }
 
-    fn record(&self, case: &Case, slot: &mut Slot, count: usize) {
+    fn record(&self, facts: &WorkloadFacts, draft: &mut ResourceDraft, count: usize) {
         let &Need { target, lower_bound, upper_bound, ref history, .. } = self.need;
-        slot.reasoning.evidence = Some(Evidence {
+        draft.reasoning.evidence = Some(Evidence {
             vpa: self.source.advice.name.clone(),
             cluster: self.source.cluster.name.clone(),
             target,
             lower_bound,
             upper_bound,
             history: history.length,
-            recent_days: soak::recent_days(case, slot),
+            recent_days: soak::recent_days(facts, draft),
         });
-        slot.request = Some(target);
+        draft.request = Some(target);
         let among = if count > 1 { format!(" The largest usable need of {count} wins.") } else { String::new() };
-        let (label, target) = (self.source.recommender.label(), slot.show(target));
-        slot.trace("target", format!("{label} recommends {target}, {}.{among}", history.words), None);
+        let (label, target) = (self.source.recommender.label(), draft.show(target));
+        draft.trace("target", format!("{label} recommends {target}, {}.{among}", history.words), None);
     }
 }

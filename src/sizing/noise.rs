@@ -1,25 +1,25 @@
 //! Step 6: a small change is not worth a review and a restart.
 
-use super::slot::Slot;
+use super::draft::ResourceDraft;
 use crate::model::{Code, Note, Quantity};
 
-pub fn apply(slot: &mut Slot) {
+pub fn apply(draft: &mut ResourceDraft) {
     // The request that an OOM kill's higher limit needs is never noise.
-    if !slot.moves() || slot.limit.needs_request {
+    if !draft.moves() || draft.limit.needs_request {
         return;
     }
-    let Some(threshold) = unmet(slot, slot.current, slot.request) else { return };
+    let Some(threshold) = unmet(draft, draft.current, draft.request) else { return };
     let (least, key) = match threshold {
-        Threshold::Share => (slot.policy.min_change.to_string(), "minChange"),
-        Threshold::Amount => (slot.show(slot.policy.min_delta), "minDelta"),
+        Threshold::Share => (draft.policy.min_change.to_string(), "minChange"),
+        Threshold::Amount => (draft.show(draft.policy.min_delta), "minDelta"),
     };
-    let message = format!("{}: the change is under {least}.", slot.stays(slot.request));
-    slot.reasoning.too_near = slot.reasoning.too_near.or(slot.request);
-    slot.hold(Note::new(Code::SmallChange, message).setting(slot.key(key)));
+    let message = format!("{}: the change is under {least}.", draft.stays(draft.request));
+    draft.reasoning.too_near = draft.reasoning.too_near.or(draft.request);
+    draft.hold(Note::new(Code::SmallChange, message).setting(draft.key(key)));
 }
 
-pub fn is_significant(slot: &Slot, from: Option<Quantity>, to: Option<Quantity>) -> bool {
-    from != to && unmet(slot, from, to).is_none()
+pub fn is_significant(draft: &ResourceDraft, from: Option<Quantity>, to: Option<Quantity>) -> bool {
+    from != to && unmet(draft, from, to).is_none()
 }
 
 enum Threshold {
@@ -28,12 +28,12 @@ enum Threshold {
 }
 
 /// Setting a missing request always counts.
-fn unmet(slot: &Slot, from: Option<Quantity>, to: Option<Quantity>) -> Option<Threshold> {
+fn unmet(draft: &ResourceDraft, from: Option<Quantity>, to: Option<Quantity>) -> Option<Threshold> {
     let (from, to) = (from?, to?);
     let change = from.max(to) - from.min(to);
-    if change < slot.policy.min_change.of(from) {
+    if change < draft.policy.min_change.of(from) {
         Some(Threshold::Share)
     } else {
-        (change < slot.policy.min_delta).then_some(Threshold::Amount)
+        (change < draft.policy.min_delta).then_some(Threshold::Amount)
     }
 }

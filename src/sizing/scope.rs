@@ -1,7 +1,7 @@
 //! Step 2: what the recommenders' own policies allow to be changed.
 
-use super::case::Case;
-use super::slot::Slot;
+use super::draft::ResourceDraft;
+use super::facts::WorkloadFacts;
 use crate::evidence::{Advice, Question, Recommender, SourcePolicy};
 use crate::model::{Cluster, Note};
 
@@ -25,14 +25,14 @@ impl Control<'_> {
     }
 }
 
-/// `None` if every recommender leaves the slot alone.
-pub fn of<'a>(case: &Case<'a>, slot: &mut Slot) -> Option<Control<'a>> {
-    let (policy, declared, now) = (case.policy, case.declared_recommenders, case.mode.now);
-    let question = Question { container: slot.container, resource: slot.resource, policy, declared, now };
+/// `None` if every recommender leaves the draft alone.
+pub fn of<'a>(facts: &WorkloadFacts<'a>, draft: &mut ResourceDraft) -> Option<Control<'a>> {
+    let (policy, declared, now) = (facts.policy, facts.declared_recommenders, facts.mode.now);
+    let question = Question { container: draft.container, resource: draft.resource, policy, declared, now };
     let (mut sources, mut excluded) = (Vec::new(), Vec::new());
-    for site in &case.sites {
-        let all = site.recommenders.iter();
-        let all = all.map(|&it| Advisor { cluster: site.cluster, recommender: it, advice: it.advise(&question) });
+    for view in &facts.views {
+        let all = view.recommenders.iter();
+        let all = all.map(|&it| Advisor { cluster: view.cluster, recommender: it, advice: it.advise(&question) });
         let (own, others): (Vec<_>, Vec<_>) = all.partition(|it| it.advice.policy.exclusion.is_none());
         // One for CPU and another for memory is a division of labour, and no disagreement.
         let is_divided = own.iter().any(|it| it.advice.policy.lists_resources);
@@ -40,8 +40,8 @@ pub fn of<'a>(case: &Case<'a>, slot: &mut Slot) -> Option<Control<'a>> {
         sources.extend(own);
     }
     if let (true, Some(first)) = (sources.is_empty(), excluded.first()) {
-        slot.leave_alone(first.exclusion.clone()?);
-        first.drift.iter().for_each(|drift| slot.report(drift.clone()));
+        draft.leave_alone(first.exclusion.clone()?);
+        first.drift.iter().for_each(|drift| draft.report(drift.clone()));
         return None;
     }
     Some(Control { sources, exclusions: excluded.into_iter().filter_map(|it| it.exclusion).collect() })

@@ -1,24 +1,29 @@
 //! One change can free another, as a rise that catches up with the cluster frees the cuts beside it. The next run
 //! would then open a second pull request, so the pod goes through the steps again until it is at rest.
 
-use super::case::Case;
-use super::draft;
+use super::facts::WorkloadFacts;
 use super::fit::quota::Overruns;
+use super::steps;
 use super::subject::Subject;
-use crate::model::{Code, Decision, Finding, Reasoning, Resource, Sizes, Step};
+use crate::model::{Code, Decision, ExplainStep, Finding, Reasoning, Resource, Sizes};
 
 /// Only amounts that no machine has can keep a pod moving for longer.
 const MOST_ROUNDS: usize = 8;
 
-pub fn decide(case: &Case, parent: Option<&Decision>, overruns: &Overruns) -> Decision {
-    resume(case, parent, overruns, draft::decide(case, parent, overruns))
+pub fn decide(facts: &WorkloadFacts, parent: Option<&Decision>, overruns: &Overruns) -> Decision {
+    resume(facts, parent, overruns, steps::decide(facts, parent, overruns))
 }
 
 /// Adds to a decision what the next runs would.
-pub fn resume(case: &Case, parent: Option<&Decision>, overruns: &Overruns, mut decision: Decision) -> Decision {
+pub fn resume(
+    facts: &WorkloadFacts,
+    parent: Option<&Decision>,
+    overruns: &Overruns,
+    mut decision: Decision,
+) -> Decision {
     for _ in 1..MOST_ROUNDS {
-        let Some(resized) = resized(case.subject, &decision) else { break };
-        let next = draft::decide(&case.about(&resized), parent, overruns);
+        let Some(resized) = resized(facts.subject, &decision) else { break };
+        let next = steps::decide(&facts.about(&resized), parent, overruns);
         if !next.changes_anything() {
             break;
         }
@@ -55,7 +60,7 @@ fn continue_with(decision: &mut Decision, next: Decision) {
                 decision.findings.retain(|it| !is_its_own(it) || Some(it.code) != reasoning.held_by);
                 let reason = "With the pod's other changes made, the steps allow more.".to_owned();
                 let value = later.current.effective_request(resource).or(later.default_requests[resource]);
-                let again = Step { rule: "again", value, reason, setting: None };
+                let again = ExplainStep { rule: "again", value, reason, setting: None };
                 let steps = [std::mem::take(&mut reasoning.steps), vec![again], sequel.steps].concat();
                 let (held_by, pinned) = (reasoning.held_by.and(sequel.held_by), reasoning.pinned && sequel.pinned);
                 let (urgent, too_near) = (reasoning.urgent || sequel.urgent, reasoning.too_near.or(sequel.too_near));

@@ -16,7 +16,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum ApiFailure {
     #[error("it refused the credentials (401); log in again, or replace the token or certificate")]
     Unauthorized,
     /// With the account's name, if the server gave it.
@@ -37,44 +37,45 @@ pub enum Failure {
     NotKubernetes,
 }
 
-impl Failure {
+impl ApiFailure {
     /// Whether other kinds would fare no better.
     pub fn is_general(&self) -> bool {
         !matches!(self, Self::Forbidden(_) | Self::Expired | Self::Status(_) | Self::Busy(..))
     }
 }
 
-pub struct Api {
+pub struct ApiClient {
     pub client: kube::Client,
     /// Host and port.
     pub server: String,
     pub timeout: Duration,
 }
 
-impl Api {
-    pub async fn json(&self, path: &str) -> Result<Value, Failure> {
-        serde_json::from_slice(&self.get(path).await?).map_err(|_| Failure::NotKubernetes)
+impl ApiClient {
+    pub async fn json(&self, path: &str) -> Result<Value, ApiFailure> {
+        serde_json::from_slice(&self.get(path).await?).map_err(|_| ApiFailure::NotKubernetes)
     }
 
     /// Folds every item into a fresh `T`. Pages of two reads do not add up, so an expired token starts it afresh.
-    pub async fn list<T: Default>(&self, path: &str, each: impl Fn(&mut T, Value)) -> Result<T, Failure> {
+    pub async fn list<T: Default>(&self, path: &str, each: impl Fn(&mut T, Value)) -> Result<T, ApiFailure> {
         for _ in 0..ATTEMPTS {
             match self.pages(path, &each).await {
-                Err(Failure::Expired) => {}
+                Err(ApiFailure::Expired) => {}
                 done => return done,
             }
         }
-        Err(Failure::Expired)
+        Err(ApiFailure::Expired)
     }
 
-    async fn pages<T: Default>(&self, path: &str, each: &impl Fn(&mut T, Value)) -> Result<T, Failure> {
+    async fn pages<T: Default>(&self, path: &str, each: &impl Fn(&mut T, Value)) -> Result<T, ApiFailure> {
         let mut folded = T::default();
         let mut query = String::new();
         loop {
             let body = self.get(&format!("{path}?limit={PAGE_SIZE}{query}")).await?;
-            let page = items::stream(&body, &mut |item| each(&mut folded, item)).map_err(|_| Failure::NotKubernetes)?;
+            let page =
+                items::stream(&body, &mut |item| each(&mut folded, item)).map_err(|_| ApiFailure::NotKubernetes)?;
             let next = match page["metadata"]["continue"].as_str() {
-                _ if page["items"].is_null() => return Err(Failure::NotKubernetes),
+                _ if page["items"].is_null() => return Err(ApiFailure::NotKubernetes),
                 None | Some("") => return Ok(folded),
                 Some(token) => {
                     format!("&continue={}", String::from_iter(url::form_urlencoded::byte_serialize(token.as_bytes())))
@@ -82,28 +83,28 @@ impl Api {
             };
             // A proxy that drops the query would serve the first page for ever.
             if next == query {
-                return Err(Failure::NotKubernetes);
+                return Err(ApiFailure::NotKubernetes);
             }
             query = next;
         }
     }
 
-    async fn get(&self, path: &str) -> Result<Vec<u8>, Failure> {
+    async fn get(&self, path: &str) -> Result<Vec<u8>, ApiFailure> {
         let once = || async {
-            tokio::time::timeout(self.timeout, self.send(path)).await.unwrap_or(Err(Failure::TimedOut(self.timeout)))
+            tokio::time::timeout(self.timeout, self.send(path)).await.unwrap_or(Err(ApiFailure::TimedOut(self.timeout)))
         };
         once.retry(ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(ATTEMPTS - 1))
             .sleep(tokio::time::sleep)
-            .when(|failure| matches!(failure, Failure::Busy(..) | Failure::Unreachable(_)))
+            .when(|failure| matches!(failure, ApiFailure::Busy(..) | ApiFailure::Unreachable(_)))
             .adjust(|failure, usual| match failure {
-                Failure::Busy(_, Some(asked)) => usual.and(Some(LONGEST_PAUSE.min(*asked))),
+                ApiFailure::Busy(_, Some(asked)) => usual.and(Some(LONGEST_PAUSE.min(*asked))),
                 _ => usual,
             })
             .await
     }
 
-    async fn send(&self, path: &str) -> Result<Vec<u8>, Failure> {
-        let unreachable = |error| Failure::Unreachable(describe(&error));
+    async fn send(&self, path: &str) -> Result<Vec<u8>, ApiFailure> {
+        let unreachable = |error| ApiFailure::Unreachable(describe(&error));
         let request = Request::get(path)
             .header(header::ACCEPT, "application/json")
             .header(header::USER_AGENT, concat!("rightsizer/", env!("CARGO_PKG_VERSION")))
@@ -116,7 +117,7 @@ impl Api {
     }
 }
 
-fn failure(head: &http::response::Parts, body: &[u8]) -> Failure {
+fn failure(head: &http::response::Parts, body: &[u8]) -> ApiFailure {
     let status: Value = serde_json::from_slice(body).unwrap_or_default();
     let message = status["message"].as_str().unwrap_or_default();
     let answer = match String::from_iter(message.chars().take(200)).as_str() {
@@ -124,17 +125,17 @@ fn failure(head: &http::response::Parts, body: &[u8]) -> Failure {
         message => format!("{} ({message})", head.status),
     };
     match head.status {
-        StatusCode::UNAUTHORIZED => Failure::Unauthorized,
+        StatusCode::UNAUTHORIZED => ApiFailure::Unauthorized,
         StatusCode::FORBIDDEN => {
             let user = message.split_once("User \"").and_then(|(_, rest)| rest.split_once('"'));
-            Failure::Forbidden(user.map(|(name, _)| name.to_owned()))
+            ApiFailure::Forbidden(user.map(|(name, _)| name.to_owned()))
         }
-        StatusCode::GONE => Failure::Expired,
+        StatusCode::GONE => ApiFailure::Expired,
         code if code == StatusCode::TOO_MANY_REQUESTS || code.is_server_error() => {
             let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            Failure::Busy(answer, seconds.map(Duration::from_secs))
+            ApiFailure::Busy(answer, seconds.map(Duration::from_secs))
         }
-        _ => Failure::Status(answer),
+        _ => ApiFailure::Status(answer),
     }
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
-use super::api::{Api, describe};
+use super::api::{ApiClient, describe};
 use crate::model::BadInput;
 
 const TIMEOUT_VARIABLE: &str = "RIGHTSIZER_CLUSTER_TIMEOUT";
@@ -19,7 +19,7 @@ pub fn context_names() -> Result<Vec<String>> {
     Ok(kubeconfig()?.contexts.into_iter().map(|context| context.name).collect())
 }
 
-pub async fn connect(context: Option<&str>) -> Result<Api> {
+pub async fn connect(context: Option<&str>) -> Result<ApiClient> {
     let timeout = timeout()?;
     let mut config = config(context).await?;
     // kube's own retries go on for minutes.
@@ -38,7 +38,7 @@ pub async fn connect(context: Option<&str>) -> Result<Api> {
     };
     let built = tokio::time::timeout(patience, building).await.map_err(|_| anyhow!("no answer in {timeout:?}"));
     let client = built.with_context(advice)??.map_err(|error| anyhow!(describe(&error))).with_context(advice)?;
-    Ok(Api { client, server, timeout })
+    Ok(ApiClient { client, server, timeout })
 }
 
 fn timeout() -> Result<Duration> {

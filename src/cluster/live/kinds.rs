@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::api::{Api, Failure};
+use super::api::{ApiClient, ApiFailure};
 use crate::model::{self, GroupKind, Topic};
 
 /// A kind, in the version that this server prefers.
@@ -52,12 +52,12 @@ fn plural(kind: GroupKind) -> String {
 }
 
 /// The kinds that exist. Listing cannot tell: an account gets 403 for a kind that it may not read, installed or not.
-pub async fn discover(api: &Api) -> Result<Vec<Served>, Failure> {
+pub async fn discover(api: &ApiClient) -> Result<Vec<Served>, ApiFailure> {
     let mut kinds: Vec<GroupKind> = model::kinds().filter(|kind| kind.is_listed).collect();
     // The longest list starts first.
     kinds.sort_by_key(|kind| (kind.topic != Topic::Pods, kind.topic));
     let index = api.json("/apis").await?;
-    let groups = index["groups"].as_array().ok_or(Failure::NotKubernetes)?;
+    let groups = index["groups"].as_array().ok_or(ApiFailure::NotKubernetes)?;
     let is_ours = |group: &&Value| kinds.iter().any(|it| group["name"] == it.group && Served::builtin(*it).is_none());
     // Each group lists its preferred version first.
     let versions = groups.iter().filter(is_ours).flat_map(|group| group["versions"].as_array()).flatten();

@@ -10,11 +10,11 @@ use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
-use super::collector::Sink;
+use super::collector::Collector;
 use super::items;
 use crate::log;
 use crate::model::{self, Cluster, Topic, Unreadable};
-use api::{Api, Failure};
+use api::{ApiClient, ApiFailure};
 use kinds::Served;
 
 pub use connect::context_names;
@@ -27,13 +27,13 @@ const NO_CRD: &str = "the cluster has no VerticalPodAutoscaler CRD; install VPA'
 
 /// What must be readable for a cluster to count as read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Need {
+pub enum Required {
     Vpas,
     /// For setting up, which comes before VPA is installed.
     Anything,
 }
 
-pub(super) fn read<S: Sink>(context: Option<&str>, namespaces: &[String], need: Need) -> Result<(Cluster, S)> {
+pub(super) fn read<S: Collector>(context: Option<&str>, namespaces: &[String], need: Required) -> Result<(Cluster, S)> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
         let api = connect::connect(context).await?;
@@ -46,7 +46,7 @@ pub(super) fn read<S: Sink>(context: Option<&str>, namespaces: &[String], need: 
 }
 
 /// One list to make. No namespace means the whole cluster.
-type Job = (Served, Option<String>);
+type ListRequest = (Served, Option<String>);
 
 /// The outcome of any number of lists.
 #[derive(Default)]
@@ -57,11 +57,12 @@ struct Listed<S> {
     referenced: BTreeSet<(String, Option<String>)>,
 }
 
-async fn read_all<S: Sink>(api: &Api, namespaces: BTreeSet<String>, need: Need) -> Result<(Cluster, S)> {
+async fn read_all<S: Collector>(api: &ApiClient, namespaces: BTreeSet<String>, need: Required) -> Result<(Cluster, S)> {
     let served = kinds::discover(api).await?;
     let (vpas, others): (Vec<_>, Vec<_>) = served.into_iter().partition(|served| served.kind.topic == Topic::Vpas);
     let mut listed = Listed::<S>::default();
-    let jobs = |kinds: &[Served]| kinds.iter().flat_map(|served| scopes(served, &namespaces)).collect::<Vec<Job>>();
+    let jobs =
+        |kinds: &[Served]| kinds.iter().flat_map(|served| scopes(served, &namespaces)).collect::<Vec<ListRequest>>();
 
     listed.run(api, jobs(&vpas)).await?;
     if vpas.is_empty() {
@@ -70,7 +71,7 @@ async fn read_all<S: Sink>(api: &Api, namespaces: BTreeSet<String>, need: Need) 
     if let Some(gap) = listed.gaps.iter_mut().find(|gap| gap.forbidden && gap.namespace.is_none()) {
         gap.reason += ", or name the namespaces to read with `--namespace`";
     }
-    if let Some(gap) = listed.lacks_all_vpas(&namespaces).filter(|_| need == Need::Vpas) {
+    if let Some(gap) = listed.lacks_all_vpas(&namespaces).filter(|_| need == Required::Vpas) {
         bail!("{}", gap.reason);
     }
     listed.run(api, jobs(&others)).await?;
@@ -81,15 +82,15 @@ async fn read_all<S: Sink>(api: &Api, namespaces: BTreeSet<String>, need: Need) 
 }
 
 /// Argo CD's and Flux's objects live in namespaces of their own, so they are always asked for everywhere.
-fn scopes(served: &Served, namespaces: &BTreeSet<String>) -> Vec<Job> {
+fn scopes(served: &Served, namespaces: &BTreeSet<String>) -> Vec<ListRequest> {
     if namespaces.is_empty() || matches!(served.kind.topic, Topic::Nodes | Topic::GitOps) {
         return vec![(served.clone(), None)];
     }
     namespaces.iter().map(|namespace| (served.clone(), Some(namespace.clone()))).collect()
 }
 
-impl<S: Sink> Listed<S> {
-    async fn run(&mut self, api: &Api, jobs: Vec<Job>) -> Result<(), Failure> {
+impl<S: Collector> Listed<S> {
+    async fn run(&mut self, api: &ApiClient, jobs: Vec<ListRequest>) -> Result<(), ApiFailure> {
         let progress = log::progress("Reading the cluster", jobs.len());
         let mut lists = stream::iter(&jobs).map(|job| Self::list(api, job)).buffered(LISTS_AT_ONCE);
         while let Some(mut list) = lists.try_next().await? {
@@ -102,7 +103,7 @@ impl<S: Sink> Listed<S> {
     }
 
     /// Part of a list would pass for all of it, so a list that fails yields a gap and no objects.
-    async fn list(api: &Api, (served, namespace): &Job) -> Result<Self, Failure> {
+    async fn list(api: &ApiClient, (served, namespace): &ListRequest) -> Result<Self, ApiFailure> {
         let take = |listed: &mut Self, item| {
             listed.take(served.kind.topic, &items::typed(item, &served.api_version, served.kind.kind));
         };
@@ -136,7 +137,7 @@ impl<S: Sink> Listed<S> {
         lacks(None).or(lacks(namespaces.first()).filter(|_| lacks_each))
     }
 
-    fn follow_ups(&self) -> Vec<Job> {
+    fn follow_ups(&self) -> Vec<ListRequest> {
         let job = |(name, namespace): &(String, Option<String>)| {
             Some((Served::builtin(model::kinds().find(|it| !it.is_listed && it.kind == name)?)?, namespace.clone()))
         };
@@ -144,10 +145,10 @@ impl<S: Sink> Listed<S> {
     }
 }
 
-fn gap(served: &Served, namespace: Option<&str>, failure: &Failure) -> Unreadable {
+fn gap(served: &Served, namespace: Option<&str>, failure: &ApiFailure) -> Unreadable {
     let place = namespace.map_or("across the cluster".to_owned(), |namespace| format!("in namespace `{namespace}`"));
     let reason = match failure {
-        Failure::Forbidden(user) => format!(
+        ApiFailure::Forbidden(user) => format!(
             "{} may not list `{served}` {place}; grant it `list` on `{}` in API group `\"{}\"` with a {}",
             user.as_ref().map_or("this account".to_owned(), |user| format!("`{user}`")),
             served.plural,
@@ -156,6 +157,6 @@ fn gap(served: &Served, namespace: Option<&str>, failure: &Failure) -> Unreadabl
         ),
         other => format!("the server did not list `{served}` {place}: {other}"),
     };
-    let forbidden = matches!(failure, Failure::Forbidden(_));
+    let forbidden = matches!(failure, ApiFailure::Forbidden(_));
     Unreadable { topic: served.kind.topic, namespace: namespace.map(str::to_owned), reason, forbidden }
 }

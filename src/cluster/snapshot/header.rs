@@ -13,7 +13,7 @@ pub const FIELD: &str = "rightsizer";
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Header {
+pub struct SnapshotHeader {
     version: u64,
     taken: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -23,7 +23,7 @@ pub struct Header {
     pub unreadable: Vec<Unreadable>,
 }
 
-impl Header {
+impl SnapshotHeader {
     pub fn of(cluster: &Cluster, now: Timestamp) -> Self {
         Self {
             version: VERSION,

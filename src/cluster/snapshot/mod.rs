@@ -13,14 +13,14 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::collector::Sink;
+use super::collector::Collector;
 use crate::model::{Cluster, Inventory, Topic, Unreadable, WorkloadId, topic_of};
-use header::Header;
+use header::SnapshotHeader;
 use withhold::Filter;
 
 pub(super) use read::read;
 
-pub struct Saved {
+pub struct SavedSnapshot {
     /// A `v1` List, with the header beside its items.
     pub list: Value,
     pub vpas: usize,
@@ -33,7 +33,7 @@ pub struct Saved {
 #[derive(Default)]
 pub struct Allowed(Vec<Value>);
 
-impl Sink for Allowed {
+impl Collector for Allowed {
     fn take(&mut self, object: &Value) -> Result<(), String> {
         let mut read = Inventory::default();
         read.add(object, None)?;
@@ -46,7 +46,7 @@ impl Sink for Allowed {
     }
 }
 
-pub fn save(cluster: Cluster, Allowed(mut items): Allowed, now: Timestamp) -> Saved {
+pub fn save(cluster: Cluster, Allowed(mut items): Allowed, now: Timestamp) -> SavedSnapshot {
     allow::drop_unselected_labels(&mut items);
     let names = |item: &Value| ["name", "namespace"].map(|key| item["metadata"][key].as_str().map(str::to_owned));
     let names: BTreeSet<String> = items.iter().filter(|item| item["kind"] != "Pod").flat_map(names).flatten().collect();
@@ -55,7 +55,7 @@ pub fn save(cluster: Cluster, Allowed(mut items): Allowed, now: Timestamp) -> Sa
     let withheld =
         gitops.filter_map(|item| filter.apply(item).then(|| WorkloadId::of(item, None).to_string())).collect();
     let vpas = items.iter().filter(|item| topic_of(item) == Some(Topic::Vpas)).count();
-    let mut list = json!({"apiVersion": "v1", "kind": "List", header::FIELD: Header::of(&cluster, now)});
+    let mut list = json!({"apiVersion": "v1", "kind": "List", header::FIELD: SnapshotHeader::of(&cluster, now)});
     list["items"] = Value::Array(items);
-    Saved { list, vpas, unreadable: cluster.unreadable, withheld }
+    SavedSnapshot { list, vpas, unreadable: cluster.unreadable, withheld }
 }

@@ -5,13 +5,13 @@
 use std::collections::HashSet;
 
 /// One command's output.
-pub struct Part<'a> {
+pub struct PrintedOutput<'a> {
     pub text: &'a str,
     pub lines_before: usize,
 }
 
 /// An output starts where a document would repeat a top-level key, or where JSON starts after another document.
-pub fn split(text: &str) -> Vec<Part<'_>> {
+pub fn split(text: &str) -> Vec<PrintedOutput<'_>> {
     let mut starts = vec![(0, 0)];
     let mut keys = HashSet::new();
     let (mut offset, mut is_json, mut is_closed) = (0, false, false);
@@ -37,7 +37,7 @@ pub fn split(text: &str) -> Vec<Part<'_>> {
         offset += whole.len();
     }
     let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([text.len()]);
-    let part = |(&(start, lines_before), end): (&(usize, usize), usize)| Part {
+    let part = |(&(start, lines_before), end): (&(usize, usize), usize)| PrintedOutput {
         text: text[start..end].trim_start_matches('\u{feff}'),
         lines_before,
     };

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::header::{self, Header};
-use super::parts::{self, Part};
-use crate::cluster::collector::Sink;
+use super::header::{self, SnapshotHeader};
+use super::parts::{self, PrintedOutput};
+use crate::cluster::collector::Collector;
 use crate::cluster::items;
 use crate::model::{BadInput, Cluster, Topic, Unreadable, WorkloadId, kinds, topic_of};
 use crate::yaml::{self, Place};
@@ -15,7 +15,7 @@ use crate::yaml::{self, Place};
 const ADVICE: &str = "save it with `rightsizer snapshot`, or with `kubectl get vpa -A -o yaml`";
 
 /// Where two files, or two outputs in one file, hold the same object, the later one wins.
-pub(in crate::cluster) fn read<S: Sink>(paths: &[PathBuf]) -> Result<(Cluster, S), BadInput> {
+pub(in crate::cluster) fn read<S: Collector>(paths: &[PathBuf]) -> Result<(Cluster, S), BadInput> {
     let mut known = HashSet::new();
     let mut all = Contents::<S> { namespaces: Some(BTreeSet::new()), ..Contents::default() };
     for path in paths.iter().rev() {
@@ -63,7 +63,11 @@ fn decode(path: &Path) -> Result<String, BadInput> {
     }
 }
 
-fn read_part<S: Sink>(path: &Path, part: &Part, known: &HashSet<WorkloadId>) -> Result<Contents<S>, BadInput> {
+fn read_part<S: Collector>(
+    path: &Path,
+    part: &PrintedOutput,
+    known: &HashSet<WorkloadId>,
+) -> Result<Contents<S>, BadInput> {
     parse(part.text, known).map_err(|fault| {
         let (line, cause) = match fault {
             Fault::Syntax { line, cause } => (line, format!("{cause}; {ADVICE}")),
@@ -73,7 +77,7 @@ fn read_part<S: Sink>(path: &Path, part: &Part, known: &HashSet<WorkloadId>) -> 
     })
 }
 
-fn parse<S: Sink>(text: &str, known: &HashSet<WorkloadId>) -> Result<Contents<S>, Fault> {
+fn parse<S: Collector>(text: &str, known: &HashSet<WorkloadId>) -> Result<Contents<S>, Fault> {
     if is_table(text) {
         let cause = "this is a table that `kubectl get` printed; add `-o yaml` to that command";
         return Err(Fault::At(Place::root(0), cause.to_owned()));
@@ -98,7 +102,7 @@ fn yaml_documents(text: &str) -> Result<Vec<Value>, Fault> {
 }
 
 /// The quick way, which never holds the whole list. `None` if the text needs the general one.
-fn from_json_list<S: Sink>(text: &str, known: &HashSet<WorkloadId>) -> Option<Result<Contents<S>, Fault>> {
+fn from_json_list<S: Collector>(text: &str, known: &HashSet<WorkloadId>) -> Option<Result<Contents<S>, Fault>> {
     let mut contents = Contents::default();
     let mut all_read = true;
     let mut each = |item| all_read = all_read && contents.object(&item, known).is_ok();
@@ -106,7 +110,7 @@ fn from_json_list<S: Sink>(text: &str, known: &HashSet<WorkloadId>) -> Option<Re
     (all_read && list_kind(&rest).is_some()).then(|| contents.value(rest, &Place::root(0), known).map(|()| contents))
 }
 
-fn from_documents<S: Sink>(documents: Vec<Value>, known: &HashSet<WorkloadId>) -> Result<Contents<S>, Fault> {
+fn from_documents<S: Collector>(documents: Vec<Value>, known: &HashSet<WorkloadId>) -> Result<Contents<S>, Fault> {
     // What a failed command leaves behind must not pass for a cluster without VPAs.
     if documents.iter().all(Value::is_null) {
         return Err(Fault::Syntax { line: 1, cause: "it is empty".to_owned() });
@@ -123,13 +127,13 @@ fn list_kind(value: &Value) -> Option<&str> {
     value["kind"].as_str()?.strip_suffix("List").filter(|kind| kind.is_empty() || value.get("items").is_some())
 }
 
-impl<S: Sink> Contents<S> {
+impl<S: Collector> Contents<S> {
     fn value(&mut self, mut value: Value, place: &Place, known: &HashSet<WorkloadId>) -> Result<(), Fault> {
         let Some(kind) = list_kind(&value).map(str::to_owned) else {
             return self.object(&value, known).map_err(|cause| Fault::At(place.clone(), cause));
         };
         if let Some(header) = value.get(header::FIELD) {
-            self.header(Header::parse(header).map_err(|cause| Fault::At(place.field(header::FIELD), cause))?);
+            self.header(SnapshotHeader::parse(header).map_err(|cause| Fault::At(place.field(header::FIELD), cause))?);
         }
         let api_version = value["apiVersion"].as_str().unwrap_or_default().to_owned();
         self.topics.extend(topic_of(&json!({"apiVersion": api_version, "kind": kind})));
@@ -144,7 +148,7 @@ impl<S: Sink> Contents<S> {
         })
     }
 
-    fn header(&mut self, header: Header) {
+    fn header(&mut self, header: SnapshotHeader) {
         self.topics.extend(header.topics);
         self.unreadable.extend(header.unreadable.into_iter().filter(|gap| gap.topic != Topic::Unknown));
         if let Some(namespaces) = header.namespaces {

@@ -22,7 +22,7 @@ const MOST_HOPS: usize = 4;
 const LONGEST_VALUE: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Syntax {
+enum HeapSyntax {
     /// Bytes, or `k`, `m`, `g` or `t` in powers of 1024.
     Java,
     /// The same, of memory beside the heap.
@@ -39,30 +39,30 @@ enum Syntax {
 }
 
 /// Options start with a dash; the rest are variables, in which `*` stands for any prefix.
-const SETTINGS: &[(&str, Syntax)] = &[
-    ("-Xmx", Syntax::Java),
-    ("-XX:MaxHeapSize", Syntax::Java),
-    ("-XX:MaxRAMPercentage", Syntax::JavaShare),
-    ("-XX:MaxRAMFraction", Syntax::JavaShare),
-    ("JAVA_MAX_MEM_RATIO", Syntax::JavaShare),
-    ("-XX:MaxDirectMemorySize", Syntax::JavaOffHeap),
-    ("-XX:MaxMetaspaceSize", Syntax::JavaOffHeap),
-    ("*HEAP", Syntax::Script),
-    ("*HEAP_MAX", Syntax::Script),
-    ("*HEAP_OPTS", Syntax::Script),
-    ("*HEAP_SIZE", Syntax::Script),
-    ("*HEAP_SIZE_MB", Syntax::Script),
-    ("*HEAPSIZE", Syntax::Script),
-    ("*HEAPSIZE_MAX", Syntax::Script),
-    ("*XMX", Syntax::Script),
-    ("*heap_max__size", Syntax::Script),
-    ("*heap.max_size", Syntax::Script),
-    ("GOMEMLIMIT", Syntax::Go),
-    ("AUTOMEMLIMIT", Syntax::Share),
-    ("--max-old-space-size-percentage", Syntax::Share),
-    ("--max-old-space-size", Syntax::Mebibytes),
-    ("DOTNET_GCHeapHardLimitPercent", Syntax::Share),
-    ("DOTNET_GCHeapHardLimit", Syntax::Hexadecimal),
+const SETTINGS: &[(&str, HeapSyntax)] = &[
+    ("-Xmx", HeapSyntax::Java),
+    ("-XX:MaxHeapSize", HeapSyntax::Java),
+    ("-XX:MaxRAMPercentage", HeapSyntax::JavaShare),
+    ("-XX:MaxRAMFraction", HeapSyntax::JavaShare),
+    ("JAVA_MAX_MEM_RATIO", HeapSyntax::JavaShare),
+    ("-XX:MaxDirectMemorySize", HeapSyntax::JavaOffHeap),
+    ("-XX:MaxMetaspaceSize", HeapSyntax::JavaOffHeap),
+    ("*HEAP", HeapSyntax::Script),
+    ("*HEAP_MAX", HeapSyntax::Script),
+    ("*HEAP_OPTS", HeapSyntax::Script),
+    ("*HEAP_SIZE", HeapSyntax::Script),
+    ("*HEAP_SIZE_MB", HeapSyntax::Script),
+    ("*HEAPSIZE", HeapSyntax::Script),
+    ("*HEAPSIZE_MAX", HeapSyntax::Script),
+    ("*XMX", HeapSyntax::Script),
+    ("*heap_max__size", HeapSyntax::Script),
+    ("*heap.max_size", HeapSyntax::Script),
+    ("GOMEMLIMIT", HeapSyntax::Go),
+    ("AUTOMEMLIMIT", HeapSyntax::Share),
+    ("--max-old-space-size-percentage", HeapSyntax::Share),
+    ("--max-old-space-size", HeapSyntax::Mebibytes),
+    ("DOTNET_GCHeapHardLimitPercent", HeapSyntax::Share),
+    ("DOTNET_GCHeapHardLimit", HeapSyntax::Hexadecimal),
 ];
 
 /// The data of the ConfigMaps that were rendered beside a workload, by namespace and name.
@@ -96,9 +96,9 @@ impl Heap {
     fn from_saved(saved: &Value) -> Self {
         // A setting that only a later version knows still guards.
         let known = SETTINGS.iter().find(|(name, _)| saved["setting"] == *name);
-        let (setting, syntax) = known.copied().unwrap_or(("heap", Syntax::Script));
+        let (setting, syntax) = known.copied().unwrap_or(("heap", HeapSyntax::Script));
         match fields::quantity(&saved["size"]) {
-            Ok(Some(size)) if syntax == Syntax::JavaOffHeap => Self::Native { setting, size },
+            Ok(Some(size)) if syntax == HeapSyntax::JavaOffHeap => Self::Native { setting, size },
             Ok(Some(size)) => Self::Fixed { setting, size },
             _ if saved["of"] == "request" => Self::ShareOfRequest { setting },
             _ => Self::ShareOfLimit { setting },
@@ -119,7 +119,7 @@ pub fn heaps(container: &Value, pod: &Value, namespace: &str, config_maps: &Conf
     // Node.js takes underscores for dashes.
     let all = lines.join("\n").replace("--max_old_space_size", "--max-old-space-size");
 
-    let mut found: Vec<(Heap, Syntax)> = Vec::new();
+    let mut found: Vec<(Heap, HeapSyntax)> = Vec::new();
     for &(setting, syntax) in SETTINGS {
         for heap in values_of(setting, &all).filter_map(|value| heap(setting, syntax, &expand(value, &variables))) {
             if !found.contains(&(heap, syntax)) {
@@ -127,10 +127,10 @@ pub fn heaps(container: &Value, pod: &Value, namespace: &str, config_maps: &Conf
             }
         }
     }
-    let java_is_sized = found.iter().any(|(_, syntax)| *syntax == Syntax::Java);
+    let java_is_sized = found.iter().any(|(_, syntax)| *syntax == HeapSyntax::Java);
     found
         .into_iter()
-        .filter(|(_, syntax)| !java_is_sized || *syntax != Syntax::JavaShare)
+        .filter(|(_, syntax)| !java_is_sized || *syntax != HeapSyntax::JavaShare)
         .map(|(heap, _)| heap)
         .collect()
 }
@@ -212,30 +212,30 @@ fn expand(value: &str, variables: &BTreeMap<String, String>) -> String {
     value
 }
 
-fn heap(setting: &'static str, syntax: Syntax, value: &str) -> Option<Heap> {
+fn heap(setting: &'static str, syntax: HeapSyntax, value: &str) -> Option<Heap> {
     if value.contains(OWN_REQUEST) {
         return Some(Heap::ShareOfRequest { setting });
     }
-    if value.contains(OWN_LIMIT) || (syntax == Syntax::Script && value.ends_with('%')) {
+    if value.contains(OWN_LIMIT) || (syntax == HeapSyntax::Script && value.ends_with('%')) {
         return Some(Heap::ShareOfLimit { setting });
     }
     let (digits, rest) = value.split_at(value.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(value.len()));
     let unit: String = rest.chars().take_while(char::is_ascii_alphabetic).collect();
     let spelled = match syntax {
-        Syntax::Share | Syntax::JavaShare => {
+        HeapSyntax::Share | HeapSyntax::JavaShare => {
             let is_on = value.contains(|c| matches!(c, '1'..='9'));
             return is_on.then_some(Heap::ShareOfLimit { setting });
         }
         // No heap is a million mebibytes, nor under a million bytes.
-        Syntax::Script if unit.is_empty() && digits.len() <= 6 => format!("{digits}Mi"),
-        Syntax::Java | Syntax::JavaOffHeap | Syntax::Script => match unit.chars().next() {
+        HeapSyntax::Script if unit.is_empty() && digits.len() <= 6 => format!("{digits}Mi"),
+        HeapSyntax::Java | HeapSyntax::JavaOffHeap | HeapSyntax::Script => match unit.chars().next() {
             Some(prefix) => format!("{digits}{}i", prefix.to_ascii_uppercase()),
             None => digits.to_owned(),
         },
-        Syntax::Go => format!("{digits}{}", unit.trim_end_matches('B')),
-        Syntax::Mebibytes => format!("{digits}Mi"),
-        Syntax::Hexadecimal => u64::from_str_radix(value.trim_start_matches("0x"), 16).ok()?.to_string(),
+        HeapSyntax::Go => format!("{digits}{}", unit.trim_end_matches('B')),
+        HeapSyntax::Mebibytes => format!("{digits}Mi"),
+        HeapSyntax::Hexadecimal => u64::from_str_radix(value.trim_start_matches("0x"), 16).ok()?.to_string(),
     };
     let size = spelled.parse().ok().filter(|size| *size > Quantity::ZERO)?;
-    Some(if syntax == Syntax::JavaOffHeap { Heap::Native { setting, size } } else { Heap::Fixed { setting, size } })
+    Some(if syntax == HeapSyntax::JavaOffHeap { Heap::Native { setting, size } } else { Heap::Fixed { setting, size } })
 }

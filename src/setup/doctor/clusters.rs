@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Check;
-use crate::cluster::{self, Access, Attempt, Need};
+use crate::cluster::{self, Access, Attempt, Required};
 use crate::model::{Cluster, Inventory, Topic};
 
 /// The recommender works through all VPAs every minute, and their checkpoints a few at a time.
@@ -12,7 +12,7 @@ const FIRST_RECOMMENDATION: SignedDuration = SignedDuration::from_mins(10);
 const LOOK: &str = "look at the pod and the log of `vpa-recommender`, and install it if there is none";
 
 pub fn check(access: &Access, now: Timestamp) -> (Vec<Check>, Vec<Cluster>) {
-    let attempts = match cluster::attempt(access, Need::Anything) {
+    let attempts = match cluster::attempt(access, Required::Anything) {
         Ok(attempts) => attempts,
         Err(error) => return (vec![Check::of("cluster", Err(error))], Vec::new()),
     };

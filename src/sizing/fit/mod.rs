@@ -7,40 +7,40 @@ mod room;
 mod share;
 
 use self::quota::Overruns;
-use super::case::Case;
+use super::draft::{PodDraft, ResourceDraft};
+use super::facts::WorkloadFacts;
 use super::limit::Rule;
 use super::noise;
-use super::slot::{Slot, Slots};
 use crate::model::{Code, Note, Resource, Topic};
 
 pub use room::no_free_room;
 
-pub fn apply(case: &Case, slots: &mut Slots, overruns: &Overruns) {
-    if !slots.all().any(Slot::changes) {
+pub fn apply(facts: &WorkloadFacts, drafts: &mut PodDraft, overruns: &Overruns) {
+    if !drafts.all().any(ResourceDraft::changes) {
         return;
     }
-    for slot in slots.all_mut().filter(|slot| slot.changes()) {
-        limit_range::fit_container(case, slot);
-        noise::apply(slot);
-        hold_if_unreadable(case, slot);
+    for draft in drafts.all_mut().filter(|draft| draft.changes()) {
+        limit_range::fit_container(facts, draft);
+        noise::apply(draft);
+        hold_if_unreadable(facts, draft);
         // Before any room is shared out, since what is held takes none.
-        if let Some(overrun) = overruns[slot.resource].as_ref().filter(|_| slot.grows()) {
-            overrun.hold(case, slot);
+        if let Some(overrun) = overruns[draft.resource].as_ref().filter(|_| draft.grows()) {
+            overrun.hold(facts, draft);
         }
     }
-    node::fit(case, slots);
+    node::fit(facts, drafts);
     for resource in Resource::ALL {
-        limit_range::fit_pod(case, &mut slots[resource]);
+        limit_range::fit_pod(facts, &mut drafts[resource]);
     }
 }
 
-fn hold_if_unreadable(case: &Case, slot: &mut Slot) {
-    let needs_a_node = slot.direction().is_gt() && case.policy.max_pod[slot.resource].is_none();
+fn hold_if_unreadable(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
+    let needs_a_node = draft.direction().is_gt() && facts.policy.max_pod[draft.resource].is_none();
     let protected = [
-        (Topic::LimitRanges, slot.changes(), "the LimitRanges, which may refuse the pod", None),
+        (Topic::LimitRanges, draft.changes(), "the LimitRanges, which may refuse the pod", None),
         (
             Topic::Quotas,
-            slot.grows() || slot.limit.rule == Rule::Remove,
+            draft.grows() || draft.limit.rule == Rule::Remove,
             "the ResourceQuotas, which may refuse the pod",
             None,
         ),
@@ -51,14 +51,14 @@ fn hold_if_unreadable(case: &Case, slot: &mut Slot) {
             Some("policy.maxPod"),
         ),
     ];
-    let mut applying = protected.into_iter().filter(|(_, applies, ..)| *applies && slot.changes());
+    let mut applying = protected.into_iter().filter(|(_, applies, ..)| *applies && draft.changes());
     let Some((gap, what, setting)) =
-        applying.find_map(|(topic, _, what, key)| Some((case.unreadable(topic)?, what, key)))
+        applying.find_map(|(topic, _, what, key)| Some((facts.unreadable(topic)?, what, key)))
     else {
         return;
     };
     let note =
-        Note::new(Code::Unreadable, format!("{}: {what}, could not be read: {}", slot.stays_whole(), gap.reason));
+        Note::new(Code::Unreadable, format!("{}: {what}, could not be read: {}", draft.stays_whole(), gap.reason));
     let note = Note { setting: setting.map(str::to_owned), ..note };
-    if gap.topic == Topic::Nodes { slot.hold_for_room(note) } else { slot.freeze(note) }
+    if gap.topic == Topic::Nodes { draft.hold_for_room(note) } else { draft.freeze(note) }
 }

@@ -7,9 +7,9 @@ use crate::model::{
     Code, Decision, Field, Note, PerResource, PodTemplate, Quantity, Quota, Resource, Side, Sizes, Topic,
 };
 use crate::sizing::admission::{Qos, Rules};
-use crate::sizing::case::{Case, Pods, Site};
+use crate::sizing::draft::ResourceDraft;
+use crate::sizing::facts::{ClusterView, Pods, WorkloadFacts};
 use crate::sizing::placement::satisfies;
-use crate::sizing::slot::Slot;
 
 /// Why a workload's rises of a resource are held.
 pub type Overruns = PerResource<Option<Overrun>>;
@@ -33,14 +33,14 @@ enum Holds {
 }
 
 /// One quota in one cluster, and the subjects that draw on it.
-struct Account<'c> {
+struct QuotaUse<'c> {
     quota: &'c Quota,
-    site: Option<&'c Site<'c>>,
+    view: Option<&'c ClusterView<'c>>,
     members: Vec<usize>,
 }
 
 /// One workload's pods under one field of a quota.
-struct Draw {
+struct Charge {
     at: usize,
     pods: Pods,
     /// What injected containers add to each pod. The amounts below include it.
@@ -54,22 +54,27 @@ struct Draw {
 }
 
 impl Overrun {
-    pub fn hold(&self, case: &Case, slot: &mut Slot) {
-        let note = Note::new(Code::Quota, format!("{}: {}", slot.stays_whole(), self.cause)).setting("ResourceQuota");
+    pub fn hold(&self, facts: &WorkloadFacts, draft: &mut ResourceDraft) {
+        let note = Note::new(Code::Quota, format!("{}: {}", draft.stays_whole(), self.cause)).setting("ResourceQuota");
         match self.holds {
-            Holds::Ordinary if slot.resource == Resource::Memory && case.last_kill(slot.name()).is_some() => {}
-            Holds::Ordinary | Holds::Requests => slot.hold_for_room(note),
-            Holds::Everything => slot.freeze(note),
+            Holds::Ordinary if draft.resource == Resource::Memory && facts.last_kill(draft.name()).is_some() => {}
+            Holds::Ordinary | Holds::Requests => draft.hold_for_room(note),
+            Holds::Everything => draft.freeze(note),
         }
     }
 }
 
 /// Adds to `held` the subjects among `open` whose rises overrun a quota, and returns them.
-pub fn hold_more(cases: &[Case], decisions: &[Option<Decision>], open: &[usize], held: &mut Held) -> Vec<usize> {
+pub fn hold_more(
+    all_facts: &[WorkloadFacts],
+    decisions: &[Option<Decision>],
+    open: &[usize],
+    held: &mut Held,
+) -> Vec<usize> {
     let mut newly = BTreeSet::new();
-    for account in accounts(cases, decisions) {
+    for used in quotas(all_facts, decisions) {
         for field in Field::ALL {
-            let Some((overrun, risers)) = account.overrun(cases, decisions, field) else { continue };
+            let Some((overrun, risers)) = used.overrun(all_facts, decisions, field) else { continue };
             for at in risers.into_iter().filter(|at| open.binary_search(at).is_ok()) {
                 let known = &mut held.entry(at).or_default()[field.resource];
                 // One hold at a time, since a request that is held takes its limit's rise with it.
@@ -83,87 +88,99 @@ pub fn hold_more(cases: &[Case], decisions: &[Option<Decision>], open: &[usize],
     BTreeSet::from_iter(newly.into_iter().map(|(at, _)| at)).into_iter().collect()
 }
 
-fn accounts<'c>(cases: &'c [Case<'c>], decisions: &[Option<Decision>]) -> Vec<Account<'c>> {
-    let mut accounts = BTreeMap::new();
-    for (at, case) in cases.iter().enumerate().filter(|(at, _)| decisions[*at].is_some()) {
-        let sites = case.sites.iter().map(Some).chain(case.sites.is_empty().then_some(None));
-        for site in sites {
+fn quotas<'c>(all_facts: &'c [WorkloadFacts<'c>], decisions: &[Option<Decision>]) -> Vec<QuotaUse<'c>> {
+    let mut quotas = BTreeMap::new();
+    for (at, facts) in all_facts.iter().enumerate().filter(|(at, _)| decisions[*at].is_some()) {
+        let views = facts.views.iter().map(Some).chain(facts.views.is_empty().then_some(None));
+        for view in views {
             // The live quota comes first, and so stands for the one of the same name in git.
-            for &quota in site.iter().flat_map(|site| &site.live.quotas).chain(&case.declared.quotas) {
-                let key = (site.map(|site| site.index), case.namespace(), &quota.name);
-                let account = accounts.entry(key).or_insert(Account { quota, site, members: Vec::new() });
-                if account.members.last() != Some(&at) {
-                    account.members.push(at);
+            for &quota in view.iter().flat_map(|view| &view.live.quotas).chain(&facts.declared.quotas) {
+                let key = (view.map(|view| view.index), facts.namespace(), &quota.name);
+                let used = quotas.entry(key).or_insert(QuotaUse { quota, view, members: Vec::new() });
+                if used.members.last() != Some(&at) {
+                    used.members.push(at);
                 }
             }
         }
     }
     let changes = |at: &usize| decisions[*at].as_ref().is_some_and(Decision::changes_anything);
-    accounts.into_values().filter(|account| account.members.iter().any(changes)).collect()
+    quotas.into_values().filter(|used| used.members.iter().any(changes)).collect()
 }
 
-impl Account<'_> {
-    fn overrun(&self, cases: &[Case], decisions: &[Option<Decision>], field: Field) -> Option<(Overrun, Vec<usize>)> {
+impl QuotaUse<'_> {
+    fn overrun(
+        &self,
+        all_facts: &[WorkloadFacts],
+        decisions: &[Option<Decision>],
+        field: Field,
+    ) -> Option<(Overrun, Vec<usize>)> {
         let hard = self.quota.hard[field]?;
-        let first = &cases[*self.members.first()?];
+        let first = &all_facts[*self.members.first()?];
         let rules = &first.rules;
-        let draw = |&at: &usize| self.draw(&cases[at], decisions[at].as_ref()?, at, rules, field);
-        let draws: Vec<Draw> = self.members.iter().filter_map(draw).collect();
-        let risers: Vec<&Draw> =
-            draws.iter().filter(|draw| draw.new > draw.current && draw.pods.replicas > 0).collect();
+        let charge = |&at: &usize| self.charge(&all_facts[at], decisions[at].as_ref()?, at, rules, field);
+        let charges: Vec<Charge> = self.members.iter().filter_map(charge).collect();
+        let risers: Vec<&Charge> =
+            charges.iter().filter(|charge| charge.new > charge.current && charge.pods.replicas > 0).collect();
 
         let counted = self.quota.used.and_then(|used| used[field]);
-        let used = counted.unwrap_or_else(|| self.declared_use(first, &draws, rules, field));
+        let used = counted.unwrap_or_else(|| self.declared_use(first, &charges, rules, field));
         // The quota's own count is of what runs, which may be more or less than git has.
-        let demand = |size: fn(&Draw) -> Quantity| -> Quantity {
-            let running = |draw: &Draw| draw.live.filter(|_| counted.is_some()).unwrap_or(draw.current);
-            draws.iter().map(|draw| draw.cost(running(draw), size(draw))).sum()
+        let demand = |size: fn(&Charge) -> Quantity| -> Quantity {
+            let running = |charge: &Charge| charge.live.filter(|_| counted.is_some()).unwrap_or(charge.current);
+            charges.iter().map(|charge| charge.cost(running(charge), size(charge))).sum()
         };
-        let (wanted, left) = (demand(|draw| draw.new), hard - used);
+        let (wanted, left) = (demand(|charge| charge.new), hard - used);
         if risers.is_empty() || wanted <= left {
             return None;
         }
         // Without the live template, the next run could not tell that the urgent rises have yet to be counted.
         let traceable =
-            risers.iter().all(|draw| draw.urgent <= draw.current || draw.live.is_some() || counted.is_none());
+            risers.iter().all(|charge| charge.urgent <= charge.current || charge.live.is_some() || counted.is_none());
         let show = |amount: Quantity| show(amount.max(Quantity::ZERO), field.resource);
         let cause = format!(
             "the rises in this namespace need {} more of `{field}`, counting replicas and surge, and ResourceQuota \
              `{}`{} has {} of {} left. Raise the quota, or deploy the cuts first.",
             show(wanted),
             self.quota.name,
-            self.site.map(|site| site.cluster.place()).unwrap_or_default(),
+            self.view.map(|view| view.cluster.place()).unwrap_or_default(),
             show(left),
             show(hard)
         );
         let holds = match field.side {
-            _ if traceable && demand(|draw| draw.urgent) <= left => Holds::Ordinary,
+            _ if traceable && demand(|charge| charge.urgent) <= left => Holds::Ordinary,
             Side::Requests => Holds::Requests,
             Side::Limits => Holds::Everything,
         };
-        Some((Overrun { cause, holds }, risers.iter().map(|draw| draw.at).collect()))
+        Some((Overrun { cause, holds }, risers.iter().map(|charge| charge.at).collect()))
     }
 
-    fn draw(&self, case: &Case, decision: &Decision, at: usize, rules: &Rules, field: Field) -> Option<Draw> {
-        let workload = &case.subject.workload;
+    fn charge(
+        &self,
+        facts: &WorkloadFacts,
+        decision: &Decision,
+        at: usize,
+        rules: &Rules,
+        field: Field,
+    ) -> Option<Charge> {
+        let workload = &facts.subject.workload;
         let containers = &decision.containers;
-        let site = case.sites.iter().find(|site| Some(site.index) == self.site.map(|site| site.index));
-        let pods = || site.into_iter().flat_map(|site| case.pods_in(site));
+        let view = facts.views.iter().find(|view| Some(view.index) == self.view.map(|view| view.index));
+        let pods = || view.into_iter().flat_map(|view| facts.pods_in(view));
         let given = pods().find_map(|pod| pod.priority_class.as_ref());
         if workload.workload_ref.is_some() || !self.covers(&workload.pod, given, rules, |at| containers[at].new) {
             return None;
         }
-        let injected = case.injected(pods(), field);
-        let live = site.and_then(|site| site.live.workload(&workload.id)).map(|live| &live.pod);
+        let injected = facts.injected(pods(), field);
+        let live = view.and_then(|view| view.live.workload(&workload.id)).map(|live| &live.pod);
         let urgent = |at: usize| {
             let container = &containers[at];
             let falls =
                 container.new.effective_request(field.resource) < container.current.effective_request(field.resource);
             if container.reasoning[field.resource].urgent || falls { container.new } else { container.current }
         };
-        Some(Draw {
+        Some(Charge {
             at,
-            pods: case.pods(site),
+            pods: facts.pods(view),
             injected,
             live: live.map(|pod| rules.total(pod, field, |at| pod.containers[at].sizes) + injected),
             current: rules.total(&workload.pod, field, |at| containers[at].current) + injected,
@@ -173,26 +190,27 @@ impl Account<'_> {
     }
 
     /// For a quota with no status: all that git puts in the namespace, after this run's cuts.
-    fn declared_use(&self, case: &Case, draws: &[Draw], rules: &Rules, field: Field) -> Quantity {
-        let in_git = case.declared.workloads().filter_map(|workload| {
+    fn declared_use(&self, facts: &WorkloadFacts, charges: &[Charge], rules: &Rules, field: Field) -> Quantity {
+        let in_git = facts.declared.workloads().filter_map(|workload| {
             let template = match &workload.workload_ref {
-                Some(referenced) => &case.declared.workload(referenced)?.pod,
+                Some(referenced) => &facts.declared.workload(referenced)?.pod,
                 None => &workload.pod,
             };
             let sizes = |at: usize| template.containers[at].sizes;
-            let live = self.site.and_then(|site| site.live.workload(&workload.id)?.replicas);
+            let live = self.view.and_then(|view| view.live.workload(&workload.id)?.replicas);
             let replicas = live.max(workload.replicas).unwrap_or(1);
             self.covers(template, None, rules, sizes).then(|| rules.total(template, field, sizes).times(replicas))
         });
-        let freed = draws.iter().map(|draw| (draw.current - draw.new.min(draw.current)).times(draw.pods.replicas));
-        let injected = draws.iter().map(|draw| draw.injected.times(draw.pods.replicas));
+        let freed =
+            charges.iter().map(|charge| (charge.current - charge.new.min(charge.current)).times(charge.pods.replicas));
+        let injected = charges.iter().map(|charge| charge.injected.times(charge.pods.replicas));
         in_git.chain(injected).sum::<Quantity>() - freed.sum()
     }
 
     /// Whether the quota's scopes take in such a pod. `given` is the PriorityClass that its live pods have.
     fn covers(&self, pod: &PodTemplate, given: Option<&String>, rules: &Rules, sizes: impl Fn(usize) -> Sizes) -> bool {
         let best_effort = || Qos::of((0..pod.containers.len()).map(|at| rules.admitted(sizes(at)))) == Qos::BestEffort;
-        let cluster = self.site.map(|site| site.cluster);
+        let cluster = self.view.map(|view| view.cluster);
         let default = cluster.and_then(|it| it.objects.default_priorities.iter().min()).map(|(_, name)| name);
         let class = pod.priority_class.as_ref().or(default).or(given);
         let is_unknown =
@@ -208,7 +226,7 @@ impl Account<'_> {
     }
 }
 
-impl Draw {
+impl Charge {
     /// The most that the update takes beyond what runs now. Another workload's cut frees nothing for it,
     /// since that may merge later or never.
     fn cost(&self, from: Quantity, to: Quantity) -> Quantity {

@@ -1,13 +1,13 @@
 //! What a guard is asked, and what it answers.
 
 use crate::model::{Note, Quantity, Resource};
-use crate::sizing::case::Case;
-use crate::sizing::slot::Slot;
+use crate::sizing::draft::ResourceDraft;
+use crate::sizing::facts::WorkloadFacts;
 
 /// A change that a guard may object to.
 pub struct Move<'m> {
-    pub case: &'m Case<'m>,
-    pub slot: &'m Slot<'m>,
+    pub facts: &'m WorkloadFacts<'m>,
+    pub draft: &'m ResourceDraft<'m>,
     pub from: Option<Quantity>,
     pub to: Quantity,
 }
@@ -24,11 +24,11 @@ impl Move<'_> {
     }
 
     pub fn memory_falls(&self) -> bool {
-        self.slot.resource == Resource::Memory && self.falls()
+        self.draft.resource == Resource::Memory && self.falls()
     }
 
     pub fn is_inherited(&self) -> bool {
-        self.slot.basis.is_some_and(|basis| basis.inherited)
+        self.draft.basis.is_some_and(|basis| basis.inherited)
     }
 
     /// The note's message is the cause; the numbers are put before it.
@@ -42,7 +42,7 @@ impl Move<'_> {
     }
 
     fn objection(&self, value: Option<Quantity>, note: Note) -> Objection {
-        let message = format!("{}: {}", self.slot.ends_at(value, self.to), note.message);
+        let message = format!("{}: {}", self.draft.ends_at(value, self.to), note.message);
         Objection { value, note: Note { message, ..note } }
     }
 }

@@ -6,23 +6,23 @@ use crate::model::{Code, Note};
 use crate::sizing::callouts::commit_of;
 
 pub(super) fn recent_rise(change: &Move) -> Option<Objection> {
-    let Move { case, slot, .. } = change;
-    let cooldown = case.policy.cooldown;
+    let Move { facts, draft, .. } = change;
+    let cooldown = facts.policy.cooldown;
     if !change.falls() || cooldown.is_zero() {
         return None;
     }
-    let rises = case.past(slot.name()).into_iter().flat_map(|past| &past.rises[slot.resource]);
-    let cause = match rises.filter(|rise| case.age_of(rise.at) < cooldown).max_by_key(|rise| rise.at) {
+    let rises = facts.past(draft.name()).into_iter().flat_map(|past| &past.rises[draft.resource]);
+    let cause = match rises.filter(|rise| facts.age_of(rise.at) < cooldown).max_by_key(|rise| rise.at) {
         Some(rise) => format!(
             "it rose from {} to {} on {} ({}). It can fall from {}.",
-            slot.show(rise.from),
-            slot.show(rise.to),
+            draft.show(rise.from),
+            draft.show(rise.to),
             date(rise.at),
             commit_of(rise),
             date(later(rise.at, cooldown))
         ),
         None => {
-            let gap = case.subject.past.history_gap.as_ref().filter(|gap| case.age_of(gap.until) < cooldown)?;
+            let gap = facts.subject.past.history_gap.as_ref().filter(|gap| facts.age_of(gap.until) < cooldown)?;
             format!("a rise up to {} cannot be ruled out: {}", date(gap.until), gap.reason)
         }
     };

@@ -6,15 +6,15 @@
 use super::change::{Move, Objection};
 use crate::model::units::show;
 use crate::model::{Code, Container, Field, Note, Quantity, Side, Sizes};
-use crate::sizing::case::{Case, Site};
-use crate::sizing::slot::{Slot, Slots};
+use crate::sizing::draft::{PodDraft, ResourceDraft};
+use crate::sizing::facts::{ClusterView, WorkloadFacts};
 
 /// No limit is the highest one.
 const NO_LIMIT: Quantity = Quantity::MAX;
 
 /// A field in which a live template has more than the given sizes.
 pub struct Excess<'c> {
-    site: &'c Site<'c>,
+    view: &'c ClusterView<'c>,
     container: &'c str,
     pub field: Field,
     live: Quantity,
@@ -22,53 +22,60 @@ pub struct Excess<'c> {
 }
 
 pub(super) fn raised_on_the_cluster(change: &Move) -> Option<Objection> {
-    let Move { case, slot, .. } = change;
+    let Move { facts, draft, .. } = change;
     let excess = if change.falls() {
-        let mut all = case.subject.workload.pod.containers.iter().flat_map(|it| excesses(case, it, it.sizes));
+        let mut all = facts.subject.workload.pod.containers.iter().flat_map(|it| excesses(facts, it, it.sizes));
         all.find(|excess| excess.live != NO_LIMIT)
     } else {
-        own_excesses(case, slot).find(|excess| excess.field.side == Side::Requests && excess.live > change.to)
+        own_excesses(facts, draft).find(|excess| excess.field.side == Side::Requests && excess.live > change.to)
     };
     change.hold(Note::new(Code::LiveDrift, excess?.cause()))
 }
 
 /// Set where a finished draft writes less than runs. Only there are the limits and the caps known.
-pub fn undercut(case: &Case, slots: &Slots, slot: &Slot) -> Option<Note> {
-    let (old, new) = (slot.container.sizes, slot.changes().then(|| slots.sizes(slot.at))?);
+pub fn undercut(facts: &WorkloadFacts, drafts: &PodDraft, draft: &ResourceDraft) -> Option<Note> {
+    let (old, new) = (draft.container.sizes, draft.changes().then(|| drafts.sizes(draft.at))?);
     let is_undercut = |Excess { field, live, .. }: &Excess| {
-        let is_written = old[*field] != new[*field] || level(case, old, *field) != level(case, new, *field);
-        is_written && stored(level(case, new, *field)) < *live
+        let is_written = old[*field] != new[*field] || level(facts, old, *field) != level(facts, new, *field);
+        is_written && stored(level(facts, new, *field)) < *live
     };
-    let excess = own_excesses(case, slot).find(is_undercut)?;
-    let (resource, wanted, cause) = (slot.resource, slot.show(new[excess.field]), excess.cause());
+    let excess = own_excesses(facts, draft).find(is_undercut)?;
+    let (resource, wanted, cause) = (draft.resource, draft.show(new[excess.field]), excess.cause());
     Some(Note::new(
         Code::LiveDrift,
         format!("The {resource} request and limit stay, as {wanted} would be a fall: {cause}"),
     ))
 }
 
-/// Where the slot's own request or limit runs with more than git has.
-pub fn own_excesses<'c>(case: &'c Case<'c>, slot: &'c Slot<'c>) -> impl Iterator<Item = Excess<'c>> {
-    excesses(case, slot.container, slot.container.sizes).filter(|excess| excess.field.resource == slot.resource)
+/// Where the draft's own request or limit runs with more than git has.
+pub fn own_excesses<'c>(
+    facts: &'c WorkloadFacts<'c>,
+    draft: &'c ResourceDraft<'c>,
+) -> impl Iterator<Item = Excess<'c>> {
+    excesses(facts, draft.container, draft.container.sizes).filter(|excess| excess.field.resource == draft.resource)
 }
 
-pub fn excesses<'c>(case: &'c Case<'c>, container: &'c Container, git: Sizes) -> impl Iterator<Item = Excess<'c>> {
-    let running = case.sites.iter().filter_map(|site| {
-        let live = site.live.workload(&case.subject.workload.id)?.pod.container(&container.name)?;
-        Some((site, live.submitted.unwrap_or(live.sizes)))
+pub fn excesses<'c>(
+    facts: &'c WorkloadFacts<'c>,
+    container: &'c Container,
+    git: Sizes,
+) -> impl Iterator<Item = Excess<'c>> {
+    let running = facts.views.iter().filter_map(|view| {
+        let live = view.live.workload(&facts.subject.workload.id)?.pod.container(&container.name)?;
+        Some((view, live.submitted.unwrap_or(live.sizes)))
     });
-    running.flat_map(move |(site, live)| {
+    running.flat_map(move |(view, live)| {
         Field::ALL.into_iter().filter_map(move |field| {
-            let live = level(case, live, field);
-            let excess = Excess { site, container: &container.name, field, live, git: git[field] };
-            (live > stored(level(case, git, field))).then_some(excess)
+            let live = level(facts, live, field);
+            let excess = Excess { view, container: &container.name, field, live, git: git[field] };
+            (live > stored(level(facts, git, field))).then_some(excess)
         })
     })
 }
 
 /// What a pod with these sizes gets.
-fn level(case: &Case, sizes: Sizes, field: Field) -> Quantity {
-    let (resource, defaults) = (field.resource, case.rules.defaults[field.resource]);
+fn level(facts: &WorkloadFacts, sizes: Sizes, field: Field) -> Quantity {
+    let (resource, defaults) = (field.resource, facts.rules.defaults[field.resource]);
     match (field.side, sizes[field]) {
         (Side::Requests, _) => sizes.effective_request(resource).or(defaults.request).unwrap_or_default(),
         (Side::Limits, Some(_)) => sizes.ceiling(resource).unwrap_or(NO_LIMIT),
@@ -84,13 +91,13 @@ fn stored(amount: Quantity) -> Quantity {
 impl Excess<'_> {
     /// Such as ``the live workload has `limits.cpu` 2 for container `app`, and git has 1``.
     pub fn fact(&self) -> String {
-        let Self { site, container, field, live, git } = self;
+        let Self { view, container, field, live, git } = self;
         let live = match *live {
             NO_LIMIT => format!("no `{field}`"),
             amount => format!("`{field}` {}", show(amount, field.resource)),
         };
         let git = git.map_or_else(|| "none".to_owned(), |git| show(git, field.resource));
-        format!("the live workload{} has {live} for container `{container}`, and git has {git}", site.cluster.place())
+        format!("the live workload{} has {live} for container `{container}`, and git has {git}", view.cluster.place())
     }
 
     fn cause(&self) -> String {

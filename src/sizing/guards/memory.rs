@@ -6,18 +6,18 @@ use super::change::{Move, Objection};
 use crate::model::units::{RECENT, date, later};
 use crate::model::{Code, Heap, Note, Quantity, Resource, Side};
 use crate::shapes::Runs;
-use crate::sizing::case::Case;
-use crate::sizing::slot::Slot;
+use crate::sizing::draft::ResourceDraft;
+use crate::sizing::facts::WorkloadFacts;
 use crate::sizing::value::rounded;
 
 pub(super) fn recent_oom_kill(change: &Move) -> Option<Objection> {
-    let killed = change.memory_falls().then(|| change.case.last_kill(change.slot.name()))??;
+    let killed = change.memory_falls().then(|| change.facts.last_kill(change.draft.name()))??;
     let cause = format!("it was OOM-killed on {}. Memory can fall from {}.", date(killed), date(later(killed, RECENT)));
     change.hold(Note::new(Code::Oom, cause))
 }
 
 pub(super) fn short_lived(change: &Move) -> Option<Objection> {
-    if !change.memory_falls() || change.case.subject.workload.id.runs() != Runs::OnSchedule {
+    if !change.memory_falls() || change.facts.subject.workload.id.runs() != Runs::OnSchedule {
         return None;
     }
     let cause =
@@ -26,12 +26,12 @@ pub(super) fn short_lived(change: &Move) -> Option<Objection> {
 }
 
 pub(super) fn fixed_heap(change: &Move) -> Option<Objection> {
-    let slot = change.slot;
+    let draft = change.draft;
     if !change.memory_falls() {
         return None;
     }
     let (mut heap, mut beside) = (None, BTreeMap::<&str, Quantity>::new());
-    for found in change.case.heaps(slot.container) {
+    for found in change.facts.heaps(draft.container) {
         match found {
             Heap::Fixed { setting, size } => heap = heap.max(Some((size, setting))),
             Heap::Native { setting, size } => {
@@ -47,17 +47,17 @@ pub(super) fn fixed_heap(change: &Move) -> Option<Objection> {
     let cause = format!(
         "by {} it may take {}, and the runtime needs a quarter more. Lower the heap to go further.",
         names.join(" plus "),
-        slot.show(total)
+        draft.show(total)
     );
-    change.no_lower_than(rounded(slot, total.scale(5, 4)), Note::new(Code::Heap, cause).setting(setting))
+    change.no_lower_than(rounded(draft, total.scale(5, 4)), Note::new(Code::Heap, cause).setting(setting))
 }
 
 pub(super) fn share_of_memory(change: &Move) -> Option<Objection> {
-    let Move { case, slot, .. } = change;
-    let (side, setting) = heap_follows(case, slot)?;
-    let limit = slot.container.sizes.ceiling(slot.resource).or(case.rules.defaults[slot.resource].lowest_limit);
+    let Move { facts, draft, .. } = change;
+    let (side, setting) = heap_follows(facts, draft)?;
+    let limit = draft.container.sizes.ceiling(draft.resource).or(facts.rules.defaults[draft.resource].lowest_limit);
     let leaves_the_heap = side == Side::Limits && Some(change.to) < limit;
-    if !change.falls() && (leaves_the_heap || has_unanswered_kill(case, slot)) {
+    if !change.falls() && (leaves_the_heap || has_unanswered_kill(facts, draft)) {
         return None;
     }
     let source = if side == Side::Limits { "limit" } else { "request" };
@@ -69,16 +69,16 @@ pub(super) fn share_of_memory(change: &Move) -> Option<Objection> {
 }
 
 /// A kill at a lower limit has been answered. Were it to back more, each rise would call for the next.
-pub fn has_unanswered_kill(case: &Case, slot: &Slot) -> bool {
-    case.kills(slot.name()).any(|(_, limit)| limit.is_none() || limit >= slot.current_limit())
+pub fn has_unanswered_kill(facts: &WorkloadFacts, draft: &ResourceDraft) -> bool {
+    facts.kills(draft.name()).any(|(_, limit)| limit.is_none() || limit >= draft.current_limit())
 }
 
 /// The side of the memory that the heap is a share of, and the setting that makes it so.
-pub fn heap_follows(case: &Case, slot: &Slot) -> Option<(Side, &'static str)> {
-    if slot.resource != Resource::Memory {
+pub fn heap_follows(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<(Side, &'static str)> {
+    if draft.resource != Resource::Memory {
         return None;
     }
-    let shares = case.heaps(slot.container).filter_map(|heap| match heap {
+    let shares = facts.heaps(draft.container).filter_map(|heap| match heap {
         Heap::ShareOfRequest { setting } => Some((Side::Requests, setting)),
         Heap::ShareOfLimit { setting } => Some((Side::Limits, setting)),
         Heap::Fixed { .. } | Heap::Native { .. } => None,

@@ -13,8 +13,8 @@ pub mod soak;
 mod unseen;
 
 use self::change::{Move, Objection};
-use super::case::Case;
-use super::slot::Slot;
+use super::draft::ResourceDraft;
+use super::facts::WorkloadFacts;
 use crate::model::{Code, Quantity};
 
 pub use memory::{has_unanswered_kill, heap_follows};
@@ -45,38 +45,38 @@ const BARS: &[fn(&Move) -> Option<Objection>] = &[
     memory::share_of_memory,
 ];
 
-pub fn apply(case: &Case, slot: &mut Slot) {
+pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
     // What may not even rise must not be moved by a shared key or by its own limit either.
-    slot.reasoning.pinned = objects(&Move { case, slot, from: Some(Quantity::ZERO), to: Quantity::MAX });
+    draft.reasoning.pinned = objects(&Move { facts, draft, from: Some(Quantity::ZERO), to: Quantity::MAX });
     for guard in GUARDS {
-        let Some(to) = slot.request.filter(|_| slot.moves()) else { return };
-        if let Some(Objection { value, note }) = guard(&Move { case, slot, from: slot.current, to }) {
-            slot.set(value, note);
+        let Some(to) = draft.request.filter(|_| draft.moves()) else { return };
+        if let Some(Objection { value, note }) = guard(&Move { facts, draft, from: draft.current, to }) {
+            draft.set(value, note);
         }
     }
 }
 
-pub fn bar_to_any_fall(case: &Case, slot: &Slot) -> Option<Code> {
-    let fall = Move { case, slot, from: Some(Quantity::MAX), to: Quantity::ZERO };
+pub fn bar_to_any_fall(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<Code> {
+    let fall = Move { facts, draft, from: Some(Quantity::MAX), to: Quantity::ZERO };
     BARS.iter().find_map(|guard| Some(guard(&fall)?.note.code))
 }
 
 /// Whether the limit may be brought down to the request. That is as dangerous as a cut of the request itself.
-pub fn limit_may_fall(case: &Case, slot: &Slot) -> bool {
-    let Some(to) = slot.request else { return false };
-    let from = Some(slot.current_limit().unwrap_or(Quantity::MAX));
-    slot.basis.is_some_and(|basis| basis.may_fall)
-        && soak::opens(case, slot).is_none()
-        && !objects(&Move { case, slot, from, to })
+pub fn limit_may_fall(facts: &WorkloadFacts, draft: &ResourceDraft) -> bool {
+    let Some(to) = draft.request else { return false };
+    let from = Some(draft.current_limit().unwrap_or(Quantity::MAX));
+    draft.basis.is_some_and(|basis| basis.may_fall)
+        && soak::opens(facts, draft).is_none()
+        && !objects(&Move { facts, draft, from, to })
 }
 
-/// Settles whether a shared key may move the slot, once its own change is known.
-pub fn pin(case: &Case, slot: &mut Slot) {
-    if !slot.changes() && drift::own_excesses(case, slot).next().is_some() {
-        slot.reasoning.pinned = true;
-    } else if slot.moves() && heap_follows(case, slot).is_some() {
+/// Settles whether a shared key may move the draft, once its own change is known.
+pub fn pin(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
+    if !draft.changes() && drift::own_excesses(facts, draft).next().is_some() {
+        draft.reasoning.pinned = true;
+    } else if draft.moves() && heap_follows(facts, draft).is_some() {
         // It may not rise without bound, but it has been let rise beneath its limit.
-        slot.reasoning.pinned = false;
+        draft.reasoning.pinned = false;
     }
 }
 

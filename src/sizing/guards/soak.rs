@@ -7,8 +7,8 @@ use jiff::{Timestamp, ToSpan};
 use super::change::{Move, Objection};
 use crate::model::units::{date, later, lower, span};
 use crate::model::{Code, Note, PendingCut, Quantity};
-use crate::sizing::case::Case;
-use crate::sizing::slot::Slot;
+use crate::sizing::draft::ResourceDraft;
+use crate::sizing::facts::WorkloadFacts;
 use crate::sizing::value::padded;
 
 const SETTING: &str = "policy.soak";
@@ -16,57 +16,57 @@ const SETTING: &str = "policy.soak";
 const DAYS_SHOWN: (i64, i64) = (14, 35);
 
 pub(super) fn recent_peak(change: &Move) -> Option<Objection> {
-    let Move { case, slot, .. } = change;
-    if !change.falls() || change.is_inherited() || case.policy.soak.is_zero() {
+    let Move { facts, draft, .. } = change;
+    if !change.falls() || change.is_inherited() || facts.policy.soak.is_zero() {
         return None;
     }
-    let days = case.past(slot.name())?.daily_peaks.range(date(later(case.mode.now, -case.policy.soak))..);
-    let (peak, day) = days.filter_map(|(day, amounts)| Some((amounts[slot.resource]?, *day))).max()?;
+    let days = facts.past(draft.name())?.daily_peaks.range(date(later(facts.mode.now, -facts.policy.soak))..);
+    let (peak, day) = days.filter_map(|(day, amounts)| Some((amounts[draft.resource]?, *day))).max()?;
     // The request that the peak would get if it came back tomorrow.
-    let floor = lower(Some(padded(slot, peak)), slot.basis?.ceiling)?;
+    let floor = lower(Some(padded(draft, peak)), draft.basis?.ceiling)?;
     let cause = format!(
         "VPA recommended {} on {day}, which counts until {}.",
-        slot.show(peak),
-        date(later(midnight(day), case.policy.soak))
+        draft.show(peak),
+        date(later(midnight(day), facts.policy.soak))
     );
     change.no_lower_than(floor, Note::new(Code::Soaking, cause).setting(SETTING))
 }
 
 /// When the ledger will span the soak, if a cut has to wait for that.
-pub fn opens(case: &Case, slot: &Slot) -> Option<Timestamp> {
-    let exempt = case.policy.soak.is_zero() || case.mode.preview || slot.basis.is_some_and(|basis| basis.inherited);
-    if !case.mode.require_soak || exempt {
+pub fn opens(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<Timestamp> {
+    let exempt = facts.policy.soak.is_zero() || facts.mode.preview || draft.basis.is_some_and(|basis| basis.inherited);
+    if !facts.mode.require_soak || exempt {
         return None;
     }
-    let since = case.past(slot.name()).and_then(|past| past.recorded_since);
-    let opens = later(midnight(since.unwrap_or_else(|| date(case.mode.now))), case.policy.soak);
-    (since.is_none() || opens > case.mode.now).then_some(opens.max(case.mode.now))
+    let since = facts.past(draft.name()).and_then(|past| past.recorded_since);
+    let opens = later(midnight(since.unwrap_or_else(|| date(facts.mode.now))), facts.policy.soak);
+    (since.is_none() || opens > facts.mode.now).then_some(opens.max(facts.mode.now))
 }
 
 /// Set where a finished draft has a cut that must wait. Only there is it known what the cut is worth.
-pub fn waiting_cut(case: &Case, slot: &Slot) -> Option<PendingCut> {
-    let to = slot.request.filter(|_| slot.direction().is_lt() && slot.reasoning.soaking.is_none())?;
-    Some(PendingCut { to, opens: opens(case, slot)? })
+pub fn waiting_cut(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<PendingCut> {
+    let to = draft.request.filter(|_| draft.direction().is_lt() && draft.reasoning.soaking.is_none())?;
+    Some(PendingCut { to, opens: opens(facts, draft)? })
 }
 
-pub fn wait(case: &Case, slot: &mut Slot, cut: PendingCut) {
-    slot.reasoning.soaking = Some(cut);
+pub fn wait(facts: &WorkloadFacts, draft: &mut ResourceDraft, cut: PendingCut) {
+    draft.reasoning.soaking = Some(cut);
     let message = format!(
         "{}: a cut waits until {} of recommendations are on record, so that it allows for a recurring peak. \
          It opens on {}.",
-        slot.stays(cut.to),
-        span(case.policy.soak),
+        draft.stays(cut.to),
+        span(facts.policy.soak),
         date(cut.opens)
     );
-    slot.hold(Note::new(Code::Soaking, message).setting(SETTING));
+    draft.hold(Note::new(Code::Soaking, message).setting(SETTING));
 }
 
 /// The daily peaks up to today, oldest first. Empty where the ledger has none.
-pub fn recent_days(case: &Case, slot: &Slot) -> Vec<Option<Quantity>> {
-    let Some(past) = case.past(slot.name()).filter(|past| !past.daily_peaks.is_empty()) else { return Vec::new() };
-    let today = date(case.mode.now);
-    let count = (case.policy.soak.as_hours() / 24).clamp(DAYS_SHOWN.0, DAYS_SHOWN.1);
-    (0..count).rev().map(|ago| past.daily_peaks.get(&today.checked_sub(ago.days()).ok()?)?[slot.resource]).collect()
+pub fn recent_days(facts: &WorkloadFacts, draft: &ResourceDraft) -> Vec<Option<Quantity>> {
+    let Some(past) = facts.past(draft.name()).filter(|past| !past.daily_peaks.is_empty()) else { return Vec::new() };
+    let today = date(facts.mode.now);
+    let count = (facts.policy.soak.as_hours() / 24).clamp(DAYS_SHOWN.0, DAYS_SHOWN.1);
+    (0..count).rev().map(|ago| past.daily_peaks.get(&today.checked_sub(ago.days()).ok()?)?[draft.resource]).collect()
 }
 
 fn midnight(day: Date) -> Timestamp {

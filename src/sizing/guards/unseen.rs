@@ -6,28 +6,28 @@ use crate::model::{Code, Note, Topic};
 
 pub(super) fn unreadable(change: &Move) -> Option<Objection> {
     let protected = [
-        (Topic::Scalers, change.case.policy.hpa == HpaPolicy::Hold, "the autoscalers, which may scale on it"),
+        (Topic::Scalers, change.facts.policy.hpa == HpaPolicy::Hold, "the autoscalers, which may scale on it"),
         (Topic::Vpas, change.falls(), "one cluster's VPAs, which a fall needs"),
         (Topic::Workloads, change.falls(), "the live workloads, which show a raise made by hand"),
         (Topic::Pods, change.memory_falls(), "the pods, which show OOM kills"),
     ];
     let mut applying = protected.into_iter().filter(|(_, applies, _)| *applies);
-    let (gap, what) = applying.find_map(|(topic, _, what)| Some((change.case.unreadable(topic)?, what)))?;
+    let (gap, what) = applying.find_map(|(topic, _, what)| Some((change.facts.unreadable(topic)?, what)))?;
     change.hold(Note::new(Code::Unreadable, format!("{what}, could not be read: {}", gap.reason)))
 }
 
 pub(super) fn unread_cluster(change: &Move) -> Option<Objection> {
-    let case = change.case;
+    let facts = change.facts;
     if !change.falls() {
         return None;
     }
-    let cause = match case.subject.unread.first() {
+    let cause = match facts.subject.unread.first() {
         Some(name) => format!("cluster `{name}` was not read, and may need more. Read all of them in one run."),
         None => {
-            let site = case.sites.iter().find(|site| !site.cluster.covers(case.namespace()))?;
-            format!("namespace `{}` was not read{}, and may need more there.", case.namespace(), site.cluster.place())
+            let view = facts.views.iter().find(|view| !view.cluster.covers(facts.namespace()))?;
+            format!("namespace `{}` was not read{}, and may need more there.", facts.namespace(), view.cluster.place())
         }
     };
-    let setting = format!("environments.{}.clusters", case.subject.environment);
+    let setting = format!("environments.{}.clusters", facts.subject.environment);
     change.hold(Note::new(Code::UnreadCluster, cause).setting(setting))
 }

@@ -6,7 +6,7 @@ use std::iter::once;
 use jiff::{SignedDuration, Timestamp};
 
 use super::admission::Rules;
-use super::index::{ClusterIndex, Index, Namespace};
+use super::index::{ClusterIndex, Index, NamespaceIndex};
 use super::placement::may_run_on;
 use super::subject::{Mode, Subject};
 use crate::config::Policy;
@@ -18,13 +18,13 @@ use crate::model::{
 };
 use crate::shapes::Runs;
 
-pub struct Case<'a> {
+pub struct WorkloadFacts<'a> {
     pub subject: &'a Subject,
     pub policy: &'a Policy,
     pub mode: Mode,
-    pub sites: Vec<Site<'a>>,
+    pub views: Vec<ClusterView<'a>>,
     /// The workload's namespace as git renders it.
-    pub declared: &'a Namespace<'a>,
+    pub declared: &'a NamespaceIndex<'a>,
     pub declared_recommenders: &'a Declared<'a>,
     /// Its LimitRanges, live and in git.
     pub rules: Rules,
@@ -32,10 +32,10 @@ pub struct Case<'a> {
 
 /// The workload's namespace in one cluster.
 #[derive(Clone)]
-pub struct Site<'a> {
+pub struct ClusterView<'a> {
     pub index: usize,
     pub cluster: &'a Cluster,
-    pub live: &'a Namespace<'a>,
+    pub live: &'a NamespaceIndex<'a>,
     pub recommenders: Vec<&'a dyn Recommender>,
     /// Of every namespace.
     pub pods_by_node: &'a HashMap<&'a str, Vec<&'a Pod>>,
@@ -48,25 +48,25 @@ pub struct Pods {
     pub surge: u32,
 }
 
-impl<'a> Case<'a> {
+impl<'a> WorkloadFacts<'a> {
     pub fn new(subject: &'a Subject, index: &'a Index<'a>, mode: Mode) -> Self {
         let namespace = &subject.workload.id.namespace;
-        let site = |&at: &usize| {
+        let view = |&at: &usize| {
             let ClusterIndex { cluster, namespaces, recommenders, pods_by_node } = index.clusters.get(at)?;
             let recommenders = recommenders.of(&subject.workload.id, subject.rollouts.iter().map(|it| &it.id));
-            Some(Site { index: at, cluster, live: namespaces.get(namespace), recommenders, pods_by_node })
+            Some(ClusterView { index: at, cluster, live: namespaces.get(namespace), recommenders, pods_by_node })
         };
-        let sites: Vec<Site> = subject.clusters.iter().filter_map(site).collect();
+        let views: Vec<ClusterView> = subject.clusters.iter().filter_map(view).collect();
         let git = index.declared(&subject.environment);
         let (declared, declared_recommenders) = (git.get(namespace), &git.recommenders);
-        let namespaces = sites.iter().map(|site| site.live).chain([declared]);
+        let namespaces = views.iter().map(|view| view.live).chain([declared]);
         let rules = Rules::from_ranges(&Vec::from_iter(namespaces.flat_map(|it| it.limit_ranges.iter().copied())));
-        Self { subject, policy: &subject.policy, mode, sites, declared, declared_recommenders, rules }
+        Self { subject, policy: &subject.policy, mode, views, declared, declared_recommenders, rules }
     }
 
-    /// The same case, of the same workload with other sizes.
-    pub fn about<'b>(&'b self, subject: &'b Subject) -> Case<'b> {
-        Case { subject, sites: self.sites.clone(), rules: self.rules.clone(), ..*self }
+    /// The same facts, of the same workload with other sizes.
+    pub fn about<'b>(&'b self, subject: &'b Subject) -> WorkloadFacts<'b> {
+        WorkloadFacts { subject, views: self.views.clone(), rules: self.rules.clone(), ..*self }
     }
 
     pub fn namespace(&self) -> &'a str {
@@ -74,7 +74,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn recommenders(&self) -> impl Iterator<Item = &'a dyn Recommender> {
-        self.sites.iter().flat_map(|site| site.recommenders.iter().copied())
+        self.views.iter().flat_map(|view| view.recommenders.iter().copied())
     }
 
     pub fn has_recommender(&self) -> bool {
@@ -88,18 +88,18 @@ impl<'a> Case<'a> {
 
     /// The same, as each cluster has them.
     pub fn live_owners(&self) -> impl Iterator<Item = &'a Workload> {
-        self.sites.iter().flat_map(|site| self.owners().filter_map(|owner| site.live.workload(&owner.id)))
+        self.views.iter().flat_map(|view| self.owners().filter_map(|owner| view.live.workload(&owner.id)))
     }
 
     /// The workload's pods in one cluster.
-    pub fn pods_in(&self, site: &Site<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        let live = site.live;
+    pub fn pods_in(&self, view: &ClusterView<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        let live = view.live;
         self.owners().filter_map(move |owner| live.target(&owner.id)).flat_map(|target| target.pods.iter().copied())
     }
 
     /// Its pods in every cluster.
     pub fn live_pods(&self) -> impl Iterator<Item = &'a Pod> {
-        self.sites.iter().flat_map(|site| self.pods_in(site))
+        self.views.iter().flat_map(|view| self.pods_in(view))
     }
 
     /// Whether its pods have a container of this name, be it an injected one.
@@ -135,17 +135,18 @@ impl<'a> Case<'a> {
     }
 
     /// The namespace in each cluster, then in git.
-    pub fn namespaces(&self) -> impl Iterator<Item = &'a Namespace<'a>> {
-        self.sites.iter().map(|site| site.live).chain(once(self.declared))
+    pub fn namespaces(&self) -> impl Iterator<Item = &'a NamespaceIndex<'a>> {
+        self.views.iter().map(|view| view.live).chain(once(self.declared))
     }
 
     pub fn scalers(&self) -> impl Iterator<Item = &'a Scaler> {
-        let within = |namespace: &'a Namespace<'a>| self.owners().filter_map(move |owner| namespace.target(&owner.id));
+        let within =
+            |namespace: &'a NamespaceIndex<'a>| self.owners().filter_map(move |owner| namespace.target(&owner.id));
         self.namespaces().flat_map(within).flat_map(|target| target.scalers.iter().copied())
     }
 
     pub fn unreadable(&self, topic: Topic) -> Option<&'a Unreadable> {
-        self.sites.iter().find_map(|site| site.cluster.unreadable(topic, self.namespace()))
+        self.views.iter().find_map(|view| view.cluster.unreadable(topic, self.namespace()))
     }
 
     pub fn past(&self, container: &str) -> Option<&'a ContainerPast> {
@@ -158,7 +159,7 @@ impl<'a> Case<'a> {
 
     /// The container's recent OOM kills, from the pods and from the ledger, each with the limit of the time.
     pub fn kills(&self, container: &str) -> impl Iterator<Item = (Timestamp, Option<Quantity>)> {
-        let targets = self.sites.iter().flat_map(|site| self.owners().filter_map(|owner| site.live.target(&owner.id)));
+        let targets = self.views.iter().flat_map(|view| self.owners().filter_map(|owner| view.live.target(&owner.id)));
         let seen = targets.flat_map(|target| &target.oom_kills).filter(move |kill| kill.container == container);
         let recorded = self.past(container).into_iter().flat_map(|past| past.oom_kills.iter().copied());
         seen.map(|kill| (kill.at, kill.limit)).chain(recorded).filter(|(at, _)| self.age_of(*at) < RECENT)
@@ -169,11 +170,11 @@ impl<'a> Case<'a> {
     }
 
     /// The pods in one cluster, or by git alone.
-    pub fn pods(&self, site: Option<&Site<'a>>) -> Pods {
+    pub fn pods(&self, view: Option<&ClusterView<'a>>) -> Pods {
         let mut pods = Pods::default();
         for owner in self.owners() {
-            let live = site.and_then(|site| site.live.workload(&owner.id)?.replicas);
-            let replicas = live.max(owner.replicas).unwrap_or_else(|| self.usual_replicas(owner, site));
+            let live = view.and_then(|view| view.live.workload(&owner.id)?.replicas);
+            let replicas = live.max(owner.replicas).unwrap_or_else(|| self.usual_replicas(owner, view));
             let surge = match owner.surge {
                 _ if replicas == 0 => 0,
                 Surge::None => 0,
@@ -186,9 +187,9 @@ impl<'a> Case<'a> {
     }
 
     /// For a workload whose count neither git nor the cluster gives.
-    fn usual_replicas(&self, owner: &Workload, site: Option<&Site>) -> u32 {
+    fn usual_replicas(&self, owner: &Workload, view: Option<&ClusterView>) -> u32 {
         if owner.id.runs() == Runs::OnEachNode {
-            let nodes = site.iter().flat_map(|site| &site.cluster.objects.nodes);
+            let nodes = view.iter().flat_map(|view| &view.cluster.objects.nodes);
             let count = nodes.filter(|node| may_run_on(owner, node)).count();
             return u32::try_from(count).unwrap_or(u32::MAX).max(1);
         }
@@ -198,7 +199,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn replicas(&self) -> u32 {
-        let each = self.sites.iter().map(|site| self.pods(Some(site)).replicas);
+        let each = self.views.iter().map(|view| self.pods(Some(view)).replicas);
         each.reduce(u32::saturating_add).unwrap_or_else(|| self.pods(None).replicas)
     }
 }

@@ -1,0 +1,112 @@
+//! Takes one pod through the steps, in order.
+
+use std::collections::BTreeMap;
+
+use super::draft::{PodDraft, ResourceDraft};
+use super::facts::WorkloadFacts;
+use super::fit::quota::Overruns;
+use super::guards::{self, drift, soak};
+use super::{callouts, fit, inherit, limits, matching, need, noise, scope, value};
+use crate::model::{ContainerDecision, Decision, Finding, Note, PendingCut, PerResource, Resource};
+
+/// What only a finished draft can tell the steps of the next one. The keys are a container's position and a resource.
+#[derive(Default)]
+struct Corrections {
+    /// The cuts that nothing but the soak holds back.
+    soaking: BTreeMap<(usize, Resource), PendingCut>,
+    /// The changes that would end below what runs.
+    undercuts: BTreeMap<(usize, Resource), Note>,
+    /// The pod loses its Guaranteed class whatever `auto` does.
+    loses_class: bool,
+}
+
+pub fn decide(facts: &WorkloadFacts, parent: Option<&Decision>, overruns: &Overruns) -> Decision {
+    let mut known = Corrections::default();
+    loop {
+        let containers = 0..facts.subject.workload.pod.containers.len();
+        let sized = |at, resource| size(facts, ResourceDraft::new(facts, at, resource), parent, &known);
+        let mut drafts = PodDraft::from_fn(|resource| containers.clone().map(|at| sized(at, resource)).collect());
+        fit::apply(facts, &mut drafts, overruns);
+        if !known.loses_class && limits::loses_class(facts, &drafts) {
+            known.loses_class = true;
+            continue;
+        }
+        let key = |draft: &ResourceDraft| (draft.at, draft.resource);
+        let unripe: Vec<_> = drafts.all().filter_map(|it| Some((key(it), soak::waiting_cut(facts, it)?))).collect();
+        let below: Vec<_> =
+            drafts.all().filter_map(|it| Some((key(it), drift::undercut(facts, &drafts, it)?))).collect();
+        if unripe.is_empty() && below.is_empty() {
+            return finish(facts, drafts);
+        }
+        known.soaking.extend(unripe);
+        known.undercuts.extend(below);
+        known.loses_class = false;
+    }
+}
+
+/// Steps 1 to 7, which look at one container at a time.
+fn size<'a>(
+    facts: &WorkloadFacts,
+    mut draft: ResourceDraft<'a>,
+    parent: Option<&Decision>,
+    known: &Corrections,
+) -> ResourceDraft<'a> {
+    if !matching::admits(facts, &mut draft, parent.is_some()) {
+        return draft;
+    }
+    let Some(control) = scope::of(facts, &mut draft) else { return draft };
+    draft.reasoning.fall_barred_by = guards::bar_to_any_fall(facts, &draft);
+    let needs = need::gather(facts, &draft, &control);
+    if needs.is_usable() || !inherit::apply(facts, &mut draft, &control, parent) {
+        need::apply(facts, &mut draft, &needs);
+    }
+    value::limit_decrease(facts, &mut draft);
+    guards::apply(facts, &mut draft);
+    noise::apply(&mut draft);
+    if let Some(cut) = known.soaking.get(&(draft.at, draft.resource)) {
+        soak::wait(facts, &mut draft, *cut);
+    }
+    limits::apply(facts, &mut draft, &control, known.loses_class);
+    if let Some(note) = known.undercuts.get(&(draft.at, draft.resource)) {
+        draft.freeze(note.clone());
+    }
+    draft
+}
+
+fn finish(facts: &WorkloadFacts, mut drafts: PodDraft) -> Decision {
+    let subject = facts.subject;
+    let mut findings = matching::not_in_git(facts);
+    for draft in drafts.all_mut() {
+        guards::pin(facts, draft);
+        inherit::report(draft);
+        limits::report(facts, draft);
+        callouts::apply(facts, draft);
+    }
+    let class_change = limits::class_change(facts, &mut drafts);
+    let containers = subject.workload.pod.containers.iter().enumerate().map(|(at, container)| {
+        let new = drafts.sizes(at);
+        for resource in Resource::ALL {
+            findings.append(&mut drafts[resource][at].findings);
+        }
+        let reasoning = PerResource::from_fn(|resource| std::mem::take(&mut drafts[resource][at].reasoning));
+        ContainerDecision {
+            name: container.name.clone(),
+            role: container.role,
+            current: container.sizes,
+            new,
+            default_requests: PerResource::from_fn(|resource| facts.default_request(&container.name, resource)),
+            reasoning,
+        }
+    });
+    let containers = containers.collect();
+    let place =
+        |finding: Finding| finding.environment(&subject.environment).app(&subject.app).workload(&subject.workload.id);
+    Decision {
+        environment: subject.environment.clone(),
+        app: subject.app.clone(),
+        workload: subject.workload.id.clone(),
+        replicas: facts.replicas(),
+        containers,
+        findings: findings.into_iter().chain(class_change).map(place).collect(),
+    }
+}
