@@ -8,8 +8,8 @@ use super::advice::{Advice, Cap, EvidenceSource, Need, Question, Recommender, So
 use crate::config::Policy;
 use crate::model::units::{RECENT, date, later, show, span, when};
 use crate::model::{
-    Checkpoint, Cluster, Code, ContainerPolicy, ControlledValues, Note, PerResource, Quantity, Recommendation,
-    RecommenderFlags, Resource, Role, Topic, Vpa, WorkloadId,
+    Checkpoint, Cluster, Code, ContainerPolicy, Note, PerResource, Quantity, Recommendation, RecommenderFlags,
+    Resource, Role, Topic, Vpa, WorkloadId,
 };
 use crate::shapes::Runs;
 
@@ -164,7 +164,7 @@ impl LiveVpa<'_> {
         let listed = all().find_map(|it| it.controlled_resources.as_ref());
         let is_off = live.is_some_and(|it| it.off);
         let is_unlisted = listed.is_some_and(|listed| !listed.contains(&resource));
-        let keeps_limit = all().find_map(|it| it.controlled_values) == Some(ControlledValues::RequestsOnly);
+        let keeps_limit = all().find_map(|it| it.requests_only) == Some(true);
 
         let note = |code, message: String, field| Note::new(code, message).setting(setting(field));
         let exclusion = match (is_off, is_unlisted) {
@@ -175,7 +175,7 @@ impl LiveVpa<'_> {
         let dropped = match (is_off, is_unlisted) {
             (true, _) => None,
             (_, true) => live.is_none_or(|it| it.controlled_resources.is_none()).then_some("controlledResources"),
-            _ => (keeps_limit && live.is_none_or(|it| it.controlled_values.is_none())).then_some("controlledValues"),
+            _ => (keeps_limit && live.is_none_or(|it| it.requests_only.is_none())).then_some("controlledValues"),
         };
         let drift = |field| {
             let message = format!(

@@ -49,13 +49,8 @@ pub struct ContainerPolicy {
     pub max_allowed: Amounts,
     /// `None` means both, and an empty list neither.
     pub controlled_resources: Option<Vec<Resource>>,
-    pub controlled_values: Option<ControlledValues>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ControlledValues {
-    RequestsAndLimits,
-    RequestsOnly,
+    /// By `controlledValues`, where that is set.
+    pub requests_only: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default)]

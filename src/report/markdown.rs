@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::document::Report;
 use super::rows::ChangeRow;
 use super::templates::{self, Templates};
+use super::totals::Totals;
 use super::words::{self, count};
 use crate::inert;
 use crate::model::{Code, Finding, Pruned, Severity};
@@ -107,8 +108,18 @@ impl Report {
         let mut changes: Vec<&ChangeRow> = self.changes.iter().collect();
         changes.sort_by_key(|row| !row.urgent);
         let environments = self.environments();
-        let omitted = |total: usize, room: usize| total.saturating_sub(room);
-        json!({
+        let lists = [
+            ("changes", rows(&changes, room.main, |row| change(row))),
+            ("pruned", rows(&self.pruned, room.main, pruned)),
+            ("findings", rows(&self.findings, room.background, finding)),
+            ("alerts", rows(&alerts, room.main, |it| finding(it))),
+            ("leftAlone", rows(&left_alone, room.background, |it| finding(it))),
+            ("remarks", rows(&remarks, room.background, |it| finding(it))),
+            ("soaking", rows(&self.soaking, room.background, |row| json!({ "workload": row.workload.to_string() }))),
+            ("proofs", rows(&self.proofs, room.background, |_| json!({}))),
+        ];
+        let worded = |totals: &Totals| with(totals, json!({ "effect": totals.effect(), "cost": totals.cost() }));
+        let mut variables = json!({
             "version": self.version,
             "group": group,
             "subject": self.subject(group),
@@ -116,31 +127,16 @@ impl Report {
             "summary": self.summary,
             "urgent": self.changes.iter().any(|row| row.urgent),
             "provisional": self.provisional,
-            "changes": rows(&changes, room.main, |row| change(row)),
-            "pruned": rows(&self.pruned, room.main, pruned),
-            "findings": rows(&self.findings, room.background, finding),
-            "alerts": rows(&alerts, room.main, |it| finding(it)),
-            "leftAlone": rows(&left_alone, room.background, |it| finding(it)),
-            "remarks": rows(&remarks, room.background, |it| finding(it)),
-            "soaking": rows(&self.soaking, room.background, |row| json!({ "workload": row.workload.to_string() })),
-            "proofs": rows(&self.proofs, room.background, |_| json!({})),
             "proof": self.proof_sentence(),
-            "totals": with(&self.totals, json!({ "effect": self.totals.effect(), "cost": self.totals.cost() })),
-            "soakingTotals": with(&self.soaking_totals, json!({
-                "effect": self.soaking_totals.effect(), "cost": self.soaking_totals.cost(),
-            })),
+            "totals": worded(&self.totals),
+            "soakingTotals": worded(&self.soaking_totals),
             "coverage": self.coverage,
-            "omitted": {
-                "changes": omitted(changes.len(), room.main),
-                "pruned": omitted(self.pruned.len(), room.main),
-                "findings": omitted(self.findings.len(), room.background),
-                "alerts": omitted(alerts.len(), room.main),
-                "leftAlone": omitted(left_alone.len(), room.background),
-                "remarks": omitted(remarks.len(), room.background),
-                "soaking": omitted(self.soaking.len(), room.background),
-                "proofs": omitted(self.proofs.len(), room.background),
-            },
-        })
+        });
+        for (name, (shown, omitted)) in lists {
+            variables[name] = shown;
+            variables["omitted"][name] = omitted.into();
+        }
+        variables
     }
 
     fn environments(&self) -> BTreeSet<&str> {
@@ -162,8 +158,9 @@ impl Report {
     }
 }
 
-fn rows<T: Serialize>(items: &[T], room: usize, extra: impl Fn(&T) -> Value) -> Vec<Value> {
-    items.iter().take(room).map(|item| with(item, extra(item))).collect()
+/// Those that there is room for, and how many are left out.
+fn rows<T: Serialize>(items: &[T], room: usize, extra: impl Fn(&T) -> Value) -> (Value, usize) {
+    (items.iter().take(room).map(|item| with(item, extra(item))).collect(), items.len().saturating_sub(room))
 }
 
 fn with(item: &impl Serialize, extra: Value) -> Value {

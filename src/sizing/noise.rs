@@ -8,11 +8,7 @@ pub fn apply(draft: &mut ResourceDraft) {
     if !draft.moves() || draft.limit.needs_request {
         return;
     }
-    let Some(threshold) = unmet(draft, draft.current, draft.request) else { return };
-    let (least, key) = match threshold {
-        Threshold::Share => (draft.policy.min_change.to_string(), "minChange"),
-        Threshold::Amount => (draft.show(draft.policy.min_delta), "minDelta"),
-    };
+    let Some((least, key)) = unmet(draft, draft.current, draft.request) else { return };
     let message = format!("{}: the change is under {least}.", draft.stays(draft.request));
     draft.reasoning.too_near = draft.reasoning.too_near.or(draft.request);
     draft.hold(Note::new(Code::SmallChange, message).setting(draft.key(key)));
@@ -22,18 +18,11 @@ pub fn is_significant(draft: &ResourceDraft, from: Option<Quantity>, to: Option<
     from != to && unmet(draft, from, to).is_none()
 }
 
-enum Threshold {
-    Share,
-    Amount,
-}
-
-/// Setting a missing request always counts.
-fn unmet(draft: &ResourceDraft, from: Option<Quantity>, to: Option<Quantity>) -> Option<Threshold> {
-    let (from, to) = (from?, to?);
-    let change = from.max(to) - from.min(to);
-    if change < draft.policy.min_change.of(from) {
-        Some(Threshold::Share)
-    } else {
-        (change < draft.policy.min_delta).then_some(Threshold::Amount)
+/// The threshold that the change is under, and its key. Setting a missing request always counts.
+fn unmet(draft: &ResourceDraft, from: Option<Quantity>, to: Option<Quantity>) -> Option<(String, &'static str)> {
+    let (from, to, policy) = (from?, to?, draft.policy);
+    match from.max(to) - from.min(to) {
+        change if change < policy.min_change.of(from) => Some((policy.min_change.to_string(), "minChange")),
+        change => (change < policy.min_delta).then(|| (draft.show(policy.min_delta), "minDelta")),
     }
 }

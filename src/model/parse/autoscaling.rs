@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::fields::{Object, amounts, count, embedded, list, optional, text, time};
-use crate::model::{Checkpoint, ContainerPolicy, ControlledValues, Recommendation, Resource, Scaler, Vpa};
+use crate::model::{Checkpoint, ContainerPolicy, Recommendation, Resource, Scaler, Vpa};
 
 /// Where an autoscaling/v1 HPA keeps every metric but CPU utilization.
 pub const HPA_METRICS_ANNOTATION: &str = "autoscaling.alpha.kubernetes.io/metrics";
@@ -45,11 +45,7 @@ fn policies(spec: &Value) -> Result<Vec<ContainerPolicy>, String> {
             controlled_resources: value["controlledResources"]
                 .as_array()
                 .map(|names| names.iter().filter_map(resource).collect()),
-            controlled_values: match value["controlledValues"].as_str() {
-                Some("RequestsOnly") => Some(ControlledValues::RequestsOnly),
-                Some("RequestsAndLimits") => Some(ControlledValues::RequestsAndLimits),
-                _ => None,
-            },
+            requests_only: value["controlledValues"].as_str().map(|values| values == "RequestsOnly"),
         })
     };
     list(&spec["resourcePolicy"]["containerPolicies"]).iter().map(policy).collect()

@@ -83,7 +83,7 @@ fn a_field_that_the_cluster_dropped_is_obeyed() {
     let dropped = scene("1/1Gi", "2/2Gi").with(|scene| scene.git.vpas.push(in_git));
     dropped.gives("1/2Gi", "not-controlled policy-drift");
     dropped.vpa(|vpa| vpa.policies = memory_only).gives("1/2Gi", "not-controlled");
-    let applied = wildcard(|p| p.controlled_values = Some(ControlledValues::RequestsOnly));
+    let applied = wildcard(|p| p.requests_only = Some(true));
     scene("1/512Mi -/1Gi", "1/2Gi")
         .vpa(|vpa| vpa.applied_policies = applied)
         .gives("1/1Gi -/1Gi", "at-limit policy-drift");

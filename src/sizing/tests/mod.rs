@@ -148,7 +148,7 @@ impl Scene {
     }
 
     fn requests_only(self) -> Self {
-        self.vpa(|vpa| vpa.policies = wildcard(|p| p.controlled_values = Some(ControlledValues::RequestsOnly)))
+        self.vpa(|vpa| vpa.policies = wildcard(|p| p.requests_only = Some(true)))
     }
 
     /// The cluster's template has these sizes.
