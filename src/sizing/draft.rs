@@ -6,9 +6,7 @@ use super::admission::{Pair, Rules};
 use super::facts::WorkloadFacts;
 use super::limit::Limit;
 use crate::config::ResourcePolicy;
-use crate::model::{
-    Code, Container, ExplainStep, Finding, Note, PerResource, Quantity, Reasoning, Resource, Sizes, units,
-};
+use crate::model::{Container, ExplainStep, Finding, Note, PerResource, Quantity, Reasoning, Resource, Sizes, units};
 
 /// A draft per container, in the pod's order, for each resource.
 pub type PodDraft<'a> = PerResource<Vec<ResourceDraft<'a>>>;
