@@ -6,7 +6,7 @@ use super::common::{Common, Outcome};
 use super::local::{Local, Sources};
 use crate::model::{Code, Finding, Plan, Severity};
 use crate::plan::{Proposal, Survey};
-use crate::report::{Purpose, Report};
+use crate::report::{Report, ReportPurpose};
 use crate::{log, tree};
 
 const EXAMPLES: &str = "\
@@ -34,8 +34,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     local.repair()?;
     let survey = local.survey(false)?;
     let (purpose, proposal) = match args.offline {
-        true => (Purpose::Upkeep, upkeep(&survey)),
-        false => (Purpose::Plan, survey.propose_all()),
+        true => (ReportPurpose::Upkeep, upkeep(&survey)),
+        false => (ReportPurpose::Plan, survey.propose_all()),
     };
     let mut plan = proposal.plan;
     let mut written = Vec::new();

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::common::{Common, Outcome, Output, print};
 use super::saved::Saved;
 use crate::history::Ledger;
-use crate::report::{Purpose, Report, Templates};
+use crate::report::{Report, ReportPurpose, Templates};
 use crate::review::{self, Review, ReviewRequest, Revisions};
 use crate::{cluster, forge, log};
 
@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         now: Timestamp::now(),
     })?;
 
-    let purpose = if common.scope().is_narrowed() { Purpose::NarrowedReview } else { Purpose::Review };
+    let purpose = if common.scope().is_narrowed() { ReportPurpose::NarrowedReview } else { ReportPurpose::Review };
     let report = Report::for_purpose(purpose, &plan, config.prices.as_ref());
     match common.output {
         Output::Markdown => print(&report.review_markdown(&Templates::builtin(), usize::MAX)?),

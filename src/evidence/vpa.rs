@@ -11,7 +11,7 @@ use crate::model::{
     Checkpoint, Cluster, Code, ContainerPolicy, Note, PerResource, Quantity, Recommendation, RecommenderFlags,
     Resource, Role, Topic, Vpa, WorkloadId,
 };
-use crate::shapes::Runs;
+use crate::shapes::PodSchedule;
 
 pub const SOURCE: EvidenceSource = EvidenceSource { targets, recommenders };
 
@@ -52,7 +52,7 @@ impl Recommender for LiveVpa<'_> {
 
     /// Between two runs a CronJob has no pods.
     fn is_idle(&self) -> bool {
-        self.has("NoPodsMatched") && self.vpa.target.runs() != Runs::OnSchedule
+        self.has("NoPodsMatched") && self.vpa.target.runs() != PodSchedule::OnSchedule
     }
 
     fn advise(&self, question: &Question) -> Advice {

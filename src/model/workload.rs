@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Amounts, Quantity, Side, Sizes};
-use crate::shapes::{self, Runs};
+use crate::shapes::{self, PodSchedule};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -27,8 +27,8 @@ impl WorkloadId {
         Self { namespace, kind: text(&object["kind"]), name: text(&object["metadata"]["name"]) }
     }
 
-    pub fn runs(&self) -> Runs {
-        shapes::named(&self.kind).map_or(Runs::Always, |shape| shape.runs)
+    pub fn runs(&self) -> PodSchedule {
+        shapes::named(&self.kind).map_or(PodSchedule::Always, |shape| shape.runs)
     }
 }
 

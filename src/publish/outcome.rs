@@ -10,7 +10,7 @@ use super::observe::Seen;
 use crate::config::Prices;
 use crate::lifecycle::{Action, HandsOff, Step};
 use crate::model::Plan;
-use crate::report::{self, PullRequestText, Purpose, Report, Table, Templates};
+use crate::report::{self, PullRequestText, Report, ReportPurpose, Table, Templates};
 
 pub struct Run {
     /// Its changes are those of the open pull requests. A group that waits is not proven, so it has none yet.
@@ -152,7 +152,8 @@ impl Run {
         let is_held = |one: &Published| {
             matches!(one.action, Status::Waiting | Status::Refused | Status::Edited | Status::Skipped)
         };
-        let purpose = if self.pull_requests.iter().any(is_held) { Purpose::HeldBack } else { Purpose::Plan };
+        let purpose =
+            if self.pull_requests.iter().any(is_held) { ReportPurpose::HeldBack } else { ReportPurpose::Plan };
         Report::for_purpose(purpose, &self.plan, self.prices.as_ref())
     }
 

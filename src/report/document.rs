@@ -46,7 +46,7 @@ pub struct Report {
 
 /// Why a report is made, which decides how its outcome is worded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum ReportPurpose {
     Plan,
     /// Pruning and yielding alone, with no cluster.
     Upkeep,
@@ -59,10 +59,10 @@ pub enum Purpose {
 
 impl Report {
     pub fn new(plan: &Plan, prices: Option<&Prices>) -> Self {
-        Self::for_purpose(Purpose::Plan, plan, prices)
+        Self::for_purpose(ReportPurpose::Plan, plan, prices)
     }
 
-    pub fn for_purpose(purpose: Purpose, plan: &Plan, prices: Option<&Prices>) -> Self {
+    pub fn for_purpose(purpose: ReportPurpose, plan: &Plan, prices: Option<&Prices>) -> Self {
         let decisions = Decisions::new(&plan.decisions);
         let soaking = rows::soaking(&plan.decisions);
         let mut report = Self {
@@ -110,7 +110,7 @@ impl Report {
         (!self.proofs.is_empty()).then_some(sentence)
     }
 
-    fn summarise(&self, purpose: Purpose, plan: &Plan) -> String {
+    fn summarise(&self, purpose: ReportPurpose, plan: &Plan) -> String {
         let workloads: BTreeSet<_> = self.changes.iter().map(|row| (&row.environment, &row.workload)).collect();
         let changes = format!("{} to {}", count(self.changes.len(), "change"), count(workloads.len(), "workload"));
         let pruned = format!("{} pruned", count(self.pruned.len(), "stale override"));
@@ -123,44 +123,46 @@ impl Report {
     }
 
     /// "Nothing to change" is good news, so it is said only when the sizes were really judged.
-    fn why_nothing(&self, purpose: Purpose, plan: &Plan) -> &'static str {
+    fn why_nothing(&self, purpose: ReportPurpose, plan: &Plan) -> &'static str {
         let has = |code| self.findings.iter().any(|finding| finding.code == code);
         let failed = self.findings.iter().any(|finding| finding.severity == Severity::Error);
         let skipped = [Code::RenderFailed, Code::RemoteHost, Code::Unwritable].into_iter().any(has);
         match purpose {
-            Purpose::Review | Purpose::NarrowedReview if skipped => "No size changes in the apps that render.",
-            Purpose::NarrowedReview => "No size changes in the selected environments and namespaces.",
-            Purpose::Review => "No size changes in any environment.",
-            Purpose::HeldBack => "No changes were proposed in this run; its pull requests say why.",
-            Purpose::Upkeep if failed => "No override to prune or yield in the apps that could be read.",
-            Purpose::Upkeep => "No override needs to be pruned or to yield.",
-            Purpose::Plan if self.coverage.vpas == 0 && has(Code::Unreadable) => {
+            ReportPurpose::Review | ReportPurpose::NarrowedReview if skipped => {
+                "No size changes in the apps that render."
+            }
+            ReportPurpose::NarrowedReview => "No size changes in the selected environments and namespaces.",
+            ReportPurpose::Review => "No size changes in any environment.",
+            ReportPurpose::HeldBack => "No changes were proposed in this run; its pull requests say why.",
+            ReportPurpose::Upkeep if failed => "No override to prune or yield in the apps that could be read.",
+            ReportPurpose::Upkeep => "No override needs to be pruned or to yield.",
+            ReportPurpose::Plan if self.coverage.vpas == 0 && has(Code::Unreadable) => {
                 "No VerticalPodAutoscalers could be read, so no size was judged."
             }
-            Purpose::Plan if self.coverage.vpas == 0 => {
+            ReportPurpose::Plan if self.coverage.vpas == 0 => {
                 "No VerticalPodAutoscalers were found, so no size was judged. Give each workload one, with updateMode \"Off\"."
             }
-            Purpose::Plan if failed => "No changes in the apps that could be read.",
-            Purpose::Plan if self.coverage.apps == 0 => {
+            ReportPurpose::Plan if failed => "No changes in the apps that could be read.",
+            ReportPurpose::Plan if self.coverage.apps == 0 => {
                 "No apps were found in this repository, so no size was judged. List them in .rightsizer.yaml."
             }
-            Purpose::Plan if self.coverage.workloads <= self.coverage.workloads_without_vpa => {
+            ReportPurpose::Plan if self.coverage.workloads <= self.coverage.workloads_without_vpa => {
                 "No VerticalPodAutoscaler matches a workload that can be sized here, so no size was judged."
             }
-            Purpose::Plan if has(Code::NoRecommendation) && !has_evidence(plan) => {
+            ReportPurpose::Plan if has(Code::NoRecommendation) && !has_evidence(plan) => {
                 "No VerticalPodAutoscaler has a recommendation to go by, so no size was judged."
             }
-            Purpose::Plan if has(Code::Young) && !self.provisional => {
+            ReportPurpose::Plan if has(Code::Young) && !self.provisional => {
                 "No changes yet: some recommendations are too young. --preview shows provisional values."
             }
-            Purpose::Plan if !self.soaking.is_empty() => "No changes yet: cuts are still soaking.",
-            Purpose::Plan if self.findings.iter().any(|finding| finding.severity == Severity::Warning) => {
+            ReportPurpose::Plan if !self.soaking.is_empty() => "No changes yet: cuts are still soaking.",
+            ReportPurpose::Plan if self.findings.iter().any(|finding| finding.severity == Severity::Warning) => {
                 "No changes, but there are warnings."
             }
-            Purpose::Plan if HOLDS.into_iter().any(has) => {
+            ReportPurpose::Plan if HOLDS.into_iter().any(has) => {
                 "No changes: what would change is held, as the findings say."
             }
-            Purpose::Plan => "Nothing to change.",
+            ReportPurpose::Plan => "Nothing to change.",
         }
     }
 }

@@ -13,7 +13,7 @@ mod text;
 mod totals;
 mod words;
 
-pub use document::{Purpose, Report};
+pub use document::{Report, ReportPurpose};
 pub use escape::{escape, prose};
 pub use explain::Explanation;
 pub use markdown::PullRequestText;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::words::{decimal, money};
 use crate::config::Prices;
 use crate::model::{Amounts, Change, Decision, PerResource, Quantity, Resource, Role, Sizes, WorkloadId};
-use crate::shapes::Runs;
+use crate::shapes::PodSchedule;
 
 const GIBIBYTE: f64 = (1_u64 << 30) as f64;
 
@@ -38,7 +38,7 @@ impl Shift {
         Self {
             resource,
             amount: each.times(replicas),
-            runs_always: !matches!(workload.runs(), Runs::OnSchedule | Runs::Once),
+            runs_always: !matches!(workload.runs(), PodSchedule::OnSchedule | PodSchedule::Once),
         }
     }
 }

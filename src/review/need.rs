@@ -18,13 +18,13 @@ pub struct Usage {
 }
 
 /// A workload as the change leaves it, and what its use is judged by.
-pub struct Observed<'a> {
+pub struct UsageCheck<'a> {
     pub context: &'a ReviewContext<'a>,
     pub pair: &'a WorkloadPair<'a>,
     pub policy: Policy,
 }
 
-impl<'a> Observed<'a> {
+impl<'a> UsageCheck<'a> {
     /// Of several recommenders or clusters, the largest need counts.
     pub fn usage(&self, container: &Container, resource: Resource) -> Option<Usage> {
         let own = self.recommenders();

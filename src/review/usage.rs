@@ -2,7 +2,7 @@
 
 use super::blame;
 use super::context::ReviewContext;
-use super::need::{Observed, Usage};
+use super::need::{Usage, UsageCheck};
 use super::pair::WorkloadPair;
 use super::version::AppWorkload;
 use crate::model::{Code, Container, Field, Finding, Origin, Quantity, Resource};
@@ -11,7 +11,7 @@ use crate::sizing::Pair;
 pub fn check(context: &ReviewContext, pair: &WorkloadPair) -> Vec<Finding> {
     let Some(found) = pair.after.filter(|found| !found.workload.pod.has_pod_resources) else { return Vec::new() };
     let entry = if let Origin::Configured(entry) = found.version.app.origin { Some(entry) } else { None };
-    let check = Observed { context, pair, policy: context.environments.config.policy(&pair.environment, entry) };
+    let check = UsageCheck { context, pair, policy: context.environments.config.policy(&pair.environment, entry) };
     let about = |finding: Finding| context.about(finding, &found.version.app, &found.workload.id);
     let mut findings = Vec::new();
     for container in &found.workload.pod.containers {
@@ -28,7 +28,7 @@ pub fn check(context: &ReviewContext, pair: &WorkloadPair) -> Vec<Finding> {
     findings
 }
 
-impl Observed<'_> {
+impl UsageCheck<'_> {
     fn is_opted_out(&self, AppWorkload { workload, .. }: AppWorkload, container: &Container) -> bool {
         let is_injected = |name: &str| self.recommenders().iter().any(|it| it.recommendation(name).is_some());
         let exists = |name: &str| workload.pod.container(name).is_some() || is_injected(name);

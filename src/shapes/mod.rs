@@ -4,20 +4,20 @@ mod shape;
 
 use serde_json::Value;
 
-pub use shape::{FieldPath, Runs, Shape, UpdateStrategy, field, field_mut};
+pub use shape::{FieldPath, PodSchedule, Shape, UpdateStrategy, field, field_mut};
 
 pub const SHAPES: &[Shape] = &[
     Shape { creates: Some("ReplicaSet"), ..Shape::new("apps", "Deployment", UpdateStrategy::Deployment) },
     Shape::new("apps", "StatefulSet", UpdateStrategy::StatefulSet),
     Shape {
         replicas: &["status", "desiredNumberScheduled"],
-        runs: Runs::OnEachNode,
+        runs: PodSchedule::OnEachNode,
         ..Shape::new("apps", "DaemonSet", UpdateStrategy::DaemonSet)
     },
     Shape {
         pod_spec: &["spec", "jobTemplate", "spec", "template", "spec"],
         replicas: &["spec", "jobTemplate", "spec", "parallelism"],
-        runs: Runs::OnSchedule,
+        runs: PodSchedule::OnSchedule,
         creates: Some("Job"),
         ..Shape::new("batch", "CronJob", UpdateStrategy::None)
     },
@@ -26,13 +26,13 @@ pub const SHAPES: &[Shape] = &[
     Shape { is_listed: false, ..Shape::new("apps", "ReplicaSet", UpdateStrategy::None) },
     Shape {
         replicas: &["spec", "parallelism"],
-        runs: Runs::Once,
+        runs: PodSchedule::Once,
         is_listed: false,
         ..Shape::new("batch", "Job", UpdateStrategy::None)
     },
     Shape {
         pod_spec: &["template", "spec"],
-        runs: Runs::Never,
+        runs: PodSchedule::Never,
         is_listed: false,
         ..Shape::new("", "PodTemplate", UpdateStrategy::None)
     },

@@ -14,7 +14,7 @@ pub struct Shape {
     /// The containers that no list has, as in an operator's object: each name, and the field that holds its `resources`.
     pub named_containers: &'static [(&'static str, FieldPath)],
     pub replicas: FieldPath,
-    pub runs: Runs,
+    pub runs: PodSchedule,
     pub strategy: UpdateStrategy,
     /// The kind that it makes to own its pods, each named `NAME-SUFFIX`.
     pub creates: Option<&'static str>,
@@ -24,7 +24,7 @@ pub struct Shape {
 
 /// When and where a workload has pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Runs {
+pub enum PodSchedule {
     Always,
     OnEachNode,
     OnSchedule,
@@ -53,7 +53,7 @@ impl Shape {
             pod_spec: &["spec", "template", "spec"],
             named_containers: &[],
             replicas: &["spec", "replicas"],
-            runs: Runs::Always,
+            runs: PodSchedule::Always,
             strategy,
             creates: None,
             is_listed: true,

@@ -9,7 +9,7 @@ use super::fit;
 use super::guards::drift;
 use super::placement::satisfies;
 use crate::model::{Code, ContainerDecision, CpuVariable, Decision, Field, Finding, Resource, Sizes, Update, Workload};
-use crate::shapes::Runs;
+use crate::shapes::PodSchedule;
 
 const CAUTIONS: &[fn(&WorkloadFacts, &Decision) -> Option<String>] =
     &[update, undeployed_raise, cpu_variable, pooled_usage, fit::no_free_room];
@@ -30,7 +30,7 @@ fn update(facts: &WorkloadFacts, _: &Decision) -> Option<String> {
     let fewest = counts.map(|view| facts.pods(view).replicas).filter(|count| *count > 0).min()?;
     // A workload that lends its template to a Rollout runs no pods by its own strategy.
     let runs_pods = |owner: &&Workload| facts.subject.rollouts.is_empty() || owner.workload_ref.is_some();
-    let is_counted = |owner: &Workload| owner.id.runs() != Runs::OnEachNode || owner.replicas.is_some();
+    let is_counted = |owner: &Workload| owner.id.runs() != PodSchedule::OnEachNode || owner.replicas.is_some();
     let all_down = |cause: &str| {
         format!("{cause}, so this change takes all of its pods down at once. Merge it when that is acceptable.")
     };

@@ -16,7 +16,7 @@ use crate::model::{
     Cluster, Container, ContainerPast, Field, Heap, Pod, Quantity, Resource, Role, Scaler, Surge, Topic, Unreadable,
     Workload,
 };
-use crate::shapes::Runs;
+use crate::shapes::PodSchedule;
 
 pub struct WorkloadFacts<'a> {
     pub subject: &'a Subject,
@@ -188,7 +188,7 @@ impl<'a> WorkloadFacts<'a> {
 
     /// For a workload whose count neither git nor the cluster gives.
     fn usual_replicas(&self, owner: &Workload, view: Option<&ClusterView>) -> u32 {
-        if owner.id.runs() == Runs::OnEachNode {
+        if owner.id.runs() == PodSchedule::OnEachNode {
             let nodes = view.iter().flat_map(|view| &view.cluster.objects.nodes);
             let count = nodes.filter(|node| may_run_on(owner, node)).count();
             return u32::try_from(count).unwrap_or(u32::MAX).max(1);

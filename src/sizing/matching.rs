@@ -8,7 +8,7 @@ use crate::model::units::show;
 use crate::model::{
     Code, Finding, IGNORE_ANNOTATION, Note, Recommendation, Resource, Role, Severity, Workload, WorkloadId,
 };
-use crate::shapes::Runs;
+use crate::shapes::PodSchedule;
 
 /// Whether the draft goes on to the other steps.
 pub fn admits(facts: &WorkloadFacts, draft: &mut ResourceDraft, inherits: bool) -> bool {
@@ -56,7 +56,7 @@ fn placeholder(facts: &WorkloadFacts) -> Option<Note> {
 
 fn unsupported(facts: &WorkloadFacts, container: &str) -> Option<Note> {
     let workload = &facts.subject.workload;
-    let reason = if workload.id.runs() == Runs::Once {
+    let reason = if workload.id.runs() == PodSchedule::Once {
         "A Job's pod template cannot be changed once the Job exists"
     } else if workload.pod.has_pod_resources {
         "The pod has pod-level `resources`, which take precedence over its containers' and which VPA does not support"

@@ -1,7 +1,7 @@
 //! The scheduler's hard rules for which nodes a pod may run on.
 
 use crate::model::{Node, Requirement, Taint, Toleration, Workload};
-use crate::shapes::Runs;
+use crate::shapes::PodSchedule;
 
 pub fn may_run_on(workload: &Workload, node: &Node) -> bool {
     let placement = &workload.pod.placement;
@@ -11,7 +11,7 @@ pub fn may_run_on(workload: &Workload, node: &Node) -> bool {
         |term: &Vec<Requirement>| !term.is_empty() && term.iter().all(|rule| satisfies(rule, value_of(&rule.key)));
     let is_tolerated = |taint: &Taint| {
         // The DaemonSet controller adds tolerations for the node conditions.
-        let built_in = workload.id.runs() == Runs::OnEachNode && taint.key.starts_with("node.kubernetes.io/");
+        let built_in = workload.id.runs() == PodSchedule::OnEachNode && taint.key.starts_with("node.kubernetes.io/");
         taint.effect == "PreferNoSchedule"
             || built_in
             || placement.tolerations.iter().any(|rule| tolerates(rule, taint))

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::fields::{Object, amounts, count, embedded, list, optional, text, time};
+use super::fields::{KubeObject, amounts, count, embedded, list, optional, text, time};
 use crate::model::{Checkpoint, ContainerPolicy, Recommendation, Resource, Scaler, Vpa};
 
 /// Where an autoscaling/v1 HPA keeps every metric but CPU utilization.
 pub const HPA_METRICS_ANNOTATION: &str = "autoscaling.alpha.kubernetes.io/metrics";
 pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-pub fn vpa(object: &Object) -> Result<Vpa, String> {
+pub fn vpa(object: &KubeObject) -> Result<Vpa, String> {
     let (spec, status) = (&object.value["spec"], &object.value["status"]);
     let recommendations = list(&status["recommendation"]["containerRecommendations"]);
     // YAML 1.1 reads an unquoted `True` as a boolean.
@@ -61,7 +61,7 @@ fn recommendation(value: &Value) -> Result<Recommendation, String> {
     })
 }
 
-pub fn checkpoint(object: &Object) -> Result<Checkpoint, String> {
+pub fn checkpoint(object: &KubeObject) -> Result<Checkpoint, String> {
     let (spec, status) = (&object.value["spec"], &object.value["status"]);
     Ok(Checkpoint {
         namespace: object.id.namespace.clone(),
@@ -75,7 +75,7 @@ pub fn checkpoint(object: &Object) -> Result<Checkpoint, String> {
 
 type Utilization = (Resource, Option<String>);
 
-pub fn scaler(object: &Object) -> Scaler {
+pub fn scaler(object: &KubeObject) -> Scaler {
     let spec = &object.value["spec"];
     let (min_replicas, utilization) = if object.id.kind == "ScaledObject" {
         let triggers = list(&spec["triggers"]).iter().filter_map(trigger).collect();
@@ -92,7 +92,7 @@ pub fn scaler(object: &Object) -> Scaler {
     }
 }
 
-fn hpa_utilization(hpa: &Object) -> Vec<Utilization> {
+fn hpa_utilization(hpa: &KubeObject) -> Vec<Utilization> {
     let spec = &hpa.value["spec"];
     let annotated = embedded(hpa.annotation(HPA_METRICS_ANNOTATION));
     let metrics: Vec<&Value> = list(&spec["metrics"]).iter().chain(list(&annotated)).collect();

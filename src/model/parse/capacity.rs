@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::fields::{self, Object, amounts, list, text};
+use super::fields::{self, KubeObject, amounts, list, text};
 use crate::model::{Amounts, Field, LimitRange, LimitRule, Node, Quota, Requirement, Side, Sizes, Taint};
 
-pub fn limit_range(object: &Object) -> Result<LimitRange, String> {
+pub fn limit_range(object: &KubeObject) -> Result<LimitRange, String> {
     let items = list(&object.value["spec"]["limits"]);
     let of_type = |name: &'static str| items.iter().filter(move |item| item["type"] == name).map(rule);
     Ok(LimitRange {
@@ -34,7 +34,7 @@ fn with_defaults(rule: LimitRule) -> LimitRule {
     LimitRule { default_limit, default_request, ..rule }
 }
 
-pub fn quota(object: &Object) -> Result<Quota, String> {
+pub fn quota(object: &KubeObject) -> Result<Quota, String> {
     let (spec, status) = (&object.value["spec"], &object.value["status"]);
     let hard = if spec["hard"].is_object() { &spec["hard"] } else { &status["hard"] };
     let exists = |scope| Requirement { key: text(scope), operator: "Exists".to_owned(), values: Vec::new() };
@@ -60,12 +60,12 @@ fn totals(list: &Value) -> Result<Sizes, String> {
     Ok(sizes)
 }
 
-pub fn default_priority(class: &Object) -> Option<(i64, String)> {
+pub fn default_priority(class: &KubeObject) -> Option<(i64, String)> {
     let value = class.value["value"].as_i64().unwrap_or_default();
     (class.value["globalDefault"] == true).then(|| (value, class.id.name.clone()))
 }
 
-pub fn node(object: &Object) -> Result<Node, String> {
+pub fn node(object: &KubeObject) -> Result<Node, String> {
     let taint = |value: &Value| Taint {
         key: text(&value["key"]),
         value: text(&value["value"]),

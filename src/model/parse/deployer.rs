@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::fields::{Object, optional, text};
+use super::fields::{KubeObject, optional, text};
 use crate::model::Deployer;
 
 const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
@@ -36,7 +36,7 @@ pub const DEPLOYER_LABELS: &[&str] = &[
 
 /// Who deployed an object of any kind.
 pub fn deployers_of(value: &Value, default_namespace: Option<&str>) -> Vec<Deployer> {
-    let object = Object::new(value, default_namespace);
+    let object = KubeObject::new(value, default_namespace);
     let (labels, annotations) = (&value["metadata"]["labels"], &value["metadata"]["annotations"]);
     let pair = |marks: &Value, [namespace, name]: [&str; 2]| {
         Some((optional(&marks[namespace]).unwrap_or_else(|| object.id.namespace.clone()), optional(&marks[name])?))
@@ -57,7 +57,7 @@ pub fn deployers_of(value: &Value, default_namespace: Option<&str>) -> Vec<Deplo
 }
 
 /// The id is `APP:GROUP/KIND:NAMESPACE/NAME`. Operators copy it to their children, where it names another object.
-fn tracked_by(object: &Object) -> Option<String> {
+fn tracked_by(object: &KubeObject) -> Option<String> {
     let id = text(object.annotation(TRACKING_ID));
     let (application, rest) = id.split_once(':')?;
     let (group_and_kind, place) = rest.split_once(':')?;

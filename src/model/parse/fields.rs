@@ -5,12 +5,12 @@ use serde_json::Value;
 
 use crate::model::{Amounts, BadQuantity, Labels, Quantity, Requirement, WorkloadId};
 
-pub struct Object<'a> {
+pub struct KubeObject<'a> {
     pub id: WorkloadId,
     pub value: &'a Value,
 }
 
-impl<'a> Object<'a> {
+impl<'a> KubeObject<'a> {
     pub fn new(value: &'a Value, default_namespace: Option<&str>) -> Self {
         let metadata = &value["metadata"];
         let namespace = optional(&metadata["namespace"]).or(default_namespace.map(str::to_owned)).unwrap_or_default();

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::fields::{self, Object, list, text};
+use super::fields::{self, KubeObject, list, text};
 use crate::model::{Heap, Quantity, Resource};
 use crate::shapes::group_and_kind;
 
@@ -72,7 +72,7 @@ pub struct ConfigMaps<'a>(BTreeMap<(String, String), &'a Value>);
 impl<'a> ConfigMaps<'a> {
     pub fn among(objects: &'a [Value], default_namespace: Option<&str>) -> Self {
         let maps = objects.iter().filter(|value| group_and_kind(value) == ("", "ConfigMap"));
-        let maps = maps.map(|value| Object::new(value, default_namespace));
+        let maps = maps.map(|value| KubeObject::new(value, default_namespace));
         Self(maps.map(|map| ((map.id.namespace, map.id.name), &map.value["data"])).collect())
     }
 

@@ -16,7 +16,7 @@ mod workload;
 
 use serde_json::{Value, json};
 
-use self::fields::{Object, text};
+use self::fields::{KubeObject, text};
 use self::heap::ConfigMaps;
 use super::{Inventory, Topic};
 use crate::shapes;
@@ -79,11 +79,11 @@ impl Inventory {
 
     fn read(&mut self, value: &Value, default_namespace: Option<&str>, maps: &ConfigMaps) -> Result<(), String> {
         let Some(topic) = topic_of(value) else { return Ok(()) };
-        let object = Object::new(value, default_namespace);
+        let object = KubeObject::new(value, default_namespace);
         self.push(topic, &object, maps).map_err(|cause| format!("{}: {cause}", object.id))
     }
 
-    fn push(&mut self, topic: Topic, object: &Object, config_maps: &ConfigMaps) -> Result<(), String> {
+    fn push(&mut self, topic: Topic, object: &KubeObject, config_maps: &ConfigMaps) -> Result<(), String> {
         match topic {
             Topic::Vpas => self.vpas.push(autoscaling::vpa(object)?),
             Topic::Checkpoints => self.checkpoints.push(autoscaling::checkpoint(object)?),
@@ -110,8 +110,8 @@ impl Inventory {
 }
 
 /// Drops nearly all of the status, and the bookkeeping, which are most of such an object's size.
-fn gitops(object: &Object) -> Value {
-    let Object { id, value } = object;
+fn gitops(object: &KubeObject) -> Value {
+    let KubeObject { id, value } = object;
     let mut metadata = json!({"name": id.name});
     if !id.namespace.is_empty() {
         metadata["namespace"] = json!(id.namespace);

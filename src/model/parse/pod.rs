@@ -3,17 +3,17 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use super::fields::{self, Object, list, optional, text};
+use super::fields::{self, KubeObject, list, optional, text};
 use super::workload::{containers, sizes_of};
 use crate::model::{OomKill, Pod, WorkloadId};
-use crate::shapes::{Runs, SHAPES, Shape};
+use crate::shapes::{PodSchedule, SHAPES, Shape};
 
 /// The kubelet forgets its back-off after a run of this length.
 const HEALTHY_RUN: SignedDuration = SignedDuration::from_mins(10);
 const RESTARTS_OF_A_LOOP: u32 = 3;
 
 /// `None` for a pod that has finished.
-pub fn running(pod: &Object) -> Result<Option<Pod>, String> {
+pub fn running(pod: &KubeObject) -> Result<Option<Pod>, String> {
     let (spec, status) = (&pod.value["spec"], &pod.value["status"]);
     if status["phase"] == "Succeeded" || status["phase"] == "Failed" {
         return Ok(None);
@@ -38,7 +38,7 @@ fn is_crashing(status: &Value) -> bool {
     status["state"]["waiting"]["reason"] == "CrashLoopBackOff" || (keeps_restarting && was_short() == Some(true))
 }
 
-pub fn oom_kills(pod: &Object) -> Result<Vec<OomKill>, String> {
+pub fn oom_kills(pod: &KubeObject) -> Result<Vec<OomKill>, String> {
     let mut kills = Vec::new();
     for (specs, statuses) in [("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")] {
         for status in list(&pod.value["status"][statuses]) {
@@ -61,12 +61,13 @@ pub fn oom_kills(pod: &Object) -> Result<Vec<OomKill>, String> {
 }
 
 /// Goes by names, so that no ReplicaSet or Job has to be listed: they are `DEPLOYMENT-HASH` and `CRONJOB-MINUTE`.
-fn owners(pod: &Object) -> Vec<WorkloadId> {
+fn owners(pod: &KubeObject) -> Vec<WorkloadId> {
     let first = || list(&pod.value["metadata"]["ownerReferences"]).first().map(|owner| pod.referent(owner));
     let Some(owner) = pod.controller().or_else(first) else { return Vec::new() };
     let creator = |shape: &Shape| {
         let (name, suffix) = owner.name.rsplit_once('-').filter(|_| shape.creates == Some(owner.kind.as_str()))?;
-        (shape.runs != Runs::OnSchedule || suffix.parse::<u64>().is_ok()).then(|| pod.neighbour(shape.kind, name))
+        (shape.runs != PodSchedule::OnSchedule || suffix.parse::<u64>().is_ok())
+            .then(|| pod.neighbour(shape.kind, name))
     };
     SHAPES.iter().filter_map(creator).chain([owner.clone()]).collect()
 }

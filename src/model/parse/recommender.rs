@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::fields::{Object, command_line, image_name, list, text};
+use super::fields::{KubeObject, command_line, image_name, list, text};
 use crate::model::{Amounts, PerResource, Quantity, RecommenderFlags, Resource};
 
 /// A flag, and what one of its units is.
@@ -35,7 +35,7 @@ impl RecommenderFlags {
     }
 }
 
-pub fn recommenders(workload: &Object) -> Vec<RecommenderFlags> {
+pub fn recommenders(workload: &KubeObject) -> Vec<RecommenderFlags> {
     let spec = &workload.value["spec"];
     if workload.id.kind != "Deployment" || spec["replicas"] == 0 {
         return Vec::new();

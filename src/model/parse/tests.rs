@@ -321,7 +321,7 @@ fn a_row_may_name_a_container_that_no_list_has() {
         ..Shape::new("example.com", "Cache", UpdateStrategy::None)
     };
     let cache = object("example.com/v1", "Cache", json!({"size": 3, "redis": {"resources": {"limits": {"cpu": 2}}}}));
-    let read = super::workload::workload(&super::fields::Object::new(&cache, None), &shape, &Default::default());
+    let read = super::workload::workload(&super::fields::KubeObject::new(&cache, None), &shape, &Default::default());
     let workload = read.unwrap().unwrap();
     assert_eq!((workload.replicas, workload.pod.container("redis").unwrap().sizes.limits.cpu), (Some(3), q("2")));
 }

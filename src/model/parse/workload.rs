@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::autopilot::{self, AUTOPILOT_ANNOTATION};
 use super::deployer::deployers_of;
-use super::fields::{self, Object, count, list, optional, text};
+use super::fields::{self, KubeObject, count, list, optional, text};
 use super::heap::{ConfigMaps, heaps};
 use super::update::{surge, update};
 use crate::model::{
     BadQuantity, Container, CpuVariable, Field, Labels, OptOut, Placement, PodTemplate, Quantity, Requirement,
     Resource, Role, Sizes, Toleration, Workload,
 };
-use crate::shapes::{self, Runs, Shape, field};
+use crate::shapes::{self, PodSchedule, Shape, field};
 
 pub const IGNORE_ANNOTATION: &str = "rightsizer.dev/ignore";
 
@@ -24,8 +24,8 @@ pub fn sizes_of(container: &Value) -> Result<Sizes, BadQuantity> {
 }
 
 /// `None` for the ReplicaSets and Jobs that another workload stamps out.
-pub fn workload(object: &Object, shape: &Shape, config_maps: &ConfigMaps) -> Result<Option<Workload>, String> {
-    let Object { id, value } = object;
+pub fn workload(object: &KubeObject, shape: &Shape, config_maps: &ConfigMaps) -> Result<Option<Workload>, String> {
+    let KubeObject { id, value } = object;
     let controller = object.controller();
     if controller.as_ref().is_some_and(|owner| shapes::named(&owner.kind).and_then(|it| it.creates) == Some(shape.kind))
     {
@@ -50,7 +50,8 @@ pub fn workload(object: &Object, shape: &Shape, config_maps: &ConfigMaps) -> Res
 }
 
 fn selector(selector: &Value, shape: &Shape, labels: &Labels) -> Vec<Requirement> {
-    let labels = if shape.runs == Runs::OnSchedule { labels.clone() } else { fields::labels(&selector["matchLabels"]) };
+    let labels =
+        if shape.runs == PodSchedule::OnSchedule { labels.clone() } else { fields::labels(&selector["matchLabels"]) };
     let equals = |(key, value)| Requirement { key, operator: "In".to_owned(), values: vec![value] };
     let expressions = list(&selector["matchExpressions"]).iter().map(|value| fields::requirement(value, "key"));
     labels.into_iter().map(equals).chain(expressions).collect()
@@ -85,7 +86,7 @@ fn container(name: String, role: Role, value: &Value) -> Result<(Container, &Val
     Ok((Container { name, role, sizes, ..Container::default() }, value))
 }
 
-fn pod(workload: &Object, shape: &Shape, config_maps: &ConfigMaps) -> Result<PodTemplate, String> {
+fn pod(workload: &KubeObject, shape: &Shape, config_maps: &ConfigMaps) -> Result<PodTemplate, String> {
     let (template, spec) = (field(workload.value, shape.pod_template()), field(workload.value, shape.pod_spec));
     let adjustment = fields::embedded(workload.annotation(AUTOPILOT_ANNOTATION));
     let named = |&(name, path): &(&str, _)| container(name.to_owned(), Role::App, field(workload.value, path));

@@ -3,7 +3,7 @@
 use super::share;
 use crate::model::units::{at_most, show};
 use crate::model::{Code, Field, Node, Note, PerResource, Quantity, Resource};
-use crate::shapes::Runs;
+use crate::shapes::PodSchedule;
 use crate::sizing::admission::{Pair, phases};
 use crate::sizing::draft::{PodDraft, ResourceDraft};
 use crate::sizing::facts::{ClusterView, WorkloadFacts};
@@ -11,7 +11,7 @@ use crate::sizing::placement::may_run_on;
 
 /// The per cent of a node that one pod may take. The rest is left to the DaemonSets, or by one to the workloads.
 fn usable_percent(facts: &WorkloadFacts) -> i128 {
-    if facts.subject.workload.id.runs() == Runs::OnEachNode { 25 } else { 90 }
+    if facts.subject.workload.id.runs() == PodSchedule::OnEachNode { 25 } else { 90 }
 }
 
 pub fn fit(facts: &WorkloadFacts, drafts: &mut PodDraft) {
@@ -78,7 +78,7 @@ fn deciding_nodes<'a>(
         facts.policy.max_pod[resource].or_else(|| room(facts, node, resource)).unwrap_or(Quantity::MAX)
     };
     let can_hold = |node: &Node| Resource::ALL.iter().all(|&resource| least[resource] <= room(node, resource));
-    if workload.id.runs() == Runs::OnEachNode {
+    if workload.id.runs() == PodSchedule::OnEachNode {
         return eligible.collect();
     }
     let score = |node: &&Node| {

@@ -2,7 +2,7 @@
 
 use crate::model::units::{at_most, show};
 use crate::model::{Decision, Field, Node, Pod, Quantity, Resource, Update};
-use crate::shapes::Runs;
+use crate::shapes::PodSchedule;
 use crate::sizing::admission::Pair;
 use crate::sizing::facts::{ClusterView, WorkloadFacts};
 use crate::sizing::placement::may_run_on;
@@ -31,7 +31,7 @@ pub fn no_free_room(facts: &WorkloadFacts, decision: &Decision) -> Option<String
 fn pinned_to<'a>(facts: &WorkloadFacts, view: &ClusterView<'a>, resource: Resource) -> Vec<&'a Node> {
     let workload = &facts.subject.workload;
     let eligible = view.cluster.objects.nodes.iter().filter(|node| may_run_on(workload, node));
-    if workload.id.runs() == Runs::OnEachNode {
+    if workload.id.runs() == PodSchedule::OnEachNode {
         return eligible.collect();
     }
     let placement = &workload.pod.placement;
@@ -45,7 +45,7 @@ fn pinned_to<'a>(facts: &WorkloadFacts, view: &ClusterView<'a>, resource: Resour
 /// The most that the workload holds on the node. Where no pod may go first, the last old one runs beside the new ones.
 fn needed(facts: &WorkloadFacts, view: &ClusterView, old: Quantity, new: Quantity) -> Quantity {
     let (workload, pods) = (&facts.subject.workload, facts.pods(Some(view)));
-    let replicas = if workload.id.runs() == Runs::OnEachNode { 1 } else { pods.replicas };
+    let replicas = if workload.id.runs() == PodSchedule::OnEachNode { 1 } else { pods.replicas };
     let overlaps = pods.surge > 0 && workload.update == Update::Rolling;
     new.times(replicas) + if overlaps { old } else { Quantity::ZERO }
 }

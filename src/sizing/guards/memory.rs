@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::change::{Move, Objection};
 use crate::model::units::{RECENT, date, later};
 use crate::model::{Code, Heap, Note, Quantity, Resource, Side};
-use crate::shapes::Runs;
+use crate::shapes::PodSchedule;
 use crate::sizing::draft::ResourceDraft;
 use crate::sizing::facts::WorkloadFacts;
 use crate::sizing::value::rounded;
@@ -17,7 +17,7 @@ pub(super) fn recent_oom_kill(change: &Move) -> Option<Objection> {
 }
 
 pub(super) fn short_lived(change: &Move) -> Option<Objection> {
-    if !change.memory_falls() || change.facts.subject.workload.id.runs() != Runs::OnSchedule {
+    if !change.memory_falls() || change.facts.subject.workload.id.runs() != PodSchedule::OnSchedule {
         return None;
     }
     let cause =
