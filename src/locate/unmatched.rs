@@ -3,8 +3,7 @@
 use super::Located;
 use crate::deployers::Unwritable;
 use crate::model::{App, Code, Deployer, Finding, Quantity, Recommendation, Resource, Vpa, Workload, WorkloadId};
-
-const KINDS: [&str; 6] = ["Deployment", "StatefulSet", "DaemonSet", "CronJob", "Rollout", "ReplicaSet"];
+use crate::shapes;
 
 pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwritable: &[Unwritable]) -> Finding {
     let labels = live.map_or(&[][..], |workload| &workload.deployers);
@@ -19,7 +18,7 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
         let message = format!("An operator makes it from {} {}; set the sizes in that object.", owner.kind, owner.name);
         return Finding::new(Code::Unwritable, message);
     }
-    if !KINDS.contains(&id.kind.as_str()) {
+    if !shapes::is_resizable(&id.kind) {
         return Finding::new(Code::Unsupported, format!("A {} cannot be sized; set its sizes by hand.", id.kind));
     }
     let elsewhere = |each: &&Unwritable| may_own(std::slice::from_ref(&each.deployer), each.namespace.as_deref());

@@ -51,6 +51,11 @@ pub fn named(kind: &str) -> Option<&'static Shape> {
     SHAPES.iter().find(|shape| shape.kind == kind)
 }
 
+/// Whether it is a kind that keeps making pods, so that a new size can take effect.
+pub fn is_resizable(kind: &str) -> bool {
+    named(kind).is_some_and(|shape| !matches!(shape.runs, PodSchedule::Once | PodSchedule::Never))
+}
+
 pub fn group_and_kind(object: &Value) -> (&str, &str) {
     let group = object["apiVersion"].as_str().and_then(|api| api.split_once('/')).map_or("", |(group, _)| group);
     (group, object["kind"].as_str().unwrap_or_default())

@@ -14,6 +14,7 @@ use crate::model::{App, Cluster, Code, OptOut, Source, Workload, WorkloadId};
 use crate::plan::Scope;
 use crate::render::Renderer;
 use crate::setup::apps::Apps;
+use crate::shapes;
 use crate::tree::{Edits, Tree};
 use crate::write::why_sealed;
 use proof::Prover;
@@ -115,7 +116,7 @@ fn unwatched<'a>(family: &[&'a Located]) -> Vec<&'a Workload> {
         let exists = |name: &str| each.workload_ref.is_some() || each.pod.container(name).is_some();
         each.opt_out == OptOut::Workload || each.opt_out.is_mistyped(exists)
     };
-    let is_sized = |each: &&Workload| !is_ignored(each) && !matches!(each.id.kind.as_str(), "Job" | "PodTemplate");
+    let is_sized = |each: &&Workload| !is_ignored(each) && shapes::is_resizable(&each.id.kind);
     workloads().filter(is_sized).filter(|workload| !taken.contains(&workload.id)).collect()
 }
 
