@@ -10,6 +10,15 @@ use crate::shutdown;
 /// Writes beside the file and renames, so that a reader sees the old content or the new. The file keeps its mode.
 /// A pipe or anything in `/dev`, such as `/dev/stdout` or a pod's termination log, can only be written in place.
 pub fn save(file: &Path, text: &str) -> io::Result<()> {
+    replace(file, text, fs::metadata(file).ok().map(|found| found.permissions()))
+}
+
+/// The same, but only its owner may read it, whatever mode it had.
+pub fn save_private(file: &Path, text: &str) -> io::Result<()> {
+    replace(file, text, Some(Permissions::from_mode(0o600)))
+}
+
+fn replace(file: &Path, text: &str, mode: Option<Permissions>) -> io::Result<()> {
     let existing = fs::metadata(file).ok();
     if file.parent() == Some("/dev".as_ref()) || existing.as_ref().is_some_and(|found| !found.is_file()) {
         return fs::write(file, text);
@@ -20,7 +29,7 @@ pub fn save(file: &Path, text: &str) -> io::Result<()> {
         let mut builder = tempfile::Builder::new();
         let mut staged =
             builder.permissions(Permissions::from_mode(0o666)).tempfile_in(file.parent().unwrap_or(&file))?;
-        existing.map_or(Ok(()), |found| staged.as_file().set_permissions(found.permissions()))?;
+        mode.map_or(Ok(()), |mode| staged.as_file().set_permissions(mode))?;
         staged.write_all(text.as_bytes())?;
         staged.as_file().sync_all()?;
         staged.persist(&file).map(drop).map_err(io::Error::from)

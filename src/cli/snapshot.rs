@@ -65,5 +65,5 @@ fn replace(file: &Path, text: &str) -> Result<()> {
     if file.exists() && !file.is_file() {
         bail!(BadInput("it is not a regular file; name one, or none to print the snapshot".to_owned()));
     }
-    Ok(super::file::save(file, text)?)
+    Ok(super::file::save_private(file, text)?)
 }
