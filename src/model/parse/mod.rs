@@ -22,8 +22,8 @@ use super::{Inventory, Topic};
 use crate::shapes;
 
 pub use autopilot::AUTOPILOT_ANNOTATION;
-pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, SKIP_ANNOTATIONS, SKIP_RECONCILE_ANNOTATION, deployers_of};
 pub use autoscaling::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION};
+pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, SKIP_ANNOTATIONS, SKIP_RECONCILE_ANNOTATION, deployers_of};
 pub use heap::HEAPS_FIELD;
 pub use kinds::{GroupKind, kinds, topic_of};
 pub use workload::{IGNORE_ANNOTATION, sizes_of};
