@@ -1,5 +1,6 @@
 //! Whether a source is this repository, on the branch that pull requests go to.
 
+use crate::git::GitUrl;
 use crate::specs::flux;
 
 const USUAL_DEFAULTS: [&str; 2] = ["main", "master"];
@@ -144,18 +145,12 @@ struct Address {
 impl Address {
     /// `None` for a local path, and for a URL with a variable in it.
     fn parse(url: &str) -> Option<Self> {
-        let url = url.trim().to_lowercase();
-        let (authority, path) = match url.split_once("://") {
-            Some((_, rest)) => rest.split_once('/')?,
-            None => url.split_once(':').filter(|(authority, _)| !authority.contains('/'))?,
-        };
-        let host = authority.rsplit('@').next()?.split(':').next()?;
+        let url = GitUrl::parse(&url.to_lowercase()).filter(|_| !url.contains("${"))?;
+        let (host, path) = (url.host(), url.path());
         let host = ["ssh.", "altssh.", "www."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(host);
-        let path = path.split('?').next()?.trim_matches('/');
         // Bitbucket Server puts `scm` in its HTTPS paths; Azure DevOps `_git` there, and `v3` in its SSH paths.
         let path = ["scm/", "v3/"].iter().find_map(|prefix| path.strip_prefix(prefix)).unwrap_or(path);
-        let path = path.strip_suffix(".git").unwrap_or(path).replace("/_git/", "/");
-        (!host.is_empty() && !url.contains("${")).then(|| Self { host: host.to_owned(), path })
+        Some(Self { host: host.to_owned(), path: path.replace("/_git/", "/") })
     }
 
     /// An SSH alias, a tunnel or a Service's name says nothing about which server it is.
@@ -189,6 +184,7 @@ mod tests {
     fn one_repository_has_many_spellings() {
         for (remote, source) in [
             (URL, "git@git.example.com:Acme/GitOps.git"),
+            (URL, "git@git.example.com/acme/gitops"),
             (URL, "ssh://git@ssh.git.example.com:443/acme/gitops/"),
             (URL, "http://gitea-http.gitea.svc:3000/acme/gitops"),
             ("git@git.example.com-work:acme/gitops", URL),
@@ -202,6 +198,7 @@ mod tests {
             other("https://a:b@git.example.com/acme/app").cause(),
             "reads another repository, git.example.com/acme/app"
         );
+        assert!(matches!(other("git@git.example.com/acme/app"), Elsewhere::Repository(_)));
         assert!(matches!(other("https://other.example.com/acme/gitops"), Elsewhere::Repository(_)));
     }
 

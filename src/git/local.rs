@@ -12,18 +12,18 @@ use git2::{ErrorCode, ObjectType, Odb, Oid, Repository};
 
 use super::mirror::{Listing, Pushed};
 
-/// Lets the clone at `clone` read every object of `origin`.
-pub fn borrow_objects(clone: &Path, origin: &Path) -> Result<()> {
-    let objects = origin.join("objects");
+/// Lets the clone at `clone` read every object of `remote`.
+pub fn borrow_objects(clone: &Path, remote: &Path) -> Result<()> {
+    let objects = remote.join("objects");
     fs::write(clone.join("objects/info/alternates"), [objects.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
-    if origin.join("shallow").exists() {
-        fs::copy(origin.join("shallow"), clone.join("shallow"))?;
+    if remote.join("shallow").exists() {
+        fs::copy(remote.join("shallow"), clone.join("shallow"))?;
     }
     Ok(())
 }
 
-pub fn list(origin: &Path) -> Result<Listing> {
-    let repository = open(origin)?;
+pub fn list(remote: &Path) -> Result<Listing> {
+    let repository = open(remote)?;
     let mut refs = BTreeMap::new();
     for reference in repository.references()?.flatten() {
         if let (Ok(name), Some(target)) = (reference.name(), reference.target()) {
@@ -34,10 +34,10 @@ pub fn list(origin: &Path) -> Result<Listing> {
     Ok(Listing { refs, head })
 }
 
-pub fn push(clone: &Repository, origin: &Path, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<Pushed> {
-    let repository = open(origin)?;
+pub fn push(clone: &Repository, remote: &Path, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<Pushed> {
+    let repository = open(remote)?;
     if is_checked_out(&repository, name)? {
-        bail!("{name} is checked out in {}; switch to another branch there", origin.display());
+        bail!("{name} is checked out in {}; switch to another branch there", remote.display());
     }
     let update = || {
         if let Some(new) = new {
@@ -58,7 +58,7 @@ pub fn push(clone: &Repository, origin: &Path, name: &str, expected: Option<Oid>
         Err(error) if error.code() == ErrorCode::Locked && moves_soon(&repository, name, expected) => {
             Ok(Pushed::Overtaken)
         }
-        result => result.with_context(|| format!("cannot update {name} in {}", origin.display())),
+        result => result.with_context(|| format!("cannot update {name} in {}", remote.display())),
     }
 }
 
@@ -70,8 +70,8 @@ fn moves_soon(repository: &Repository, name: &str, from: Option<Oid>) -> bool {
     })
 }
 
-fn open(origin: &Path) -> Result<Repository> {
-    Repository::open(origin).with_context(|| format!("cannot open {}", origin.display()))
+fn open(remote: &Path) -> Result<Repository> {
+    Repository::open(remote).with_context(|| format!("cannot open {}", remote.display()))
 }
 
 fn is_checked_out(repository: &Repository, name: &str) -> Result<bool> {

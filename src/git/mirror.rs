@@ -9,9 +9,10 @@ use git2::{Oid, Repository, RepositoryInitOptions};
 use jiff::Timestamp;
 use secrecy::SecretString;
 
+use super::local;
 use super::network::{Connection, WHOLE_HISTORY};
-use super::origin::Address;
-use super::{Origin, local};
+use super::remote::Remote;
+use super::url::GitUrl;
 use crate::model::{BRANCH_PREFIX, BadInput, LEDGER_PREFIX};
 use crate::shutdown::TemporaryDirectory;
 
@@ -20,7 +21,7 @@ const DEPTHS: [i32; 3] = [256, 4096, WHOLE_HISTORY];
 
 pub struct Mirror {
     directory: TemporaryDirectory,
-    origin: Origin,
+    remote: Remote,
     token: Mutex<Option<SecretString>>,
 }
 
@@ -45,11 +46,11 @@ pub(super) struct Listing {
 }
 
 impl Mirror {
-    pub fn new(origin: Origin) -> Result<Self> {
+    pub fn new(remote: Remote) -> Result<Self> {
         let directory = TemporaryDirectory::new("rightsizer-clone-");
         let directory = directory.context("cannot make a directory for the clone; set TMPDIR to a writable one")?;
         Repository::init_opts(directory.path(), RepositoryInitOptions::new().bare(true).external_template(false))?;
-        Ok(Self { directory, origin, token: Mutex::default() })
+        Ok(Self { directory, remote, token: Mutex::default() })
     }
 
     /// The token for HTTPS. Without one, the URL's own login is used, or else git's credential helper.
@@ -61,8 +62,8 @@ impl Mirror {
         self.directory.path()
     }
 
-    pub fn origin(&self) -> &Origin {
-        &self.origin
+    pub fn remote(&self) -> &Remote {
+        &self.remote
     }
 
     /// Opened anew each time, since an open repository does not notice that its history has been deepened.
@@ -74,7 +75,7 @@ impl Mirror {
     /// The name of the base branch: `wanted`, or else the remote's default.
     pub fn base_branch(&self, wanted: Option<&str>) -> Result<String> {
         let listing = self.list()?;
-        let origin = &self.origin;
+        let remote = &self.remote;
         let branch = wanted.or(listing.head.as_deref()).map(|name| name.strip_prefix("refs/heads/").unwrap_or(name));
         let exists = |branch: &&str| listing.refs.contains_key(&format!("refs/heads/{branch}"));
         // `git init --bare` leaves HEAD on a branch that may never be pushed.
@@ -82,8 +83,8 @@ impl Mirror {
         let people: Vec<&str> = branches.filter(|branch| !branch.starts_with(BRANCH_PREFIX)).collect();
         match (branch.filter(exists), wanted, &people[..]) {
             (Some(branch), ..) | (None, None, &[branch]) => Ok(branch.to_owned()),
-            (None, Some(wanted), _) => Err(BadInput(format!("{origin} has no branch `{wanted}`; check --base")).into()),
-            (None, None, _) => Err(BadInput(format!("{origin} has no default branch; name one with --base")).into()),
+            (None, Some(wanted), _) => Err(BadInput(format!("{remote} has no branch `{wanted}`; check --base")).into()),
+            (None, None, _) => Err(BadInput(format!("{remote} has no default branch; name one with --base")).into()),
         }
     }
 
@@ -92,7 +93,7 @@ impl Mirror {
         let name = format!("refs/heads/{branch}");
         let depth = if self.open()?.refname_to_id(&name).is_ok() { 0 } else { DEPTHS[0] };
         self.fetch_to(&[name.clone(), format!("refs/heads/{BRANCH_PREFIX}*"), format!("{LEDGER_PREFIX}*")], depth)?;
-        let head = self.open()?.refname_to_id(&name).with_context(|| format!("{} has no {name}", self.origin))?;
+        let head = self.open()?.refname_to_id(&name).with_context(|| format!("{} has no {name}", self.remote))?;
         Ok(Base { branch: branch.to_owned(), head })
     }
 
@@ -141,9 +142,9 @@ impl Mirror {
     /// Moves the remote's ref to `new`, provided that it still holds `expected`. `None` is a ref that does not exist.
     pub fn push(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<Pushed> {
         let repository = self.open()?;
-        let pushed = match &self.origin {
-            Origin::Local(origin) => local::push(&repository, origin, name, expected, new),
-            Origin::Network(address) => self.connect(&repository, address).push(name, expected, new),
+        let pushed = match &self.remote {
+            Remote::Local(remote) => local::push(&repository, remote, name, expected, new),
+            Remote::Network(url) => self.connect(&repository, url).push(name, expected, new),
         };
         let pushed = pushed.map_err(|error| self.obstacle_to(name).unwrap_or(error))?;
         if pushed == Pushed::Done {
@@ -156,35 +157,35 @@ impl Mirror {
     fn obstacle_to(&self, name: &str) -> Option<anyhow::Error> {
         let is_above = |other: &String| name.strip_prefix(other).is_some_and(|rest| rest.starts_with('/'));
         let other = self.list().ok()?.refs.into_keys().find(is_above)?;
-        Some(anyhow!("{} has {other}, so git cannot have {name} too; rename or delete the former", self.origin))
+        Some(anyhow!("{} has {other}, so git cannot have {name} too; rename or delete the former", self.remote))
     }
 
     /// Whether the credentials may push at all. It changes nothing, so it cannot tell what a hook would say.
     pub fn check_push(&self) -> Result<()> {
-        match &self.origin {
-            Origin::Local(_) => Ok(()),
-            Origin::Network(address) => self.connect(&self.open()?, address).check_push(),
+        match &self.remote {
+            Remote::Local(_) => Ok(()),
+            Remote::Network(url) => self.connect(&self.open()?, url).check_push(),
         }
     }
 
     fn list(&self) -> Result<Listing> {
-        match &self.origin {
-            Origin::Local(origin) => local::list(origin),
-            Origin::Network(address) => self.connect(&self.open()?, address).list(),
+        match &self.remote {
+            Remote::Local(remote) => local::list(remote),
+            Remote::Network(url) => self.connect(&self.open()?, url).list(),
         }
     }
 
     /// Each pattern is a ref's full name, or a prefix and `*`. Refs that the remote has lost are dropped.
     fn fetch_to(&self, patterns: &[String], depth: i32) -> Result<()> {
-        let origin = match &self.origin {
-            Origin::Local(origin) => origin,
-            Origin::Network(address) => {
+        let remote = match &self.remote {
+            Remote::Local(remote) => remote,
+            Remote::Network(url) => {
                 let refspecs: Vec<String> = patterns.iter().map(|pattern| format!("+{pattern}:{pattern}")).collect();
-                return self.connect(&self.open()?, address).fetch(&refspecs, depth);
+                return self.connect(&self.open()?, url).fetch(&refspecs, depth);
             }
         };
-        local::borrow_objects(self.git_dir(), origin)?;
-        let (repository, theirs, ours) = (self.open()?, local::list(origin)?.refs, local::list(self.git_dir())?.refs);
+        local::borrow_objects(self.git_dir(), remote)?;
+        let (repository, theirs, ours) = (self.open()?, local::list(remote)?.refs, local::list(self.git_dir())?.refs);
         let matches =
             |name: &str, pattern: &str| pattern.strip_suffix('*').map_or(name == pattern, |p| name.starts_with(p));
         for name in ours.keys().chain(theirs.keys()).filter(|name| patterns.iter().any(|p| matches(name, p))) {
@@ -193,8 +194,8 @@ impl Mirror {
         Ok(())
     }
 
-    fn connect<'a>(&'a self, repository: &'a Repository, address: &'a Address) -> Connection<'a> {
-        Connection { repository, address, token: self.token.lock().unwrap_or_else(PoisonError::into_inner).clone() }
+    fn connect<'a>(&'a self, repository: &'a Repository, url: &'a GitUrl) -> Connection<'a> {
+        Connection { repository, url, token: self.token.lock().unwrap_or_else(PoisonError::into_inner).clone() }
     }
 }
 

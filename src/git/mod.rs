@@ -4,12 +4,14 @@ mod commit;
 mod local;
 mod mirror;
 mod network;
-mod origin;
+mod remote;
 mod ssh;
 #[cfg(test)]
 mod tests;
+mod url;
 
 pub use commit::{Author, Sealed, is_bot, read_files};
 pub use mirror::{Base, Mirror, Pushed};
 pub use network::{deepen, fetch_branch};
-pub use origin::{Origin, remote_url};
+pub use remote::{Remote, remote_url};
+pub use url::GitUrl;

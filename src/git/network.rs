@@ -14,8 +14,9 @@ use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
 
 use super::mirror::{Listing, Pushed};
-use super::origin::{Address, remote_url};
+use super::remote::{Remote, remote_url};
 use super::ssh;
+use super::url::GitUrl;
 use crate::forge::git_token;
 
 /// As a depth, asks for all that a shallow clone lacks.
@@ -26,7 +27,7 @@ const IDLE_TIMEOUT_MS: i32 = 120_000;
 
 pub struct Connection<'a> {
     pub repository: &'a Repository,
-    pub address: &'a Address,
+    pub url: &'a GitUrl,
     pub token: Option<SecretString>,
 }
 
@@ -37,8 +38,9 @@ pub fn deepen(git_dir: &Path) -> Result<()> {
         return Ok(());
     }
     let url = remote_url(&repository).context("the clone is shallow and has no remote")?;
-    let address = Address::parse(&url)?.context("the clone is shallow; run `git fetch --unshallow`")?;
-    let connection = Connection { repository: &repository, address: &address, token: git_token(&address.url, None)? };
+    let remote = Remote::parse(&url)?;
+    let url = remote.url().context("the clone is shallow; run `git fetch --unshallow`")?;
+    let connection = Connection { repository: &repository, url, token: git_token(&url.to_string(), None)? };
     // A server completes every commit that the clone has, whichever branch is asked for.
     let Listing { refs, head } = connection.list()?;
     let branch = head.filter(|name| refs.contains_key(name));
@@ -50,10 +52,10 @@ pub fn deepen(git_dir: &Path) -> Result<()> {
 /// no remote over the network.
 pub fn fetch_branch(git_dir: &Path, branch: &str) -> Result<Option<Oid>> {
     let repository = Repository::open(git_dir)?;
-    let Some(address) = remote_url(&repository).map(|url| Address::parse(&url)).transpose()?.flatten() else {
+    let Some(Remote::Network(url)) = &remote_url(&repository).map(|url| Remote::parse(&url)).transpose()? else {
         return Ok(None);
     };
-    let connection = Connection { repository: &repository, address: &address, token: git_token(&address.url, None)? };
+    let connection = Connection { repository: &repository, url, token: git_token(&url.to_string(), None)? };
     let name = format!("refs/heads/{branch}");
     let Some(tip) = connection.list()?.refs.remove(&name) else { return Ok(None) };
     connection.fetch(&[name], 0)?;
@@ -86,7 +88,7 @@ impl Connection<'_> {
         fs::write(&overlay, "[http]\nfollowRedirects = false\n")?;
         self.repository.config()?.add_file(overlay.path(), ConfigLevel::App, true)?;
 
-        let mut remote = self.repository.remote_anonymous(&self.address.url)?;
+        let mut remote = self.repository.remote_anonymous(&self.url.to_string())?;
         let connection = remote.connect_auth(direction, Some(self.callbacks()), Some(proxy()));
         let verb = if matches!(direction, Direction::Push) { "push to" } else { "read" };
         connection.and_then(|connection| read(&connection)).map_err(|error| self.explain(verb, &error))
@@ -97,7 +99,7 @@ impl Connection<'_> {
         let mut options = FetchOptions::new();
         options.remote_callbacks(self.callbacks()).proxy_options(proxy()).follow_redirects(RemoteRedirect::None);
         options.download_tags(AutotagOption::None).update_fetchhead(false).prune(FetchPrune::On).depth(depth);
-        let mut remote = self.repository.remote_anonymous(&self.address.url)?;
+        let mut remote = self.repository.remote_anonymous(&self.url.to_string())?;
         remote.fetch(refspecs, Some(&mut options), None).map_err(|error| self.explain("fetch from", &error))
     }
 
@@ -131,9 +133,9 @@ impl Connection<'_> {
         let mut options = PushOptions::new();
         options.remote_callbacks(callbacks).proxy_options(proxy()).follow_redirects(RemoteRedirect::None);
         let refspec = new.map_or(format!(":{name}"), |new| format!("+{new}:{name}"));
-        let mut remote = self.repository.remote_anonymous(&self.address.url)?;
+        let mut remote = self.repository.remote_anonymous(&self.url.to_string())?;
         remote.push(&[refspec], Some(&mut options)).map_err(|error| self.explain("push to", &error))?;
-        let url = &self.address.url;
+        let url = self.url;
         match answer.take() {
             Some(None) => Ok(()),
             Some(Some(refusal)) => {
@@ -156,7 +158,7 @@ impl Connection<'_> {
                 Cred::username("git")
             } else if wanted.contains(CredentialType::SSH_KEY) {
                 keys.next().ok_or_else(refused)?.credential(user.unwrap_or("git"))
-            } else if wanted.contains(CredentialType::USER_PASS_PLAINTEXT) && self.is_http() && !password_sent {
+            } else if wanted.contains(CredentialType::USER_PASS_PLAINTEXT) && self.url.is_http() && !password_sent {
                 password_sent = true;
                 self.password(url).map_err(|_| refused())
             } else {
@@ -168,22 +170,18 @@ impl Connection<'_> {
     }
 
     fn password(&self, url: &str) -> Result<Cred, git2::Error> {
-        match (&self.token, &self.address.login) {
+        match (&self.token, &self.url.login) {
             (Some(token), _) => Cred::userpass_plaintext("x-access-token", token.expose_secret()),
             (None, Some((user, password))) => Cred::userpass_plaintext(user.expose_secret(), password.expose_secret()),
             (None, None) => Cred::credential_helper(&self.repository.config()?, url, None),
         }
     }
 
-    fn is_http(&self) -> bool {
-        self.address.url.starts_with("http://") || self.address.url.starts_with("https://")
-    }
-
     fn explain(&self, verb: &str, error: &git2::Error) -> anyhow::Error {
         // libgit2 gives several of these no code of their own.
         let says = |words: &[&str]| words.iter().any(|word| error.message().contains(word));
         let denied = error.code() == ErrorCode::Auth || says(&["code: 403", "code: 404", "authenticate SSH"]);
-        let remedy = if denied && self.is_http() {
+        let remedy = if denied && self.url.is_http() {
             "check the URL, and set RIGHTSIZER_TOKEN to a token that may read and write its contents".to_owned()
         } else if denied {
             format!("add a key with write access to the SSH agent, or name its file in {}", ssh::KEY_FILE)
@@ -198,15 +196,15 @@ impl Connection<'_> {
             "check the URL, the network and any proxy".to_owned()
         };
         // libgit2 words a refused password as a kind of authentication that it does not support.
-        let is_refusal = error.code() == ErrorCode::Auth && self.is_http();
+        let is_refusal = error.code() == ErrorCode::Auth && self.url.is_http();
         let cause = if is_refusal { "access was refused".to_owned() } else { self.printable(error.message()) };
-        anyhow!("cannot {verb} {}: {cause}; {remedy}", self.address.url)
+        anyhow!("cannot {verb} {}: {cause}; {remedy}", self.url)
     }
 
     /// A server's words on one line, without the secret that it was sent.
     fn printable(&self, text: &str) -> String {
         let in_url =
-            self.address.login.iter().map(|(user, password)| {
+            self.url.login.iter().map(|(user, password)| {
                 if password.expose_secret().is_empty() { user.clone() } else { password.clone() }
             });
         let secrets = in_url.chain(self.token.clone()).filter(|secret| !secret.expose_secret().is_empty());

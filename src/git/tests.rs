@@ -33,7 +33,7 @@ fn checkout() -> TempDir {
 }
 
 fn mirror(directory: &Path) -> (Mirror, Base) {
-    let mirror = Mirror::new(Origin::locate(directory.to_str().unwrap()).unwrap()).unwrap();
+    let mirror = Mirror::new(Remote::locate(directory.to_str().unwrap()).unwrap()).unwrap();
     let base = mirror.fetch_base(&mirror.base_branch(None).unwrap()).unwrap();
     (mirror, base)
 }
@@ -136,11 +136,14 @@ fn a_merge_of_the_bots_commit_is_the_bots_and_its_revert_is_not() {
 fn a_checkout_stands_for_its_remote_and_a_password_is_never_shown() {
     let user = checkout();
     git(user.path(), &["remote", "add", "upstream", "https://me:hunter%402@git.example.com/a/b.git"]);
-    let origin = Origin::locate(user.path().to_str().unwrap()).unwrap();
+    let origin = Remote::locate(user.path().to_str().unwrap()).unwrap();
     assert_eq!(origin.to_string(), "https://git.example.com/a/b.git");
     assert!(!format!("{origin:?}").contains("hunter"));
-    assert_eq!(Origin::locate("git@example.com:a/b.git").unwrap().url(), Some("git@example.com:a/b.git"));
-    assert!(Origin::locate("/no/such/directory").unwrap_err().is::<BadInput>());
+    assert_eq!(
+        Remote::locate("git@example.com:a/b.git").unwrap().url().unwrap().to_string(),
+        "git@example.com:a/b.git"
+    );
+    assert!(Remote::locate("/no/such/directory").unwrap_err().is::<BadInput>());
 }
 
 #[test]
@@ -196,7 +199,7 @@ fn a_kept_shallow_clone_follows_its_remote() {
 fn a_redirect_takes_the_token_to_no_other_host() {
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
     let port = server.server_addr().to_ip().unwrap().port();
-    let mirror = Mirror::new(Origin::locate(&format!("http://127.0.0.1:{port}/here.git")).unwrap()).unwrap();
+    let mirror = Mirror::new(Remote::locate(&format!("http://127.0.0.1:{port}/here.git")).unwrap()).unwrap();
     mirror.authenticate(Some("token".into()));
     let asked = std::thread::scope(|scope| {
         let answer = |request: tiny_http::Request| {

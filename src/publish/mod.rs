@@ -21,7 +21,7 @@ pub use outcome::{Published, Run};
 
 use crate::config::{self, Config};
 use crate::forge::{self, Forge};
-use crate::git::{Author, Base, Mirror, Origin};
+use crate::git::{Author, Base, Mirror, Remote};
 use crate::history::Ledger;
 use crate::model::{BRANCH_PREFIX, BadInput, Cluster, RepoPath};
 use crate::plan::{self, Checkout, Scope};
@@ -57,7 +57,7 @@ pub struct Settings {
 /// Runs the job as often as it is asked to, and keeps its clone in between.
 pub struct Publisher {
     settings: Settings,
-    origin: Origin,
+    origin: Remote,
     /// With the number of runs that it has served.
     clone: Option<(Mirror, usize)>,
 }
@@ -75,7 +75,7 @@ struct Job<'a> {
 impl Publisher {
     /// Checks the settings, and calls no server.
     pub fn new(settings: Settings) -> Result<Self> {
-        let publisher = Self { origin: Origin::locate(&settings.repo)?, settings, clone: None };
+        let publisher = Self { origin: Remote::locate(&settings.repo)?, settings, clone: None };
         publisher.connect()?;
         Ok(publisher)
     }
@@ -137,7 +137,7 @@ impl Publisher {
             head: base.head,
             within: RepoPath::root(),
             identity: plan::Identity {
-                remotes: self.origin.url().map(str::to_owned).into_iter().collect(),
+                remotes: self.origin.url().map(ToString::to_string).into_iter().collect(),
                 branch: Some(base.branch.clone()),
                 default_branch: self.settings.base.is_none().then(|| base.branch.clone()),
             },
@@ -195,7 +195,7 @@ impl Job<'_> {
 
 /// An App's token lasts an hour, and a run that waits out rate limits can last longer.
 fn authenticate(mirror: &Mirror, forge: Option<&dyn Forge>) -> Result<()> {
-    mirror.authenticate(forge::git_token(&mirror.origin().to_string(), forge)?);
+    mirror.authenticate(forge::git_token(&mirror.remote().to_string(), forge)?);
     Ok(())
 }
 

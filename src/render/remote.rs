@@ -1,6 +1,7 @@
 //! Which references reach the network, and whether the config allows their hosts.
 
 use super::Error;
+use crate::git::GitUrl;
 
 /// The config's `remoteHosts`. An entry is `host`, for any port, or `host:port`; `*.domain` stands for its subdomains.
 pub struct Hosts(Vec<String>);
@@ -18,7 +19,7 @@ impl Hosts {
             )));
         };
         let allows = |entry: &String| {
-            let name = port.and_then(|port| entry.strip_suffix(port)?.strip_suffix(':')).unwrap_or(entry);
+            let name = port.and_then(|port| entry.strip_suffix(&format!(":{port}"))).unwrap_or(entry);
             name == host
                 || name.strip_prefix('*').is_some_and(|domain| domain.starts_with('.') && host.ends_with(domain))
         };
@@ -52,22 +53,16 @@ fn strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
 }
 
 /// The host and port. `None` for anything that git, Go and this function might not all read alike.
-fn authority(url: &str) -> Option<(String, Option<&str>)> {
+fn authority(url: &str) -> Option<(String, Option<u16>)> {
     let url = strip_prefix(url, "git::").unwrap_or(url);
-    let after_scheme = ["https://", "http://", "ssh://", "oci://"].iter().find_map(|scheme| strip_prefix(url, scheme));
-    let authority = match after_scheme {
-        Some(rest) => rest.split('/').next()?,
-        None if is_url(url) => return None,
-        None => url.split(['/', ':']).next()?,
-    };
-    let (user, address) = authority.split_once('@').unwrap_or(("", authority));
-    let (host, port) = match address.rsplit_once(':') {
-        Some((host, port)) => (host, Some(port)),
-        None => (address, None),
-    };
-    let only = |text: &str, extra: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c));
-    let is_plain = only(user, "-._~:") && only(host, "-._") && port.is_none_or(|port| port.parse::<u16>().is_ok());
-    (is_plain && host.starts_with(|c: char| c.is_ascii_alphanumeric())).then(|| (host.to_ascii_lowercase(), port))
+    let spelled = url.split_once("://").map_or(url.split(['/', ':']).next(), |(_, rest)| rest.split('/').next())?;
+    let is_plain =
+        spelled.chars().all(|c| c.is_ascii_alphanumeric() || "-._~:@".contains(c)) && spelled.matches('@').count() <= 1;
+    // `github.com/acme/base` has no scheme.
+    let parsed = GitUrl::parse(url).or_else(|| GitUrl::parse(&format!("https://{url}")).filter(|_| !is_url(url)))?;
+    let is_usual = matches!(parsed.scheme(), "https" | "http" | "ssh" | "oci")
+        && parsed.host().starts_with(|c: char| c.is_ascii_alphanumeric());
+    (is_plain && is_usual).then(|| (parsed.host().to_owned(), parsed.port()))
 }
 
 #[cfg(test)]
@@ -82,6 +77,8 @@ mod tests {
             "git::https://git.example.com/acme/base",
             "ssh://git@git.example.com:2222/acme/base.git",
             "git@git.example.com:acme/base.git",
+            "git@git.example.com/acme/base.git",
+            "git.example.com/acme/base",
             "oci://git.example.com/charts",
         ] {
             assert_eq!(host_of(url).as_deref(), Some("git.example.com"), "{url}");

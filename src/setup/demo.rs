@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::cluster::{self, Access};
 use crate::config::{self, Policy};
 use crate::forge::{Kind, Options};
-use crate::git::{Author, Mirror, Origin};
+use crate::git::{Author, Mirror, Remote};
 use crate::history::Ledger;
 use crate::model::Resource;
 use crate::model::units::{days, later};
@@ -91,7 +91,7 @@ impl Demo {
 
     /// A first run makes no cut, since the soak has yet to start. This is the ledger of two weeks of daily runs.
     fn record_earlier_days(&self, now: Timestamp) -> Result<()> {
-        let mirror = Mirror::new(Origin::locate(text(&self.remote)?)?)?;
+        let mirror = Mirror::new(Remote::locate(text(&self.remote)?)?)?;
         mirror.fetch_base("main")?;
         for today in cluster::observe(&self.access())? {
             for ((cpu, memory), days_ago) in

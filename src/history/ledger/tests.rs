@@ -1,5 +1,5 @@
 use super::*;
-use crate::git::{Author, Mirror, Origin};
+use crate::git::{Author, Mirror, Remote};
 use crate::model::{ContainerPast, OomKill, Recommendation, Vpa};
 
 const SOAK: SignedDuration = SignedDuration::from_hours(8 * 24);
@@ -92,7 +92,7 @@ fn version_1_is_read_and_written_as_it_was_released() {
 fn shards_that_race_lose_nothing_and_a_repeat_pushes_nothing() {
     let directory = tempfile::tempdir().unwrap();
     let remote = git2::Repository::init_bare(directory.path()).unwrap();
-    let mirror = || Mirror::new(Origin::locate(directory.path().to_str().unwrap()).unwrap()).unwrap();
+    let mirror = || Mirror::new(Remote::locate(directory.path().to_str().unwrap()).unwrap()).unwrap();
     let eu = cluster("eu", 100);
     // Each clone starts from before the other's push.
     let publish = |name: &str, now| {

@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::{Check, Setup};
 use crate::forge::{self, Forge};
-use crate::git::{Mirror, Origin};
+use crate::git::{Mirror, Remote};
 use crate::model::BRANCH_PREFIX;
 
 pub fn check(setup: &Setup) -> Vec<Check> {
-    let origin = match Origin::locate(setup.repo) {
+    let origin = match Remote::locate(setup.repo) {
         Ok(origin) => origin,
         Err(error) => return vec![Check::of("remote", Err(error))],
     };
@@ -31,12 +31,12 @@ pub fn check(setup: &Setup) -> Vec<Check> {
     checks
 }
 
-fn remote(origin: Origin, forge: Option<&dyn Forge>, base: Option<&str>) -> Result<String> {
+fn remote(origin: Remote, forge: Option<&dyn Forge>, base: Option<&str>) -> Result<String> {
     let mirror = Mirror::new(origin)?;
-    mirror.authenticate(forge::git_token(&mirror.origin().to_string(), forge).unwrap_or_default());
+    mirror.authenticate(forge::git_token(&mirror.remote().to_string(), forge).unwrap_or_default());
     let base = mirror.base_branch(base)?;
     mirror.check_push()?;
-    Ok(format!("{} can be read and pushed to; pull requests go into `{base}`", mirror.origin()))
+    Ok(format!("{} can be read and pushed to; pull requests go into `{base}`", mirror.remote()))
 }
 
 fn token(forge: &dyn Forge) -> Result<Vec<Check>> {
