@@ -23,7 +23,7 @@ pub struct Args {
     common: Common,
 
     #[command(flatten)]
-    forge: forge::Options,
+    forge: forge::ForgeOptions,
 
     /// The branch that pull requests go into [default: the remote's]
     #[arg(long, value_name = "BRANCH")]

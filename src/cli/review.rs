@@ -42,7 +42,7 @@ pub struct Args {
     pull_request: Option<u64>,
 
     #[command(flatten)]
-    forge: forge::Options,
+    forge: forge::ForgeOptions,
 
     #[command(flatten)]
     saved: Saved,

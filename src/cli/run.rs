@@ -32,7 +32,7 @@ pub struct Args {
     common: Common,
 
     #[command(flatten)]
-    forge: forge::Options,
+    forge: forge::ForgeOptions,
 
     /// The branch that pull requests go into [default: the remote's default branch]
     #[arg(long, value_name = "BRANCH")]

@@ -1,77 +1,78 @@
 //! Chooses the forge from the remote's URL, the flags and the environment.
 
-use anyhow::Result;
-use secrecy::SecretString;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use clap::builder::PossibleValue;
 use url::Url;
 
-use super::api::{Api, Login};
-use super::gitea::Gitea;
-use super::github::{App, Github};
-use super::remote::{self, Remote};
-use super::repository::Repository;
-use super::{Denied, Forge, Variables};
+use super::api::{Login, RestApi};
+use super::client::{Forge, ForgeKind};
+use super::http::Http;
+use super::kinds::{KINDS, job_server, public_forge};
+use super::token;
+use super::variables::Variables;
+use crate::git::{GitUrl, Remote};
 use crate::model::BadInput;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Kind {
-    /// GitHub, or GitHub Enterprise Server
-    Github,
-    /// Gitea or Forgejo
-    #[value(alias = "forgejo")]
-    Gitea,
-    /// Push branches, and open no pull requests
-    None,
-}
 
 /// The flags of every command that talks to a forge.
 #[derive(Debug, Clone, Default, clap::Args)]
-#[group(id = "forge-options")]
-pub struct Options {
+pub struct ForgeOptions {
     /// Where pull requests live [default: told from the remote's URL]
-    #[arg(long, value_enum, value_name = "FORGE")]
-    pub forge: Option<Kind>,
+    #[arg(long, value_parser = names(), value_name = "FORGE")]
+    pub forge: Option<String>,
 
     /// The forge's API, such as https://git.example.com/api/v1 [default: told from the remote's URL]
     #[arg(long, value_name = "URL")]
     pub api_url: Option<String>,
 }
 
+fn names() -> Vec<PossibleValue> {
+    let forges = KINDS.iter().map(|kind| PossibleValue::new(kind.names[0]).aliases(&kind.names[1..]).help(kind.about));
+    forges.chain([PossibleValue::new("none").help("Push branches, and open no pull requests")]).collect()
+}
+
 /// The forge that holds `remote`, without calling it yet. `None` under `--forge none`, and for a local path.
 ///
 /// An unknown host is `BadInput`. A missing token is `Denied`.
-pub fn connect(remote: &str, options: &Options, variables: &Variables) -> Result<Option<Box<dyn Forge>>> {
-    let remote = Remote::parse(remote);
-    let Some((kind, root)) = choose(&remote, options, variables)? else { return Ok(None) };
-    let (owner, name) = remote.repository().ok_or_else(|| {
-        BadInput("the remote's URL does not end in OWNER/REPOSITORY; correct it, or pass --forge none".into())
-    })?;
-    let login = login(kind, &remote, &root, variables)?;
+pub fn connect(remote: &Remote, options: &ForgeOptions, variables: &Variables) -> Result<Option<Box<dyn Forge>>> {
+    let Some((kind, root)) = choose(remote.url(), options, variables)? else { return Ok(None) };
+    let path = segments(remote);
+    let [.., owner, name] = &path[..] else {
+        bail!(BadInput("the remote's URL does not end in OWNER/REPOSITORY; correct it, or pass --forge none".into()));
+    };
+    let login = token::login(variables, kind, &root, owner, name)?;
     let variable = if let Login::Token(_, variable) = &login { Some(*variable) } else { None };
-    let serves_git = remote.http_url().is_some_and(|url| variables.is_also_for_git(variable, kind, &root, url));
-    let (owner, name) = (owner.to_owned(), name.to_owned());
-    let repository = Repository { api: Api::new(kind, root, login)?, owner, name, serves_git };
-    Ok(Some(if kind == Kind::Github { Box::new(Github::new(repository)) } else { Box::new(Gitea::new(repository)) }))
+    let over_http = remote.url().filter(|url| url.is_http()).and_then(|url| Url::parse(&url.to_string()).ok());
+    let serves_git = over_http.is_some_and(|url| token::is_also_for_git(variables, variable, kind, &root, &url));
+    let write_gap = root.host_str().and_then(public_forge).map_or(Duration::ZERO, |public| public.write_gap);
+    let ForgeKind { page_size_parameter, permissions, client, .. } = *kind;
+    let http = Http::new(root, write_gap)?;
+    Ok(Some(client(RestApi { http, login, path, serves_git, page_size_parameter, permissions })))
+}
+
+fn segments(remote: &Remote) -> Vec<String> {
+    let local = remote.to_string();
+    let path = remote.url().map_or(local.trim_end_matches(".git"), GitUrl::path);
+    path.split('/').filter(|segment| !segment.is_empty()).map(String::from).collect()
 }
 
 /// The kind of forge and the root of its API.
-fn choose(remote: &Remote, options: &Options, variables: &Variables) -> Result<Option<(Kind, Url)>> {
+fn choose(
+    remote: Option<&GitUrl>,
+    options: &ForgeOptions,
+    variables: &Variables,
+) -> Result<Option<(&'static ForgeKind, Url)>> {
     let api_url = options.api_url.as_deref().map(parse_api_url).transpose()?;
-    let kind =
-        options.forge.or_else(|| kind_of_api(api_url.as_ref()?)).or_else(|| kind_of_host(remote.host()?, variables));
-    let kind = match (kind, remote.host()) {
-        (Some(Kind::None), _) => return Ok(None),
-        (Some(kind), _) => kind,
-        (None, None) if api_url.is_none() => return Ok(None),
-        (None, host) => {
-            let host = host.unwrap_or("the remote");
-            let remedy = "pass --forge github or --forge gitea, or --forge none to only push branches";
-            return Err(BadInput(format!("cannot tell which forge {host} is; {remedy}")).into());
-        }
+    let kind = match &options.forge {
+        Some(name) => KINDS.iter().copied().find(|kind| kind.names.contains(&name.as_str())),
+        None if remote.is_none() && api_url.is_none() => None,
+        None => Some(recognise(remote.map(GitUrl::host), api_url.as_ref(), variables)?),
     };
-    let root = api_url.or_else(|| remote.api_url(kind));
-    let no_host =
-        || BadInput("the remote is a local path, so it names no forge; pass --api-url or --forge none".into());
-    Ok(Some((kind, root.ok_or_else(no_host)?)))
+    let Some(kind) = kind else { return Ok(None) };
+    let root = api_url.or_else(|| Url::parse(&(kind.api_url)(remote?)).ok());
+    let no_host = "the remote is a local path, so it names no forge; pass --api-url or --forge none";
+    Ok(Some((kind, root.ok_or_else(|| BadInput(no_host.into()))?)))
 }
 
 fn parse_api_url(text: &str) -> Result<Url> {
@@ -81,105 +82,91 @@ fn parse_api_url(text: &str) -> Result<Url> {
     Ok(url.ok_or_else(|| BadInput(expected.into()))?)
 }
 
-fn kind_of_api(url: &Url) -> Option<Kind> {
-    let path = url.path().trim_end_matches('/');
-    if path.ends_with("/api/v3") || url.host_str().is_some_and(remote::is_hosted_github) {
-        return Some(Kind::Github);
-    }
-    path.ends_with("/api/v1").then_some(Kind::Gitea)
-}
-
 /// Only what is certain. A guess from a host's name could send a token to a stranger.
-fn kind_of_host(host: &str, variables: &Variables) -> Option<Kind> {
-    let job = variables.job_server().filter(|(_, server)| server.host_str() == Some(host));
-    remote::public_forge(host).or(job.map(|(kind, _)| kind))
-}
-
-fn app_key(variables: &Variables) -> Result<String> {
-    if let Some(key) = variables.get("RIGHTSIZER_APP_KEY") {
-        return Ok(key.to_owned());
-    }
-    let missing = "RIGHTSIZER_APP_ID is set, so set RIGHTSIZER_APP_KEY or RIGHTSIZER_APP_KEY_FILE too";
-    let file = variables.get("RIGHTSIZER_APP_KEY_FILE").ok_or_else(|| BadInput(missing.into()))?;
-    // The value is not shown: it may be the key itself, put in the wrong variable.
-    let unreadable = |error| BadInput(format!("cannot read the file that RIGHTSIZER_APP_KEY_FILE names: {error}"));
-    Ok(std::fs::read_to_string(file).map_err(unreadable)?)
-}
-
-fn login(kind: Kind, remote: &Remote, root: &Url, variables: &Variables) -> Result<Login> {
-    if let (Kind::Github, Some(id), Some((owner, name))) =
-        (kind, variables.get("RIGHTSIZER_APP_ID"), remote.repository())
-    {
-        return Ok(Login::App(Box::new(App::new(id, &app_key(variables)?, owner, name)?)));
-    }
-    let Some((token, variable)) = variables.token(kind, root) else {
-        let others = match (kind, variables.job_server()) {
-            (Kind::Github, Some((_, server))) => {
-                format!("(GITHUB_TOKEN is sent only to {}, which runs this job)", server.host_str().unwrap_or_default())
-            }
-            (Kind::Github, _) => "or GITHUB_TOKEN, or RIGHTSIZER_APP_ID and RIGHTSIZER_APP_KEY".to_owned(),
-            _ => "or GITEA_TOKEN".to_owned(),
-        };
-        let host = root.host_str().unwrap_or_default();
-        return Err(Denied(format!("no token for {host}; set RIGHTSIZER_TOKEN {others}")).into());
+fn recognise(host: Option<&str>, api: Option<&Url>, variables: &Variables) -> Result<&'static ForgeKind, BadInput> {
+    let serves = |kind: &ForgeKind, api: &Url| {
+        api.path().trim_end_matches('/').ends_with(kind.api_path) || api.host_str().is_some_and(kind.is_public)
     };
-    if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(
-            BadInput(format!("{variable} holds a space or a character that no token has; copy it again")).into()
-        );
-    }
-    Ok(Login::Token(SecretString::from(token), variable))
+    let by_api = api.and_then(|api| KINDS.iter().copied().find(|kind| serves(kind, api)));
+    let by_job = job_server(variables).filter(|(_, job)| job.host_str() == host).map(|(kind, _)| kind);
+    by_api.or(host.and_then(public_forge)).or(by_job).ok_or_else(|| {
+        let flags = Vec::from_iter(KINDS.iter().map(|kind| format!("--forge {}", kind.names[0]))).join(" or ");
+        let host = host.unwrap_or("the remote");
+        BadInput(format!("cannot tell which forge {host} is; pass {flags}, or --forge none to only push branches"))
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::forge::is_denied;
+    use crate::forge::{git_token, is_denied};
 
     const IN_ACTIONS: (&str, &str) = ("GITHUB_SERVER_URL", "https://ghe.example");
 
-    fn chosen(remote: &str, forge: Option<Kind>, api_url: Option<&str>, variables: &[(&str, &str)]) -> String {
-        let options = Options { forge, api_url: api_url.map(String::from) };
-        match choose(&Remote::parse(remote), &options, &Variables::of(variables.iter().copied())) {
-            Ok(Some((kind, url))) => format!("{kind:?} {url}"),
+    fn chosen(remote: &str, forge: Option<&str>, api_url: Option<&str>, variables: &[(&str, &str)]) -> String {
+        let options = ForgeOptions { forge: forge.map(String::from), api_url: api_url.map(String::from) };
+        match choose(Remote::parse(remote).unwrap().url(), &options, &Variables::of(variables.iter().copied())) {
+            Ok(Some((kind, url))) => format!("{} {url}", kind.names[0]),
             Ok(None) => "none".to_owned(),
             Err(error) => error.downcast_ref::<BadInput>().unwrap().to_string(),
         }
     }
 
-    fn refusal(remote: &str, forge: Kind, variables: &[(&str, &str)]) -> anyhow::Error {
-        let options = Options { forge: Some(forge), api_url: None };
-        connect(remote, &options, &Variables::of(variables.iter().copied())).err().unwrap()
+    fn refusal(remote: &str, forge: &str, variables: &[(&str, &str)]) -> anyhow::Error {
+        let options = ForgeOptions { forge: Some(forge.to_owned()), api_url: None };
+        connect(&Remote::parse(remote).unwrap(), &options, &Variables::of(variables.iter().copied())).err().unwrap()
     }
 
     #[test]
     fn tells_the_forge_from_the_remote_the_flags_or_the_job() {
-        assert_eq!(chosen("git@github.com:a/b.git", None, None, &[]), "Github https://api.github.com/");
-        assert_eq!(chosen("https://codeberg.org/a/b", None, None, &[]), "Gitea https://codeberg.org/api/v1");
-        assert_eq!(chosen("https://ghe.example/a/b", None, None, &[IN_ACTIONS]), "Github https://ghe.example/api/v3");
+        assert_eq!(chosen("git@github.com:a/b.git", None, None, &[]), "github https://api.github.com/");
+        assert_eq!(chosen("https://codeberg.org/a/b", None, None, &[]), "gitea https://codeberg.org/api/v1");
+        assert_eq!(chosen("https://ghe.example/a/b", None, None, &[IN_ACTIONS]), "github https://ghe.example/api/v3");
         let on_gitea = [IN_ACTIONS, ("GITEA_ACTIONS", "true")];
-        assert_eq!(chosen("https://ghe.example/a/b", None, None, &on_gitea), "Gitea https://ghe.example/api/v1");
+        assert_eq!(chosen("https://ghe.example/a/b", None, None, &on_gitea), "gitea https://ghe.example/api/v1");
         assert_eq!(
             chosen("git@x.example:a/b", None, Some("http://x:3000/api/v1/"), &[]),
-            "Gitea http://x:3000/api/v1/"
+            "gitea http://x:3000/api/v1/"
         );
-        assert_eq!(chosen("https://github.com/a/b", Some(Kind::None), None, &[]), "none");
+        assert_eq!(chosen("https://github.com/a/b", Some("none"), None, &[]), "none");
         assert_eq!(chosen("/srv/git/b.git", None, None, &[]), "none");
+    }
+
+    #[test]
+    fn finds_the_api_and_the_repository_in_every_form_of_url() {
+        for (text, kind, api) in [
+            ("https://github.com/acme/deploy.git", "github", "https://api.github.com/"),
+            ("https://me:secret@GitHub.com/acme/deploy/", "github", "https://api.github.com/"),
+            ("git@github.com:acme/deploy.git", "github", "https://api.github.com/"),
+            ("ssh://git@ssh.github.com:443/acme/deploy.git", "github", "https://api.github.com/"),
+            ("https://corp.ghe.com/acme/deploy", "github", "https://api.corp.ghe.com/"),
+            ("https://me:secret@ghe.example:8443/acme/deploy", "github", "https://ghe.example:8443/api/v3"),
+            ("ssh://git@git.example:2222/acme/deploy.git", "gitea", "https://git.example/api/v1"),
+            ("http://git.example:3000/tea/acme/deploy.git", "gitea", "http://git.example:3000/tea/api/v1"),
+            ("git@github.com/acme/deploy", "github", "https://api.github.com/"),
+            ("https://git.example/acme/deploy", "forgejo", "https://git.example/api/v1"),
+        ] {
+            assert!(chosen(text, Some(kind), None, &[]).ends_with(&format!(" {api}")), "{text}");
+            assert!(segments(&Remote::parse(text).unwrap()).ends_with(&["acme".into(), "deploy".into()]), "{text}");
+        }
     }
 
     #[test]
     fn does_not_guess() {
         assert!(chosen("https://github.example/a/b", None, None, &[]).contains("--forge github"));
-        assert!(chosen("/srv/git/b.git", Some(Kind::Gitea), None, &[]).contains("--api-url"));
+        assert!(chosen("/srv/git/b.git", Some("gitea"), None, &[]).contains("--api-url"));
         assert!(!chosen("git@x.example:a/b", None, Some("https://me:secret@x/api/v1"), &[]).contains("secret"));
     }
 
     #[test]
     fn a_token_for_another_servers_api_is_kept_from_git() {
         let for_git = |remote, api_url: &str| {
-            let options = Options { forge: None, api_url: Some(api_url.to_owned()) };
-            let forge = connect(remote, &options, &Variables::of([("RIGHTSIZER_TOKEN", "own")])).unwrap().unwrap();
-            forge.git_token().unwrap().is_some()
+            let options = ForgeOptions { forge: None, api_url: Some(api_url.to_owned()) };
+            let forge =
+                connect(&Remote::parse(remote).unwrap(), &options, &Variables::of([("RIGHTSIZER_TOKEN", "own")]))
+                    .unwrap()
+                    .unwrap();
+            git_token(&Remote::parse(remote).unwrap(), Some(&*forge)).unwrap().is_some()
         };
         assert!(for_git("https://git.example/a/b", "https://git.example/api/v1"));
         assert!(!for_git("https://github.com/a/b", "https://git.example/api/v1"));
@@ -187,7 +174,7 @@ mod tests {
 
     #[test]
     fn says_what_is_wrong_with_the_credentials_without_showing_them() {
-        let error = refusal("https://git.example/a/b", Kind::Gitea, &[("GITHUB_TOKEN", "hub")]);
+        let error = refusal("https://git.example/a/b", "gitea", &[("GITHUB_TOKEN", "hub")]);
         assert!(is_denied(&error));
         assert_eq!(error.to_string(), "no token for git.example; set RIGHTSIZER_TOKEN or GITEA_TOKEN");
         for (variables, words) in [
@@ -197,7 +184,7 @@ mod tests {
             (&[("RIGHTSIZER_APP_ID", "7"), ("RIGHTSIZER_APP_KEY_FILE", "secret")], "cannot read"),
             (&[("RIGHTSIZER_APP_ID", "Iv1.secret"), ("RIGHTSIZER_APP_KEY", "secret")], "not a number"),
         ] {
-            let message = refusal("https://ghe.example/a/b", Kind::Github, variables).downcast::<BadInput>().unwrap().0;
+            let message = refusal("https://ghe.example/a/b", "github", variables).downcast::<BadInput>().unwrap().0;
             assert!(message.contains(words) && !message.contains("cret"), "{message}");
         }
     }

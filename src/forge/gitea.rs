@@ -1,111 +1,114 @@
 //! Gitea and Forgejo.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
-use std::thread::sleep;
+use std::time::Duration;
 
 use anyhow::Result;
-use jiff::SignedDuration;
-use secrecy::SecretString;
+use jiff::{SignedDuration, Timestamp};
+use reqwest::Method;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::api::{Creation, with_query};
-use super::http::Request;
-use super::repository::{self, LABEL_COLOUR, Label, Repository, User};
+use super::answer::Answer;
+use super::api::{RestApi, with_query};
+use super::client::{Forge, ForgeKind};
+use super::rest::{self, Account, LABEL_COLOUR};
 use super::retry::{self, ATTEMPTS};
-use super::{AutoMerge, Comment, Created, Forge, Merge, MergeMethod, NewPullRequest, PullRequest, State};
+use super::types::{AutoMerge, Merge, NewPullRequest, PullRequest, PullState};
+use crate::config::MergeMethod;
 use crate::model::COMMIT_TRAILER;
+
+pub const KIND: ForgeKind = ForgeKind {
+    names: &["gitea", "forgejo"],
+    about: "Gitea or Forgejo",
+    is_public: |host| matches!(host, "codeberg.org" | "gitea.com"),
+    write_gap: Duration::ZERO,
+    job_server: |job| job.get("GITEA_ACTIONS").or(job.get("FORGEJO_ACTIONS")).and(job.get("GITHUB_SERVER_URL")),
+    api_path: "/api/v1",
+    api_url: |remote| rest::server_of(remote) + "/api/v1",
+    page_size_parameter: "limit",
+    token_variable: "GITEA_TOKEN",
+    permissions: "the scopes write:repository, write:issue and read:user, for an account that may write to the repository",
+    client: |api| Box::new(Gitea { api, me: OnceLock::new() }),
+};
 
 /// A draft is a pull request whose title starts with one of these.
 const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
 /// How late Gitea may handle the deletion of a branch.
 const LATE_DELETION: SignedDuration = SignedDuration::from_mins(2);
 
-pub struct Gitea {
-    repository: Repository,
-    me: OnceLock<User>,
+struct Gitea {
+    api: RestApi,
+    me: OnceLock<Account>,
+}
+
+#[derive(Deserialize)]
+struct GiteaLabel {
+    id: u64,
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct TimelineEvent {
+    r#type: String,
+    created_at: Timestamp,
+    user: Option<Account>,
 }
 
 impl Gitea {
-    pub fn new(repository: Repository) -> Self {
-        Self { repository, me: OnceLock::new() }
-    }
-
-    fn user(&self) -> Result<&User> {
-        if let Some(me) = self.me.get() {
-            return Ok(me);
-        }
-        let me = self.repository.api.get(self.repository.api.url(&["user"]))?;
+    fn account(&self) -> Result<&Account> {
+        let me = self.me.get().cloned().map_or_else(|| self.api.get(&self.api.http.url(&["user"])), Ok)?;
         Ok(self.me.get_or_init(|| me))
     }
 
+    /// Gitea gives a negative id to the account behind a workflow's default token.
+    fn has_default_token(&self) -> Result<bool> {
+        Ok(self.account()?.id < 0)
+    }
+
     fn with_early_deletion(&self, mut pull: PullRequest) -> Result<PullRequest> {
-        #[derive(Deserialize)]
-        struct Event {
-            r#type: String,
-            created_at: jiff::Timestamp,
-            user: Option<User>,
-        }
         let closed_early = pull.closed_at.filter(|at| at.duration_since(pull.created_at) <= LATE_DELETION);
-        if let (State::Closed, Some(closed_at)) = (pull.state, closed_early) {
-            // The timeline says nothing of further pages, so ask only for the moment that matters.
-            let margin = SignedDuration::from_secs(10);
-            let (since, before) =
-                (closed_at.checked_sub(margin)?.to_string(), closed_at.checked_add(margin)?.to_string());
-            let url = self.repository.issue_url(pull.number, &["timeline"]);
-            let events: Option<Vec<Event>> =
-                self.repository.api.get(with_query(url, &[("since", &since), ("before", &before)]))?;
-            let is_deletion = |event: &Event| {
-                event.r#type == "delete_branch" && event.created_at.duration_since(closed_at).as_secs().abs() <= 2
-            };
-            if events.iter().flatten().any(is_deletion) {
-                let closing = events.into_iter().flatten().rfind(|event| event.r#type == "close");
-                let account = closing.and_then(|event| event.user).map(|user| user.login);
-                pull.early_deletion_by = Some(account.unwrap_or_default());
-            }
+        let (PullState::Closed, Some(closed_at)) = (pull.state, closed_early) else { return Ok(pull) };
+        // The timeline says nothing of further pages, so ask only for the moment that matters.
+        let after = |seconds| closed_at.checked_add(SignedDuration::from_secs(seconds)).map(|at| at.to_string());
+        let url = self.api.issue_url(pull.number, &["timeline"]);
+        let events: Option<Vec<TimelineEvent>> =
+            self.api.get(&with_query(url, &[("since", &after(-10)?), ("before", &after(10)?)]))?;
+        let is_deletion = |event: &TimelineEvent| {
+            event.r#type == "delete_branch" && event.created_at.duration_since(closed_at).as_secs().abs() <= 2
+        };
+        if events.iter().flatten().any(is_deletion) {
+            let closing = events.into_iter().flatten().rfind(|event| event.r#type == "close");
+            pull.early_deletion_by = Some(closing.and_then(|event| event.user).unwrap_or_default().login);
         }
         Ok(pull)
     }
 
     /// The repository's labels, and its organisation's where the token may read them.
-    fn known_labels(&self) -> Result<Vec<Label>> {
-        let api = &self.repository.api;
-        let mut labels = api.list(&self.repository.url(&["labels"]))?;
-        labels.extend(api.list(&api.url(&["orgs", &self.repository.owner, "labels"])).unwrap_or_default());
+    fn known_labels(&self) -> Result<Vec<GiteaLabel>> {
+        let mut labels = self.api.list(&self.api.url(&["labels"]))?;
+        labels.extend(self.api.list(&self.api.http.url(&["orgs", self.api.owner(), "labels"])).unwrap_or_default());
         Ok(labels)
     }
 
     /// Gitea allows two labels of one name, so this POST is never repeated blindly.
-    fn create_label(&self, name: &str) -> Result<Label> {
-        let api = &self.repository.api;
-        let request =
-            Request::post(self.repository.url(&["labels"]), json!({"name": name, "color": format!("#{LABEL_COLOUR}")}));
-        match api.create(&request, || Ok(self.known_labels()?.into_iter().find(|label| label.name == name)))? {
-            Creation::Found(label) => Ok(label),
-            Creation::Answered(reply) => api.check(&request, reply)?.json(),
-        }
+    fn create_label(&self, name: &str) -> Result<GiteaLabel> {
+        let find = || Ok(self.known_labels()?.into_iter().find(|label| label.name == name));
+        self.api.create(&self.api.url(&["labels"]), json!({"name": name, "color": format!("#{LABEL_COLOUR}")}), find)
     }
 
-    fn base_has_requirements(&self, base: &str) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Branch {
-            required_approvals: u64,
-            enable_status_check: bool,
-        }
-        let segments: Vec<&str> = ["branches"].into_iter().chain(base.split('/')).collect();
-        let branch: Branch = self.repository.api.get(self.repository.url(&segments))?;
-        Ok(branch.required_approvals > 0 || branch.enable_status_check)
-    }
-
-    fn merge_request(&self, pull: &PullRequest, method: MergeMethod, when_checks_succeed: bool) -> Request {
+    fn ask_to_merge(&self, pull: &PullRequest, method: MergeMethod, when_checks_succeed: bool) -> Result<Answer> {
         let fields = json!({
-            "Do": repository::method_name(method),
+            "Do": rest::method_name(method),
             // Gitea's own message for a squash has only the title, and the commit would then count as a person's.
             "MergeMessageField": COMMIT_TRAILER,
             "head_commit_id": pull.head_sha,
             "merge_when_checks_succeed": when_checks_succeed,
         });
-        Request::post(self.repository.pull_url(pull.number, &["merge"]), fields)
+        let ask = || self.api.send(Method::POST, &self.api.pull_url(pull.number, &["merge"]), fields.clone());
+        // For some seconds after a push, Gitea refuses to merge while it looks for conflicts.
+        retry::until(ATTEMPTS + 1, ask, |answer| !answer.says("try again later"))
     }
 }
 
@@ -124,140 +127,92 @@ fn full_title(title: &str, draft: bool) -> String {
     if draft { format!("{} {title}", DRAFT_PREFIXES[0]) } else { title.to_owned() }
 }
 
-/// For some seconds after a push, Gitea refuses to merge while it looks for conflicts.
-fn once_checked<T>(attempt_merge: impl Fn() -> Result<T>, reason: impl Fn(&T) -> Option<&String>) -> Result<T> {
-    for attempt in 0..ATTEMPTS {
-        let outcome = attempt_merge()?;
-        if !reason(&outcome).is_some_and(|reason| reason.contains("try again later")) {
-            return Ok(outcome);
-        }
-        sleep(retry::backoff(attempt));
-    }
-    attempt_merge()
-}
-
 impl Forge for Gitea {
-    fn me(&self) -> Result<String> {
-        Ok(self.user()?.login.clone())
+    fn api(&self) -> &RestApi {
+        &self.api
     }
 
-    fn warnings(&self) -> Result<Vec<String>> {
+    fn me(&self) -> Result<String> {
+        Ok(self.account()?.login.clone())
+    }
+
+    fn warnings(&self) -> Result<Vec<&'static str>> {
         let warning = "this is the workflow's default token, so checks on the pull requests will not start by \
             themselves. Use the token of an account";
-        Ok(self.user()?.is_built_in().then(|| warning.to_owned()).into_iter().collect())
+        Ok(Vec::from_iter(self.has_default_token()?.then_some(warning)))
     }
 
-    fn automerge_warnings(&self) -> Result<Vec<String>> {
+    fn automerge_warnings(&self) -> Result<Vec<&'static str>> {
         let warning = "a merge by the workflow's default token starts no workflow on the base, so one that deploys on \
             `push` will not run. Use the token of an account";
-        Ok(self.user()?.is_built_in().then(|| warning.to_owned()).into_iter().collect())
-    }
-
-    fn git_token(&self) -> Result<Option<SecretString>> {
-        self.repository.git_token()
+        Ok(Vec::from_iter(self.has_default_token()?.then_some(warning)))
     }
 
     fn open_pull_requests(&self, prefix: &str) -> Result<Vec<PullRequest>> {
-        let pulls = self.repository.pulls(&[("state", "open")])?;
+        let pulls = self.api.pulls(&[("state", "open")])?;
         Ok(pulls.into_iter().filter(|pull| pull.branch.starts_with(prefix)).map(normalised).collect())
     }
 
     fn closed_pull_requests(&self, branches: &[&str]) -> Result<Vec<PullRequest>> {
-        if branches.is_empty() {
-            return Ok(Vec::new());
-        }
         // There is no filter by branch. The one by author knows only real accounts.
-        let me = self.user()?;
+        let me = self.me()?;
         let mut query = vec![("state", "closed"), ("sort", "oldest")];
-        query.extend((!me.is_built_in()).then_some(("poster", me.login.as_str())));
-        let pulls = repository::own(self.repository.pulls(&query)?, &me.login, branches);
+        query.extend((!self.has_default_token()?).then_some(("poster", me.as_str())));
+        let pulls = rest::own(self.api.pulls(&query)?, &me, branches);
         pulls.into_iter().map(|pull| self.with_early_deletion(normalised(pull))).collect()
     }
 
     fn pull_request(&self, number: u64) -> Result<PullRequest> {
-        self.repository.pull(number).map(normalised)
+        self.api.get(&self.api.pull_url(number, &[])).map(normalised)
     }
 
-    fn create(&self, new: &NewPullRequest) -> Result<Created> {
+    fn create(&self, new: &NewPullRequest) -> Result<PullRequest> {
         let title = full_title(&new.title, new.draft);
         let fields = json!({"head": new.branch, "base": new.base, "title": title, "body": new.body});
-        let created = self.repository.create(new, fields, &[])?;
-        Ok(Created { pull: normalised(created.pull), ..created })
+        self.api.create_pull(new, fields, &[]).map(normalised)
     }
 
     fn update(&self, pull: &PullRequest, title: &str, body: &str) -> Result<()> {
-        self.repository.edit(pull.number, json!({"title": full_title(title, pull.draft), "body": body}))
-    }
-
-    fn close(&self, number: u64, body: &str) -> Result<()> {
-        self.repository.close(number, body)
-    }
-
-    fn comments(&self, number: u64) -> Result<Vec<Comment>> {
-        self.repository.comments(number)
-    }
-
-    fn comment(&self, number: u64, body: &str) -> Result<()> {
-        self.repository.comment(number, body, || self.me())
-    }
-
-    fn update_comment(&self, id: u64, body: &str) -> Result<()> {
-        self.repository.update_comment(id, body)
+        let fields = json!({"title": full_title(title, pull.draft), "body": body});
+        self.api.write(Method::PATCH, &self.api.pull_url(pull.number, &[]), fields)
     }
 
     fn add_labels(&self, number: u64, labels: &[String]) -> Result<()> {
-        if labels.is_empty() {
-            return Ok(());
-        }
         let known = self.known_labels()?;
         let id = |name: &String| match known.iter().find(|label| label.name == *name) {
             Some(label) => Ok(label.id),
             None => self.create_label(name).map(|label| label.id),
         };
-        let names: std::collections::BTreeSet<&String> = labels.iter().collect();
-        let ids = names.into_iter().map(id).collect::<Result<Vec<_>>>()?;
-        let request = Request::post(self.repository.issue_url(number, &["labels"]), json!({"labels": ids}));
-        self.repository.api.call(&request).map(drop)
+        let ids = BTreeSet::from_iter(labels).into_iter().map(id).collect::<Result<Vec<_>>>()?;
+        self.api.write(Method::POST, &self.api.issue_url(number, &["labels"]), json!({"labels": ids}))
     }
 
     fn remove_label(&self, number: u64, label: &str) -> Result<()> {
-        let attached: Vec<Label> = self.repository.api.get(self.repository.issue_url(number, &["labels"]))?;
+        let attached: Vec<GiteaLabel> = self.api.get(&self.api.issue_url(number, &["labels"]))?;
         let mut named = attached.iter().filter(|attached| attached.name == label);
-        named.try_for_each(|label| {
-            self.repository.delete(self.repository.issue_url(number, &["labels", &label.id.to_string()]))
-        })
-    }
-
-    fn request_reviews(&self, number: u64, reviewers: &[String]) -> Result<()> {
-        self.repository.request_reviews(number, reviewers, &self.me()?)
+        named.try_for_each(|label| self.api.delete(&self.api.issue_url(number, &["labels", &label.id.to_string()])))
     }
 
     fn enable_auto_merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<AutoMerge> {
+        let segments: Vec<&str> = ["branches"].into_iter().chain(pull.base.split('/')).collect();
+        let base: Value = self.api.get(&self.api.url(&segments))?;
         // With nothing to wait for, Gitea would merge at once.
-        if !self.base_has_requirements(&pull.base)? {
+        if base["required_approvals"].as_u64().unwrap_or(0) == 0 && base["enable_status_check"] != true {
             return Ok(AutoMerge::NothingToWaitFor);
         }
-        let request = self.merge_request(pull, method, true);
-        let schedule = || {
-            let reply = self.repository.api.send(&request)?;
-            match reply.status {
-                409 if reply.says("already scheduled") => Ok(AutoMerge::Enabled),
-                405 | 409 | 422 => Ok(AutoMerge::Declined(reply.message())),
-                _ => self.repository.api.check(&request, reply).map(|_| AutoMerge::Enabled),
-            }
-        };
-        once_checked(schedule, |outcome| if let AutoMerge::Declined(reason) = outcome { Some(reason) } else { None })
+        let answer = self.ask_to_merge(pull, method, true)?;
+        match answer.status {
+            409 if answer.says("already scheduled") => Ok(AutoMerge::Enabled),
+            405 | 409 | 422 => Ok(AutoMerge::Declined(answer.message())),
+            _ => self.api.check(answer).map(|_| AutoMerge::Enabled),
+        }
     }
 
     fn disable_auto_merge(&self, pull: &PullRequest) -> Result<()> {
-        self.repository.delete(self.repository.pull_url(pull.number, &["merge"]))
+        self.api.delete(&self.api.pull_url(pull.number, &["merge"]))
     }
 
     fn merge(&self, pull: &PullRequest, method: MergeMethod) -> Result<Merge> {
-        let request = self.merge_request(pull, method, false);
-        once_checked(
-            || self.repository.merge(pull.number, &request),
-            |outcome| if let Merge::Declined(reason) = outcome { Some(reason) } else { None },
-        )
+        self.api.merged(pull.number, self.ask_to_merge(pull, method, false)?)
     }
 }

@@ -4,6 +4,8 @@ use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::config::MergeMethod;
+use crate::git::Remote;
 use crate::support::forge::{BOT, PERSON, TestForge, git};
 use crate::support::gitea::wait_for;
 use crate::support::github::openapi::Description;
@@ -19,8 +21,10 @@ crate::on_both_forges!(
 );
 
 fn client_with(server: &TestForge, variables: &[(&str, &str)]) -> Box<dyn Forge> {
-    let options = Options { forge: None, api_url: Some(server.api_url.clone()) };
-    connect(&server.git_url, &options, &Variables::of(variables.iter().copied())).unwrap().unwrap()
+    let options = ForgeOptions { forge: None, api_url: Some(server.api_url.clone()) };
+    connect(&Remote::parse(&server.git_url).unwrap(), &options, &Variables::of(variables.iter().copied()))
+        .unwrap()
+        .unwrap()
 }
 
 fn client(server: &TestForge) -> Box<dyn Forge> {
@@ -71,10 +75,10 @@ fn opens_updates_and_adopts(server: &TestForge) {
     assert_eq!(forge.me().unwrap(), BOT);
     assert!(forge.warnings().unwrap().is_empty());
 
-    let Created { pull, adopted } = forge.create(&NewPullRequest { draft: true, ..new("bot/a") }).unwrap();
-    assert!(!adopted && pull.draft && !pull.from_fork);
+    let pull = forge.create(&NewPullRequest { draft: true, ..new("bot/a") }).unwrap();
+    assert!(pull.draft && !pull.from_fork);
     assert_eq!((&*pull.title, &*pull.author, &*pull.branch, &*pull.base), ("Resize", BOT, "bot/a", "main"));
-    let token = forge.git_token().unwrap().unwrap();
+    let token = git_token(&Remote::parse(&server.git_url).unwrap(), Some(&*forge)).unwrap().unwrap();
     let url = server.git_url.replace("://", &format!("://x-access-token:{}@", token.expose_secret()));
     assert!(git(&std::env::temp_dir(), &["ls-remote", &url, "bot/a"]).starts_with(&pull.head_sha));
 
@@ -84,8 +88,8 @@ fn opens_updates_and_adopts(server: &TestForge) {
     forge.create(&new("bot/c")).unwrap();
     forge.create(&new("bot/d")).unwrap();
     let again = forge.create(&new("bot/a")).unwrap();
-    assert!(again.adopted && again.pull.draft);
-    assert_eq!((again.pull.number, &*again.pull.title, &*again.pull.body), (1, "Resize again", "One\ntwo"));
+    assert!(again.draft);
+    assert_eq!((again.number, &*again.title, &*again.body), (1, "Resize again", "One\ntwo"));
 
     let open = forge.open_pull_requests("bot/").unwrap();
     assert_eq!(numbers(&open), [1, 3, 4, 5]);
@@ -108,10 +112,10 @@ fn lists_its_own_closed_pull_requests(server: &TestForge) {
     let closed = forge.closed_pull_requests(&branches).unwrap();
     let seen: Vec<_> = closed.iter().map(|pull| (&*pull.branch, pull.state)).collect();
     let expected = [
-        ("bot/deleted", State::Closed),
-        ("bot/merged", State::Merged),
-        ("bot/withdrawn", State::Closed),
-        ("bot/refused", State::Closed),
+        ("bot/deleted", PullState::Closed),
+        ("bot/merged", PullState::Merged),
+        ("bot/withdrawn", PullState::Closed),
+        ("bot/refused", PullState::Closed),
     ];
     assert_eq!(seen, expected);
     let on_gitea = server.flags().contains(&"gitea");
@@ -121,7 +125,7 @@ fn lists_its_own_closed_pull_requests(server: &TestForge) {
     assert_eq!(closed[2].body, "No longer needed");
     assert_eq!(forge.pull_request(1).unwrap(), closed[3]);
     assert_eq!(numbers(&forge.closed_pull_requests(&["bot/refused"]).unwrap()), [1]);
-    assert_eq!(forge.create(&new("bot/refused")).unwrap().pull.number, 7);
+    assert_eq!(forge.create(&new("bot/refused")).unwrap().number, 7);
 }
 
 fn keeps_comments_labels_and_reviewers(server: &TestForge) {
@@ -141,7 +145,7 @@ fn keeps_comments_labels_and_reviewers(server: &TestForge) {
     let labels = ["a", "b", "c", "d", "kind/very urgent?"].map(String::from);
     forge.add_labels(1, &labels[1..]).unwrap();
     forge.add_labels(1, &labels).unwrap();
-    let mut seen = forge.pull_request(1).unwrap().labels;
+    let mut seen = server.pull(1).labels;
     seen.sort();
     assert_eq!(seen, labels);
     forge.remove_label(1, &labels[4]).unwrap();
@@ -158,7 +162,7 @@ fn keeps_comments_labels_and_reviewers(server: &TestForge) {
 fn merges_only_what_it_was_shown(server: &TestForge) {
     push_branches(server, &["bot/a"]);
     let forge = client(server);
-    let pull = forge.create(&new("bot/a")).unwrap().pull;
+    let pull = forge.create(&new("bot/a")).unwrap();
     server.settle();
     let moved = PullRequest { head_sha: "1".repeat(40), ..pull.clone() };
     assert!(matches!(forge.merge(&moved, MergeMethod::Squash).unwrap(), Merge::Declined(_)));
@@ -171,7 +175,7 @@ fn merges_only_what_it_was_shown(server: &TestForge) {
 fn auto_merge_never_merges_at_once(server: &TestForge) {
     push_branches(server, &["bot/a"]);
     let forge = client(server);
-    let pull = forge.create(&new("bot/a")).unwrap().pull;
+    let pull = forge.create(&new("bot/a")).unwrap();
     assert_eq!(forge.enable_auto_merge(&pull, MergeMethod::Squash).unwrap(), AutoMerge::NothingToWaitFor);
 
     server.require_approval();
@@ -216,9 +220,11 @@ fn a_write_follows_a_renamed_repository() {
 #[test]
 fn a_refusal_that_quotes_the_token_is_shown_without_it() {
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
-    let options = Options { forge: Some(Kind::Gitea), api_url: None };
+    let options = ForgeOptions { forge: Some("gitea".to_owned()), api_url: None };
     let remote = format!("http://{}/acme/deploy", server.server_addr());
-    let forge = connect(&remote, &options, &Variables::of([("GITEA_TOKEN", "hunter2")])).unwrap().unwrap();
+    let forge = connect(&Remote::parse(&remote).unwrap(), &options, &Variables::of([("GITEA_TOKEN", "hunter2")]))
+        .unwrap()
+        .unwrap();
     let error = std::thread::scope(|scope| {
         let refusal = tiny_http::Response::from_string(r#"{"message": "no such token [sha: hunter2]"}"#);
         scope.spawn(|| server.recv().unwrap().respond(refusal.with_status_code(401)).unwrap());
@@ -232,7 +238,7 @@ fn a_create_whose_answer_is_lost_is_not_sent_again() {
     let (server, forge) = fake();
     server.fake().play("POST", "/pulls", Fault::ErrorAfter);
     server.fake().play("POST", "/comments", Fault::ErrorAfter);
-    assert!(!forge.create(&new("bot/a")).unwrap().adopted);
+    assert_eq!(forge.create(&new("bot/a")).unwrap().number, 1);
     forge.comment(1, "Once").unwrap();
     assert_eq!(server.fake().take_requests().iter().filter(|request| request.starts_with("POST")).count(), 2);
     assert_eq!((server.pulls().len(), server.comments(1).len()), (1, 1));
@@ -245,7 +251,7 @@ fn a_request_that_had_no_effect_is_sent_again() {
         server.fake().play("POST", "/pulls", fault);
     }
     server.fake().play("GET", "/pulls", Fault::ErrorBefore);
-    assert_eq!(forge.create(&new("bot/a")).unwrap().pull.number, 1);
+    assert_eq!(forge.create(&new("bot/a")).unwrap().number, 1);
     assert_eq!(server.fake().take_requests().iter().filter(|request| request.starts_with("POST")).count(), 5);
 }
 
@@ -272,7 +278,7 @@ fn follows_pages_and_marks_forks() {
     let (server, forge) = fake();
     server.fake().set_page_size(1);
     server.fake().open_from_fork("bot/a", "");
-    assert!(!forge.create(&new("bot/a")).unwrap().adopted);
+    assert_eq!(forge.create(&new("bot/a")).unwrap().number, 2);
     let open = forge.open_pull_requests("bot/").unwrap();
     assert_eq!(open.iter().map(|pull| pull.from_fork).collect::<Vec<_>>(), [true, false]);
 }
@@ -318,8 +324,8 @@ fn acts_as_an_app() {
 
     server.fake().install_app(&openssl(&["rsa", "-in", path, "-pubout"]));
     assert_eq!(forge.me().unwrap(), Github::APP_LOGIN);
-    assert_eq!(forge.create(&new("bot/a")).unwrap().pull.author, Github::APP_LOGIN);
-    forge.git_token().unwrap().unwrap();
+    assert_eq!(forge.create(&new("bot/a")).unwrap().author, Github::APP_LOGIN);
+    git_token(&Remote::parse(&server.git_url).unwrap(), Some(&*forge)).unwrap().unwrap();
     assert_eq!(server.fake().take_requests().iter().filter(|request| request.ends_with("access_tokens")).count(), 1);
 }
 

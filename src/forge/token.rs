@@ -1,104 +1,111 @@
 //! Which token may be sent where. Nothing else reads a forge's token from the environment.
 
-use std::collections::BTreeMap;
-
-use anyhow::Result;
+use anyhow::{Result, bail};
 use secrecy::SecretString;
 use url::Url;
 
-use super::{Forge, Kind, remote};
+use super::api::Login;
+use super::app::GithubApp;
+use super::client::{Forge, ForgeKind};
+use super::github;
+use super::kinds::{KINDS, job_server, public_forge};
+use super::types::Denied;
+use super::variables::Variables;
+use crate::git::{GitUrl, Remote};
+use crate::model::BadInput;
 
 /// For the repository that the command was given, wherever that is.
 const OWN: &str = "RIGHTSIZER_TOKEN";
-const GITEA: &str = "GITEA_TOKEN";
-const GITHUB: &str = "GITHUB_TOKEN";
+const GITHUB: &str = github::KIND.token_variable;
 
-/// The environment variables that hold tokens and say where a CI job runs.
-#[derive(Clone, Default)]
-pub struct Variables(BTreeMap<String, String>);
-
-/// The token that git may send to `remote`: the forge's if there is a forge, and else one from the environment.
-pub fn git_token(remote: &str, forge: Option<&dyn Forge>) -> Result<Option<SecretString>> {
-    match forge {
-        Some(forge) => forge.git_token(),
-        None => Ok(Variables::from_env().token_without_forge(remote).map(SecretString::from)),
+/// The token that git may send to `remote`. Ask again for each operation: an App's expire.
+pub fn git_token(remote: &Remote, forge: Option<&dyn Forge>) -> Result<Option<SecretString>> {
+    match forge.map(Forge::api) {
+        Some(api) => api.serves_git.then(|| api.token()).transpose(),
+        None => Ok(remote.url().and_then(token_without_forge)),
     }
 }
 
-impl Variables {
-    pub fn from_env() -> Self {
-        Self::of(std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())))
-    }
+pub fn token_without_forge(remote: &GitUrl) -> Option<SecretString> {
+    token_for_git(&Variables::from_env(), &Url::parse(&remote.to_string()).ok()?).map(SecretString::from)
+}
 
-    pub fn of(pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+/// Who to be at the API at `root`, for the repository `owner/name`.
+pub fn login(variables: &Variables, kind: &ForgeKind, root: &Url, owner: &str, name: &str) -> Result<Login> {
+    let is_github = kind.token_variable == GITHUB;
+    if let Some(id) = variables.get("RIGHTSIZER_APP_ID").filter(|_| is_github) {
+        return Ok(Login::App(Box::new(GithubApp::new(id, variables, owner, name)?)));
     }
-
-    /// A variable that is set and not blank. Workflows pass an input that was not given as an empty string, and a
-    /// Secret made from a file ends in a newline.
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
-    }
-
-    /// The server that runs this CI job. Gitea's and Forgejo's runners set GitHub's variables too.
-    pub(super) fn job_server(&self) -> Option<(Kind, Url)> {
-        let is_gitea = self.get("GITEA_ACTIONS").or(self.get("FORGEJO_ACTIONS")).is_some();
-        Some((if is_gitea { Kind::Gitea } else { Kind::Github }, Url::parse(self.get("GITHUB_SERVER_URL")?).ok()?))
-    }
-
-    /// The token for a request to `url`, which belongs to a forge of this kind, and its variable.
-    pub(super) fn token(&self, kind: Kind, url: &Url) -> Option<(&str, &'static str)> {
-        let mut fitting = [OWN, GITEA, GITHUB].into_iter().filter(|name| self.may_send(name, kind, url));
-        fitting.find_map(|name| Some((self.get(name)?, name)))
-    }
-
-    /// Whether the token for the API at `api` is also for git at `remote`. An App's token has no `variable`.
-    pub(super) fn is_also_for_git(&self, variable: Option<&str>, kind: Kind, api: &Url, remote: &Url) -> bool {
-        // A private server may have a second name for its API. A public one is never another name of anything.
-        let is_public = |url: &Url| url.host_str().and_then(remote::public_forge).is_some();
-        let may_be_one_server = server(api) == server(remote) || !(is_public(api) || is_public(remote));
-        may_be_one_server && variable.is_none_or(|name| self.may_send(name, kind, remote))
-    }
-
-    /// With no forge to say whose host this is, a forge's own variable goes only to github.com or the job's server.
-    fn token_without_forge(&self, remote: &str) -> Option<&str> {
-        let url = Url::parse(remote).ok()?;
-        let kind = match self.job_server().filter(|_| self.is_job_server(&url)) {
-            Some((kind, _)) => kind,
-            None if url.host_str() == Some("github.com") => Kind::Github,
-            None => Kind::None,
+    let Some((token, variable)) = token(variables, Some(kind), root) else {
+        let others = match job_server(variables) {
+            _ if !is_github => format!("or {}", kind.token_variable),
+            Some((_, job)) => format!("({GITHUB} is sent only to {}, which runs this job)", host(&job)),
+            None => format!("or {GITHUB}, or RIGHTSIZER_APP_ID and RIGHTSIZER_APP_KEY"),
         };
-        Some(self.token(kind, &url)?.0)
+        bail!(Denied(format!("no token for {}; set {OWN} {others}", host(root))));
+    };
+    if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        bail!(BadInput(format!("{variable} holds a space or a character that no token has; copy it again")));
     }
+    Ok(Login::Token(token.into(), variable))
+}
 
-    fn may_send(&self, variable: &str, kind: Kind, url: &Url) -> bool {
-        let kind = url.host_str().and_then(remote::public_forge).filter(|_| kind != Kind::None).unwrap_or(kind);
-        match variable {
-            GITEA => kind == Kind::Gitea,
-            // In a job it is the job's own, and good only on the server that runs the job.
-            GITHUB if self.get("GITHUB_SERVER_URL").is_some() => self.is_job_server(url),
-            GITHUB => kind == Kind::Github,
-            _ => true,
-        }
-    }
+/// Whether the token for the API at `api` is also for git at `remote`. An App's token has no `variable`.
+pub fn is_also_for_git(
+    variables: &Variables,
+    variable: Option<&str>,
+    kind: &ForgeKind,
+    api: &Url,
+    remote: &Url,
+) -> bool {
+    // A private server may have a second name for its API. A public one is never another name of anything.
+    let are_private = [api, remote].iter().all(|url| public_forge(host(url)).is_none());
+    (server(api) == server(remote) || are_private)
+        && variable.is_none_or(|name| may_send(variables, name, Some(kind), remote))
+}
 
-    fn is_job_server(&self, url: &Url) -> bool {
-        let named = ["GITHUB_SERVER_URL", "GITHUB_API_URL"].into_iter().filter_map(|name| self.get(name));
-        named.filter_map(|text| Url::parse(text).ok()).any(|job| server(&job) == server(url))
+/// With no forge to say whose host this is, a forge's own variable goes only to github.com or the job's server.
+fn token_for_git<'a>(variables: &'a Variables, url: &Url) -> Option<&'a str> {
+    let of_job = job_server(variables).filter(|_| is_job_server(variables, url)).map(|(kind, _)| kind);
+    Some(token(variables, of_job.or((host(url) == "github.com").then_some(&github::KIND)), url)?.0)
+}
+
+/// The token for a request to `url`, which belongs to a forge of this kind, and its variable.
+fn token<'a>(variables: &'a Variables, kind: Option<&ForgeKind>, url: &Url) -> Option<(&'a str, &'static str)> {
+    let names = [OWN].into_iter().chain(KINDS.iter().rev().map(|kind| kind.token_variable));
+    names.filter(|name| may_send(variables, name, kind, url)).find_map(|name| Some((variables.get(name)?, name)))
+}
+
+fn may_send(variables: &Variables, variable: &str, kind: Option<&ForgeKind>, url: &Url) -> bool {
+    match variable {
+        OWN => true,
+        // In a job it is the job's own, and good only on the server that runs the job.
+        GITHUB if variables.get("GITHUB_SERVER_URL").is_some() => is_job_server(variables, url),
+        _ => kind.is_some_and(|kind| public_forge(host(url)).unwrap_or(kind).token_variable == variable),
     }
+}
+
+fn is_job_server(variables: &Variables, url: &Url) -> bool {
+    let api = variables.get("GITHUB_API_URL").and_then(|text| Url::parse(text).ok());
+    job_server(variables).map(|(_, job)| job).iter().chain(&api).any(|job| server(job) == server(url))
 }
 
 /// The host and the port. GitHub's hosted service has its API under a name of its own.
 fn server(url: &Url) -> (&str, Option<u16>) {
-    let host = url.host_str().unwrap_or_default();
-    let bare = host.strip_prefix("api.").or(host.strip_prefix("www.")).filter(|bare| remote::is_hosted_github(bare));
-    (bare.unwrap_or(host), url.port_or_known_default())
+    let bare = ["api.", "www."].iter().find_map(|prefix| host(url).strip_prefix(prefix));
+    (bare.filter(|bare| (github::KIND.is_public)(bare)).unwrap_or(host(url)), url.port_or_known_default())
+}
+
+fn host(url: &Url) -> &str {
+    url.host_str().unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::forge::gitea;
 
+    const GITEA: &str = gitea::KIND.token_variable;
     const BOTH: [(&str, &str); 3] = [(GITHUB, "hub"), (GITEA, "tea\n"), (OWN, "")];
     const ENTERPRISE_JOB: [(&str, &str); 2] = [("GITHUB_SERVER_URL", "https://ghe.example"), (GITHUB, "job")];
     const GITEA_JOB: [(&str, &str); 4] =
@@ -116,21 +123,21 @@ mod tests {
     fn an_api_gets_only_the_token_that_is_for_it() {
         let hosted_job = [("GITHUB_SERVER_URL", "https://github.com"), (GITHUB, "job")];
         for (kind, api, set, sent) in [
-            (Kind::Github, "api.github.com", &BOTH[..], Some("hub")),
-            (Kind::Github, "ghe.example/api/v3", &BOTH, Some("hub")),
-            (Kind::Gitea, "codeberg.org/api/v1", &BOTH, Some("tea")),
-            (Kind::Gitea, "codeberg.org/api/v1", &[BOTH[1], (OWN, "own")], Some("own")),
-            (Kind::Github, "api.github.com", &BOTH[1..], None),
-            (Kind::Gitea, "github.com/api/v1", &BOTH[1..], None),
-            (Kind::Github, "codeberg.org/api/v3", &BOTH[..1], None),
-            (Kind::Github, "api.github.com", &hosted_job, Some("job")),
-            (Kind::Github, "ghe.example/api/v3", &hosted_job, None),
-            (Kind::Github, "ghe.example/api/v3", &ENTERPRISE_JOB, Some("job")),
-            (Kind::Github, "ghe.example:8443/api/v3", &ENTERPRISE_JOB, None),
-            (Kind::Github, "api.github.com", &ENTERPRISE_JOB, None),
-            (Kind::Github, "api.github.com", &GITEA_JOB, None),
+            (&github::KIND, "api.github.com", &BOTH[..], Some("hub")),
+            (&github::KIND, "ghe.example/api/v3", &BOTH, Some("hub")),
+            (&gitea::KIND, "codeberg.org/api/v1", &BOTH, Some("tea")),
+            (&gitea::KIND, "codeberg.org/api/v1", &[BOTH[1], (OWN, "own")], Some("own")),
+            (&github::KIND, "api.github.com", &BOTH[1..], None),
+            (&gitea::KIND, "github.com/api/v1", &BOTH[1..], None),
+            (&github::KIND, "codeberg.org/api/v3", &BOTH[..1], None),
+            (&github::KIND, "api.github.com", &hosted_job, Some("job")),
+            (&github::KIND, "ghe.example/api/v3", &hosted_job, None),
+            (&github::KIND, "ghe.example/api/v3", &ENTERPRISE_JOB, Some("job")),
+            (&github::KIND, "ghe.example:8443/api/v3", &ENTERPRISE_JOB, None),
+            (&github::KIND, "api.github.com", &ENTERPRISE_JOB, None),
+            (&github::KIND, "api.github.com", &GITEA_JOB, None),
         ] {
-            assert_eq!(variables(set).token(kind, &url(api)).map(|(token, _)| token), sent, "{api} {set:?}");
+            assert_eq!(token(&variables(set), Some(kind), &url(api)).map(|(token, _)| token), sent, "{api} {set:?}");
         }
     }
 
@@ -147,7 +154,7 @@ mod tests {
             ("tea.example", &GITEA_JOB, Some("tea")),
             ("github.com", &GITEA_JOB, None),
         ] {
-            assert_eq!(variables(set).token_without_forge(&format!("https://{host}/a/b.git")), sent, "{host} {set:?}");
+            assert_eq!(token_for_git(&variables(set), &url(&format!("{host}/a/b.git"))), sent, "{host} {set:?}");
         }
     }
 
@@ -163,7 +170,7 @@ mod tests {
             (Some(GITHUB), "ghe.example/api/v3", "ghe.example", true),
             (Some(GITHUB), "ghe.example/api/v3", "git.example", false),
         ] {
-            let sent = variables(&ENTERPRISE_JOB).is_also_for_git(variable, Kind::Github, &url(api), &url(remote));
+            let sent = is_also_for_git(&variables(&ENTERPRISE_JOB), variable, &github::KIND, &url(api), &url(remote));
             assert_eq!(sent, is_sent, "{variable:?} {api} {remote}");
         }
     }

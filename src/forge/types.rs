@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// The size to keep a body or comment under, on every forge. GitHub refuses 65,536 characters.
+pub const MAX_BODY_BYTES: usize = 58_000;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PullRequest {
     pub number: u64,
     /// The page that people open.
@@ -22,11 +25,10 @@ pub struct PullRequest {
     /// Whether the head is in another repository, or in one that was deleted.
     pub from_fork: bool,
     pub base: String,
-    pub labels: Vec<String>,
     pub draft: bool,
     /// Whether the forge's auto-merge is on. Gitea does not say.
     pub auto_merge: Option<bool>,
-    pub state: State,
+    pub state: PullState,
     pub created_at: Timestamp,
     /// When it was closed or merged.
     pub closed_at: Option<Timestamp>,
@@ -37,9 +39,8 @@ pub struct PullRequest {
     pub node_id: String,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum State {
-    #[default]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PullState {
     Open,
     /// Closed without a merge.
     Closed,
@@ -55,27 +56,12 @@ pub struct NewPullRequest {
     pub draft: bool,
 }
 
-#[derive(Debug, Clone)]
-pub struct Created {
-    pub pull: PullRequest,
-    /// It was open already, so its author, title and body may not be the ones asked for.
-    pub adopted: bool,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comment {
     pub id: u64,
     pub author: String,
     /// With LF line ends.
     pub body: String,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum MergeMethod {
-    Merge,
-    #[default]
-    Squash,
-    Rebase,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

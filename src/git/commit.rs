@@ -12,7 +12,7 @@ use git2::build::TreeUpdateBuilder;
 use git2::{Commit, DiffFormat, FileMode, Oid, Repository, Signature, Time};
 use jiff::Timestamp;
 
-use super::Mirror;
+use super::mirror::Mirror;
 use crate::model::{COMMIT_TRAILER, RepoPath, digest};
 
 const SEAL_HEADER: &str = "rightsizer";

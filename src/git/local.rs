@@ -10,7 +10,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use git2::{ErrorCode, ObjectType, Odb, Oid, Repository};
 
-use super::mirror::{Listing, Pushed};
+use super::remote::{Pushed, RefListing};
 
 /// Lets the clone at `clone` read every object of `remote`.
 pub fn borrow_objects(clone: &Path, remote: &Path) -> Result<()> {
@@ -22,7 +22,7 @@ pub fn borrow_objects(clone: &Path, remote: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn list(remote: &Path) -> Result<Listing> {
+pub fn list(remote: &Path) -> Result<RefListing> {
     let repository = open(remote)?;
     let mut refs = BTreeMap::new();
     for reference in repository.references()?.flatten() {
@@ -31,7 +31,7 @@ pub fn list(remote: &Path) -> Result<Listing> {
         }
     }
     let head = repository.find_reference("HEAD")?.symbolic_target()?.map(str::to_owned);
-    Ok(Listing { refs, head })
+    Ok(RefListing { refs, head })
 }
 
 pub fn push(clone: &Repository, remote: &Path, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<Pushed> {

@@ -8,10 +8,11 @@ use anyhow::{Context, Result, anyhow};
 use git2::{Oid, Repository, RepositoryInitOptions};
 use jiff::Timestamp;
 use secrecy::SecretString;
+use tracing::debug;
 
 use super::local;
 use super::network::{Connection, WHOLE_HISTORY};
-use super::remote::Remote;
+use super::remote::{Pushed, RefListing, Remote};
 use super::url::GitUrl;
 use crate::model::{BRANCH_PREFIX, BadInput, LEDGER_PREFIX};
 use crate::shutdown::TemporaryDirectory;
@@ -30,19 +31,6 @@ pub struct Mirror {
 pub struct Base {
     pub branch: String,
     pub head: Oid,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pushed {
-    Done,
-    /// Someone else moved the ref first, and it stays as they left it.
-    Overtaken,
-}
-
-/// A remote's refs by their full names, and the one that its `HEAD` names.
-pub(super) struct Listing {
-    pub refs: BTreeMap<String, Oid>,
-    pub head: Option<String>,
 }
 
 impl Mirror {
@@ -141,10 +129,11 @@ impl Mirror {
 
     /// Moves the remote's ref to `new`, provided that it still holds `expected`. `None` is a ref that does not exist.
     pub fn push(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<Pushed> {
+        debug!("git push {name} to {}, from {expected:?} to {new:?}", self.remote);
         let repository = self.open()?;
         let pushed = match &self.remote {
             Remote::Local(remote) => local::push(&repository, remote, name, expected, new),
-            Remote::Network(url) => self.connect(&repository, url).push(name, expected, new),
+            Remote::Network(url) => self.connect(url)?.push(name, expected, new),
         };
         let pushed = pushed.map_err(|error| self.obstacle_to(name).unwrap_or(error))?;
         if pushed == Pushed::Done {
@@ -164,14 +153,14 @@ impl Mirror {
     pub fn check_push(&self) -> Result<()> {
         match &self.remote {
             Remote::Local(_) => Ok(()),
-            Remote::Network(url) => self.connect(&self.open()?, url).check_push(),
+            Remote::Network(url) => self.connect(url)?.check_push(),
         }
     }
 
-    fn list(&self) -> Result<Listing> {
+    fn list(&self) -> Result<RefListing> {
         match &self.remote {
             Remote::Local(remote) => local::list(remote),
-            Remote::Network(url) => self.connect(&self.open()?, url).list(),
+            Remote::Network(url) => self.connect(url)?.list(),
         }
     }
 
@@ -181,9 +170,10 @@ impl Mirror {
             Remote::Local(remote) => remote,
             Remote::Network(url) => {
                 let refspecs: Vec<String> = patterns.iter().map(|pattern| format!("+{pattern}:{pattern}")).collect();
-                return self.connect(&self.open()?, url).fetch(&refspecs, depth);
+                return self.connect(url)?.fetch(&refspecs, depth);
             }
         };
+        debug!("git fetch {} from {}", patterns.join(" "), self.remote);
         local::borrow_objects(self.git_dir(), remote)?;
         let (repository, theirs, ours) = (self.open()?, local::list(remote)?.refs, local::list(self.git_dir())?.refs);
         let matches =
@@ -194,8 +184,9 @@ impl Mirror {
         Ok(())
     }
 
-    fn connect<'a>(&'a self, repository: &'a Repository, url: &'a GitUrl) -> Connection<'a> {
-        Connection { repository, url, token: self.token.lock().unwrap_or_else(PoisonError::into_inner).clone() }
+    fn connect(&self, url: &GitUrl) -> Result<Connection> {
+        let token = self.token.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Ok(Connection { repository: self.open()?, url: url.clone(), token })
     }
 }
 

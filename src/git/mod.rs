@@ -11,7 +11,7 @@ mod tests;
 mod url;
 
 pub use commit::{Author, Sealed, is_bot, read_files};
-pub use mirror::{Base, Mirror, Pushed};
+pub use mirror::{Base, Mirror};
 pub use network::{deepen, fetch_branch};
-pub use remote::{Remote, remote_url};
+pub use remote::{Pushed, Remote, remote_url};
 pub use url::GitUrl;

@@ -12,12 +12,11 @@ use git2::{
 };
 use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
+use tracing::debug;
 
-use super::mirror::{Listing, Pushed};
-use super::remote::{Remote, remote_url};
+use super::remote::{Pushed, RefListing, Remote, remote_url};
 use super::ssh;
 use super::url::GitUrl;
-use crate::forge::git_token;
 
 /// As a depth, asks for all that a shallow clone lacks.
 pub const WHOLE_HISTORY: i32 = i32::MAX;
@@ -25,24 +24,26 @@ const CONNECT_TIMEOUT_MS: i32 = 30_000;
 /// For each read or write, not for the whole transfer.
 const IDLE_TIMEOUT_MS: i32 = 120_000;
 
-pub struct Connection<'a> {
-    pub repository: &'a Repository,
-    pub url: &'a GitUrl,
+pub struct Connection {
+    pub repository: Repository,
+    pub url: GitUrl,
     pub token: Option<SecretString>,
 }
 
+/// Gives the token that may be sent to a URL.
+type TokenFor = fn(&GitUrl) -> Option<SecretString>;
+
 /// Fetches the history that a shallow checkout lacks. It moves no branch and touches no file of the working tree.
-pub fn deepen(git_dir: &Path) -> Result<()> {
+pub fn deepen(git_dir: &Path, token_for: TokenFor) -> Result<()> {
     let repository = Repository::open(git_dir)?;
     if !repository.is_shallow() {
         return Ok(());
     }
-    let url = remote_url(&repository).context("the clone is shallow and has no remote")?;
-    let remote = Remote::parse(&url)?;
-    let url = remote.url().context("the clone is shallow; run `git fetch --unshallow`")?;
-    let connection = Connection { repository: &repository, url, token: git_token(&url.to_string(), None)? };
+    remote_url(&repository).context("the clone is shallow and has no remote")?;
+    let connection =
+        Connection::of(repository, token_for)?.context("the clone is shallow; run `git fetch --unshallow`")?;
     // A server completes every commit that the clone has, whichever branch is asked for.
-    let Listing { refs, head } = connection.list()?;
+    let RefListing { refs, head } = connection.list()?;
     let branch = head.filter(|name| refs.contains_key(name));
     let branch = branch.or_else(|| refs.into_keys().find(|name| name.starts_with("refs/heads/")));
     connection.fetch(&[branch.context("the remote has no branch")?], WHOLE_HISTORY)
@@ -50,29 +51,33 @@ pub fn deepen(git_dir: &Path) -> Result<()> {
 
 /// Fetches a branch from a checkout's remote, and gives its tip. No ref moves. `None` if there is no such branch, or
 /// no remote over the network.
-pub fn fetch_branch(git_dir: &Path, branch: &str) -> Result<Option<Oid>> {
-    let repository = Repository::open(git_dir)?;
-    let Some(Remote::Network(url)) = &remote_url(&repository).map(|url| Remote::parse(&url)).transpose()? else {
-        return Ok(None);
-    };
-    let connection = Connection { repository: &repository, url, token: git_token(&url.to_string(), None)? };
+pub fn fetch_branch(git_dir: &Path, branch: &str, token_for: TokenFor) -> Result<Option<Oid>> {
+    let Some(connection) = Connection::of(Repository::open(git_dir)?, token_for)? else { return Ok(None) };
     let name = format!("refs/heads/{branch}");
-    let Some(tip) = connection.list()?.refs.remove(&name) else { return Ok(None) };
-    connection.fetch(&[name], 0)?;
-    Ok(Some(tip))
+    connection.list()?.refs.remove(&name).map(|tip| connection.fetch(&[name], 0).map(|()| tip)).transpose()
 }
 
-impl Connection<'_> {
+impl Connection {
+    /// To a checkout's remote, if it has one over the network.
+    fn of(repository: Repository, token_for: TokenFor) -> Result<Option<Self>> {
+        let remote = remote_url(&repository).map(|url| Remote::parse(&url)).transpose()?;
+        Ok(remote.as_ref().and_then(Remote::url).map(|url| Self {
+            repository,
+            url: url.clone(),
+            token: token_for(url),
+        }))
+    }
+
     /// Starts a push and hangs up. A server turns a read-only token or key away at that point.
     pub fn check_push(&self) -> Result<()> {
         self.connected(Direction::Push, |_| Ok(()))
     }
 
-    pub fn list(&self) -> Result<Listing> {
+    pub fn list(&self) -> Result<RefListing> {
         self.connected(Direction::Fetch, |connection| {
             let refs = connection.list()?.iter().map(|head| (head.name().to_owned(), head.oid())).collect();
             let head = connection.default_branch().ok().and_then(|name| name.as_str().ok().map(str::to_owned));
-            Ok(Listing { refs, head })
+            Ok(RefListing { refs, head })
         })
     }
 
@@ -96,6 +101,7 @@ impl Connection<'_> {
 
     /// A `depth` of zero leaves the clone as shallow as it is.
     pub fn fetch(&self, refspecs: &[String], depth: i32) -> Result<()> {
+        debug!("git fetch {} from {}", refspecs.join(" "), self.url);
         let mut options = FetchOptions::new();
         options.remote_callbacks(self.callbacks()).proxy_options(proxy()).follow_redirects(RemoteRedirect::None);
         options.download_tags(AutotagOption::None).update_fetchhead(false).prune(FetchPrune::On).depth(depth);
@@ -135,7 +141,7 @@ impl Connection<'_> {
         let refspec = new.map_or(format!(":{name}"), |new| format!("+{new}:{name}"));
         let mut remote = self.repository.remote_anonymous(&self.url.to_string())?;
         remote.push(&[refspec], Some(&mut options)).map_err(|error| self.explain("push to", &error))?;
-        let url = self.url;
+        let url = &self.url;
         match answer.take() {
             Some(None) => Ok(()),
             Some(Some(refusal)) => {
@@ -149,7 +155,7 @@ impl Connection<'_> {
     fn callbacks(&self) -> RemoteCallbacks<'_> {
         set_timeouts();
         let mut callbacks = RemoteCallbacks::new();
-        let mut keys = ssh::Key::candidates().into_iter();
+        let mut keys = ssh::SshKey::candidates().into_iter();
         let mut password_sent = false;
         // libgit2 asks again after each refusal, for as long as it gets an answer.
         callbacks.credentials(move |url, user, wanted| {

@@ -1,10 +1,11 @@
 //! Where the repository that the bot publishes to lives.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use git2::Repository;
+use git2::{Oid, Repository};
 
 use super::url::GitUrl;
 use crate::model::BadInput;
@@ -14,6 +15,19 @@ pub enum Remote {
     /// The git directory of a repository on this machine.
     Local(PathBuf),
     Network(GitUrl),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pushed {
+    Done,
+    /// Someone else moved the ref first, and it stays as they left it.
+    Overtaken,
+}
+
+/// A remote's refs by their full names, and the one that its `HEAD` names.
+pub struct RefListing {
+    pub refs: BTreeMap<String, Oid>,
+    pub head: Option<String>,
 }
 
 impl Remote {

@@ -8,17 +8,15 @@ use base64::prelude::BASE64_STANDARD;
 use git2::cert::Cert;
 use git2::{CertificateCheckStatus, Cred, Error};
 
-use crate::log;
-
 pub const KEY_FILE: &str = "RIGHTSIZER_SSH_KEY_FILE";
 pub const KNOWN_HOSTS_FILE: &str = "RIGHTSIZER_SSH_KNOWN_HOSTS_FILE";
 
-pub enum Key {
+pub enum SshKey {
     Agent,
     File(PathBuf),
 }
 
-impl Key {
+impl SshKey {
     /// The key that the environment names, or else those that `ssh` would try.
     pub fn candidates() -> Vec<Self> {
         if let Some(file) = path_in(KEY_FILE) {
@@ -47,7 +45,7 @@ pub fn check_host(certificate: &Cert<'_>, host: &str) -> Result<CertificateCheck
         return Ok(CertificateCheckStatus::CertificatePassthrough);
     };
     let known = std::fs::read_to_string(&file)
-        .inspect_err(|error| log::warn(&format!("cannot read {}: {error}", file.display())))
+        .inspect_err(|error| tracing::warn!("cannot read {}: {error}", file.display()))
         .unwrap_or_default();
     match offered.hostkey() {
         Some(key) if is_known(&known, host, &BASE64_STANDARD.encode(key)) => Ok(CertificateCheckStatus::CertificateOk),

@@ -6,8 +6,7 @@ use super::Job;
 use super::build::Built;
 use super::observe::Observed;
 use super::outcome::{Published, Status};
-use crate::config;
-use crate::forge::{AutoMerge, Forge, Merge, MergeMethod, PullRequest};
+use crate::forge::{AutoMerge, Forge, Merge, PullRequest};
 use crate::lifecycle::Stage;
 use crate::lifecycle::automerge::Verdict;
 
@@ -82,11 +81,7 @@ impl Automerge<'_> {
         outcome: &mut Published,
     ) -> Result<Option<Stage>> {
         let settings = &self.job.config.pull_requests;
-        let method = match settings.merge_method {
-            config::MergeMethod::Squash => MergeMethod::Squash,
-            config::MergeMethod::Merge => MergeMethod::Merge,
-            config::MergeMethod::Rebase => MergeMethod::Rebase,
-        };
+        let method = settings.merge_method;
         let enabled = |outcome: &mut Published| {
             outcome.remark("auto-merge was turned on");
             Ok(Some(Stage::Enabled))

@@ -11,7 +11,7 @@ use super::build::Built;
 use super::notices::{Notice, with_verdict};
 use super::observe::{Observed, Seen};
 use super::outcome::{Published, Status};
-use crate::forge::{self, Forge, NewPullRequest, PullRequest, State};
+use crate::forge::{self, Forge, NewPullRequest, PullRequest, PullState};
 use crate::git::Pushed;
 use crate::lifecycle::{Action, HandsOff, Marker, Progress, Step};
 use crate::log;
@@ -80,7 +80,7 @@ impl Executor<'_> {
             (_, Some(built), _) => self.publish(step, built, seen, outcome),
             (Action::Close(reason), _, Some((forge, pull))) => {
                 let pull = forge.pull_request(pull.number)?;
-                if pull.state != State::Open || self.job.mirror.fetch(&name)? != seen.head {
+                if pull.state != PullState::Open || self.job.mirror.fetch(&name)? != seen.head {
                     outcome.turn(Status::Skipped, OVERTAKEN);
                     return Ok(());
                 }
@@ -137,7 +137,7 @@ impl Executor<'_> {
         if let Some((forge, open)) = self.job.forge.zip(pull.as_mut()).filter(|_| is_rebuilt) {
             // A refusal is of the values that the person saw, so a pull request that has just been closed stays as it is.
             *open = forge.pull_request(open.number)?;
-            if open.state != State::Open {
+            if open.state != PullState::Open {
                 outcome.turn(Status::Skipped, OVERTAKEN);
                 return Ok(());
             }
@@ -152,7 +152,7 @@ impl Executor<'_> {
         let Some(forge) = self.job.forge else { return Ok(()) };
         if let Some(open) = pull.as_mut().filter(|_| !built.is_pushed) {
             *open = forge.pull_request(open.number)?;
-            if open.state != State::Open {
+            if open.state != PullState::Open {
                 // It ended just before the push, so its branch goes back to what the person saw.
                 self.job.mirror.push(&format!("refs/heads/{}", step.branch), Some(head), seen.head)?;
                 outcome.turn(Status::Skipped, OVERTAKEN);
@@ -203,19 +203,18 @@ impl Executor<'_> {
     }
 
     fn open(&self, forge: &dyn Forge, step: &Step, built: &Built, marker: &Marker) -> Result<PullRequest> {
-        let created = forge.create(&NewPullRequest {
+        let own = forge.create(&NewPullRequest {
             branch: step.branch.clone(),
             base: self.job.base.branch.clone(),
             title: built.text.title.clone(),
             body: marker.stamp(&built.text.body),
             draft: self.job.config.pull_requests.draft,
         })?;
-        if created.adopted && created.pull.author != self.observed.me {
-            return Err(anyhow!("someone else has just opened {} from this branch", created.pull.url));
+        if own.author != self.observed.me {
+            return Err(anyhow!("someone else has just opened {} from this branch", own.url));
         }
         // Another run may have pushed the branch a moment ago, and Gitea lets both open it if they ask at once.
         let others = if built.is_pushed { forge.open_pull_requests(&step.branch)? } else { Vec::new() };
-        let own = created.pull;
         let is_twin = |other: &PullRequest| {
             (&other.branch, &other.base, &other.author) == (&own.branch, &own.base, &own.author) && !other.from_fork
         };
@@ -280,6 +279,9 @@ fn set_or_warn(
     outcome: &mut Published,
     set: &dyn Fn(&[String]) -> Result<()>,
 ) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
     match (set(names), names) {
         (Err(error), [name]) if forge::is_refusal(&error) => {
             log::warn(&format!("{}: cannot {verb} `{name}`, which `pullRequests` names: {error:#}", outcome.branch));

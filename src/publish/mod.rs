@@ -48,7 +48,7 @@ pub struct Settings {
     /// Its `configured` is filled in from the config, on each run.
     pub access: cluster::Access,
     pub scope: Scope,
-    pub forge: forge::Options,
+    pub forge: forge::ForgeOptions,
     pub dry_run: bool,
     /// Once it is set, a run finishes the pull request that it is at and leaves the rest to the next.
     pub stop: Arc<AtomicBool>,
@@ -104,7 +104,7 @@ impl Publisher {
 
     /// Anew for each run, since a key or a token in a mounted file may have been rotated.
     fn connect(&self) -> Result<Option<Box<dyn Forge>>> {
-        forge::connect(&self.origin.to_string(), &self.settings.forge, &forge::Variables::from_env())
+        forge::connect(&self.origin, &self.settings.forge, &forge::Variables::from_env())
     }
 
     /// `None` if the base has moved under the plan, in which case nothing was written. The first pass reads the
@@ -159,8 +159,10 @@ impl Publisher {
         }
 
         if let Some(forge) = forge.filter(|_| config.has_automerge() && prepared.reads().next().is_some()) {
-            let warnings = forge.automerge_warnings().unwrap_or_else(|error| vec![format!("{error:#}")]);
-            warnings.iter().for_each(|warning| log::warn(warning));
+            match forge.automerge_warnings() {
+                Ok(warnings) => warnings.iter().for_each(|warning| log::warn(warning)),
+                Err(error) => log::warn(&format!("{error:#}")),
+            }
         }
         let mut errors = if self.settings.dry_run { Vec::new() } else { record::record(&job, &survey, clusters) };
         let pull_requests = Executor { job: &job, observed: &observed }.perform(prepared.tasks, &mut errors);
@@ -195,7 +197,7 @@ impl Job<'_> {
 
 /// An App's token lasts an hour, and a run that waits out rate limits can last longer.
 fn authenticate(mirror: &Mirror, forge: Option<&dyn Forge>) -> Result<()> {
-    mirror.authenticate(forge::git_token(&mirror.remote().to_string(), forge)?);
+    mirror.authenticate(forge::git_token(mirror.remote(), forge)?);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use git2::Oid;
 
 use super::Job;
 use crate::config::Automerge;
-use crate::forge::{PullRequest, State};
+use crate::forge::{PullRequest, PullState};
 use crate::git::Sealed;
 use crate::lifecycle::{Branch, Ended, HandsOff, Marker, Newer, Progress, Target};
 
@@ -42,7 +42,7 @@ impl Closed {
     }
 
     fn merged(&self) -> impl Iterator<Item = &PullRequest> {
-        self.pulls.iter().filter(|pull| pull.state == State::Merged)
+        self.pulls.iter().filter(|pull| pull.state == PullState::Merged)
     }
 }
 
@@ -143,10 +143,10 @@ impl Observed {
         let mut ended = Vec::new();
         let mut refused = BTreeSet::new();
         let last_merge =
-            |branch: &str| closed.of_this_base().find(|pull| pull.state == State::Merged && pull.branch == branch);
+            |branch: &str| closed.of_this_base().find(|pull| pull.state == PullState::Merged && pull.branch == branch);
         for pull in closed.of_this_base().rev().filter(|pull| !self.fell_to_late_deletion(pull)) {
             let Ok(Some(mut marker)) = self.marker_of(pull) else { continue };
-            let merged = pull.state == State::Merged;
+            let merged = pull.state == PullState::Merged;
             if !merged && !marker.progress.withdrawn {
                 refused.insert(&pull.branch);
             }

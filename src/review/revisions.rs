@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use git2::{DiffOptions, Oid, Repository};
 
 use crate::config::{self, Config};
+use crate::forge::token_without_forge;
 use crate::git;
 use crate::model::{BadInput, RepoPath};
 use crate::plan::Checkout;
@@ -93,11 +94,11 @@ fn find_base(checkout: &Checkout, base: &str) -> Result<(Oid, Oid)> {
     }
 
     let fetch = || {
-        git::deepen(&checkout.git_dir)?;
+        git::deepen(&checkout.git_dir, token_without_forge)?;
         let branch = ["refs/heads/", "refs/remotes/origin/", "origin/"].iter().find_map(|it| base.strip_prefix(it));
         match tip.or_else(|| commit(base)) {
             Some(tip) => Ok(Some(tip)),
-            None => git::fetch_branch(&checkout.git_dir, branch.unwrap_or(base)),
+            None => git::fetch_branch(&checkout.git_dir, branch.unwrap_or(base), token_without_forge),
         }
     };
     let shallow = format!("the checkout is shallow, and has no merge base with {base}. {FETCH_MORE}");

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::cluster::{self, Access};
 use crate::config::{self, Policy};
-use crate::forge::{Kind, Options};
+use crate::forge::ForgeOptions;
 use crate::git::{Author, Mirror, Remote};
 use crate::history::Ledger;
 use crate::model::Resource;
@@ -58,7 +58,7 @@ impl Demo {
 
     /// What `rightsizer run --forge none` does. The checkout then fetches the branches, for a person to look at.
     pub fn run(&self, now: Timestamp) -> Result<Run> {
-        let forge = Options { forge: Some(Kind::None), ..Options::default() };
+        let forge = ForgeOptions { forge: Some("none".to_owned()), api_url: None };
         let settings =
             Settings { repo: text(&self.remote)?.to_owned(), access: self.access(), forge, ..Settings::default() };
         let run = Publisher::new(settings)?.run(now)?;

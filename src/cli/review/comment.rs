@@ -1,7 +1,5 @@
 //! The one comment that `review --comment` keeps on a pull request.
 
-use std::env;
-
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -31,13 +29,14 @@ pub fn keep_current(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
 }
 
 fn post(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
-    let Some(number) = args.pull_request.or_else(workflow_pull_request) else {
+    let variables = Variables::from_env();
+    let Some(number) = args.pull_request.or_else(|| workflow_pull_request(&variables)) else {
         bail!(BadInput("this is no pull request's workflow; give --pull-request NUMBER".to_owned()));
     };
     let remote = git::remote_url(&git2::Repository::discover(args.common.directory()?)?);
-    let remote =
-        remote.or_else(|| Some(format!("{}/{}", variable("GITHUB_SERVER_URL")?, variable("GITHUB_REPOSITORY")?)));
-    let forge = forge::connect(&remote.context("the checkout has no remote")?, &args.forge, &Variables::from_env())?;
+    let of_job = || Some(format!("{}/{}", variables.get("GITHUB_SERVER_URL")?, variables.get("GITHUB_REPOSITORY")?));
+    let remote = git::Remote::parse(&remote.or_else(of_job).context("the checkout has no remote")?)?;
+    let forge = forge::connect(&remote, &args.forge, &variables)?;
     let forge = forge.context("the checkout's remote is on no forge; give --forge and --api-url")?;
 
     let (marker, me) = (marker(&args.common), forge.me()?);
@@ -68,15 +67,11 @@ fn marker(common: &Common) -> String {
     format!("<!-- rightsizer-review v1 scope={digest} -->")
 }
 
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
-}
-
 /// Gitea and Forgejo set the same variables as GitHub.
-fn workflow_pull_request() -> Option<u64> {
+fn workflow_pull_request(variables: &Variables) -> Option<u64> {
     let from_event = || {
-        let event: Value = serde_json::from_slice(&std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok()?;
+        let event: Value = serde_json::from_slice(&std::fs::read(variables.get("GITHUB_EVENT_PATH")?).ok()?).ok()?;
         event["pull_request"]["number"].as_u64()
     };
-    from_event().or_else(|| variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok())
+    from_event().or_else(|| variables.get("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok())
 }

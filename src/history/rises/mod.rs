@@ -12,13 +12,13 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::timeline::{Revision, Timeline};
-use crate::git;
 use crate::model::{
     App, ChartLocation, HistoryGap, Inventory, Layer, Past, PodTemplate, Quantity, RepoPath, Resource, Rise, Source,
     Workload,
 };
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
+use crate::{forge, git};
 
 pub struct Query<'a> {
     pub app: &'a App,
@@ -92,7 +92,7 @@ impl History {
         let mut timeline = read()?;
         let mut cause = "git has no earlier commit here".to_owned();
         if timeline.is_cut_short {
-            match git::deepen(git_dir) {
+            match git::deepen(git_dir, forge::token_without_forge) {
                 Ok(()) => timeline = read()?,
                 Err(error) => cause = format!("{error:#}"),
             }

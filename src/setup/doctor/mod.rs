@@ -59,7 +59,7 @@ pub struct Setup<'a> {
     pub checkout: Option<&'a anyhow::Result<(Tree, Config)>>,
     pub access: Access,
     pub scope: Scope,
-    pub forge: &'a forge::Options,
+    pub forge: &'a forge::ForgeOptions,
     pub base: Option<&'a str>,
 }
 

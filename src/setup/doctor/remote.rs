@@ -12,7 +12,7 @@ pub fn check(setup: &Setup) -> Vec<Check> {
         Ok(origin) => origin,
         Err(error) => return vec![Check::of("remote", Err(error))],
     };
-    let forge = forge::connect(&origin.to_string(), setup.forge, &forge::Variables::from_env());
+    let forge = forge::connect(&origin, setup.forge, &forge::Variables::from_env());
     let usable = forge.as_ref().ok().and_then(Option::as_deref);
     let mut checks = vec![Check::of("remote", remote(origin, usable, setup.base))];
     match forge {
@@ -33,7 +33,7 @@ pub fn check(setup: &Setup) -> Vec<Check> {
 
 fn remote(origin: Remote, forge: Option<&dyn Forge>, base: Option<&str>) -> Result<String> {
     let mirror = Mirror::new(origin)?;
-    mirror.authenticate(forge::git_token(&mirror.remote().to_string(), forge).unwrap_or_default());
+    mirror.authenticate(forge::git_token(mirror.remote(), forge).unwrap_or_default());
     let base = mirror.base_branch(base)?;
     mirror.check_push()?;
     Ok(format!("{} can be read and pushed to; pull requests go into `{base}`", mirror.remote()))
