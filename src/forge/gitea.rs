@@ -167,7 +167,7 @@ impl Forge for Gitea {
     }
 
     fn create(&self, new: &NewPullRequest) -> Result<PullRequest> {
-        let title = full_title(&new.title, new.draft);
+        let title = full_title(new.title, new.draft);
         let fields = json!({"head": new.branch, "base": new.base, "title": title, "body": new.body});
         self.api.create_pull(new, fields, &[]).map(normalised)
     }

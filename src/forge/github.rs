@@ -184,7 +184,7 @@ impl Forge for Github {
     fn create(&self, new: &NewPullRequest) -> Result<PullRequest> {
         let fields =
             json!({"head": new.branch, "base": new.base, "title": new.title, "body": new.body, "draft": new.draft});
-        self.api.create_pull(new, fields, &[("head", &self.head_filter(&new.branch))])
+        self.api.create_pull(new, fields, &[("head", &self.head_filter(new.branch))])
     }
 
     fn update(&self, pull: &PullRequest, title: &str, body: &str) -> Result<()> {

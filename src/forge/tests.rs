@@ -47,14 +47,8 @@ fn push_branches(server: &TestForge, branches: &[&str]) {
     server.push(directory.path(), branches);
 }
 
-fn new(branch: &str) -> NewPullRequest {
-    NewPullRequest {
-        branch: branch.into(),
-        base: "main".into(),
-        title: "Resize".into(),
-        body: "Why".into(),
-        draft: false,
-    }
+fn new(branch: &str) -> NewPullRequest<'_> {
+    NewPullRequest { branch, base: "main", title: "Resize", body: "Why", draft: false }
 }
 
 fn numbers(pulls: &[PullRequest]) -> Vec<u64> {

@@ -47,12 +47,11 @@ pub enum PullState {
     Merged,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct NewPullRequest {
-    pub branch: String,
-    pub base: String,
-    pub title: String,
-    pub body: String,
+pub struct NewPullRequest<'a> {
+    pub branch: &'a str,
+    pub base: &'a str,
+    pub title: &'a str,
+    pub body: &'a str,
     pub draft: bool,
 }
 

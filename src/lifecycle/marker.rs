@@ -48,6 +48,14 @@ pub struct Progress {
     pub withdrawn: bool,
 }
 
+impl Progress {
+    /// Its stage, given whether the forge says that auto-merge is on: a person may have turned it off since.
+    pub fn stage(&self, is_on: Option<bool>) -> Option<Stage> {
+        self.automerge
+            .map(|stage| if stage == Stage::Enabled && is_on == Some(false) { Stage::Cancelled } else { stage })
+    }
+}
+
 /// How far the bot has got with the forge's auto-merge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -5,21 +5,22 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use git2::Oid;
 
-use super::Job;
-use super::automerge::is_cancelled;
-use super::notices::with_verdict;
-use super::observe::Observed;
+use super::observe::Seen;
+use super::pass::Pass;
 use crate::config::Automerge;
 use crate::forge::MAX_BODY_BYTES;
 use crate::lifecycle::automerge::{self, Facts, Verdict};
-use crate::lifecycle::{Content, Marker, Setback};
+use crate::lifecycle::{Content, Marker, Setback, Stage};
 use crate::model::{Code, Plan, RepoPath};
 use crate::plan::{Survey, Upkeep};
-use crate::report::{PullRequestText, Report, Templates};
+use crate::report::{PullRequestText, Report, Templates, prose};
 use crate::tree::Edits;
 
 /// Room for what the marker gains once the pull request exists.
 const PROGRESS_BYTES: usize = 300;
+/// Starts the line of a description that says why it is not automerged.
+const BARRED: &str = "**Not automerged:** <!-- no automerge -->";
+const MAX_REASON_CHARS: usize = 600;
 
 pub struct Built {
     /// What was asked for.
@@ -38,14 +39,12 @@ pub struct Built {
 }
 
 pub fn build(
-    job: &Job<'_>,
+    pass: &Pass<'_>,
     survey: &Survey<'_>,
     templates: &Templates,
     content: &Content,
-    observed: &Observed,
-    branch: &str,
+    seen: Option<&Seen>,
 ) -> Result<Built> {
-    let seen = observed.seen.get(branch);
     let asked = &content.marker;
     let upkeep = asked.upkeep.iter().cloned().map(|target| Upkeep {
         environment: target.environment,
@@ -58,36 +57,53 @@ pub fn build(
     let apps: BTreeSet<&String> = asked.targets().into_iter().map(|target| &target.app).collect();
     let inputs = apps.iter().flat_map(|app| survey.inputs(&asked.environment, app));
     let reads: BTreeSet<RepoPath> = inputs.chain(edits.keys().cloned()).collect();
-    let in_base = |commit| job.mirror.contains(job.base.head, commit);
+    let in_base = |commit| pass.mirror.contains(pass.base.head, commit);
     let is_pushed = match seen.and_then(|seen| seen.sealed.as_ref().zip(seen.head)) {
         Some((sealed, head)) if in_base(sealed.parent) && !in_base(head) => {
-            job.mirror.changed_files(sealed.parent, job.base.head)?.is_disjoint(&reads)
-                && job.mirror.tree_with(Some(sealed.parent), &edits)? == sealed.tree
+            pass.mirror.changed_files(sealed.parent, pass.base.head)?.is_disjoint(&reads)
+                && pass.mirror.tree_with(Some(sealed.parent), &edits)? == sealed.tree
         }
         _ => false,
     };
 
     let marker = mark_unwritten(asked.clone(), &plan);
     let pull = seen.and_then(|seen| seen.pull.as_ref());
-    let progress = pull.map(|pull| observed.progress_of(pull)).unwrap_or_default();
+    let progress = pull.map(|pull| pass.progress_of(pull)).unwrap_or_default();
     let (subjects, clusters) = survey.subjects(&asked.environment, &apps);
     let automerge = automerge::decide(&Facts {
-        mode: if job.forge.is_some() { job.config.automerge(&asked.environment) } else { Automerge::Off },
+        mode: if pass.forge.is_some() { pass.config.automerge(&asked.environment) } else { Automerge::Off },
         plan: &plan,
         findings: &survey.findings,
         subjects: &subjects,
         clusters,
         needs_person: content.needs_person,
-        is_draft: pull.map_or(job.config.pull_requests.draft, |pull| pull.draft),
+        is_draft: pull.map_or(pass.config.pull_requests.draft, |pull| pull.draft),
         is_disputed: progress.disputed && marker.has_cut(),
-        is_cancelled: pull.is_some_and(|pull| is_cancelled(progress.automerge, pull)),
+        is_cancelled: pull.is_some_and(|pull| progress.stage(pull.auto_merge) == Some(Stage::Cancelled)),
     });
 
     let room = MAX_BODY_BYTES.saturating_sub(marker.stamp(&with_verdict("", &automerge)).len() + PROGRESS_BYTES);
-    let text = Report::new(&plan, job.config.prices.as_ref()).pull_request(templates, &content.label, room)?;
+    let text = Report::new(&plan, pass.config.prices.as_ref()).pull_request(templates, &content.label, room)?;
     let text = PullRequestText { body: with_verdict(&text.body, &automerge), ..text };
-    let tree = job.mirror.tree_with(Some(job.base.head), &edits)?;
+    let tree = pass.mirror.tree_with(Some(pass.base.head), &edits)?;
     Ok(Built { asked: asked.clone(), marker, plan, tree, reads, is_pushed, automerge, text })
+}
+
+/// A description that says why automerge is barred, if it is. One that gives the same rule already stays as it is.
+pub fn with_verdict(body: &str, verdict: &Verdict) -> String {
+    let old = body.lines().find(|line| line.starts_with(BARRED));
+    let rest = match old.and_then(|line| body.split_once(line)) {
+        Some((above, below)) => [above, below.trim_start_matches('\n')].concat(),
+        None => body.to_owned(),
+    };
+    match verdict {
+        Verdict::Barred(bar) if old.is_some_and(|line| line.contains(&prose(bar.rule))) => body.to_owned(),
+        Verdict::Barred(bar) => {
+            let reason: String = bar.to_string().chars().take(MAX_REASON_CHARS).collect();
+            format!("{BARRED} {}.\n\n{rest}", prose(&reason))
+        }
+        Verdict::Off | Verdict::Allowed => rest,
+    }
 }
 
 fn mark_unwritten(mut marker: Marker, plan: &Plan) -> Marker {

@@ -2,274 +2,210 @@
 
 use std::sync::atomic::Ordering;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, ensure};
 use git2::Oid;
+use tracing::warn;
 
-use super::Job;
-use super::automerge::Automerge;
-use super::build::Built;
-use super::notices::{Notice, with_verdict};
-use super::observe::{Observed, Seen};
+use super::automerge;
+use super::build::{Built, with_verdict};
+use super::editor::{EDITED, PullEditor};
 use super::outcome::{Published, Status};
-use crate::forge::{self, Forge, NewPullRequest, PullRequest, PullState};
+use super::pass::Pass;
+use super::prepare::Task;
+use crate::forge::{self, Forge, NewPullRequest, PullRequest};
 use crate::git::Pushed;
-use crate::lifecycle::{Action, HandsOff, Marker, Progress, Step};
+use crate::lifecycle::{Action, HandsOff, Marker, Progress, Stage};
 use crate::log;
 
-const OVERTAKEN: &str = "someone changed it during this run";
 const DUPLICATE: &str = "an earlier pull request holds the same branch";
 
-pub struct Executor<'a> {
-    pub job: &'a Job<'a>,
-    pub observed: &'a Observed,
+pub fn perform(pass: &Pass<'_>, tasks: &[Task], errors: &mut Vec<String>) -> Vec<Published> {
+    let mut outcomes: Vec<Published> = tasks.iter().map(|task| Published::of(pass, task)).collect();
+    if pass.settings.dry_run {
+        return outcomes;
+    }
+    errors.extend(start(pass, tasks, &outcomes).err().map(|error| format!("{error:#}")));
+    let mut halted = None;
+    for (task, outcome) in log::progress("Publishing", tasks.len()).wrap_iter(tasks.iter().zip(&mut outcomes)) {
+        halted = halted.or(pass.settings.stop.load(Ordering::Relaxed).then_some("the run was stopped"));
+        match halted {
+            Some(reason) if outcome.action.writes() => outcome.turn(Status::Skipped, reason),
+            Some(_) => {}
+            None => match task.act(pass, outcome) {
+                Ok(Pushed::Done) => {}
+                Ok(Pushed::Overtaken) => outcome.turn(Status::Skipped, "someone changed it during this run"),
+                Err(error) => {
+                    errors.push(format!("{}: {error:#}", task.step.branch));
+                    outcome.turn(Status::Failed, &format!("{error:#}"));
+                    // Going on would push branches that get no pull request, and wait out the retries for each.
+                    halted = task.open_now(pass).is_err().then_some("the forge does not answer");
+                }
+            },
+        }
+    }
+    outcomes
 }
 
-impl Executor<'_> {
-    pub fn perform(&self, tasks: Vec<(Step, Option<Built>)>, errors: &mut Vec<String>) -> Vec<Published> {
-        let absent = Seen::default();
-        let seen = |step: &Step| self.observed.seen.get(&step.branch).unwrap_or(&absent);
-        let describe =
-            |(step, built): &(Step, Option<Built>)| Published::of(self.job, step, built.as_ref(), seen(step));
-        let mut outcomes: Vec<Published> = tasks.iter().map(describe).collect();
-        if self.job.settings.dry_run {
-            for ((_, built), outcome) in tasks.iter().zip(&mut outcomes) {
-                if let Some((forge, built)) = self.job.forge.zip(built.as_ref()) {
-                    self.automerge(forge).forecast(built, outcome);
-                }
-            }
-            return outcomes;
-        }
-        errors.extend(self.start(&outcomes).err().map(|error| format!("{error:#}")));
-        let mut halted = None;
-        let bar = log::progress("Publishing", tasks.len());
-        for ((step, built), outcome) in bar.wrap_iter(tasks.iter().zip(&mut outcomes)) {
-            halted = halted.or(self.job.settings.stop.load(Ordering::Relaxed).then_some("the run was stopped"));
-            if let Some(reason) = halted {
-                if outcome.action.writes() {
-                    outcome.turn(Status::Skipped, reason);
-                }
-            } else if let Err(error) = self.act(step, built.as_ref(), seen(step), outcome) {
-                errors.push(format!("{}: {error:#}", step.branch));
-                outcome.turn(Status::Failed, &format!("{error:#}"));
-                // Going on would push branches that get no pull request, and wait out the retries for each.
-                let is_down = self.job.forge.is_some_and(|forge| forge.open_pull_requests(&step.branch).is_err());
-                halted = is_down.then_some("the forge does not answer");
-            }
-        }
-        outcomes
+fn start(pass: &Pass<'_>, tasks: &[Task], outcomes: &[Published]) -> Result<()> {
+    let Some(forge) = pass.forge else { return Ok(()) };
+    if outcomes.iter().any(|outcome| matches!(outcome.action, Status::Opened | Status::Updated)) {
+        forge.warnings()?.iter().for_each(|warning| warn!("{warning}"));
     }
+    let duplicates = tasks.iter().flat_map(|task| &task.seen.duplicates).filter(|pull| pass.marker_of(pull).is_some());
+    duplicates.cloned().try_for_each(|pull| PullEditor { pass, forge, pull }.withdraw(DUPLICATE))
+}
 
-    fn start(&self, outcomes: &[Published]) -> Result<()> {
-        let Some(forge) = self.job.forge else { return Ok(()) };
-        if outcomes.iter().any(|outcome| matches!(outcome.action, Status::Opened | Status::Updated)) {
-            forge.warnings()?.iter().for_each(|warning| log::warn(warning));
-        }
-        let is_ours = |pull: &&PullRequest| outcomes.iter().any(|outcome| outcome.branch == pull.branch);
-        for pull in self.observed.duplicates.iter().filter(is_ours) {
-            if let Ok(Some(marker)) = self.observed.marker_of(pull) {
-                self.withdraw(forge, pull, marker, DUPLICATE)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn act(&self, step: &Step, built: Option<&Built>, seen: &Seen, outcome: &mut Published) -> Result<()> {
-        let name = format!("refs/heads/{}", step.branch);
-        super::authenticate(self.job.mirror, self.job.forge)?;
-        match (&step.action, built, self.job.forge.zip(seen.pull.as_ref())) {
-            (_, Some(built), _) => self.publish(step, built, seen, outcome),
-            (Action::Close(reason), _, Some((forge, pull))) => {
-                let pull = forge.pull_request(pull.number)?;
-                if pull.state != PullState::Open || self.job.mirror.fetch(&name)? != seen.head {
-                    outcome.turn(Status::Skipped, OVERTAKEN);
-                    return Ok(());
+impl Task {
+    fn act(&self, pass: &Pass<'_>, outcome: &mut Published) -> Result<Pushed> {
+        let (step, head) = (&self.step, self.seen.head);
+        // An App's token lasts an hour, and a run that waits out rate limits can last longer.
+        pass.mirror.authenticate(forge::git_token(pass.mirror.remote(), pass.forge)?);
+        let editor = pass.forge.zip(self.seen.pull.clone()).map(|(forge, pull)| PullEditor { pass, forge, pull });
+        match (&step.action, &self.built, editor) {
+            (_, Some(built), editor) => return self.publish(pass, built, editor, outcome),
+            (Action::Close(reason), _, Some(mut editor)) => {
+                if !editor.refresh()? || pass.mirror.fetch(&self.ref_name())? != head {
+                    return Ok(Pushed::Overtaken);
                 }
-                let marker = self.observed.marker_of(&pull).ok().flatten().unwrap_or_default();
                 // Closed first: deleting the branch would close it too, with no marker to say that it was the bot.
-                self.withdraw(forge, &pull, marker, reason)?;
-                self.job.mirror.push(&name, seen.head, None).map(drop)
+                editor.withdraw(reason)?;
+                pass.mirror.push(&self.ref_name(), head, None)?;
             }
-            (Action::Close(_) | Action::Delete, ..) => {
-                if self.is_in_use(&step.branch)? || self.job.mirror.push(&name, seen.head, None)? == Pushed::Overtaken {
-                    outcome.turn(Status::Skipped, OVERTAKEN);
-                }
-                Ok(())
+            // Deleting it would close a pull request that has been opened or reopened from it since the run began.
+            (Action::Close(_) | Action::Delete, ..) if !self.open_now(pass)?.is_empty() => {
+                return Ok(Pushed::Overtaken);
             }
-            (Action::HandsOff(HandsOff::Edited), _, Some((forge, pull))) if seen.head.is_some() => {
-                self.automerge(forge).suspend(pull)?;
-                if !self.observed.marker_of(pull).is_ok_and(|marker| marker.is_some()) {
-                    return Ok(());
-                }
-                Notice::Edited.post(forge, &self.observed.me, pull.number)?;
-                self.object(forge, pull, step, "the branch has been changed by hand")
+            (Action::Close(_) | Action::Delete, ..) => return pass.mirror.push(&self.ref_name(), head, None),
+            (Action::HandsOff(HandsOff::Edited), _, Some(mut editor))
+                if head.is_some() && pass.marker_of(&editor.pull).is_some() =>
+            {
+                editor.suspend_automerge()?;
+                editor.say_once(EDITED)?;
+                editor.dispute(step.objection.as_deref(), "the branch has been changed by hand")?;
             }
             // What could not be proven again in this run must not merge by itself.
-            (Action::Leave(reason), _, Some((forge, pull))) => {
-                self.automerge(forge).suspend(pull)?;
-                self.object(forge, pull, step, reason)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Whether a pull request has been opened or reopened from it since the run began. Deleting it would close that.
-    fn is_in_use(&self, branch: &str) -> Result<bool> {
-        let open = self.job.forge.map(|forge| forge.open_pull_requests(branch)).transpose()?;
-        Ok(open.iter().flatten().any(|pull| pull.branch == branch && !pull.from_fork))
-    }
-
-    /// Warns people and other jobs of a cut that this run, for this `reason`, may not withdraw.
-    fn object(&self, forge: &dyn Forge, pull: &PullRequest, step: &Step, reason: &str) -> Result<()> {
-        let Some(objection) = &step.objection else { return Ok(()) };
-        if self.observed.progress_of(pull).disputed {
-            return Ok(());
-        }
-        Notice::Disputed { objection, reason }.post(forge, &self.observed.me, pull.number)?;
-        let pull = forge.pull_request(pull.number)?;
-        let Ok(Some(mut marker)) = self.observed.marker_of(&pull) else { return Ok(()) };
-        marker.progress.disputed = true;
-        forge.update(&pull, &pull.title, &marker.stamp(&pull.body))
-    }
-
-    fn publish(&self, step: &Step, built: &Built, seen: &Seen, outcome: &mut Published) -> Result<()> {
-        let mut pull = seen.pull.clone();
-        let is_rebuilt = !built.is_pushed || matches!(step.action, Action::Update(..));
-        if let Some((forge, open)) = self.job.forge.zip(pull.as_mut()).filter(|_| is_rebuilt) {
-            // A refusal is of the values that the person saw, so a pull request that has just been closed stays as it is.
-            *open = forge.pull_request(open.number)?;
-            if open.state != PullState::Open {
-                outcome.turn(Status::Skipped, OVERTAKEN);
-                return Ok(());
-            }
-            if !built.is_pushed {
-                self.automerge(forge).before_push(open)?;
-            }
-        }
-        let Some(head) = self.push(step, built, seen)? else {
-            outcome.turn(Status::Skipped, OVERTAKEN);
-            return Ok(());
-        };
-        let Some(forge) = self.job.forge else { return Ok(()) };
-        if let Some(open) = pull.as_mut().filter(|_| !built.is_pushed) {
-            *open = forge.pull_request(open.number)?;
-            if open.state != PullState::Open {
-                // It ended just before the push, so its branch goes back to what the person saw.
-                self.job.mirror.push(&format!("refs/heads/{}", step.branch), Some(head), seen.head)?;
-                outcome.turn(Status::Skipped, OVERTAKEN);
-                return Ok(());
-            }
-        }
-
-        let settings = &self.job.config.pull_requests;
-        let mut progress = match &pull {
-            Some(pull) => self.observed.progress_of(pull),
-            None => Progress {
-                unfinished: !settings.labels.is_empty() || !settings.reviewers.is_empty(),
-                ..Progress::default()
-            },
-        };
-        let is_new_commit = progress.commit != head.to_string();
-        (progress.commit, progress.withdrawn) = (head.to_string(), false);
-        progress.automerge = self.automerge(forge).intend(built, pull.as_ref(), progress.automerge, is_new_commit)?;
-        let marker = Marker { progress, ..built.marker.clone() };
-        let mut pull = match pull {
-            Some(pull) => pull,
-            None => self.open(forge, step, built, &marker)?,
-        };
-        (outcome.number, outcome.url, pull.head_sha) = (Some(pull.number), Some(pull.url.clone()), head.to_string());
-        if is_rebuilt || is_new_commit {
-            save(forge, &mut pull, &built.text.title, marker.stamp(&built.text.body))?;
-        } else {
-            let text = Marker::strip(&pull.body);
-            let (title, told) = (pull.title.clone(), with_verdict(&text, &built.automerge));
-            if told != text {
-                save(forge, &mut pull, &title, marker.stamp(&told))?;
-            }
-        }
-        self.finish(forge, pull, built, marker, outcome)
-    }
-
-    /// The branch's head afterwards, or `None` if someone else moved it first.
-    fn push(&self, step: &Step, built: &Built, seen: &Seen) -> Result<Option<Oid>> {
-        if built.is_pushed {
-            return Ok(seen.head);
-        }
-        let job = self.job;
-        let note = Marker { progress: Progress::default(), ..built.marker.clone() }.encode();
-        let message = &built.text.commit_message;
-        let commit = job.mirror.commit(built.tree, Some(job.base.head), message, &note, &job.author(), job.now)?;
-        let pushed = job.mirror.push(&format!("refs/heads/{}", step.branch), seen.head, Some(commit))?;
-        Ok((pushed == Pushed::Done).then_some(commit))
-    }
-
-    fn open(&self, forge: &dyn Forge, step: &Step, built: &Built, marker: &Marker) -> Result<PullRequest> {
-        let own = forge.create(&NewPullRequest {
-            branch: step.branch.clone(),
-            base: self.job.base.branch.clone(),
-            title: built.text.title.clone(),
-            body: marker.stamp(&built.text.body),
-            draft: self.job.config.pull_requests.draft,
-        })?;
-        if own.author != self.observed.me {
-            return Err(anyhow!("someone else has just opened {} from this branch", own.url));
-        }
-        // Another run may have pushed the branch a moment ago, and Gitea lets both open it if they ask at once.
-        let others = if built.is_pushed { forge.open_pull_requests(&step.branch)? } else { Vec::new() };
-        let is_twin = |other: &PullRequest| {
-            (&other.branch, &other.base, &other.author) == (&own.branch, &own.base, &own.author) && !other.from_fork
-        };
-        match others.into_iter().find(|other| is_twin(other) && other.number < own.number) {
-            Some(earlier) => self.withdraw(forge, &own, marker.clone(), DUPLICATE).map(|()| earlier),
-            None => Ok(own),
-        }
-    }
-
-    /// Labels, reviewers and automerge. Each is done once, so that what a person takes back stays so.
-    fn finish(
-        &self,
-        forge: &dyn Forge,
-        mut pull: PullRequest,
-        built: &Built,
-        mut marker: Marker,
-        outcome: &mut Published,
-    ) -> Result<()> {
-        let settings = &self.job.config.pull_requests;
-        let (title, urgent) = (pull.title.clone(), marker.is_urgent());
-        let note = |marker: &Marker, pull: &mut PullRequest| match self.observed.progress_of(pull) == marker.progress {
-            true => Ok(()),
-            false => save(forge, pull, &title, marker.stamp(&pull.body)),
-        };
-        let (number, urgent_label) = (pull.number, std::slice::from_ref(&settings.urgent_label));
-        let add_labels = |labels: &[String]| forge.add_labels(number, labels);
-        match (urgent, marker.progress.labelled_urgent) {
-            _ if settings.urgent_label.is_empty() => {}
-            (true, false) => set_or_warn("set the label", urgent_label, outcome, &add_labels)?,
-            (false, true) => {
-                let remove = |_: &[String]| forge.remove_label(number, &settings.urgent_label);
-                set_or_warn("remove the label", urgent_label, outcome, &remove)?;
+            (Action::Leave(reason), _, Some(mut editor)) => {
+                editor.suspend_automerge()?;
+                editor.dispute(step.objection.as_deref(), reason)?;
             }
             _ => {}
         }
-        if marker.progress.unfinished {
-            set_or_warn("set the label", &settings.labels, outcome, &add_labels)?;
-            let request = |reviewers: &[String]| forge.request_reviews(number, reviewers);
-            set_or_warn("ask for a review by", &settings.reviewers, outcome, &request)?;
+        Ok(Pushed::Done)
+    }
+
+    fn ref_name(&self) -> String {
+        format!("refs/heads/{}", self.step.branch)
+    }
+
+    /// The pull requests that are open from its branch at this moment.
+    fn open_now(&self, pass: &Pass<'_>) -> Result<Vec<PullRequest>> {
+        let open = pass.forge.map(|forge| forge.open_pull_requests(&self.step.branch)).transpose()?;
+        Ok(open.into_iter().flatten().filter(|pull| pull.branch == self.step.branch && !pull.from_fork).collect())
+    }
+
+    fn publish<'a>(
+        &self,
+        pass: &'a Pass<'a>,
+        built: &Built,
+        mut editor: Option<PullEditor<'a>>,
+        outcome: &mut Published,
+    ) -> Result<Pushed> {
+        let is_rebuilt = !built.is_pushed || matches!(self.step.action, Action::Update(..));
+        // A refusal is of the values that the person saw, so a pull request that has just been closed stays as it is.
+        if is_rebuilt && editor.as_mut().map(PullEditor::refresh).transpose()? == Some(false) {
+            return Ok(Pushed::Overtaken);
         }
-        (marker.progress.unfinished, marker.progress.labelled_urgent) = (false, urgent);
-        note(&marker, &mut pull)?;
-        marker.progress.automerge = self.automerge(forge).pursue(built, &pull, marker.progress.automerge, outcome)?;
-        note(&marker, &mut pull)
+        let head = if built.is_pushed { self.seen.head } else { self.push(pass, built, editor.as_mut())? };
+        let Some(commit) = head.map(|head| head.to_string()) else { return Ok(Pushed::Overtaken) };
+        let Some(forge) = pass.forge else { return Ok(Pushed::Done) };
+
+        let settings = &pass.config.pull_requests;
+        let unfinished = !settings.labels.is_empty() || !settings.reviewers.is_empty();
+        let before = editor.as_ref().map_or(Progress { unfinished, ..Progress::default() }, PullEditor::progress);
+        let is_new_commit = before.commit != commit;
+        let automerge = automerge::intend(editor.as_ref(), &built.automerge, is_new_commit)?;
+        let progress = Progress { commit: commit.clone(), withdrawn: false, automerge, ..before };
+        let marker = Marker { progress, ..built.marker.clone() };
+        let mut editor = editor.map_or_else(|| self.open(pass, forge, built, &marker), Ok)?;
+        (outcome.number, outcome.url) = (Some(editor.pull.number), Some(editor.pull.url.clone()));
+        editor.pull.head_sha = commit;
+        let text = Marker::strip(&editor.pull.body);
+        let told = with_verdict(&text, &built.automerge);
+        if is_rebuilt || is_new_commit {
+            editor.save(Some(&built.text.title), marker.stamp(&built.text.body))?;
+        } else if told != text {
+            editor.save(None, marker.stamp(&told))?;
+        }
+        finish(editor, built, marker, outcome).map(|()| Pushed::Done)
     }
 
-    fn withdraw(&self, forge: &dyn Forge, pull: &PullRequest, mut marker: Marker, reason: &str) -> Result<()> {
-        Notice::Closed { reason }.post(forge, &self.observed.me, pull.number)?;
-        marker.progress.withdrawn = true;
-        forge.close(pull.number, &marker.stamp(&pull.body))
+    /// The branch's head afterwards, or `None` if someone else moved it or ended its pull request first.
+    fn push(&self, pass: &Pass<'_>, built: &Built, mut editor: Option<&mut PullEditor<'_>>) -> Result<Option<Oid>> {
+        editor.iter_mut().try_for_each(|editor| editor.stop_automerge_before_push())?;
+        let note = Marker { progress: Progress::default(), ..built.marker.clone() }.encode();
+        let message = &built.text.commit_message;
+        let commit = pass.mirror.commit(built.tree, Some(pass.base.head), message, &note, &pass.author(), pass.now)?;
+        if pass.mirror.push(&self.ref_name(), self.seen.head, Some(commit))? == Pushed::Overtaken {
+            return Ok(None);
+        }
+        if editor.map(PullEditor::refresh).transpose()? == Some(false) {
+            // It ended just before the push, so its branch goes back to what the person saw.
+            return pass.mirror.push(&self.ref_name(), Some(commit), self.seen.head).map(|_| None);
+        }
+        Ok(Some(commit))
     }
 
-    fn automerge<'e>(&'e self, forge: &'e dyn Forge) -> Automerge<'e> {
-        Automerge { job: self.job, observed: self.observed, forge }
+    fn open<'a>(
+        &self,
+        pass: &'a Pass<'a>,
+        forge: &'a dyn Forge,
+        built: &Built,
+        marker: &Marker,
+    ) -> Result<PullEditor<'a>> {
+        let own = forge.create(&NewPullRequest {
+            branch: &self.step.branch,
+            base: &pass.base.branch,
+            title: &built.text.title,
+            body: &marker.stamp(&built.text.body),
+            draft: pass.config.pull_requests.draft,
+        })?;
+        ensure!(own.author == pass.me, "someone else has just opened {} from this branch", own.url);
+        // Another run may have pushed the branch a moment ago, and Gitea lets both open it if they ask at once.
+        let others = if built.is_pushed { self.open_now(pass)? } else { Vec::new() };
+        let earlier =
+            others.into_iter().find(|it| it.base == own.base && it.author == pass.me && it.number < own.number);
+        let editor = PullEditor { pass, forge, pull: own };
+        match earlier {
+            Some(pull) => editor.withdraw(DUPLICATE).map(|()| PullEditor { pull, ..editor }),
+            None => Ok(editor),
+        }
     }
+}
+
+/// Labels, reviewers and automerge. Each is done once, so that what a person takes back stays so.
+fn finish(mut editor: PullEditor<'_>, built: &Built, mut marker: Marker, outcome: &mut Published) -> Result<()> {
+    let (settings, forge, number) = (&editor.pass.config.pull_requests, editor.forge, editor.pull.number);
+    let add_labels = |labels: &[String]| forge.add_labels(number, labels);
+    let remove_label = |_: &[String]| forge.remove_label(number, &settings.urgent_label);
+    let urgent_label = std::slice::from_ref(&settings.urgent_label);
+    match (marker.is_urgent(), marker.progress.labelled_urgent) {
+        _ if settings.urgent_label.is_empty() => {}
+        (true, false) => set_or_warn("set the label", urgent_label, outcome, &add_labels)?,
+        (false, true) => set_or_warn("remove the label", urgent_label, outcome, &remove_label)?,
+        _ => {}
+    }
+    if marker.progress.unfinished {
+        set_or_warn("set the label", &settings.labels, outcome, &add_labels)?;
+        set_or_warn("ask for a review by", &settings.reviewers, outcome, &|names| {
+            forge.request_reviews(number, names)
+        })?;
+    }
+    (marker.progress.unfinished, marker.progress.labelled_urgent) = (false, marker.is_urgent());
+    editor.stamp(&marker)?;
+    if editor.automerge(built, outcome)? {
+        marker.progress.automerge = Some(Stage::Enabled);
+    }
+    editor.stamp(&marker)
 }
 
 /// A pull request is of use without a label or a reviewer. A forge refuses a whole list for one bad name in it.
@@ -279,12 +215,9 @@ fn set_or_warn(
     outcome: &mut Published,
     set: &dyn Fn(&[String]) -> Result<()>,
 ) -> Result<()> {
-    if names.is_empty() {
-        return Ok(());
-    }
-    match (set(names), names) {
+    match (if names.is_empty() { Ok(()) } else { set(names) }, names) {
         (Err(error), [name]) if forge::is_refusal(&error) => {
-            log::warn(&format!("{}: cannot {verb} `{name}`, which `pullRequests` names: {error:#}", outcome.branch));
+            warn!("{}: cannot {verb} `{name}`, which `pullRequests` names: {error:#}", outcome.branch);
             outcome.remark(&format!("could not {verb} `{name}`"));
             Ok(())
         }
@@ -293,12 +226,4 @@ fn set_or_warn(
         }
         (result, _) => result,
     }
-}
-
-fn save(forge: &dyn Forge, pull: &mut PullRequest, title: &str, body: String) -> Result<()> {
-    if pull.title != title || pull.body.trim_end() != body.trim_end() {
-        forge.update(pull, title, &body)?;
-        (pull.title, pull.body) = (title.to_owned(), body);
-    }
-    Ok(())
 }

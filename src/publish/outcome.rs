@@ -1,14 +1,14 @@
 //! What a run did, as text, Markdown and JSON: the plan's report, and then the pull requests.
 
 use anyhow::Result;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Job;
-use super::build::Built;
-use super::observe::Seen;
+use super::pass::Pass;
+use super::prepare::Task;
 use crate::config::Prices;
-use crate::lifecycle::{Action, HandsOff, Step};
+use crate::lifecycle::automerge::Verdict;
+use crate::lifecycle::{Action, HandsOff};
 use crate::model::Plan;
 use crate::report::{self, PullRequestText, Report, ReportPurpose, Table, Templates};
 
@@ -40,7 +40,8 @@ pub struct Published {
     pub diff: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Status {
     Opened,
     /// A new branch, where there is no forge.
@@ -68,16 +69,10 @@ impl Status {
     }
 }
 
-impl Serialize for Status {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.name())
-    }
-}
-
 impl Published {
     /// As it is if the step succeeds.
-    pub(super) fn of(job: &Job<'_>, step: &Step, built: Option<&Built>, seen: &Seen) -> Self {
-        let has_forge = job.forge.is_some();
+    pub(super) fn of(pass: &Pass<'_>, Task { step, built, seen }: &Task) -> Self {
+        let (built, has_forge) = (built.as_ref(), pass.forge.is_some());
         let (action, reason) = match &step.action {
             Action::Open(_) => (if has_forge { Status::Opened } else { Status::Pushed }, None),
             Action::Update(_, reason) if built.is_some_and(|built| !built.is_pushed) => {
@@ -87,11 +82,14 @@ impl Published {
             Action::Close(reason) => (if has_forge { Status::Closed } else { Status::Deleted }, Some(reason.clone())),
             Action::Delete => (Status::Deleted, Some("the branch is no longer needed".to_owned())),
             Action::Wait(content) => {
-                let (values, most) = (content.marker.values.len(), job.config.pull_requests.max_open);
+                let (values, most) = (content.marker.values.len(), pass.config.pull_requests.max_open);
                 (Status::Waiting, Some(format!("`maxOpen` is {most}; values to change: {values}")))
             }
             Action::Refused(number) => (Status::Refused, Some(format!("a person closed pull request {number}"))),
-            Action::HandsOff(reason) => hands_off(*reason, seen),
+            Action::HandsOff(HandsOff::Edited) if seen.head.is_some() => {
+                (Status::Edited, Some("a person has changed the branch; merge it or delete it".to_owned()))
+            }
+            Action::HandsOff(reason) => (Status::Skipped, Some(hands_off(*reason).to_owned())),
             Action::Leave(reason) => (Status::Skipped, Some(reason.clone())),
         };
         let mut outcome = Self {
@@ -103,10 +101,19 @@ impl Published {
             urgent: built.is_some_and(|built| built.marker.is_urgent()),
             reason,
             text: built.map(|built| built.text.clone()),
-            diff: built.and_then(|built| job.mirror.patch(job.base.head, built.tree).ok()),
+            diff: built.and_then(|built| pass.mirror.patch(pass.base.head, built.tree).ok()),
         };
         step.caveat.iter().for_each(|caveat| outcome.remark(&format!("nothing is lowered, since {caveat}")));
         step.objection.iter().for_each(|objection| outcome.remark(&format!("do not merge its cut, since {objection}")));
+        // A dry run must not hide that a real one may merge.
+        match built.filter(|_| pass.settings.dry_run).map(|built| &built.automerge) {
+            None | Some(Verdict::Off) => {}
+            Some(Verdict::Barred(bar)) => outcome.remark(&format!("no automerge: {bar}")),
+            Some(Verdict::Allowed) if pass.config.pull_requests.merge_directly => {
+                outcome.remark("automerge is allowed, at once if the base requires no check or review");
+            }
+            Some(Verdict::Allowed) => outcome.remark("automerge is allowed"),
+        }
         outcome
     }
 
@@ -129,17 +136,15 @@ impl Published {
     }
 }
 
-fn hands_off(reason: HandsOff, seen: &Seen) -> (Status, Option<String>) {
-    let (status, reason) = match reason {
-        HandsOff::Edited if seen.head.is_none() => (Status::Skipped, "its branch is gone; close the pull request"),
-        HandsOff::Edited => (Status::Edited, "a person has changed the branch; merge it or delete it"),
-        HandsOff::OtherAuthor => (Status::Skipped, "another account opened its pull request"),
-        HandsOff::OtherBase => (Status::Skipped, "the branch is meant for another base"),
-        HandsOff::OtherShard => (Status::Skipped, "it belongs to another shard"),
-        HandsOff::OutOfScope => (Status::Skipped, "it holds values outside this run's --env or --namespace"),
-        HandsOff::NewerRelease => (Status::Skipped, "a later release of rightsizer wrote it"),
-    };
-    (status, Some(reason.to_owned()))
+fn hands_off(reason: HandsOff) -> &'static str {
+    match reason {
+        HandsOff::Edited => "its branch is gone; close the pull request",
+        HandsOff::OtherAuthor => "another account opened its pull request",
+        HandsOff::OtherBase => "the branch is meant for another base",
+        HandsOff::OtherShard => "it belongs to another shard",
+        HandsOff::OutOfScope => "it holds values outside this run's --env or --namespace",
+        HandsOff::NewerRelease => "a later release of rightsizer wrote it",
+    }
 }
 
 impl Run {
@@ -159,11 +164,9 @@ impl Run {
 
     pub fn json(&self) -> Value {
         let mut json = self.report().json();
-        if let Value::Object(fields) = &mut json {
-            fields.insert("dryRun".to_owned(), json!(self.dry_run));
-            fields.insert("pullRequests".to_owned(), json!(self.pull_requests));
-            fields.insert("errors".to_owned(), json!(self.errors));
-        }
+        json["dryRun"] = json!(self.dry_run);
+        json["pullRequests"] = json!(self.pull_requests);
+        json["errors"] = json!(self.errors);
         json
     }
 

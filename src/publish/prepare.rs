@@ -6,44 +6,47 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::build::{Built, build};
-use super::observe::Observed;
-use super::{Job, shared_keys};
+use super::observe::{Observed, Seen};
+use super::pass::Pass;
+use super::shared_keys;
 use crate::config::Policy;
 use crate::lifecycle::{self, Action, Branch, Joins, Key, Reading, State, Step, Target, Withheld};
-use crate::model::{Code, Decision, Plan, RepoPath};
+use crate::model::{Code, Decision, Plan};
 use crate::plan::Survey;
 use crate::report::Templates;
 
-pub struct Prepared {
-    /// Each step, with its proven content if it publishes any.
-    pub tasks: Vec<(Step, Option<Built>)>,
-    /// Every decision and finding, and the changes that were proven.
-    pub plan: Plan,
+/// All that there is to do about one branch.
+pub struct Task {
+    pub step: Step,
+    /// Its proven content, if it publishes any.
+    pub built: Option<Built>,
+    pub seen: Seen,
 }
 
-impl Prepared {
-    pub fn reads(&self) -> impl Iterator<Item = &RepoPath> {
-        self.tasks.iter().filter_map(|(_, built)| built.as_ref()).flat_map(|built| &built.reads)
-    }
-}
-
-pub fn prepare(job: &Job<'_>, survey: &mut Survey<'_>, observed: &Observed, templates: &Templates) -> Result<Prepared> {
+/// The plan has every decision and finding, and the changes that were proven.
+pub fn prepare(
+    pass: &Pass<'_>,
+    survey: &mut Survey<'_>,
+    mut seen: BTreeMap<String, Seen>,
+    templates: &Templates,
+) -> Result<(Vec<Task>, Plan)> {
     let upkeep = upkeep(survey);
     let changing = survey.decisions.iter().filter(|decision| decision.changes_anything()).map(Target::of);
-    let group_by = job.config.pull_requests.group_by;
+    let group_by = pass.config.pull_requests.group_by;
     let linked = shared_keys::find(survey, group_by);
     let targets = changing.chain(upkeep.iter().chain(linked.iter().flatten()).cloned());
-    let closed = observed.closed(job, &targets.map(|target| lifecycle::branch_of(group_by, &target)).collect())?;
-    survey.attribute_to_bot(|commit| observed.is_own_merge(job, &closed, commit));
+    let observed =
+        Observed::read(pass, &seen, &targets.map(|target| lifecycle::branch_of(group_by, &target)).collect())?;
+    survey.attribute_to_bot(|commit| observed.is_own_merge(commit));
     let survey = &*survey;
-    let (branches, ended) = (observed.branches(job, &closed), observed.ended(job, &closed)?);
+    let (branches, ended) = (observed.branches(), observed.ended()?);
 
     let policies: Vec<Policy> = survey.decisions.iter().map(|decision| survey.policy(decision)).collect();
     let failures =
         survey.findings.iter().filter(|finding| matches!(finding.code, Code::RenderFailed | Code::RemoteHost));
     let state = State {
-        config: job.config,
-        base: &job.base.branch,
+        config: pass.config,
+        base: &pass.base.branch,
         decisions: survey.decisions.iter().zip(&policies).collect(),
         joins: Joins::new(group_by, &linked, &branches, &survey.decisions),
         gone: gone(survey, &branches),
@@ -59,14 +62,14 @@ pub fn prepare(job: &Job<'_>, survey: &mut Survey<'_>, observed: &Observed, temp
     let decisions = redecided.as_ref().unwrap_or(&survey.decisions);
     let state = State { decisions: decisions.iter().zip(&policies).collect(), ..state };
 
-    let prove = |step: &Step, content: &_| build(job, survey, templates, content, observed, &step.branch);
+    let prove = |step: &Step, content: &_| build(pass, survey, templates, content, seen.get(&step.branch));
     let (steps, mut built) = settle(state, &withheld, prove)?;
     let plan = whole_plan(survey, decisions, &built);
     let task = |step: Step| {
         let built = built.remove(&step.branch).filter(|_| step.action.to_prove().is_some());
-        (step, built)
+        Task { built, seen: seen.remove(&step.branch).unwrap_or_default(), step }
     };
-    Ok(Prepared { tasks: steps.into_iter().map(task).collect(), plan })
+    Ok((steps.into_iter().map(task).collect(), plan))
 }
 
 fn decide_without(survey: &Survey<'_>, withheld: &Withheld) -> Vec<Decision> {

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Job, policies};
+use jiff::SignedDuration;
+
+use super::pass::Pass;
 use crate::history::Ledger;
 use crate::model::{Cluster, WorkloadId};
 use crate::plan::Survey;
 
 /// Gives what failed. The pull requests do not depend on it, so the run goes on.
-pub fn record(job: &Job<'_>, survey: &Survey<'_>, clusters: &[Cluster]) -> Vec<String> {
-    let soak = policies(job.config).map(|policy| policy.soak).max().unwrap_or_default();
+pub fn record(pass: &Pass<'_>, survey: &Survey<'_>, clusters: &[Cluster], soak: SignedDuration) -> Vec<String> {
     let publish = |cluster: &Cluster| {
         let ours = workloads(survey, cluster);
-        let result = Ledger::publish(job.mirror, &job.author(), cluster, |id| ours.contains(id), job.now, soak);
+        let result = Ledger::publish(pass.mirror, &pass.author(), cluster, |id| ours.contains(id), pass.now, soak);
         result.err().map(|error| format!("cannot record the ledger of cluster `{}`: {error:#}", cluster.label()))
     };
     clusters.iter().filter_map(publish).collect()
