@@ -1,10 +1,14 @@
-//! Which changes share a pull request, and what its branch is called.
+//! Which changes share a pull request.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Content, Key, Marker, State, Target, Value};
-use crate::config::{GroupBy, Policy};
-use crate::model::{BRANCH_PREFIX, Decision, Resource, ref_part};
+use super::action::Content;
+use super::branch::label_of;
+use super::marker::Marker;
+use super::state::State;
+use super::value::{Key, Target, Value};
+use crate::config::Policy;
+use crate::model::{Decision, Resource};
 
 #[derive(Default)]
 pub struct Group<'a> {
@@ -14,27 +18,6 @@ pub struct Group<'a> {
     pub upkeep: BTreeSet<Target>,
     /// What has been merged from its branch, oldest first.
     merged: Vec<&'a Marker>,
-}
-
-/// Always three components, so that no branch is a directory of another when `groupBy` changes.
-pub fn branch_of(group_by: GroupBy, target: &Target) -> String {
-    let workload = &target.workload;
-    let name = match group_by {
-        GroupBy::App => target.app.clone(),
-        GroupBy::Environment => "all".to_owned(),
-        GroupBy::Namespace => workload.namespace.clone(),
-        GroupBy::Workload => format!("{}/{}/{}", workload.namespace, workload.kind, workload.name),
-    };
-    format!("{BRANCH_PREFIX}{}/{}", ref_part(&target.environment), ref_part(&name))
-}
-
-fn label_of(group_by: GroupBy, target: &Target) -> String {
-    match group_by {
-        GroupBy::App => target.app.clone(),
-        GroupBy::Environment => target.environment.clone(),
-        GroupBy::Namespace => target.workload.namespace.clone(),
-        GroupBy::Workload => target.workload.to_string(),
-    }
 }
 
 /// Every group, changed or not, by its branch.
@@ -62,7 +45,8 @@ pub fn groups<'a>(state: &State<'a>) -> BTreeMap<String, Group<'a>> {
 impl Group<'_> {
     /// The changes that sizing wants now.
     pub fn wanted(&self) -> BTreeMap<Key, Value> {
-        self.members.values().flat_map(|(decision, _)| Value::all(decision)).collect()
+        let all = self.members.values().flat_map(|(decision, _)| Key::all(decision));
+        all.filter_map(|(key, container)| Value::of(container, key.resource).map(|value| (key, value))).collect()
     }
 
     /// The pull request that holds just what `marker` says.

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Branch, Target, branch_of};
+use super::branch::{Branch, branch_of};
+use super::value::Target;
 use crate::config::GroupBy;
 use crate::model::Decision;
 

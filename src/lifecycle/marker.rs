@@ -1,6 +1,7 @@
 //! The record of what a pull request holds, kept in its commit and hidden at the start of its body.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Not;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -34,17 +35,17 @@ pub struct Progress {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub commit: String,
     /// Its labels and reviewers are still to be set.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub unfinished: bool,
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub labelled_urgent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub automerge: Option<Stage>,
     /// A run found against one of its cuts and could not withdraw it, so no other run may automerge a cut in it.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub disputed: bool,
     /// The bot closed it, so that is no refusal.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     pub withdrawn: bool,
 }
 
@@ -87,7 +88,7 @@ struct StoredWorkload {
     app: String,
     #[serde(flatten)]
     workload: WorkloadId,
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     upkeep: bool,
     values: Vec<StoredValue>,
 }
@@ -99,14 +100,10 @@ struct StoredValue {
     /// The request, then the limit.
     from: [Option<String>; 2],
     to: [Option<String>; 2],
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     urgent: bool,
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     unwritten: bool,
-}
-
-fn is_false(flag: &bool) -> bool {
-    !flag
 }
 
 impl Marker {

@@ -2,25 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use super::branch::Ended;
 use super::group::{Group, groups};
-use super::{Ended, Key, State, Target, Value};
+use super::state::State;
+use super::value::{Key, Target, Value};
 use crate::config::ResourcePolicy;
-use crate::model::{Code, Decision, Finding, Resource};
+use crate::model::{Code, Decision, Finding};
 
 #[derive(Clone, Debug, Default)]
 pub struct Withheld {
-    /// What sizing wanted, and why it stays out.
-    pub values: BTreeMap<Key, (Value, Cause)>,
+    /// What sizing wanted, with the pull request that a person closed. With none, it is a cut that waits until the
+    /// urgent change beside it has merged.
+    pub values: BTreeMap<Key, (Value, Option<u64>)>,
     /// Each with the number of the pull request that was closed.
     pub refused_upkeep: BTreeMap<Target, u64>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Cause {
-    /// A person closed the pull request of this number.
-    Refused(u64),
-    /// A cut that waits until the urgent change beside it has merged.
-    Deferred,
 }
 
 impl Withheld {
@@ -30,56 +25,40 @@ impl Withheld {
 
     /// Each workload of which something was refused, with the pull request's number.
     pub fn refusals(&self) -> impl Iterator<Item = (&Target, u64)> {
-        let values = self.values.iter().filter_map(|(key, (_, cause))| match cause {
-            Cause::Refused(number) => Some((&key.target, *number)),
-            Cause::Deferred => None,
-        });
+        let values = self.values.iter().filter_map(|(key, (_, refusal))| Some((&key.target, (*refusal)?)));
         values.chain(self.refused_upkeep.iter().map(|(target, number)| (target, *number)))
     }
 
     /// Adds a finding for each of its values that stays out.
     pub fn explain(&self, decision: &mut Decision) {
-        let places = decision.containers.iter().flat_map(|container| Resource::ALL.map(|it| (&container.name, it)));
-        let keys = places.map(|(container, resource)| Key::of(decision, container, resource));
-        let findings: Vec<Finding> = keys.filter_map(|key| self.finding(&key)).collect();
+        let findings: Vec<Finding> = Key::all(decision).filter_map(|(key, _)| self.finding(&key)).collect();
         decision.findings.extend(findings);
     }
 
     fn finding(&self, key: &Key) -> Option<Finding> {
-        let (value, cause) = self.values.get(key)?;
+        let (value, refusal) = self.values.get(key)?;
         let change = match (value.from.request == value.to.request, value.to.limit) {
             (false, _) => format!("A request of {}", value.to.reserved().canonical(key.resource)),
             (true, Some(limit)) => format!("A limit of {}", limit.canonical(key.resource)),
             (true, None) => "Removing the limit".to_owned(),
         };
-        let finding = match cause {
-            Cause::Refused(number) => Finding::new(
+        let (code, why) = match refusal {
+            Some(number) => (
                 Code::Refused,
-                format!(
-                    "{change} was refused by closing pull request {number}. Reopen it, or wait for the value to move."
-                ),
+                format!("was refused by closing pull request {number}. Reopen it, or wait for the value to move"),
             ),
-            Cause::Deferred => {
-                Finding::new(Code::Deferred, format!("{change} waits until the answer to the OOM kill has merged."))
-            }
+            None => (Code::Deferred, "waits until the answer to the OOM kill has merged".to_owned()),
         };
         let Target { environment, app, workload } = &key.target;
-        Some(
-            finding
-                .environment(environment)
-                .app(app)
-                .workload(workload)
-                .container(&key.container)
-                .resource(key.resource),
-        )
+        let finding = Finding::new(code, format!("{change} {why}.")).environment(environment).app(app);
+        Some(finding.workload(workload).container(&key.container).resource(key.resource))
     }
 }
 
 pub fn withheld(state: &State<'_>) -> Withheld {
     let mut withheld = Withheld::default();
     let history = history(state);
-    let open = state.branches.iter().filter(|branch| branch.open);
-    let open: BTreeMap<&str, _> = open.filter_map(|branch| Some((&*branch.name, branch.marker.as_ref()?))).collect();
+    let open: BTreeMap<&str, _> = state.branches.iter().filter_map(|it| Some((&*it.name, it.open_marker()?))).collect();
     for (branch, group) in groups(state) {
         let ended = history.get(&*group.environment).map_or(&[][..], Vec::as_slice);
         let offered = open.get(&*branch);
@@ -91,13 +70,13 @@ pub fn withheld(state: &State<'_>) -> Withheld {
             let is_open =
                 offered.and_then(|marker| marker.values.get(key)).is_some_and(|old| old.is_like(value, policy));
             let refusal = refusal_of(ended, key, value, policy).filter(|_| !is_open);
-            withheld.values.extend(refusal.map(|number| (key.clone(), (*value, Cause::Refused(number)))));
+            withheld.values.extend(refusal.map(|number| (key.clone(), (*value, Some(number)))));
             refusal.is_none()
         });
         withheld.refused_upkeep.extend(refused_upkeep(ended, &group, &wanted));
         if wanted.values().any(|value| value.urgent) {
             let cuts = wanted.into_iter().filter(|(_, value)| value.is_cut() && !value.urgent);
-            withheld.values.extend(cuts.map(|(key, value)| (key, (value, Cause::Deferred))));
+            withheld.values.extend(cuts.map(|(key, value)| (key, (value, None))));
         }
     }
     withheld

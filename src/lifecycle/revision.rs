@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::group::Group;
-use super::value::Size;
-use super::{Key, Marker, State, Target, Value, Withheld};
+use super::marker::Marker;
+use super::refusal::Withheld;
+use super::state::State;
+use super::value::{Key, Size, Target, Value};
 use crate::config::ResourcePolicy;
 use crate::model::{Code, Decision, Evidence, Reasoning};
 
@@ -22,11 +24,9 @@ pub struct Revision {
     pub unseen: Option<Target>,
 }
 
-enum Verdict {
-    /// Sizing wants about the same.
+enum Judgement {
+    /// Sizing wants about the same, or has nothing to say against it.
     Still(Value),
-    /// Sizing has nothing to say against it.
-    Stands,
     Moved(Value),
     Dropped(String),
     Unseen,
@@ -45,27 +45,26 @@ pub fn revise(
     let mut revision = Revision::default();
     for (key, old) in &marker.values {
         added.remove(key);
-        let verdict = judge(state, withheld, branch, group, key, old);
-        revision.objection = revision.objection.or_else(|| objection(group, key, old, &verdict));
-        let kept = match verdict {
-            Verdict::Still(new) | Verdict::Moved(new)
+        let judgement = judge(state, withheld, branch, group, key, old);
+        revision.objection = revision.objection.or_else(|| objection(group, key, old, &judgement));
+        let kept = match judgement {
+            Judgement::Still(new) | Judgement::Moved(new)
                 if only_raise && new.from == old.from && new.to.is_below(old.to) =>
             {
                 *old
             }
-            Verdict::Dropped(_) if only_raise && !old.is_cut() && is_unchanged_in_git(group, key, old) => *old,
-            Verdict::Stands => *old,
-            Verdict::Still(new) => new,
-            Verdict::Moved(new) => {
+            Judgement::Dropped(_) if only_raise && !old.is_cut() && is_unchanged_in_git(group, key, old) => *old,
+            Judgement::Still(new) => new,
+            Judgement::Moved(new) => {
                 revision.moved.get_or_insert("its values have moved");
                 new
             }
-            Verdict::Dropped(reason) => {
+            Judgement::Dropped(reason) => {
                 revision.moved = Some("a value was withdrawn");
                 revision.dropped.get_or_insert(reason);
                 continue;
             }
-            Verdict::Unseen => {
+            Judgement::Unseen => {
                 revision.unseen.get_or_insert_with(|| key.target.clone());
                 continue;
             }
@@ -85,11 +84,11 @@ pub fn revise(
     revision
 }
 
-fn objection(group: &Group<'_>, key: &Key, old: &Value, verdict: &Verdict) -> Option<String> {
-    match verdict {
+fn objection(group: &Group<'_>, key: &Key, old: &Value, judgement: &Judgement) -> Option<String> {
+    match judgement {
         _ if !old.is_cut() || old.unwritten || !group.members.contains_key(&key.target) => None,
-        Verdict::Dropped(reason) => Some(reason.clone()),
-        Verdict::Moved(new) if old.overshoots(new) => {
+        Judgement::Dropped(reason) => Some(reason.clone()),
+        Judgement::Moved(new) if old.overshoots(new) => {
             Some(format!("{} needs more {} than it would get", key.target.workload, key.resource))
         }
         _ => None,
@@ -101,40 +100,40 @@ fn is_unchanged_in_git(group: &Group<'_>, key: &Key, old: &Value) -> bool {
     container.is_some_and(|container| Size::of(&container.current, key.resource) == old.from)
 }
 
-fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>, key: &Key, old: &Value) -> Verdict {
+fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>, key: &Key, old: &Value) -> Judgement {
     let workload = &key.target.workload;
     let Some((decision, policy)) = group.members.get(&key.target) else {
         return if state.gone.contains(&key.target) {
-            Verdict::Dropped(format!("`{}` in `{}` no longer has {workload}", key.target.app, key.target.environment))
+            Judgement::Dropped(format!("`{}` in `{}` no longer has {workload}", key.target.app, key.target.environment))
         } else if state.branch_of(&key.target) != branch && is_decided(state, &key.target) {
-            Verdict::Dropped(match state.joins.has(branch) {
+            Judgement::Dropped(match state.joins.has(branch) {
                 true => {
                     format!("{workload} shares a chart key with a workload of another pull request, and goes there")
                 }
                 false => "`groupBy` has changed".to_owned(),
             })
         } else {
-            Verdict::Unseen
+            Judgement::Unseen
         };
     };
     let Some(container) = decision.container(&key.container) else {
-        return Verdict::Dropped(format!("container `{}` of {workload} has left git", key.container));
+        return Judgement::Dropped(format!("container `{}` of {workload} has left git", key.container));
     };
     let (policy, reasoning) = (&policy.resources[key.resource], &container.reasoning[key.resource]);
     let bar = reasoning.fall_barred_by.filter(|_| old.is_cut());
     match Value::of(container, key.resource) {
-        Some(new) if new.from != old.from || !old.is_like(&new, policy) => Verdict::Moved(new),
-        Some(new) if (new.urgent && !old.urgent) || crosses_bound(decision, key, old, &new) => Verdict::Moved(new),
-        Some(new) => Verdict::Still(new),
+        Some(new) if new.from != old.from || !old.is_like(&new, policy) => Judgement::Moved(new),
+        Some(new) if (new.urgent && !old.urgent) || crosses_bound(decision, key, old, &new) => Judgement::Moved(new),
+        Some(new) => Judgement::Still(new),
         None if !is_unchanged_in_git(group, key, old) => {
-            Verdict::Dropped(format!("the {} of {workload} has changed in git", key.resource))
+            Judgement::Dropped(format!("the {} of {workload} has changed in git", key.resource))
         }
         // Sizing was told to leave it out, so the decision has no evidence against the old value.
         None if withheld.values.get(key).is_some_and(|(wanted, _)| old.overshoots(wanted)) => {
-            Verdict::Dropped(format!("the {} of {workload} has moved to a value that stays out", key.resource))
+            Judgement::Dropped(format!("the {} of {workload} has moved to a value that stays out", key.resource))
         }
-        None if bar.is_none() && stands(reasoning, old, policy) => Verdict::Stands,
-        None => Verdict::Dropped(match bar.or(reasoning.held_by) {
+        None if bar.is_none() && stands(reasoning, old, policy) => Judgement::Still(*old),
+        None => Judgement::Dropped(match bar.or(reasoning.held_by) {
             None | Some(Code::SmallChange) => format!("the {} of {workload} no longer needs to change", key.resource),
             Some(code) => format!("the {} of {workload} is now held (`{code}`)", key.resource),
         }),

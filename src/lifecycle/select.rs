@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::action::{Action, Content, Step};
+use super::branch::{Branch, HandsOff};
 use super::group::{Group, groups};
+use super::marker::Marker;
+use super::refusal::Withheld;
 use super::revision::revise;
-use super::visibility::{Visibility, clusters_read, visibility};
-use super::{Action, Branch, Content, HandsOff, Marker, Setback, State, Step, Target, Withheld};
+use super::state::{Setback, State, Visibility};
+use super::value::Target;
 use crate::config::Prices;
 use crate::model::{Quantity, Resource};
 
@@ -24,17 +28,15 @@ pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
     for name in groups.keys().chain(branches.keys().copied()).collect::<BTreeSet<_>>() {
         let (group, branch) = (groups.get(name).unwrap_or(&no_group), branches.get(name).copied());
         let marker = branch.and_then(|branch| branch.marker.as_ref());
-        let action = match (branch.and_then(|branch| branch.hands_off), marker) {
-            (Some(reason), _) => concerns_run(state, group, branch, reason).then_some(Action::HandsOff(reason)),
-            (None, Some(marker)) if branch.is_some_and(|branch| branch.open) => {
-                for_open(state, withheld, name, group, marker)
-            }
-            (None, leftover) => for_new(state, name, group, leftover, refusals.get(name).copied()),
+        let open = branch.and_then(Branch::open_marker);
+        let action = match (branch.and_then(|branch| branch.hands_off), open) {
+            (Some(reason), _) => concerns_run(state, group, open, reason).then_some(Action::HandsOff(reason)),
+            (None, Some(open)) => for_open(state, withheld, name, group, open),
+            (None, None) => for_new(state, name, group, marker, refusals.get(name).copied()),
         };
         let environment = marker.map_or(&group.environment, |marker| &marker.environment);
         let Some(action) = action else { continue };
-        let open = marker.filter(|_| branch.is_some_and(|branch| branch.open));
-        let (caveat, objection) = match (&action, open.map(|marker| (marker, visibility(state, marker)))) {
+        let (caveat, objection) = match (&action, open.map(|marker| (marker, state.visibility(marker)))) {
             (Action::Keep(_) | Action::Update(..), Some((_, Visibility::Partial(reason)))) => (Some(reason), None),
             (Action::Leave(_) | Action::HandsOff(HandsOff::Edited), Some((marker, _))) => {
                 (None, revise(state, withheld, name, group, marker, false).objection)
@@ -48,9 +50,8 @@ pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
 }
 
 /// Another job's branch is worth a line only where it stands in the way of this one's changes.
-fn concerns_run(state: &State<'_>, group: &Group<'_>, branch: Option<&Branch>, reason: HandsOff) -> bool {
-    let marker = branch.filter(|branch| branch.open).and_then(|branch| branch.marker.as_ref());
-    let is_ours = marker.is_some_and(|marker| !marker.clusters.is_disjoint(&clusters_read(state, &marker.environment)));
+fn concerns_run(state: &State<'_>, group: &Group<'_>, open: Option<&Marker>, reason: HandsOff) -> bool {
+    let is_ours = open.is_some_and(|marker| !marker.clusters.is_disjoint(&state.clusters_read(&marker.environment)));
     (reason == HandsOff::Edited && is_ours) || !group.upkeep.is_empty() || !group.wanted().is_empty()
 }
 
@@ -64,7 +65,7 @@ fn for_new(
     let marker = Marker {
         environment: group.environment.clone(),
         base: state.base.to_owned(),
-        clusters: clusters_read(state, &group.environment),
+        clusters: state.clusters_read(&group.environment),
         values: group.wanted(),
         upkeep: group.upkeep.clone(),
         ..Marker::default()
@@ -73,17 +74,17 @@ fn for_new(
         return Some(Action::Open(group.content(marker)));
     }
     // A refused branch stays, so that its pull request can be reopened.
-    let is_spare = leftover.is_some_and(|marker| matches!(visibility(state, marker), Visibility::Whole));
+    let is_spare = leftover.is_some_and(|marker| matches!(state.visibility(marker), Visibility::Whole));
     refusal.map(Action::Refused).or(is_spare.then_some(Action::Delete))
 }
 
 fn for_open(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>, old: &Marker) -> Option<Action> {
-    let partial = match visibility(state, old) {
+    let partial = match state.visibility(old) {
         Visibility::Nothing => return None,
         Visibility::Partial(reason) => Some(reason),
         Visibility::Whole => None,
     };
-    let mut clusters = clusters_read(state, &old.environment);
+    let mut clusters = state.clusters_read(&old.environment);
     if group.environment.is_empty() && clusters.is_disjoint(&old.clusters) && partial.is_some() {
         return None;
     }
@@ -128,12 +129,10 @@ fn rank(action: &Action, prices: Option<&Prices>) -> (u8, i64) {
         *(if value.is_cut() { &mut freed } else { &mut added }) += worth;
         rises |= !value.is_cut();
     }
-    let (class, worth) = if marker.is_urgent() {
-        (1, added)
-    } else if rises {
-        (2, added)
-    } else {
-        (3, freed)
+    let (class, worth) = match (marker.is_urgent(), rises) {
+        (true, _) => (1, added),
+        (false, true) => (2, added),
+        (false, false) => (3, freed),
     };
     (class, (-worth * 1e6) as i64)
 }

@@ -1,5 +1,6 @@
 //! The unit of a pull request: the request and limit of one resource of one container.
 
+use crate::config::ResourcePolicy;
 use crate::model::{ContainerDecision, Decision, Quantity, Resource, Sizes, WorkloadId};
 
 /// A workload as one app of one environment renders it.
@@ -35,17 +36,22 @@ pub struct Value {
 
 impl Target {
     pub fn of(decision: &Decision) -> Self {
-        Self {
-            environment: decision.environment.clone(),
-            app: decision.app.clone(),
-            workload: decision.workload.clone(),
-        }
+        let Decision { environment, app, workload, .. } = decision;
+        Self { environment: environment.clone(), app: app.clone(), workload: workload.clone() }
     }
 }
 
 impl Key {
     pub fn of(decision: &Decision, container: &str, resource: Resource) -> Self {
         Self { target: Target::of(decision), container: container.to_owned(), resource }
+    }
+
+    /// Those of a decision, each with its container.
+    pub fn all(decision: &Decision) -> impl Iterator<Item = (Self, &ContainerDecision)> {
+        decision
+            .containers
+            .iter()
+            .flat_map(|it| Resource::ALL.map(|resource| (Self::of(decision, &it.name, resource), it)))
     }
 }
 
@@ -64,6 +70,17 @@ impl Size {
         let ceiling = |size: Self| size.limit.unwrap_or(Quantity::MAX);
         self.reserved() < other.reserved() || ceiling(self) < ceiling(other)
     }
+
+    /// Whether neither number is as far from this one's as both `minChange` and `minDelta`.
+    pub fn is_near(self, other: Self, policy: &ResourcePolicy) -> bool {
+        let near = |ours: Option<Quantity>, theirs: Option<Quantity>| match (ours, theirs) {
+            (Some(ours), Some(theirs)) if ours != theirs => {
+                ours.max(theirs) - ours.min(theirs) < policy.min_delta.max(policy.min_change.of(ours))
+            }
+            _ => ours == theirs,
+        };
+        near(self.request, other.request) && near(self.limit, other.limit)
+    }
 }
 
 impl Value {
@@ -73,16 +90,17 @@ impl Value {
         (from != to).then_some(Self { from, to, urgent: container.reasoning[resource].urgent, unwritten: false })
     }
 
-    /// Every change of a decision.
-    pub fn all(decision: &Decision) -> impl Iterator<Item = (Key, Self)> {
-        let places =
-            decision.containers.iter().flat_map(|container| Resource::ALL.map(|resource| (container, resource)));
-        places.filter_map(|(container, resource)| {
-            Self::of(container, resource).map(|value| (Key::of(decision, &container.name, resource), value))
-        })
-    }
-
     pub fn is_cut(&self) -> bool {
         self.to.is_below(self.from)
+    }
+
+    /// Whether both go the same way, to about the same place.
+    pub fn is_like(&self, other: &Self, policy: &ResourcePolicy) -> bool {
+        self.is_cut() == other.is_cut() && self.to.is_near(other.to, policy)
+    }
+
+    /// Whether it goes further from git's value than `other` does, or the other way.
+    pub fn overshoots(&self, other: &Self) -> bool {
+        if self.is_cut() { self.to.is_below(other.to) } else { other.to.is_below(self.to) }
     }
 }

@@ -1,7 +1,7 @@
 //! What is stored on forges, and so must be read by every later release.
 
 use super::*;
-use crate::lifecycle::value::Size;
+use crate::lifecycle::value::{Size, Value};
 
 #[test]
 fn a_marker_of_version_1_is_read_and_written_as_it_was_released() {

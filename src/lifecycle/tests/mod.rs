@@ -1,12 +1,14 @@
 mod formats;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 
 use super::*;
-use crate::config::GroupBy;
+use crate::config::{Config, GroupBy, Policy};
 use crate::model::{
-    Code, ContainerDecision, Evidence, Finding, PendingCut, Quantity, Reasoning, Resource, Topic, Unreadable,
-    WorkloadId,
+    Cluster, Code, ContainerDecision, Decision, Evidence, Finding, PendingCut, Quantity, Reasoning, Resource, Topic,
+    Unreadable, WorkloadId,
 };
 
 /// A forge and a cluster in memory.
