@@ -18,14 +18,14 @@ const IMAGE_KEYS: [&str; 5] = ["image", "imageTag", "newTag", "tag", "digest"];
 
 pub struct Timeline {
     /// Newest first.
-    pub revisions: Vec<Revision>,
+    pub revisions: Vec<BaseCommit>,
     /// The clone ends at the last revision, though the history goes on.
     pub is_cut_short: bool,
     /// By path, newest first. A directory is listed for each file that was deleted from it.
-    changes: HashMap<String, Vec<Change>>,
+    changes: HashMap<String, Vec<FileChange>>,
 }
 
-pub struct Revision {
+pub struct BaseCommit {
     pub id: Oid,
     /// Never before its parent's.
     pub at: Timestamp,
@@ -33,7 +33,7 @@ pub struct Revision {
     pub tree: Option<Oid>,
 }
 
-struct Change {
+struct FileChange {
     revision: usize,
     /// The file before and after, where it was only edited.
     blobs: Option<(Oid, Oid)>,
@@ -53,7 +53,7 @@ impl Timeline {
         while let Some(commit) = next.take().filter(|_| old_in_a_row < PATIENCE) {
             let at = Timestamp::from_second(commit.time().seconds()).unwrap_or(now);
             old_in_a_row = if at < since { old_in_a_row + 1 } else { 0 };
-            revisions.push(Revision { id: commit.id(), at, tree: None });
+            revisions.push(BaseCommit { id: commit.id(), at, tree: None });
             next = commit.parent(0).ok();
         }
         let mut latest = Timestamp::MIN;
@@ -99,10 +99,10 @@ impl Timeline {
                     |kind, side: Option<(Oid, Option<ObjectType>)>| side.filter(|s| s.1 == Some(kind)).map(|s| s.0);
                 let (old_file, new_file) = (of(ObjectType::Blob, old), of(ObjectType::Blob, new));
                 if old_file.is_some() && new_file.is_none() {
-                    self.changes.entry(directory.clone()).or_default().push(Change { revision, blobs: None });
+                    self.changes.entry(directory.clone()).or_default().push(FileChange { revision, blobs: None });
                 }
                 if old_file.or(new_file).is_some() {
-                    let change = Change { revision, blobs: old_file.zip(new_file) };
+                    let change = FileChange { revision, blobs: old_file.zip(new_file) };
                     self.changes.entry(path.clone()).or_default().push(change);
                 }
                 let (old_tree, new_tree) = (of(ObjectType::Tree, old), of(ObjectType::Tree, new));
@@ -119,9 +119,10 @@ impl Timeline {
         let directories = files.iter().map(|file| file.as_str().rsplit_once('/').map_or("", |(parent, _)| parent));
         let paths: BTreeSet<&str> = files.iter().map(RepoPath::as_str).chain(directories).collect();
         let lists = paths.into_iter().filter_map(|path| self.changes.get(path));
-        let mut changes: Vec<&Change> = lists.flatten().filter(|change| change.revision >= from).collect();
+        let mut changes: Vec<&FileChange> = lists.flatten().filter(|change| change.revision >= from).collect();
         changes.sort_by_key(|change| change.revision);
-        let matters = |change: &&Change| !change.blobs.is_some_and(|(old, new)| is_image_bump(repository, old, new));
+        let matters =
+            |change: &&FileChange| !change.blobs.is_some_and(|(old, new)| is_image_bump(repository, old, new));
         changes.into_iter().find(matters).map(|change| change.revision)
     }
 }
@@ -139,10 +140,10 @@ fn names_a_parent(commit: &Commit) -> bool {
     commit.raw_header_bytes().split(|byte| *byte == b'\n').any(|line| line.starts_with(b"parent "))
 }
 
-type Side = Option<(Oid, Option<ObjectType>)>;
+type EntryId = Option<(Oid, Option<ObjectType>)>;
 
 /// The entries that differ, by name.
-fn differences(before: Option<&git2::Tree>, after: Option<&git2::Tree>) -> Vec<(String, Side, Side)> {
+fn differences(before: Option<&git2::Tree>, after: Option<&git2::Tree>) -> Vec<(String, EntryId, EntryId)> {
     let side = |entry: &TreeEntry| Some((entry.id(), entry.kind()));
     let named = |tree: Option<&git2::Tree>, entry: &TreeEntry| side(&tree?.get_name_bytes(entry.name_bytes())?);
     let name = |entry: &TreeEntry| String::from_utf8_lossy(entry.name_bytes()).into_owned();

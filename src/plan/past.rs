@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Request;
 use super::apps::Apps;
 use super::subjects::Roster;
-use crate::history::{self, Query};
+use crate::history::{self, RiseQuery};
 use crate::model::{Cluster, Decision, Resource, Rise, Side, WorkloadId};
 use crate::render::Renderer;
 use crate::sizing;
@@ -55,14 +55,14 @@ pub fn recall_history(
         let subjects = || indices.iter().map(|&index| &roster.subjects[index]);
         let span = subjects().map(|subject| sizing::look_back(&subject.policy)).max().unwrap_or_default();
         let since = request.mode.now.checked_sub(span).unwrap_or(jiff::Timestamp::MIN);
-        Query {
+        RiseQuery {
             app: &apps.catalog.apps[app].app,
             workloads: subjects().map(|subject| &subject.workload).collect(),
             since,
             bot_email: request.config.pull_requests.author.as_ref().map(|author| author.email.as_str()),
         }
     };
-    let queries: Vec<Query> = by_app.iter().map(query).collect();
+    let queries: Vec<RiseQuery> = by_app.iter().map(query).collect();
     let found =
         history::rises(&checkout.git_dir, checkout.head, &checkout.within, renderer, &queries, request.mode.now);
 

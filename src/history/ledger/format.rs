@@ -6,43 +6,43 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::Book;
+use super::book::Book;
 use crate::model::{PerResource, Quantity, Resource, WorkloadId};
 
 const VERSION: u32 = 1;
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Unreadable {
+pub enum LedgerFault {
     /// Written by a later release, whose records must not be lost.
     Newer,
     Damaged,
 }
 
 #[derive(Deserialize)]
-struct Header {
+struct LedgerHeader {
     version: u32,
 }
 
 #[derive(Deserialize)]
-struct File {
+struct LedgerFile {
     cluster: String,
-    containers: Vec<Line>,
+    containers: Vec<LedgerLine>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Line {
+struct LedgerLine {
     #[serde(flatten)]
     workload: WorkloadId,
     container: String,
     /// CPU, then memory.
     days: BTreeMap<Date, (Option<String>, Option<String>)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    oom_kills: Vec<Kill>,
+    oom_kills: Vec<StoredKill>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Kill {
+struct StoredKill {
     at: Timestamp,
     limit: Option<String>,
 }
@@ -54,13 +54,13 @@ pub fn write(cluster: &str, book: &Book) -> serde_json::Result<String> {
         for (container, entry) in containers {
             let days = entry.days.iter();
             let kills = entry.oom_kills.iter();
-            lines.push(serde_json::to_string(&Line {
+            lines.push(serde_json::to_string(&LedgerLine {
                 workload: workload.clone(),
                 container: container.clone(),
                 days: days
                     .map(|(day, peak)| (*day, (spell(peak.cpu, Resource::Cpu), spell(peak.memory, Resource::Memory))))
                     .collect(),
-                oom_kills: kills.map(|&(at, limit)| Kill { at, limit: spell(limit, Resource::Memory) }).collect(),
+                oom_kills: kills.map(|&(at, limit)| StoredKill { at, limit: spell(limit, Resource::Memory) }).collect(),
             })?);
         }
     }
@@ -69,12 +69,12 @@ pub fn write(cluster: &str, book: &Book) -> serde_json::Result<String> {
 }
 
 /// The cluster's label, and its entries.
-pub fn read(bytes: &[u8]) -> Result<(String, Book), Unreadable> {
-    if serde_json::from_slice::<Header>(bytes).map_err(|_| Unreadable::Damaged)?.version > VERSION {
-        return Err(Unreadable::Newer);
+pub fn read(bytes: &[u8]) -> Result<(String, Book), LedgerFault> {
+    if serde_json::from_slice::<LedgerHeader>(bytes).map_err(|_| LedgerFault::Damaged)?.version > VERSION {
+        return Err(LedgerFault::Newer);
     }
-    let file: File = serde_json::from_slice(bytes).map_err(|_| Unreadable::Damaged)?;
-    let amount = |text: Option<String>| text.map(|text| text.parse()).transpose().map_err(|_| Unreadable::Damaged);
+    let file: LedgerFile = serde_json::from_slice(bytes).map_err(|_| LedgerFault::Damaged)?;
+    let amount = |text: Option<String>| text.map(|text| text.parse()).transpose().map_err(|_| LedgerFault::Damaged);
     let mut book = Book::default();
     for line in file.containers {
         let entry = book.entry(&line.workload, &line.container);

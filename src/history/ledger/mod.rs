@@ -1,25 +1,29 @@
 //! The ledger: each container's highest recommendation per day, and its OOM kills.
 //!
 //! VPA's history has a half-life of a day, so by Sunday it has forgotten Monday's peak. The ledger has not.
+//! In git, each cluster has a ref that holds one commit with one file.
 
+mod book;
 mod format;
-mod store;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::path::Path;
 
+use anyhow::{Result, bail};
 use jiff::civil::Date;
-use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::evidence::{self, Recommenders};
-use crate::model::{Amounts, Cluster, Past, PerResource, Quantity, WorkloadId};
+use crate::evidence;
+use crate::git::{self, Author, Mirror, Pushed};
+use crate::model::{Amounts, Cluster, LEDGER_PREFIX, Past, RepoPath, WorkloadId, ref_part};
+use book::{Book, MAX_PAUSE, Records, day_of, raise};
+use format::LedgerFault;
 
-/// A longer pause between two records starts the soak again. A weekly schedule just fits.
-const MAX_PAUSE: SignedDuration = SignedDuration::from_hours(8 * 24);
-/// Days outlive the soak by this much, so that a record from before its start is still there to show that it is over.
-const MARGIN: SignedDuration = SignedDuration::from_hours(10 * 24);
+const FILE: &str = "ledger.json";
+/// Each lost race is another run's success, so this many shards can all finish at the same instant.
+const ATTEMPTS: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
@@ -27,27 +31,54 @@ pub struct Ledger {
     books: BTreeMap<String, Book>,
 }
 
-/// One cluster's entries, by the workload that a VPA targets and then by container.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Book(BTreeMap<WorkloadId, BTreeMap<String, Entry>>);
-
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Entry {
-    days: BTreeMap<Date, Amounts>,
-    oom_kills: BTreeSet<(Timestamp, Option<Quantity>)>,
-}
-
 impl Ledger {
-    /// Does in memory what [`Self::publish`] does to a remote.
-    #[cfg(test)]
-    pub fn record(
-        &mut self,
+    /// Reads the refs that are already in a repository. A ledger that cannot be read counts as empty.
+    pub fn local(git_dir: &Path) -> Self {
+        let files = git::read_files(git_dir, &format!("{LEDGER_PREFIX}*"), FILE).unwrap_or_default();
+        let books = files
+            .into_iter()
+            .filter_map(|(name, (_, bytes))| format::read(&bytes).ok().filter(|(cluster, _)| ref_of(cluster) == name));
+        let mut ledger = Self { books: books.collect() };
+        ledger.note_pauses(Timestamp::now());
+        ledger
+    }
+
+    /// Adds what `cluster` says now of the workloads that are `ours`, and drops the days that `soak` no longer needs.
+    /// After a lost race it records again, on the winner's ledger.
+    pub fn publish(
+        mirror: &Mirror,
+        author: &Author,
         cluster: &Cluster,
         ours: impl Fn(&WorkloadId) -> bool,
         now: Timestamp,
         soak: SignedDuration,
-    ) {
-        self.books.entry(cluster.label().to_owned()).or_default().record(cluster, &ours, now, soak);
+    ) -> Result<()> {
+        let name = ref_of(cluster.label());
+        for _ in 0..ATTEMPTS {
+            let stored = git::read_files(mirror.git_dir(), &name, FILE)?.remove(&name);
+            let before = match stored.as_ref().map(|(_, bytes)| format::read(bytes)) {
+                None => Book::default(),
+                Some(Ok((_, book))) => book,
+                Some(Err(LedgerFault::Newer)) => bail!("a later release of rightsizer wrote {name}; upgrade this one"),
+                Some(Err(LedgerFault::Damaged)) => {
+                    tracing::warn!("{name} is damaged, so it is replaced and the soak starts again");
+                    Book::default()
+                }
+            };
+            let mut book = before.clone();
+            book.record(cluster, &ours, now, soak);
+            if book == before {
+                return Ok(());
+            }
+            let file = (RepoPath::root().child(FILE), Some(format::write(cluster.label(), &book)?));
+            let tree = mirror.tree_with(None, &BTreeMap::from([file]))?;
+            let commit = mirror.commit(tree, None, "Record recommendations", "ledger", author, now)?;
+            if mirror.push(&name, stored.map(|(id, _)| id), Some(commit))? == Pushed::Done {
+                return Ok(());
+            }
+            mirror.fetch(&name)?;
+        }
+        bail!("other runs kept changing {name}; the next run records today's values")
     }
 
     /// The labels of the clusters that it has records of.
@@ -61,7 +92,7 @@ impl Ledger {
         let mut running = 0;
         for cluster in clusters {
             let book = self.books.get(cluster.label());
-            let mut entries: BTreeMap<&String, Entry> = BTreeMap::new();
+            let mut entries: BTreeMap<&String, Records> = BTreeMap::new();
             for (name, entry) in targets.iter().filter_map(|target| book?.0.get(target)).flatten() {
                 entries.entry(name).or_default().merge(entry);
             }
@@ -94,65 +125,6 @@ impl Ledger {
     }
 }
 
-impl Book {
-    fn record(&mut self, cluster: &Cluster, ours: &dyn Fn(&WorkloadId) -> bool, now: Timestamp, soak: SignedDuration) {
-        let recommenders = Recommenders::new(cluster);
-        // With no pods, the recommendation is a leftover and says nothing of today.
-        for source in recommenders.all().filter(|it| ours(it.target()) && !it.is_idle()) {
-            for advice in source.recommendations().iter().filter(|advice| advice.target != Amounts::default()) {
-                raise(
-                    self.entry(source.target(), &advice.container).days.entry(day_of(now)).or_default(),
-                    &advice.target,
-                );
-            }
-        }
-        for kill in &cluster.objects.oom_kills {
-            for owner in kill.owners.iter().filter(|owner| ours(owner)) {
-                self.entry(owner, &kill.container).oom_kills.insert((kill.at, kill.limit));
-            }
-        }
-        self.forget(ours, now.checked_sub(soak.saturating_add(MARGIN)).unwrap_or(Timestamp::MIN));
-    }
-
-    fn entry(&mut self, workload: &WorkloadId, container: &str) -> &mut Entry {
-        self.0.entry(workload.clone()).or_default().entry(container.to_owned()).or_default()
-    }
-
-    /// Another shard's entry stays exactly as it is, unless all of it is old: then its workload is gone.
-    fn forget(&mut self, ours: &dyn Fn(&WorkloadId) -> bool, before: Timestamp) {
-        let first_day = day_of(before);
-        self.0.retain(|workload, containers| {
-            containers.retain(|_, entry| {
-                if ours(workload) {
-                    entry.days.retain(|day, _| *day >= first_day);
-                    entry.oom_kills.retain(|(at, _)| *at >= before);
-                }
-                entry.days.keys().any(|day| *day >= first_day) || entry.oom_kills.iter().any(|(at, _)| *at >= before)
-            });
-            !containers.is_empty()
-        });
-    }
-}
-
-impl Entry {
-    fn merge(&mut self, other: &Self) {
-        for (day, amounts) in &other.days {
-            raise(self.days.entry(*day).or_default(), amounts);
-        }
-        self.oom_kills.extend(&other.oom_kills);
-    }
-
-    /// The first day of the latest stretch of records with no long pause in it.
-    fn unbroken_since(&self) -> Option<Date> {
-        let join = |since: Date, earlier: Date| if since.duration_since(earlier) > MAX_PAUSE { since } else { earlier };
-        self.days.keys().rev().copied().reduce(join)
-    }
-}
-
-fn raise(peak: &mut Amounts, seen: &Amounts) {
-    *peak = PerResource::from_fn(|resource| peak[resource].max(seen[resource]));
-}
-
-fn day_of(time: Timestamp) -> Date {
-    Offset::UTC.to_datetime(time).date()
+fn ref_of(cluster: &str) -> String {
+    format!("{LEDGER_PREFIX}{}", ref_part(cluster))
 }

@@ -1,8 +1,21 @@
 use super::*;
 use crate::git::{Author, Mirror, Remote};
-use crate::model::{ContainerPast, OomKill, Recommendation, Vpa};
+use crate::model::{ContainerPast, OomKill, Quantity, Recommendation, Vpa};
 
 const SOAK: SignedDuration = SignedDuration::from_hours(8 * 24);
+
+impl Ledger {
+    /// Does in memory what [`Self::publish`] does to a remote.
+    pub fn record(
+        &mut self,
+        cluster: &Cluster,
+        ours: impl Fn(&WorkloadId) -> bool,
+        now: Timestamp,
+        soak: SignedDuration,
+    ) {
+        self.books.entry(cluster.label().to_owned()).or_default().record(cluster, &ours, now, soak);
+    }
+}
 
 fn id(name: &str) -> WorkloadId {
     WorkloadId { namespace: "shop".into(), kind: "Deployment".into(), name: name.into() }
@@ -72,8 +85,8 @@ fn the_file_keeps_everything_and_tolerates_new_fields() {
     book.record(&eu, &|_| true, day(1), SOAK);
     let text = format::write(eu.label(), &book).unwrap().replace("\"days\"", "\"later\":1,\"days\"");
     assert_eq!(format::read(text.as_bytes()), Ok((eu.label().to_owned(), book)));
-    assert_eq!(format::read(br#"{"version":2}"#), Err(format::Unreadable::Newer));
-    assert_eq!(format::read(b"{"), Err(format::Unreadable::Damaged));
+    assert_eq!(format::read(br#"{"version":2}"#), Err(format::LedgerFault::Newer));
+    assert_eq!(format::read(b"{"), Err(format::LedgerFault::Damaged));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use git2::{Oid, Repository};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::timeline::{Revision, Timeline};
+use super::timeline::{BaseCommit, Timeline};
 use crate::model::{
     App, ChartLocation, HistoryGap, Inventory, Layer, Past, PodTemplate, Quantity, RepoPath, Resource, Rise, Source,
     Workload,
@@ -20,7 +20,7 @@ use crate::render::{self, Renderer};
 use crate::tree::Tree;
 use crate::{forge, git};
 
-pub struct Query<'a> {
+pub struct RiseQuery<'a> {
     pub app: &'a App,
     /// With today's values, which may not be committed yet.
     pub workloads: Vec<&'a Workload>,
@@ -36,19 +36,19 @@ pub fn rises(
     head: Oid,
     within: &RepoPath,
     renderer: &Renderer,
-    queries: &[Query],
+    queries: &[RiseQuery],
     now: Timestamp,
 ) -> Vec<Vec<Past>> {
-    let unknown = |query: &Query, error: &anyhow::Error| {
+    let unknown = |query: &RiseQuery, error: &anyhow::Error| {
         let gap = HistoryGap { until: now, reason: format!("git's history could not be read: {error:#}") };
         vec![Past { history_gap: Some(gap), ..Past::default() }; query.workloads.len()]
     };
     let Some(since) = queries.iter().map(|query| query.since).min() else { return Vec::new() };
-    let history = match History::open(git_dir, head, within, since, now) {
+    let history = match GitHistory::open(git_dir, head, within, since, now) {
         Ok(history) => history,
         Err(error) => return queries.iter().map(|query| unknown(query, &error)).collect(),
     };
-    let answer = |repository: &mut Result<Repository>, query: &Query| match repository {
+    let answer = |repository: &mut Result<Repository>, query: &RiseQuery| match repository {
         Ok(repository) => {
             history.answer(repository, renderer, query, now).unwrap_or_else(|error| unknown(query, &error))
         }
@@ -57,7 +57,7 @@ pub fn rises(
     queries.par_iter().map_init(|| Ok(Repository::open(git_dir)?), answer).collect()
 }
 
-struct History {
+struct GitHistory {
     timeline: Timeline,
     head: Tree,
     /// Why the timeline ends too soon, if it does.
@@ -65,7 +65,7 @@ struct History {
 }
 
 /// What an app rendered at one revision.
-enum State {
+enum Rendering {
     Rendered {
         objects: Box<Inventory>,
         is_complete: bool,
@@ -76,7 +76,7 @@ enum State {
 }
 
 /// One workload, followed back in time.
-struct Trail<'a> {
+struct WorkloadHistory<'a> {
     workload: &'a Workload,
     /// The earliest template that is known so far.
     known: Option<PodTemplate>,
@@ -86,7 +86,7 @@ struct Trail<'a> {
     past: Past,
 }
 
-impl History {
+impl GitHistory {
     fn open(git_dir: &Path, head: Oid, within: &RepoPath, since: Timestamp, now: Timestamp) -> Result<Self> {
         let read = || Timeline::read(&Repository::open(git_dir)?, head, within, since, now);
         let mut timeline = read()?;
@@ -103,11 +103,17 @@ impl History {
         Ok(Self { timeline, head, shortfall })
     }
 
-    fn answer(&self, repository: &Repository, renderer: &Renderer, query: &Query, now: Timestamp) -> Result<Vec<Past>> {
+    fn answer(
+        &self,
+        repository: &Repository,
+        renderer: &Renderer,
+        query: &RiseQuery,
+        now: Timestamp,
+    ) -> Result<Vec<Past>> {
         let revisions = &self.timeline.revisions;
         let recent = revisions.partition_point(|revision| revision.at >= query.since);
-        let start = |&workload: &_| Trail::new(workload);
-        let mut trails: Vec<Trail> = query.workloads.iter().map(start).collect();
+        let start = |&workload: &_| WorkloadHistory::new(workload);
+        let mut workloads: Vec<WorkloadHistory> = query.workloads.iter().map(start).collect();
         let mut inputs = BTreeSet::new();
         let rise = |at, from, to| {
             let revision = self.revision(at);
@@ -125,22 +131,23 @@ impl History {
         loop {
             let at = child.map_or(0, |child| child + 1);
             let state = match revisions[at].tree {
-                Some(tree) => State::read(&self.tree(tree)?, renderer, query.app, &mut inputs),
-                None => State::Absent,
+                Some(tree) => Rendering::read(&self.tree(tree)?, renderer, query.app, &mut inputs),
+                None => Rendering::Absent,
             };
-            for trail in &mut trails {
-                trail.step(&state, child, rise);
+            for workload in &mut workloads {
+                workload.step(&state, child, rise);
             }
-            if matches!(state, State::Absent) {
-                return Ok(trails.into_iter().map(|trail| trail.past).collect());
+            if matches!(state, Rendering::Absent) {
+                return Ok(workloads.into_iter().map(|workload| workload.past).collect());
             }
             // What broke it may be a file that is not known to be an input.
-            let is_unsure = trails.iter().any(|trail| trail.since.is_some());
+            let is_unsure = workloads.iter().any(|workload| workload.since.is_some());
             let last_resort = recent.min(revisions.len() - 1).checked_sub(1).filter(|last| is_unsure && *last >= at);
             child = self.timeline.next_touching(repository, &inputs, at).filter(|next| *next < recent).or(last_resort);
             if child.is_none() {
-                let finish = |trail: Trail| Past { history_gap: self.gap(&trail, recent, now), ..trail.past };
-                return Ok(trails.into_iter().map(finish).collect());
+                let finish =
+                    |workload: WorkloadHistory| Past { history_gap: self.gap(&workload, recent, now), ..workload.past };
+                return Ok(workloads.into_iter().map(finish).collect());
             }
         }
     }
@@ -154,15 +161,15 @@ impl History {
         }
     }
 
-    fn revision(&self, at: Option<usize>) -> Option<&Revision> {
+    fn revision(&self, at: Option<usize>) -> Option<&BaseCommit> {
         self.timeline.revisions.get(at?)
     }
 
     /// `recent` is the number of revisions that the query asks about.
-    fn gap(&self, trail: &Trail, recent: usize, now: Timestamp) -> Option<HistoryGap> {
+    fn gap(&self, workload: &WorkloadHistory, recent: usize, now: Timestamp) -> Option<HistoryGap> {
         let sees_the_end = recent == self.timeline.revisions.len();
         // An app that has never rendered before has no earlier value.
-        if let Some(since) = trail.since.filter(|_| !sees_the_end || self.shortfall.is_some()) {
+        if let Some(since) = workload.since.filter(|_| !sees_the_end || self.shortfall.is_some()) {
             let revision = self.revision(since);
             let name = revision
                 .map_or_else(|| "the uncommitted change".to_owned(), |r| format!("commit {:.12}", r.id.to_string()));
@@ -174,7 +181,7 @@ impl History {
     }
 }
 
-impl State {
+impl Rendering {
     /// Also brings `inputs` to this revision. Where it is broken, those of the later one still count.
     fn read(tree: &Tree, renderer: &Renderer, app: &App, inputs: &mut BTreeSet<RepoPath>) -> Self {
         let Some(source) = source_then(tree, &app.source) else { return Self::Absent };
@@ -233,13 +240,18 @@ fn source_then(tree: &Tree, source: &Source) -> Option<Source> {
     (!is_undefined && (chart.layers.is_empty() || !then.layers.is_empty())).then_some(Source::Chart(then))
 }
 
-impl<'a> Trail<'a> {
+impl<'a> WorkloadHistory<'a> {
     fn new(workload: &'a Workload) -> Self {
         Self { workload, known: Some(workload.pod.clone()), since: None, past: Past::default() }
     }
 
     /// Compares what is known with `state`, which is that of the parent of `child`.
-    fn step(&mut self, state: &State, child: Option<usize>, rise: impl Fn(Option<usize>, Quantity, Quantity) -> Rise) {
+    fn step(
+        &mut self,
+        state: &Rendering,
+        child: Option<usize>,
+        rise: impl Fn(Option<usize>, Quantity, Quantity) -> Rise,
+    ) {
         let revision = self.since.take().unwrap_or(child);
         let Some(earlier) = state.template(self.workload) else {
             self.since = self.known.is_some().then_some(revision);
