@@ -1,8 +1,10 @@
 //! Checks each cluster by reading it as a run would.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 
-use super::Check;
+use super::check::Check;
 use crate::cluster::{self, Access, Attempt, Required};
 use crate::model::{Cluster, Inventory, Topic};
 
@@ -14,13 +16,10 @@ const LOOK: &str = "look at the pod and the log of `vpa-recommender`, and instal
 pub fn check(access: &Access, now: Timestamp) -> (Vec<Check>, Vec<Cluster>) {
     let attempts = match cluster::attempt(access, Required::Anything) {
         Ok(attempts) => attempts,
-        Err(error) => return (vec![Check::of("cluster", Err(error))], Vec::new()),
+        Err(error) => return (vec![Check::failed("cluster", error)], Vec::new()),
     };
-    let mut missing = access.configured.clone();
-    missing.retain(|name| attempts.iter().all(|attempt| attempt.name.as_ref() != Some(name)));
-    missing.sort();
-    missing.dedup();
-
+    let is_missing = |name: &&String| attempts.iter().all(|attempt| attempt.name.as_ref() != Some(name));
+    let missing = BTreeSet::from_iter(access.configured.iter().filter(is_missing));
     let (mut checks, mut clusters) = (Vec::new(), Vec::new());
     for Attempt { source, is_live, result, .. } in attempts {
         match result {
@@ -44,12 +43,10 @@ pub fn check(access: &Access, now: Timestamp) -> (Vec<Check>, Vec<Cluster>) {
 fn contents(cluster: &Cluster, now: Option<Timestamp>) -> Vec<Check> {
     let mut checks: Vec<Check> = Vec::new();
     for gap in &cluster.unreadable {
-        let name = if gap.forbidden {
-            "rbac"
-        } else if gap.topic == Topic::Vpas {
-            "vpas"
-        } else {
-            "cluster"
+        let name = match gap.topic {
+            _ if gap.forbidden => "rbac",
+            Topic::Vpas => "vpas",
+            _ => "cluster",
         };
         checks.push(match gap.topic {
             _ if gap.is_failure() => Check::failed(name, &gap.reason),

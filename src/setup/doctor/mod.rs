@@ -1,5 +1,6 @@
 //! `doctor`: checks what a run needs, and changes nothing. One failure does not hide the next.
 
+mod check;
 mod clusters;
 mod remote;
 mod repository;
@@ -7,50 +8,13 @@ mod repository;
 use std::path::Path;
 
 use jiff::Timestamp;
-use serde::Serialize;
 
 use crate::cluster::Access;
 use crate::config::Config;
 use crate::forge;
 use crate::plan::Scope;
 use crate::tree::Tree;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Ok,
-    /// A run works, but does less than it could.
-    Warning,
-    Failed,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Check {
-    /// What was checked. Scripts go by these names.
-    #[serde(rename = "check")]
-    pub name: &'static str,
-    pub status: Status,
-    /// What was found and, unless all is well, what to do.
-    pub message: String,
-}
-
-impl Check {
-    fn ok(name: &'static str, message: impl Into<String>) -> Self {
-        Self { name, status: Status::Ok, message: message.into() }
-    }
-
-    fn warning(name: &'static str, message: impl Into<String>) -> Self {
-        Self { name, status: Status::Warning, message: message.into() }
-    }
-
-    fn failed(name: &'static str, message: impl Into<String>) -> Self {
-        Self { name, status: Status::Failed, message: message.into() }
-    }
-
-    fn of(name: &'static str, result: anyhow::Result<String>) -> Self {
-        result.map_or_else(|error| Self::failed(name, format!("{error:#}")), |message| Self::ok(name, message))
-    }
-}
+pub use check::{Check, Status};
 
 pub struct Setup<'a> {
     /// A directory or a URL.
@@ -68,14 +32,14 @@ pub fn examine(setup: &Setup, now: Timestamp) -> Vec<Check> {
     let mut needs_helm = false;
     match setup.checkout {
         Some(Ok((tree, config))) => {
-            let found = repository::check(Path::new(setup.repo), tree, config, &clusters, &setup.scope);
-            checks.extend(found.checks);
-            needs_helm = found.needs_helm;
+            needs_helm = repository::check(Path::new(setup.repo), tree, config, &clusters, &setup.scope, &mut checks);
         }
-        Some(Err(error)) => checks.push(Check::failed("config", format!("{error:#}"))),
+        Some(Err(error)) => checks.push(Check::failed("config", error)),
         None => checks.push(Check::warning("config", "the config and the apps are checked only in a checkout")),
     }
     checks.extend([repository::kustomize(), repository::helm(needs_helm)]);
-    checks.extend(remote::check(setup));
+    // The config of a URL is not read, so it may ask for automerge.
+    let may_automerge = setup.checkout.is_none_or(|read| read.as_ref().is_ok_and(|(_, config)| config.has_automerge()));
+    checks.extend(remote::check(setup.repo, setup.forge, setup.base, may_automerge));
     checks
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Check;
+use super::check::Check;
 use crate::config::{self, Config};
 use crate::model::{Chart, ChartLocation, Cluster, Code, Directory, Engine, RepoPath, Severity, Source};
 use crate::plan::{self, Environments, Scope};
@@ -13,23 +13,23 @@ use crate::tree::Tree;
 const SHOWN_FAILURES: usize = 5;
 const PROBE: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: probe}\n";
 
-pub struct Found {
-    pub checks: Vec<Check>,
-    pub needs_helm: bool,
-}
-
-/// No host is allowed here, since fetching a chart would write to the cache.
-pub fn check(root: &Path, tree: &Tree, config: &Config, clusters: &[Cluster], scope: &Scope) -> Found {
+/// Says whether an app needs Helm. No host is allowed here, since fetching a chart would write to the cache.
+pub fn check(
+    root: &Path,
+    tree: &Tree,
+    config: &Config,
+    clusters: &[Cluster],
+    scope: &Scope,
+    checks: &mut Vec<Check>,
+) -> bool {
     let apps = Apps::read(root, tree, &Renderer::new(&[]), config, clusters);
     let rendered = apps.listed.iter().filter(|each| each.contents.is_some()).count();
     let findings = || apps.listed.iter().flat_map(|each| &each.findings);
     let remote = findings().filter(|finding| finding.code == Code::RemoteHost).count();
     let environments = Environments { config, clusters, scope: scope.clone() };
     let unused = plan::unused_config(&environments, &apps.listed, &apps.unlisted);
-    let mut checks = Vec::from_iter(unused.into_iter().map(|finding| Check::warning("config", finding.message)));
-    if checks.is_empty() {
-        checks.push(Check::ok("config", "it is valid, or there is none"));
-    }
+    checks.extend(unused.is_empty().then(|| Check::ok("config", "it is valid, or there is none")));
+    checks.extend(unused.into_iter().map(|finding| Check::warning("config", finding.message)));
     checks.push(match (apps.listed.len(), remote) {
         (0, _) => {
             Check::warning("apps", "none were found; run this in a GitOps repository, or start with `rightsizer init`")
@@ -54,8 +54,7 @@ pub fn check(root: &Path, tree: &Tree, config: &Config, clusters: &[Cluster], sc
         let remedy = format!("add those that you trust to `remoteHosts` in {}", config::FILE_NAME);
         checks.push(Check::warning("apps", format!("those that fetch from {refused} are skipped; {remedy}")));
     }
-    let needs_helm = apps.listed.iter().any(|each| !matches!(each.app.source, Source::Directory(_)));
-    Found { checks, needs_helm }
+    apps.listed.iter().any(|each| !matches!(each.app.source, Source::Directory(_)))
 }
 
 /// Renders a small app, which shows more than a version would.
@@ -88,7 +87,7 @@ pub fn helm(is_needed: bool) -> Check {
 
 fn broken(program: &'static str, error: &render::Error) -> Check {
     if matches!(error, render::Error::NoProgram(_)) {
-        return Check::failed(program, error.to_string());
+        return Check::failed(program, error);
     }
     let fix = "it runs with an empty HOME, so if it is a shim of asdf or mise, put the real program's folder first on \
                PATH; otherwise install it again";
