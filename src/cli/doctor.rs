@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::common::{Common, Outcome, Output, print, print_json};
 use crate::config::Config;
-use crate::setup::doctor::{self, Check, Setup, Status};
+use crate::setup::doctor::{self, CheckResult, CheckStatus, Setup};
 use crate::{forge, inert, report};
 
 const EXAMPLES: &str = "\
@@ -50,23 +50,23 @@ pub fn run(Args { common, forge, base }: Args) -> Result<Outcome> {
         Output::Json => print_json(&json!({"version": 1, "checks": checks})),
         Output::Markdown => print(&String::from_iter(checks.iter().map(item))),
     }
-    Ok(if checks.iter().any(|check| check.status == Status::Failed) { Outcome::Failed } else { Outcome::Done })
+    Ok(if checks.iter().any(|check| check.status == CheckStatus::Failed) { Outcome::Failed } else { Outcome::Done })
 }
 
-fn mark(status: Status) -> (&'static str, Style) {
+fn mark(status: CheckStatus) -> (&'static str, Style) {
     match status {
-        Status::Ok => ("ok", Style::new().green()),
-        Status::Warning => ("warning", Style::new().yellow()),
-        Status::Failed => ("failed", Style::new().red()),
+        CheckStatus::Ok => ("ok", Style::new().green()),
+        CheckStatus::Warning => ("warning", Style::new().yellow()),
+        CheckStatus::Failed => ("failed", Style::new().red()),
     }
 }
 
-fn line(check: &Check) -> String {
+fn line(check: &CheckResult) -> String {
     let (word, style) = mark(check.status);
     let message = report::paragraph(&inert::line(&check.message), 22);
     format!("{:9}{:13}{}\n", style.apply_to(word), check.name, message.trim())
 }
 
-fn item(check: &Check) -> String {
+fn item(check: &CheckResult) -> String {
     format!("- **{}** {}: {}\n", mark(check.status).0, check.name, report::escape(&check.message))
 }

@@ -10,7 +10,7 @@ use super::saved::Saved;
 use crate::config::Config;
 use crate::model::Severity;
 use crate::plan::{Scope, Shard};
-use crate::publish::{Publisher, Run, Settings};
+use crate::publish::{Publisher, Run, RunSettings};
 use crate::{daemon, forge, log};
 
 const AFTER_HELP: &str = "\
@@ -73,8 +73,8 @@ pub fn run(args: Args) -> Result<Outcome> {
 }
 
 impl Args {
-    fn settings(&self) -> Settings {
-        Settings {
+    fn settings(&self) -> RunSettings {
+        RunSettings {
             repo: self.common.repo.clone(),
             base: self.base.clone(),
             config: self.common.config.clone(),
@@ -82,7 +82,7 @@ impl Args {
             scope: Scope { shard: self.shard, ..self.common.scope() },
             forge: self.forge.clone(),
             dry_run: self.dry_run,
-            ..Settings::default()
+            ..RunSettings::default()
         }
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::answer::Answer;
 use super::api::{RestApi, with_query};
 use super::client::{Forge, ForgeKind};
-use super::rest::{self, Account, LABEL_COLOUR};
+use super::rest::{self, LABEL_COLOUR, RestUser};
 use super::retry::{self, ATTEMPTS};
 use super::types::{AutoMerge, Merge, NewPullRequest, PullRequest, PullState};
 use crate::config::MergeMethod;
@@ -40,7 +40,7 @@ const LATE_DELETION: SignedDuration = SignedDuration::from_mins(2);
 
 struct Gitea {
     api: RestApi,
-    me: OnceLock<Account>,
+    me: OnceLock<RestUser>,
 }
 
 #[derive(Deserialize)]
@@ -53,11 +53,11 @@ struct GiteaLabel {
 struct TimelineEvent {
     r#type: String,
     created_at: Timestamp,
-    user: Option<Account>,
+    user: Option<RestUser>,
 }
 
 impl Gitea {
-    fn account(&self) -> Result<&Account> {
+    fn account(&self) -> Result<&RestUser> {
         let me = self.me.get().cloned().map_or_else(|| self.api.get(&self.api.http.url(&["user"])), Ok)?;
         Ok(self.me.get_or_init(|| me))
     }

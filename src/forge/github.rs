@@ -11,7 +11,7 @@ use super::answer::Answer;
 use super::api::{Login, RestApi, linked_page, with_query};
 use super::app::PERMISSIONS;
 use super::client::{Forge, ForgeKind};
-use super::rest::{self, Account, LABEL_COLOUR};
+use super::rest::{self, LABEL_COLOUR, RestUser};
 use super::types::{AutoMerge, Denied, Merge, NewPullRequest, PullRequest, is_refusal};
 use crate::config::MergeMethod;
 
@@ -68,7 +68,7 @@ impl Github {
         }
         let answer = self.api.send(Method::GET, &self.api.http.url(&["user"]), Value::Null)?;
         if answer.status != 403 {
-            return Ok(self.api.check(answer)?.json::<Account>()?.login);
+            return Ok(self.api.check(answer)?.json::<RestUser>()?.login);
         }
         // An installation's token, such as a workflow's, is no user. Only GraphQL tells whose it is.
         let (answer, json) = self.graphql("query { viewer { login } }", json!({}))?;

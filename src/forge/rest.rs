@@ -21,7 +21,7 @@ struct RestPull {
     html_url: String,
     title: String,
     body: Option<String>,
-    user: Option<Account>,
+    user: Option<RestUser>,
     state: String,
     head: RestBranch,
     base: RestBranch,
@@ -49,7 +49,7 @@ struct RestRepository {
 }
 
 #[derive(Clone, Default, Deserialize)]
-pub struct Account {
+pub struct RestUser {
     pub id: i64,
     pub login: String,
 }
@@ -57,7 +57,7 @@ pub struct Account {
 #[derive(Deserialize)]
 struct RestComment {
     id: u64,
-    user: Option<Account>,
+    user: Option<RestUser>,
     body: Option<String>,
 }
 

@@ -5,10 +5,10 @@ use super::marker::Marker;
 use crate::model::Decision;
 
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct BranchStep {
     pub branch: String,
     pub environment: String,
-    pub action: Action,
+    pub action: Operation,
     /// Why this run may only raise the values of the open pull request.
     pub caveat: Option<String>,
     /// What speaks against a cut in the open pull request, where this run may not withdraw it.
@@ -16,7 +16,7 @@ pub struct Step {
 }
 
 #[derive(Clone, Debug)]
-pub enum Action {
+pub enum Operation {
     Open(Content),
     /// It stays still, provided that the same values still give the same edit.
     Keep(Content),
@@ -45,7 +45,7 @@ pub struct Content {
     pub needs_person: Option<&'static str>,
 }
 
-impl Action {
+impl Operation {
     /// What has to be written and proven before the action is taken.
     pub fn to_prove(&self) -> Option<&Content> {
         match self {

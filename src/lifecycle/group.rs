@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::action::Content;
 use super::branch::label_of;
 use super::marker::Marker;
-use super::state::State;
-use super::value::{Key, Target, Value};
+use super::state::RunState;
+use super::value::{AppWorkload, Resize, ResizeKey};
 use crate::config::Policy;
 use crate::model::{Decision, Resource};
 
@@ -14,17 +14,17 @@ use crate::model::{Decision, Resource};
 pub struct Group<'a> {
     pub environment: String,
     label: String,
-    pub members: BTreeMap<Target, (&'a Decision, &'a Policy)>,
-    pub upkeep: BTreeSet<Target>,
+    pub members: BTreeMap<AppWorkload, (&'a Decision, &'a Policy)>,
+    pub upkeep: BTreeSet<AppWorkload>,
     /// What has been merged from its branch, oldest first.
     merged: Vec<&'a Marker>,
 }
 
 /// Every group, changed or not, by its branch.
-pub fn groups<'a>(state: &State<'a>) -> BTreeMap<String, Group<'a>> {
+pub fn groups<'a>(state: &RunState<'a>) -> BTreeMap<String, Group<'a>> {
     let group_by = state.config.pull_requests.group_by;
     let mut groups: BTreeMap<String, Group<'a>> = BTreeMap::new();
-    let decided = state.decisions.iter().map(|&member| (Target::of(member.0), Some(member)));
+    let decided = state.decisions.iter().map(|&member| (AppWorkload::of(member.0), Some(member)));
     for (target, member) in decided.chain(state.upkeep.iter().map(|target| (target.clone(), None))) {
         let group = groups.entry(state.branch_of(&target)).or_insert_with(|| Group {
             environment: target.environment.clone(),
@@ -44,9 +44,9 @@ pub fn groups<'a>(state: &State<'a>) -> BTreeMap<String, Group<'a>> {
 
 impl Group<'_> {
     /// The changes that sizing wants now.
-    pub fn wanted(&self) -> BTreeMap<Key, Value> {
-        let all = self.members.values().flat_map(|(decision, _)| Key::all(decision));
-        all.filter_map(|(key, container)| Value::of(container, key.resource).map(|value| (key, value))).collect()
+    pub fn wanted(&self) -> BTreeMap<ResizeKey, Resize> {
+        let all = self.members.values().flat_map(|(decision, _)| ResizeKey::all(decision));
+        all.filter_map(|(key, container)| Resize::of(container, key.resource).map(|value| (key, value))).collect()
     }
 
     /// The pull request that holds just what `marker` says.
@@ -56,7 +56,7 @@ impl Group<'_> {
             for container in &mut held.containers {
                 container.new = container.current;
                 for resource in Resource::ALL {
-                    if let Some(value) = marker.values.get(&Key::of(decision, &container.name, resource)) {
+                    if let Some(value) = marker.values.get(&ResizeKey::of(decision, &container.name, resource)) {
                         container.new.requests[resource] = value.to.request;
                         container.new.limits[resource] = value.to.limit;
                         container.reasoning[resource].urgent = value.urgent;
@@ -70,13 +70,13 @@ impl Group<'_> {
     }
 
     fn needs_person(&self, marker: &Marker) -> Option<&'static str> {
-        let was_taken_back = |(key, value): (&Key, &Value)| {
+        let was_taken_back = |(key, value): (&ResizeKey, &Resize)| {
             let last = self.merged.iter().rev().find_map(|merged| merged.values.get(key).filter(|it| !it.unwritten));
             last.is_some_and(|last| last.from == value.from)
         };
         let wanted = self.wanted();
         // Sizing calls out a leak or an undone raise only on a change that it proposes.
-        let is_unchecked = |(key, value): (&Key, &Value)| {
+        let is_unchecked = |(key, value): (&ResizeKey, &Resize)| {
             !value.unwritten && wanted.get(key).is_none_or(|wanted| wanted.is_cut() != value.is_cut())
         };
         if marker.values.iter().any(was_taken_back) {

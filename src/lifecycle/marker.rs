@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::value::{Key, Size, Target, Value};
+use super::value::{Allocation, AppWorkload, Resize, ResizeKey};
 use crate::model::{BadQuantity, Quantity, Resource, WorkloadId};
 
 const VERSION: u32 = 1;
@@ -22,8 +22,8 @@ pub struct Marker {
     pub base: String,
     /// The clusters that the values were made from.
     pub clusters: BTreeSet<String>,
-    pub values: BTreeMap<Key, Value>,
-    pub upkeep: BTreeSet<Target>,
+    pub values: BTreeMap<ResizeKey, Resize>,
+    pub upkeep: BTreeSet<AppWorkload>,
     pub progress: Progress,
 }
 
@@ -119,7 +119,7 @@ impl Marker {
         self.values.values().any(|value| value.is_cut() && !value.unwritten)
     }
 
-    pub fn targets(&self) -> BTreeSet<&Target> {
+    pub fn targets(&self) -> BTreeSet<&AppWorkload> {
         self.values.keys().map(|key| &key.target).chain(&self.upkeep).collect()
     }
 
@@ -162,15 +162,17 @@ impl Marker {
     }
 
     fn stored(&self) -> Stored {
-        let blank = |target: &Target| StoredWorkload {
+        let blank = |target: &AppWorkload| StoredWorkload {
             app: target.app.clone(),
             workload: target.workload.clone(),
             upkeep: self.upkeep.contains(target),
             values: Vec::new(),
         };
-        let mut workloads: BTreeMap<&Target, _> = self.upkeep.iter().map(|target| (target, blank(target))).collect();
+        let mut workloads: BTreeMap<&AppWorkload, _> =
+            self.upkeep.iter().map(|target| (target, blank(target))).collect();
         for (key, value) in &self.values {
-            let spell = |size: Size| [size.request, size.limit].map(|amount| Some(amount?.canonical(key.resource)));
+            let spell =
+                |size: Allocation| [size.request, size.limit].map(|amount| Some(amount?.canonical(key.resource)));
             workloads.entry(&key.target).or_insert_with(|| blank(&key.target)).values.push(StoredValue {
                 container: key.container.clone(),
                 resource: key.resource,
@@ -194,12 +196,12 @@ impl Marker {
         let mut marker = Self { environment, base, clusters, progress, ..Self::default() };
         let amount = |text: Option<String>| text.map(|text| text.parse::<Quantity>()).transpose();
         let size =
-            |[request, limit]: [Option<String>; 2]| Ok(Size { request: amount(request)?, limit: amount(limit)? });
+            |[request, limit]: [Option<String>; 2]| Ok(Allocation { request: amount(request)?, limit: amount(limit)? });
         for StoredWorkload { app, workload, upkeep, values } in workloads {
-            let target = Target { environment: marker.environment.clone(), app, workload };
+            let target = AppWorkload { environment: marker.environment.clone(), app, workload };
             for StoredValue { container, resource, from, to, urgent, unwritten } in values {
-                let key = Key { target: target.clone(), container, resource };
-                marker.values.insert(key, Value { from: size(from)?, to: size(to)?, urgent, unwritten });
+                let key = ResizeKey { target: target.clone(), container, resource };
+                marker.values.insert(key, Resize { from: size(from)?, to: size(to)?, urgent, unwritten });
             }
             marker.upkeep.extend(upkeep.then_some(target));
         }

@@ -19,11 +19,11 @@ mod state;
 mod tests;
 mod value;
 
-pub use action::{Action, Content, Step};
+pub use action::{BranchStep, Content, Operation};
 pub use branch::{Branch, Ended, HandsOff, branch_of};
 pub use joins::Joins;
 pub use marker::{Marker, Newer, Progress, Stage};
 pub use refusal::{Withheld, withheld};
 pub use select::steps;
-pub use state::{Reading, Setback, State};
-pub use value::{Key, Target};
+pub use state::{Reading, RunState, Setback};
+pub use value::{AppWorkload, ResizeKey};

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::branch::Ended;
 use super::group::{Group, groups};
-use super::state::State;
-use super::value::{Key, Target, Value};
+use super::state::RunState;
+use super::value::{AppWorkload, Resize, ResizeKey};
 use crate::config::ResourcePolicy;
 use crate::model::{Code, Decision, Finding};
 
@@ -13,29 +13,29 @@ use crate::model::{Code, Decision, Finding};
 pub struct Withheld {
     /// What sizing wanted, with the pull request that a person closed. With none, it is a cut that waits until the
     /// urgent change beside it has merged.
-    pub values: BTreeMap<Key, (Value, Option<u64>)>,
+    pub values: BTreeMap<ResizeKey, (Resize, Option<u64>)>,
     /// Each with the number of the pull request that was closed.
-    pub refused_upkeep: BTreeMap<Target, u64>,
+    pub refused_upkeep: BTreeMap<AppWorkload, u64>,
 }
 
 impl Withheld {
-    pub fn holds(&self, key: &Key) -> bool {
+    pub fn holds(&self, key: &ResizeKey) -> bool {
         self.values.contains_key(key)
     }
 
     /// Each workload of which something was refused, with the pull request's number.
-    pub fn refusals(&self) -> impl Iterator<Item = (&Target, u64)> {
+    pub fn refusals(&self) -> impl Iterator<Item = (&AppWorkload, u64)> {
         let values = self.values.iter().filter_map(|(key, (_, refusal))| Some((&key.target, (*refusal)?)));
         values.chain(self.refused_upkeep.iter().map(|(target, number)| (target, *number)))
     }
 
     /// Adds a finding for each of its values that stays out.
     pub fn explain(&self, decision: &mut Decision) {
-        let findings: Vec<Finding> = Key::all(decision).filter_map(|(key, _)| self.finding(&key)).collect();
+        let findings: Vec<Finding> = ResizeKey::all(decision).filter_map(|(key, _)| self.finding(&key)).collect();
         decision.findings.extend(findings);
     }
 
-    fn finding(&self, key: &Key) -> Option<Finding> {
+    fn finding(&self, key: &ResizeKey) -> Option<Finding> {
         let (value, refusal) = self.values.get(key)?;
         let change = match (value.from.request == value.to.request, value.to.limit) {
             (false, _) => format!("A request of {}", value.to.reserved().canonical(key.resource)),
@@ -49,13 +49,13 @@ impl Withheld {
             ),
             None => (Code::Deferred, "waits until the answer to the OOM kill has merged".to_owned()),
         };
-        let Target { environment, app, workload } = &key.target;
+        let AppWorkload { environment, app, workload } = &key.target;
         let finding = Finding::new(code, format!("{change} {why}.")).environment(environment).app(app);
         Some(finding.workload(workload).container(&key.container).resource(key.resource))
     }
 }
 
-pub fn withheld(state: &State<'_>) -> Withheld {
+pub fn withheld(state: &RunState<'_>) -> Withheld {
     let mut withheld = Withheld::default();
     let history = history(state);
     let open: BTreeMap<&str, _> = state.branches.iter().filter_map(|it| Some((&*it.name, it.open_marker()?))).collect();
@@ -83,7 +83,7 @@ pub fn withheld(state: &State<'_>) -> Withheld {
 }
 
 /// The merges and the refusals of each environment, newest first.
-fn history<'a>(state: &State<'a>) -> BTreeMap<&'a str, Vec<&'a Ended>> {
+fn history<'a>(state: &RunState<'a>) -> BTreeMap<&'a str, Vec<&'a Ended>> {
     let mut history: BTreeMap<&str, Vec<&Ended>> = BTreeMap::new();
     for ended in state.ended.iter().rev().filter(|ended| ended.merged || !ended.marker.progress.withdrawn) {
         history.entry(&ended.marker.environment).or_default().push(ended);
@@ -92,7 +92,7 @@ fn history<'a>(state: &State<'a>) -> BTreeMap<&'a str, Vec<&'a Ended>> {
 }
 
 /// A refusal stands until another value has been merged in its place. It does not cover an OOM kill that came later.
-fn refusal_of(history: &[&Ended], key: &Key, wanted: &Value, policy: &ResourcePolicy) -> Option<u64> {
+fn refusal_of(history: &[&Ended], key: &ResizeKey, wanted: &Resize, policy: &ResourcePolicy) -> Option<u64> {
     let offers = history.iter().filter_map(|ended| Some((ended, ended.marker.values.get(key)?)));
     let mut refusals = offers.filter(|(_, value)| !value.unwritten).take_while(|(ended, _)| !ended.merged);
     let refusal = refusals.find(|(_, refused)| refused.is_like(wanted, policy) && (refused.urgent || !wanted.urgent));
@@ -100,9 +100,13 @@ fn refusal_of(history: &[&Ended], key: &Key, wanted: &Value, policy: &ResourcePo
 }
 
 /// A workload's new values are decided on top of its upkeep, so the upkeep cannot stay out while they go in.
-fn refused_upkeep(history: &[&Ended], group: &Group<'_>, wanted: &BTreeMap<Key, Value>) -> Vec<(Target, u64)> {
+fn refused_upkeep(
+    history: &[&Ended],
+    group: &Group<'_>,
+    wanted: &BTreeMap<ResizeKey, Resize>,
+) -> Vec<(AppWorkload, u64)> {
     let alone = group.upkeep.iter().filter(|target| wanted.keys().all(|key| key.target != **target));
-    let refusal = |target: &Target| {
+    let refusal = |target: &AppWorkload| {
         let last = history.iter().find(|ended| ended.marker.upkeep.contains(target))?;
         (!last.merged).then(|| (target.clone(), last.number))
     };

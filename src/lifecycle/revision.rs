@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use super::group::Group;
 use super::marker::Marker;
 use super::refusal::Withheld;
-use super::state::State;
-use super::value::{Key, Size, Target, Value};
+use super::state::RunState;
+use super::value::{Allocation, AppWorkload, Resize, ResizeKey};
 use crate::config::ResourcePolicy;
 use crate::model::{Code, Decision, Evidence, Reasoning};
 
 #[derive(Default)]
-pub struct Revision {
+pub struct Revised {
     /// What it holds if it is rebuilt.
-    pub values: BTreeMap<Key, Value>,
+    pub values: BTreeMap<ResizeKey, Resize>,
     /// Why it must be rebuilt.
     pub moved: Option<&'static str>,
     /// Why a value was dropped.
@@ -21,28 +21,28 @@ pub struct Revision {
     /// Why a cut was dropped or made smaller.
     pub objection: Option<String>,
     /// A workload of which this run has no decision, though it may still be in git. `values` has none of it.
-    pub unseen: Option<Target>,
+    pub unseen: Option<AppWorkload>,
 }
 
 enum Judgement {
     /// Sizing wants about the same, or has nothing to say against it.
-    Still(Value),
-    Moved(Value),
+    Still(Resize),
+    Moved(Resize),
     Dropped(String),
     Unseen,
 }
 
 /// With `only_raise`, no value ends up lower than the pull request or git has it.
 pub fn revise(
-    state: &State<'_>,
+    state: &RunState<'_>,
     withheld: &Withheld,
     branch: &str,
     group: &Group<'_>,
     marker: &Marker,
     only_raise: bool,
-) -> Revision {
+) -> Revised {
     let mut added = group.wanted();
-    let mut revision = Revision::default();
+    let mut revision = Revised::default();
     for (key, old) in &marker.values {
         added.remove(key);
         let judgement = judge(state, withheld, branch, group, key, old);
@@ -84,7 +84,7 @@ pub fn revise(
     revision
 }
 
-fn objection(group: &Group<'_>, key: &Key, old: &Value, judgement: &Judgement) -> Option<String> {
+fn objection(group: &Group<'_>, key: &ResizeKey, old: &Resize, judgement: &Judgement) -> Option<String> {
     match judgement {
         _ if !old.is_cut() || old.unwritten || !group.members.contains_key(&key.target) => None,
         Judgement::Dropped(reason) => Some(reason.clone()),
@@ -95,12 +95,19 @@ fn objection(group: &Group<'_>, key: &Key, old: &Value, judgement: &Judgement) -
     }
 }
 
-fn is_unchanged_in_git(group: &Group<'_>, key: &Key, old: &Value) -> bool {
+fn is_unchanged_in_git(group: &Group<'_>, key: &ResizeKey, old: &Resize) -> bool {
     let container = group.members.get(&key.target).and_then(|(decision, _)| decision.container(&key.container));
-    container.is_some_and(|container| Size::of(&container.current, key.resource) == old.from)
+    container.is_some_and(|container| Allocation::of(&container.current, key.resource) == old.from)
 }
 
-fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>, key: &Key, old: &Value) -> Judgement {
+fn judge(
+    state: &RunState<'_>,
+    withheld: &Withheld,
+    branch: &str,
+    group: &Group<'_>,
+    key: &ResizeKey,
+    old: &Resize,
+) -> Judgement {
     let workload = &key.target.workload;
     let Some((decision, policy)) = group.members.get(&key.target) else {
         return if state.gone.contains(&key.target) {
@@ -121,7 +128,7 @@ fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>
     };
     let (policy, reasoning) = (&policy.resources[key.resource], &container.reasoning[key.resource]);
     let bar = reasoning.fall_barred_by.filter(|_| old.is_cut());
-    match Value::of(container, key.resource) {
+    match Resize::of(container, key.resource) {
         Some(new) if new.from != old.from || !old.is_like(&new, policy) => Judgement::Moved(new),
         Some(new) if (new.urgent && !old.urgent) || crosses_bound(decision, key, old, &new) => Judgement::Moved(new),
         Some(new) => Judgement::Still(new),
@@ -140,12 +147,15 @@ fn judge(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>
     }
 }
 
-fn is_decided(state: &State<'_>, target: &Target) -> bool {
-    state.decisions.iter().any(|(decision, _)| decision.workload == target.workload && Target::of(decision) == *target)
+fn is_decided(state: &RunState<'_>, target: &AppWorkload) -> bool {
+    state
+        .decisions
+        .iter()
+        .any(|(decision, _)| decision.workload == target.workload && AppWorkload::of(decision) == *target)
 }
 
 /// A floor or a cap is exact: a value past it is wrong, however near it is.
-fn crosses_bound(decision: &Decision, key: &Key, old: &Value, new: &Value) -> bool {
+fn crosses_bound(decision: &Decision, key: &ResizeKey, old: &Resize, new: &Resize) -> bool {
     let bounded = decision.findings.iter().any(|finding| {
         matches!(finding.code, Code::Capped | Code::Heap | Code::AtLimit)
             && finding.container.as_ref().is_none_or(|container| *container == key.container)
@@ -155,8 +165,8 @@ fn crosses_bound(decision: &Decision, key: &Key, old: &Value, new: &Value) -> bo
 }
 
 /// Whether a value may stay although sizing would not propose it today.
-fn stands(reasoning: &Reasoning, old: &Value, policy: &ResourcePolicy) -> bool {
-    let is_near = |request| old.to.is_near(Size { request: Some(request), ..old.to }, policy);
+fn stands(reasoning: &Reasoning, old: &Resize, policy: &ResourcePolicy) -> bool {
+    let is_near = |request| old.to.is_near(Allocation { request: Some(request), ..old.to }, policy);
     if let Some(pending) = reasoning.soaking {
         return old.is_cut() && is_near(pending.to);
     }

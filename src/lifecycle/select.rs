@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::action::{Action, Content, Step};
+use super::action::{BranchStep, Content, Operation};
 use super::branch::{Branch, HandsOff};
 use super::group::{Group, groups};
 use super::marker::Marker;
 use super::refusal::Withheld;
 use super::revision::revise;
-use super::state::{Setback, State, Visibility};
-use super::value::Target;
+use super::state::{RunState, Setback, Visibility};
+use super::value::AppWorkload;
 use crate::config::Prices;
 use crate::model::{Quantity, Resource};
 
@@ -17,7 +17,7 @@ use crate::model::{Quantity, Resource};
 const GIB_PER_CORE: f64 = 8.0;
 
 /// `state.decisions` are those made without the `withheld` values. Closings come first, then the most pressing.
-pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
+pub fn steps(state: &RunState<'_>, withheld: &Withheld) -> Vec<BranchStep> {
     let mut groups = groups(state);
     groups.values_mut().for_each(|group| group.upkeep.retain(|target| !withheld.refused_upkeep.contains_key(target)));
     let branches: BTreeMap<&String, &Branch> = state.branches.iter().map(|branch| (&branch.name, branch)).collect();
@@ -30,38 +30,40 @@ pub fn steps(state: &State<'_>, withheld: &Withheld) -> Vec<Step> {
         let marker = branch.and_then(|branch| branch.marker.as_ref());
         let open = branch.and_then(Branch::open_marker);
         let action = match (branch.and_then(|branch| branch.hands_off), open) {
-            (Some(reason), _) => concerns_run(state, group, open, reason).then_some(Action::HandsOff(reason)),
+            (Some(reason), _) => concerns_run(state, group, open, reason).then_some(Operation::HandsOff(reason)),
             (None, Some(open)) => for_open(state, withheld, name, group, open),
             (None, None) => for_new(state, name, group, marker, refusals.get(name).copied()),
         };
         let environment = marker.map_or(&group.environment, |marker| &marker.environment);
         let Some(action) = action else { continue };
         let (caveat, objection) = match (&action, open.map(|marker| (marker, state.visibility(marker)))) {
-            (Action::Keep(_) | Action::Update(..), Some((_, Visibility::Partial(reason)))) => (Some(reason), None),
-            (Action::Leave(_) | Action::HandsOff(HandsOff::Edited), Some((marker, _))) => {
+            (Operation::Keep(_) | Operation::Update(..), Some((_, Visibility::Partial(reason)))) => {
+                (Some(reason), None)
+            }
+            (Operation::Leave(_) | Operation::HandsOff(HandsOff::Edited), Some((marker, _))) => {
                 (None, revise(state, withheld, name, group, marker, false).objection)
             }
             _ => (None, None),
         };
-        steps.push(Step { branch: name.clone(), environment: environment.clone(), action, caveat, objection });
+        steps.push(BranchStep { branch: name.clone(), environment: environment.clone(), action, caveat, objection });
     }
     steps.sort_by_cached_key(|step| rank(&step.action, state.config.prices.as_ref()));
     cap(state, steps)
 }
 
 /// Another job's branch is worth a line only where it stands in the way of this one's changes.
-fn concerns_run(state: &State<'_>, group: &Group<'_>, open: Option<&Marker>, reason: HandsOff) -> bool {
+fn concerns_run(state: &RunState<'_>, group: &Group<'_>, open: Option<&Marker>, reason: HandsOff) -> bool {
     let is_ours = open.is_some_and(|marker| !marker.clusters.is_disjoint(&state.clusters_read(&marker.environment)));
     (reason == HandsOff::Edited && is_ours) || !group.upkeep.is_empty() || !group.wanted().is_empty()
 }
 
 fn for_new(
-    state: &State<'_>,
+    state: &RunState<'_>,
     branch: &str,
     group: &Group<'_>,
     leftover: Option<&Marker>,
     refusal: Option<u64>,
-) -> Option<Action> {
+) -> Option<Operation> {
     let marker = Marker {
         environment: group.environment.clone(),
         base: state.base.to_owned(),
@@ -71,14 +73,20 @@ fn for_new(
         ..Marker::default()
     };
     if !marker.is_empty() && !state.setbacks.contains_key(branch) {
-        return Some(Action::Open(group.content(marker)));
+        return Some(Operation::Open(group.content(marker)));
     }
     // A refused branch stays, so that its pull request can be reopened.
     let is_spare = leftover.is_some_and(|marker| matches!(state.visibility(marker), Visibility::Whole));
-    refusal.map(Action::Refused).or(is_spare.then_some(Action::Delete))
+    refusal.map(Operation::Refused).or(is_spare.then_some(Operation::Delete))
 }
 
-fn for_open(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<'_>, old: &Marker) -> Option<Action> {
+fn for_open(
+    state: &RunState<'_>,
+    withheld: &Withheld,
+    branch: &str,
+    group: &Group<'_>,
+    old: &Marker,
+) -> Option<Operation> {
     let partial = match state.visibility(old) {
         Visibility::Nothing => return None,
         Visibility::Partial(reason) => Some(reason),
@@ -90,7 +98,7 @@ fn for_open(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<
     }
     clusters.extend(old.clusters.iter().filter(|_| partial.is_some()).cloned());
     let revision = revise(state, withheld, branch, group, old, partial.is_some());
-    let close = |reason: String| Some(partial.clone().map_or(Action::Close(reason), Action::Leave));
+    let close = |reason: String| Some(partial.clone().map_or(Operation::Close(reason), Operation::Leave));
     let kept = Marker { base: state.base.to_owned(), upkeep: group.upkeep.clone(), ..old.clone() };
     let rebuilt = Marker { clusters, values: revision.values, ..kept.clone() };
 
@@ -99,28 +107,29 @@ fn for_open(state: &State<'_>, withheld: &Withheld, branch: &str, group: &Group<
     let unseen =
         revision.unseen.as_ref().or_else(|| old.upkeep.iter().find(|target| state.failed_apps.contains(&target.app)));
     if let Some(target) = unseen.filter(|_| !is_pressing || partial.is_some() || rebuilt.is_empty()) {
-        return Some(Action::Leave(format!("this run has no decision on {}", target.workload)));
+        return Some(Operation::Leave(format!("this run has no decision on {}", target.workload)));
     }
     if rebuilt.is_empty() {
         return close(revision.dropped.unwrap_or_else(|| "its overrides need no more upkeep".to_owned()));
     }
     match (state.setbacks.get(branch), revision.moved) {
-        (Some(Setback::RenderFailed), _) => Some(Action::Leave("its proof did not render".to_owned())),
+        (Some(Setback::RenderFailed), _) => Some(Operation::Leave("its proof did not render".to_owned())),
         (Some(Setback::Unwritable), _) => close("its changes can no longer be written and proven".to_owned()),
-        (_, Some(reason)) => Some(Action::Update(group.content(rebuilt), reason)),
+        (_, Some(reason)) => Some(Operation::Update(group.content(rebuilt), reason)),
         (Some(Setback::Outdated), None) => {
-            Some(Action::Update(group.content(rebuilt), "the base has changed what it renders or edits"))
+            Some(Operation::Update(group.content(rebuilt), "the base has changed what it renders or edits"))
         }
-        (None, None) => Some(Action::Keep(group.content(kept))),
+        (None, None) => Some(Operation::Keep(group.content(kept))),
     }
 }
 
 /// Lower goes first: answers to OOM kills, then other rises from the largest, then savings from the largest.
-fn rank(action: &Action, prices: Option<&Prices>) -> (u8, i64) {
+fn rank(action: &Operation, prices: Option<&Prices>) -> (u8, i64) {
     let Some(Content { marker, decisions, .. }) = action.to_prove() else { return (0, 0) };
     let (per_core, per_gib) =
         prices.map_or((GIB_PER_CORE, 1.0), |prices| (prices.per_core_month, prices.per_gib_month));
-    let replicas: BTreeMap<Target, u32> = decisions.iter().map(|one| (Target::of(one), one.replicas.max(1))).collect();
+    let replicas: BTreeMap<AppWorkload, u32> =
+        decisions.iter().map(|one| (AppWorkload::of(one), one.replicas.max(1))).collect();
     let (mut added, mut freed, mut rises) = (0.0, 0.0, false);
     for (key, value) in &marker.values {
         let price = if key.resource == Resource::Cpu { per_core } else { per_gib / Quantity::mebibytes(1024).as_f64() };
@@ -138,8 +147,8 @@ fn rank(action: &Action, prices: Option<&Prices>) -> (u8, i64) {
 }
 
 /// Open pull requests keep their places, and new ones take the rest in order.
-fn cap(state: &State<'_>, steps: Vec<Step>) -> Vec<Step> {
-    let closing = steps.iter().filter(|step| matches!(step.action, Action::Close(_)));
+fn cap(state: &RunState<'_>, steps: Vec<BranchStep>) -> Vec<BranchStep> {
+    let closing = steps.iter().filter(|step| matches!(step.action, Operation::Close(_)));
     let closing: BTreeSet<&String> = closing.map(|step| &step.branch).collect();
     let mut taken: BTreeMap<String, usize> = BTreeMap::new();
     for branch in state.branches.iter().filter(|branch| branch.open && !closing.contains(&branch.name)) {
@@ -148,12 +157,12 @@ fn cap(state: &State<'_>, steps: Vec<Step>) -> Vec<Step> {
             *taken.entry(marker.environment.clone()).or_default() += 1;
         }
     }
-    let admit = |step: Step| {
-        let Action::Open(content) = step.action else { return step };
+    let admit = |step: BranchStep| {
+        let Operation::Open(content) = step.action else { return step };
         let taken = taken.entry(step.environment.clone()).or_default();
         let fits = *taken < state.config.pull_requests.max_open || content.marker.is_urgent();
         *taken += usize::from(fits);
-        Step { action: if fits { Action::Open(content) } else { Action::Wait(content) }, ..step }
+        BranchStep { action: if fits { Operation::Open(content) } else { Operation::Wait(content) }, ..step }
     };
     steps.into_iter().map(admit).collect()
 }

@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::branch::{Branch, Ended, branch_of};
 use super::joins::Joins;
 use super::marker::Marker;
-use super::value::Target;
+use super::value::AppWorkload;
 use crate::config::{Config, Policy};
 use crate::model::{Cluster, Decision};
 
-pub struct State<'a> {
+pub struct RunState<'a> {
     pub config: &'a Config,
     pub base: &'a str,
     pub decisions: Vec<(&'a Decision, &'a Policy)>,
     pub joins: Joins,
     /// Workloads with an override to prune or yield.
-    pub upkeep: BTreeSet<Target>,
+    pub upkeep: BTreeSet<AppWorkload>,
     /// Workloads of open pull requests that are known to have left git.
-    pub gone: BTreeSet<Target>,
+    pub gone: BTreeSet<AppWorkload>,
     /// The ids of the apps that did not render.
     pub failed_apps: BTreeSet<String>,
     /// By environment. One that is missing was not read at all.
@@ -53,9 +53,9 @@ pub enum Visibility {
     Nothing,
 }
 
-impl State<'_> {
+impl RunState<'_> {
     /// The branch that holds this workload's changes.
-    pub(super) fn branch_of(&self, target: &Target) -> String {
+    pub(super) fn branch_of(&self, target: &AppWorkload) -> String {
         let group_by = self.config.pull_requests.group_by;
         branch_of(group_by, self.joins.first_of(group_by, target))
     }

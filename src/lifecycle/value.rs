@@ -5,45 +5,45 @@ use crate::model::{ContainerDecision, Decision, Quantity, Resource, Sizes, Workl
 
 /// A workload as one app of one environment renders it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Target {
+pub struct AppWorkload {
     pub environment: String,
     pub app: String,
     pub workload: WorkloadId,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub target: Target,
+pub struct ResizeKey {
+    pub target: AppWorkload,
     pub container: String,
     pub resource: Resource,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Size {
+pub struct Allocation {
     pub request: Option<Quantity>,
     pub limit: Option<Quantity>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Value {
-    pub from: Size,
-    pub to: Size,
+pub struct Resize {
+    pub from: Allocation,
+    pub to: Allocation,
     /// It answers an OOM kill.
     pub urgent: bool,
     /// It was wanted but could not be written. It is remembered so that it does not look new on every run.
     pub unwritten: bool,
 }
 
-impl Target {
+impl AppWorkload {
     pub fn of(decision: &Decision) -> Self {
         let Decision { environment, app, workload, .. } = decision;
         Self { environment: environment.clone(), app: app.clone(), workload: workload.clone() }
     }
 }
 
-impl Key {
+impl ResizeKey {
     pub fn of(decision: &Decision, container: &str, resource: Resource) -> Self {
-        Self { target: Target::of(decision), container: container.to_owned(), resource }
+        Self { target: AppWorkload::of(decision), container: container.to_owned(), resource }
     }
 
     /// Those of a decision, each with its container.
@@ -55,7 +55,7 @@ impl Key {
     }
 }
 
-impl Size {
+impl Allocation {
     pub fn of(sizes: &Sizes, resource: Resource) -> Self {
         Self { request: sizes.requests[resource], limit: sizes.limits[resource] }
     }
@@ -83,10 +83,10 @@ impl Size {
     }
 }
 
-impl Value {
+impl Resize {
     /// `None` where the decision changes nothing.
     pub fn of(container: &ContainerDecision, resource: Resource) -> Option<Self> {
-        let (from, to) = (Size::of(&container.current, resource), Size::of(&container.new, resource));
+        let (from, to) = (Allocation::of(&container.current, resource), Allocation::of(&container.new, resource));
         (from != to).then_some(Self { from, to, urgent: container.reasoning[resource].urgent, unwritten: false })
     }
 

@@ -4,18 +4,18 @@ use anyhow::Result;
 
 use super::build::Built;
 use super::editor::PullEditor;
-use super::outcome::{Published, Status};
+use super::outcome::{BranchStatus, Published};
 use crate::forge::{AutoMerge, Merge};
 use crate::lifecycle::Stage;
-use crate::lifecycle::automerge::Verdict;
+use crate::lifecycle::automerge::Permission;
 
 /// The stage to record before the forge is asked, so that auto-merge is never on without the marker knowing.
-pub fn intend(editor: Option<&PullEditor<'_>>, verdict: &Verdict, is_new_commit: bool) -> Result<Option<Stage>> {
+pub fn intend(editor: Option<&PullEditor<'_>>, verdict: &Permission, is_new_commit: bool) -> Result<Option<Stage>> {
     let stage = editor.and_then(|editor| editor.progress().stage(editor.pull.auto_merge));
     Ok(match (stage, verdict, editor) {
         (Some(Stage::Cancelled), ..) => stage,
-        (Some(Stage::Enabled), Verdict::Allowed, _) if !is_new_commit => stage,
-        (_, Verdict::Allowed, _) => Some(Stage::Asked),
+        (Some(Stage::Enabled), Permission::Allowed, _) if !is_new_commit => stage,
+        (_, Permission::Allowed, _) => Some(Stage::Asked),
         (Some(_), _, Some(editor)) => editor.forge.disable_auto_merge(&editor.pull).map(|()| None)?,
         _ => None,
     })
@@ -44,8 +44,8 @@ impl PullEditor<'_> {
     pub fn automerge(&self, built: &Built, outcome: &mut Published) -> Result<bool> {
         let settings = &self.pass.config.pull_requests;
         let answer = match (self.progress().automerge, &built.automerge) {
-            (_, Verdict::Barred(bar)) => AutoMerge::Declined(bar.to_string()),
-            (None | Some(Stage::Cancelled), _) | (_, Verdict::Off) => return Ok(false),
+            (_, Permission::Barred(bar)) => AutoMerge::Declined(bar.to_string()),
+            (None | Some(Stage::Cancelled), _) | (_, Permission::Off) => return Ok(false),
             (Some(Stage::Enabled), _) => AutoMerge::Enabled,
             _ if self.pass.base_has_changed(built.reads.iter())? => {
                 AutoMerge::Declined("the base has moved since its proof".to_owned())
@@ -54,7 +54,7 @@ impl PullEditor<'_> {
         };
         let mut merge = |reason| -> Result<()> {
             match self.forge.merge(&self.pull, settings.merge_method)? {
-                Merge::Merged => outcome.turn(Status::Merged, reason),
+                Merge::Merged => outcome.turn(BranchStatus::Merged, reason),
                 Merge::Declined(reason) => outcome.remark(&format!("no automerge: {reason}")),
             }
             Ok(())

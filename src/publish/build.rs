@@ -9,7 +9,7 @@ use super::observe::Seen;
 use super::pass::Pass;
 use crate::config::Automerge;
 use crate::forge::MAX_BODY_BYTES;
-use crate::lifecycle::automerge::{self, Facts, Verdict};
+use crate::lifecycle::automerge::{self, Facts, Permission};
 use crate::lifecycle::{Content, Marker, Setback, Stage};
 use crate::model::{Code, Plan, RepoPath};
 use crate::plan::{Survey, Upkeep};
@@ -34,7 +34,7 @@ pub struct Built {
     pub reads: BTreeSet<RepoPath>,
     /// The branch already holds these very edits, on a base that has not changed any of those files since.
     pub is_pushed: bool,
-    pub automerge: Verdict,
+    pub automerge: Permission,
     pub text: PullRequestText,
 }
 
@@ -90,19 +90,19 @@ pub fn build(
 }
 
 /// A description that says why automerge is barred, if it is. One that gives the same rule already stays as it is.
-pub fn with_verdict(body: &str, verdict: &Verdict) -> String {
+pub fn with_verdict(body: &str, verdict: &Permission) -> String {
     let old = body.lines().find(|line| line.starts_with(BARRED));
     let rest = match old.and_then(|line| body.split_once(line)) {
         Some((above, below)) => [above, below.trim_start_matches('\n')].concat(),
         None => body.to_owned(),
     };
     match verdict {
-        Verdict::Barred(bar) if old.is_some_and(|line| line.contains(&prose(bar.rule))) => body.to_owned(),
-        Verdict::Barred(bar) => {
+        Permission::Barred(bar) if old.is_some_and(|line| line.contains(&prose(bar.rule))) => body.to_owned(),
+        Permission::Barred(bar) => {
             let reason: String = bar.to_string().chars().take(MAX_REASON_CHARS).collect();
             format!("{BARRED} {}.\n\n{rest}", prose(&reason))
         }
-        Verdict::Off | Verdict::Allowed => rest,
+        Permission::Off | Permission::Allowed => rest,
     }
 }
 

@@ -9,12 +9,12 @@ use tracing::warn;
 use super::automerge;
 use super::build::{Built, with_verdict};
 use super::editor::{EDITED, PullEditor};
-use super::outcome::{Published, Status};
+use super::outcome::{BranchStatus, Published};
 use super::pass::Pass;
 use super::prepare::Task;
 use crate::forge::{self, Forge, NewPullRequest, PullRequest};
 use crate::git::Pushed;
-use crate::lifecycle::{Action, HandsOff, Marker, Progress, Stage};
+use crate::lifecycle::{HandsOff, Marker, Operation, Progress, Stage};
 use crate::log;
 
 const DUPLICATE: &str = "an earlier pull request holds the same branch";
@@ -29,14 +29,14 @@ pub fn perform(pass: &Pass<'_>, tasks: &[Task], errors: &mut Vec<String>) -> Vec
     for (task, outcome) in log::progress("Publishing", tasks.len()).wrap_iter(tasks.iter().zip(&mut outcomes)) {
         halted = halted.or(pass.settings.stop.load(Ordering::Relaxed).then_some("the run was stopped"));
         match halted {
-            Some(reason) if outcome.action.writes() => outcome.turn(Status::Skipped, reason),
+            Some(reason) if outcome.action.writes() => outcome.turn(BranchStatus::Skipped, reason),
             Some(_) => {}
             None => match task.act(pass, outcome) {
                 Ok(Pushed::Done) => {}
-                Ok(Pushed::Overtaken) => outcome.turn(Status::Skipped, "someone changed it during this run"),
+                Ok(Pushed::Overtaken) => outcome.turn(BranchStatus::Skipped, "someone changed it during this run"),
                 Err(error) => {
                     errors.push(format!("{}: {error:#}", task.step.branch));
-                    outcome.turn(Status::Failed, &format!("{error:#}"));
+                    outcome.turn(BranchStatus::Failed, &format!("{error:#}"));
                     // Going on would push branches that get no pull request, and wait out the retries for each.
                     halted = task.open_now(pass).is_err().then_some("the forge does not answer");
                 }
@@ -48,7 +48,7 @@ pub fn perform(pass: &Pass<'_>, tasks: &[Task], errors: &mut Vec<String>) -> Vec
 
 fn start(pass: &Pass<'_>, tasks: &[Task], outcomes: &[Published]) -> Result<()> {
     let Some(forge) = pass.forge else { return Ok(()) };
-    if outcomes.iter().any(|outcome| matches!(outcome.action, Status::Opened | Status::Updated)) {
+    if outcomes.iter().any(|outcome| matches!(outcome.action, BranchStatus::Opened | BranchStatus::Updated)) {
         forge.warnings()?.iter().for_each(|warning| warn!("{warning}"));
     }
     let duplicates = tasks.iter().flat_map(|task| &task.seen.duplicates).filter(|pull| pass.marker_of(pull).is_some());
@@ -63,7 +63,7 @@ impl Task {
         let editor = pass.forge.zip(self.seen.pull.clone()).map(|(forge, pull)| PullEditor { pass, forge, pull });
         match (&step.action, &self.built, editor) {
             (_, Some(built), editor) => return self.publish(pass, built, editor, outcome),
-            (Action::Close(reason), _, Some(mut editor)) => {
+            (Operation::Close(reason), _, Some(mut editor)) => {
                 if !editor.refresh()? || pass.mirror.fetch(&self.ref_name())? != head {
                     return Ok(Pushed::Overtaken);
                 }
@@ -72,11 +72,11 @@ impl Task {
                 pass.mirror.push(&self.ref_name(), head, None)?;
             }
             // Deleting it would close a pull request that has been opened or reopened from it since the run began.
-            (Action::Close(_) | Action::Delete, ..) if !self.open_now(pass)?.is_empty() => {
+            (Operation::Close(_) | Operation::Delete, ..) if !self.open_now(pass)?.is_empty() => {
                 return Ok(Pushed::Overtaken);
             }
-            (Action::Close(_) | Action::Delete, ..) => return pass.mirror.push(&self.ref_name(), head, None),
-            (Action::HandsOff(HandsOff::Edited), _, Some(mut editor))
+            (Operation::Close(_) | Operation::Delete, ..) => return pass.mirror.push(&self.ref_name(), head, None),
+            (Operation::HandsOff(HandsOff::Edited), _, Some(mut editor))
                 if head.is_some() && pass.marker_of(&editor.pull).is_some() =>
             {
                 editor.suspend_automerge()?;
@@ -84,7 +84,7 @@ impl Task {
                 editor.dispute(step.objection.as_deref(), "the branch has been changed by hand")?;
             }
             // What could not be proven again in this run must not merge by itself.
-            (Action::Leave(reason), _, Some(mut editor)) => {
+            (Operation::Leave(reason), _, Some(mut editor)) => {
                 editor.suspend_automerge()?;
                 editor.dispute(step.objection.as_deref(), reason)?;
             }
@@ -110,7 +110,7 @@ impl Task {
         mut editor: Option<PullEditor<'a>>,
         outcome: &mut Published,
     ) -> Result<Pushed> {
-        let is_rebuilt = !built.is_pushed || matches!(self.step.action, Action::Update(..));
+        let is_rebuilt = !built.is_pushed || matches!(self.step.action, Operation::Update(..));
         // A refusal is of the values that the person saw, so a pull request that has just been closed stays as it is.
         if is_rebuilt && editor.as_mut().map(PullEditor::refresh).transpose()? == Some(false) {
             return Ok(Pushed::Overtaken);

@@ -13,5 +13,5 @@ mod record;
 mod shared_keys;
 
 pub use outcome::{Published, Run};
-pub use pass::Settings;
+pub use pass::RunSettings;
 pub use publisher::Publisher;

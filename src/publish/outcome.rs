@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::pass::Pass;
 use super::prepare::Task;
 use crate::config::Prices;
-use crate::lifecycle::automerge::Verdict;
-use crate::lifecycle::{Action, HandsOff};
+use crate::lifecycle::automerge::Permission;
+use crate::lifecycle::{HandsOff, Operation};
 use crate::model::Plan;
 use crate::report::{self, PullRequestText, Report, ReportPurpose, Table, Templates};
 
@@ -25,7 +25,7 @@ pub struct Run {
 /// What became of one group.
 #[derive(Clone, Debug, Serialize)]
 pub struct Published {
-    pub action: Status,
+    pub action: BranchStatus,
     pub environment: String,
     pub branch: String,
     pub number: Option<u64>,
@@ -42,7 +42,7 @@ pub struct Published {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum BranchStatus {
     Opened,
     /// A new branch, where there is no forge.
     Pushed,
@@ -59,7 +59,7 @@ pub enum Status {
     Failed,
 }
 
-impl Status {
+impl BranchStatus {
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
@@ -74,23 +74,27 @@ impl Published {
     pub(super) fn of(pass: &Pass<'_>, Task { step, built, seen }: &Task) -> Self {
         let (built, has_forge) = (built.as_ref(), pass.forge.is_some());
         let (action, reason) = match &step.action {
-            Action::Open(_) => (if has_forge { Status::Opened } else { Status::Pushed }, None),
-            Action::Update(_, reason) if built.is_some_and(|built| !built.is_pushed) => {
-                (Status::Updated, Some((*reason).to_owned()))
+            Operation::Open(_) => (if has_forge { BranchStatus::Opened } else { BranchStatus::Pushed }, None),
+            Operation::Update(_, reason) if built.is_some_and(|built| !built.is_pushed) => {
+                (BranchStatus::Updated, Some((*reason).to_owned()))
             }
-            Action::Keep(_) | Action::Update(..) => (Status::Unchanged, None),
-            Action::Close(reason) => (if has_forge { Status::Closed } else { Status::Deleted }, Some(reason.clone())),
-            Action::Delete => (Status::Deleted, Some("the branch is no longer needed".to_owned())),
-            Action::Wait(content) => {
+            Operation::Keep(_) | Operation::Update(..) => (BranchStatus::Unchanged, None),
+            Operation::Close(reason) => {
+                (if has_forge { BranchStatus::Closed } else { BranchStatus::Deleted }, Some(reason.clone()))
+            }
+            Operation::Delete => (BranchStatus::Deleted, Some("the branch is no longer needed".to_owned())),
+            Operation::Wait(content) => {
                 let (values, most) = (content.marker.values.len(), pass.config.pull_requests.max_open);
-                (Status::Waiting, Some(format!("`maxOpen` is {most}; values to change: {values}")))
+                (BranchStatus::Waiting, Some(format!("`maxOpen` is {most}; values to change: {values}")))
             }
-            Action::Refused(number) => (Status::Refused, Some(format!("a person closed pull request {number}"))),
-            Action::HandsOff(HandsOff::Edited) if seen.head.is_some() => {
-                (Status::Edited, Some("a person has changed the branch; merge it or delete it".to_owned()))
+            Operation::Refused(number) => {
+                (BranchStatus::Refused, Some(format!("a person closed pull request {number}")))
             }
-            Action::HandsOff(reason) => (Status::Skipped, Some(hands_off(*reason).to_owned())),
-            Action::Leave(reason) => (Status::Skipped, Some(reason.clone())),
+            Operation::HandsOff(HandsOff::Edited) if seen.head.is_some() => {
+                (BranchStatus::Edited, Some("a person has changed the branch; merge it or delete it".to_owned()))
+            }
+            Operation::HandsOff(reason) => (BranchStatus::Skipped, Some(hands_off(*reason).to_owned())),
+            Operation::Leave(reason) => (BranchStatus::Skipped, Some(reason.clone())),
         };
         let mut outcome = Self {
             action,
@@ -107,22 +111,22 @@ impl Published {
         step.objection.iter().for_each(|objection| outcome.remark(&format!("do not merge its cut, since {objection}")));
         // A dry run must not hide that a real one may merge.
         match built.filter(|_| pass.settings.dry_run).map(|built| &built.automerge) {
-            None | Some(Verdict::Off) => {}
-            Some(Verdict::Barred(bar)) => outcome.remark(&format!("no automerge: {bar}")),
-            Some(Verdict::Allowed) if pass.config.pull_requests.merge_directly => {
+            None | Some(Permission::Off) => {}
+            Some(Permission::Barred(bar)) => outcome.remark(&format!("no automerge: {bar}")),
+            Some(Permission::Allowed) if pass.config.pull_requests.merge_directly => {
                 outcome.remark("automerge is allowed, at once if the base requires no check or review");
             }
-            Some(Verdict::Allowed) => outcome.remark("automerge is allowed"),
+            Some(Permission::Allowed) => outcome.remark("automerge is allowed"),
         }
         outcome
     }
 
     /// Whether its pull request is open after the run.
     pub fn is_open(&self) -> bool {
-        self.number.is_some() && !matches!(self.action, Status::Merged | Status::Closed)
+        self.number.is_some() && !matches!(self.action, BranchStatus::Merged | BranchStatus::Closed)
     }
 
-    pub(super) fn turn(&mut self, action: Status, reason: &str) {
+    pub(super) fn turn(&mut self, action: BranchStatus, reason: &str) {
         (self.action, self.reason) = (action, Some(reason.to_owned()));
     }
 
@@ -155,7 +159,10 @@ impl Run {
 
     pub fn report(&self) -> Report {
         let is_held = |one: &Published| {
-            matches!(one.action, Status::Waiting | Status::Refused | Status::Edited | Status::Skipped)
+            matches!(
+                one.action,
+                BranchStatus::Waiting | BranchStatus::Refused | BranchStatus::Edited | BranchStatus::Skipped
+            )
         };
         let purpose =
             if self.pull_requests.iter().any(is_held) { ReportPurpose::HeldBack } else { ReportPurpose::Plan };
@@ -183,7 +190,7 @@ impl Run {
     pub fn markdown(&self) -> Result<String> {
         let mut text = format!("{}\n**{}**\n", self.report().markdown(&Templates::builtin())?, self.heading());
         if !self.pull_requests.is_empty() {
-            text += "\n| Action | Branch | Pull request | Note |\n|---|---|---|---|\n";
+            text += "\n| Operation | Branch | Pull request | Note |\n|---|---|---|---|\n";
         }
         for one in &self.pull_requests {
             let url = one.url.as_deref().and_then(|url| url::Url::parse(url).ok());

@@ -16,7 +16,7 @@ use crate::model::RepoPath;
 use crate::plan::Scope;
 
 #[derive(Clone, Default)]
-pub struct Settings {
+pub struct RunSettings {
     /// A URL, a bare repository or a checkout.
     pub repo: String,
     /// `None` is the remote's default branch.
@@ -33,7 +33,7 @@ pub struct Settings {
 }
 
 pub struct Pass<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a RunSettings,
     pub mirror: &'a Mirror,
     pub forge: Option<&'a dyn Forge>,
     /// The account that the token acts as. Empty without a forge.

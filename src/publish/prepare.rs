@@ -10,14 +10,16 @@ use super::observe::{Observed, Seen};
 use super::pass::Pass;
 use super::shared_keys;
 use crate::config::Policy;
-use crate::lifecycle::{self, Action, Branch, Joins, Key, Reading, State, Step, Target, Withheld};
+use crate::lifecycle::{
+    self, AppWorkload, Branch, BranchStep, Joins, Operation, Reading, ResizeKey, RunState, Withheld,
+};
 use crate::model::{Code, Decision, Plan};
 use crate::plan::Survey;
 use crate::report::Templates;
 
 /// All that there is to do about one branch.
 pub struct Task {
-    pub step: Step,
+    pub step: BranchStep,
     /// Its proven content, if it publishes any.
     pub built: Option<Built>,
     pub seen: Seen,
@@ -31,7 +33,7 @@ pub fn prepare(
     templates: &Templates,
 ) -> Result<(Vec<Task>, Plan)> {
     let upkeep = upkeep(survey);
-    let changing = survey.decisions.iter().filter(|decision| decision.changes_anything()).map(Target::of);
+    let changing = survey.decisions.iter().filter(|decision| decision.changes_anything()).map(AppWorkload::of);
     let group_by = pass.config.pull_requests.group_by;
     let linked = shared_keys::find(survey, group_by);
     let targets = changing.chain(upkeep.iter().chain(linked.iter().flatten()).cloned());
@@ -44,7 +46,7 @@ pub fn prepare(
     let policies: Vec<Policy> = survey.decisions.iter().map(|decision| survey.policy(decision)).collect();
     let failures =
         survey.findings.iter().filter(|finding| matches!(finding.code, Code::RenderFailed | Code::RemoteHost));
-    let state = State {
+    let state = RunState {
         config: pass.config,
         base: &pass.base.branch,
         decisions: survey.decisions.iter().zip(&policies).collect(),
@@ -60,12 +62,12 @@ pub fn prepare(
     let withheld = lifecycle::withheld(&state);
     let redecided = (!withheld.values.is_empty()).then(|| decide_without(survey, &withheld));
     let decisions = redecided.as_ref().unwrap_or(&survey.decisions);
-    let state = State { decisions: decisions.iter().zip(&policies).collect(), ..state };
+    let state = RunState { decisions: decisions.iter().zip(&policies).collect(), ..state };
 
-    let prove = |step: &Step, content: &_| build(pass, survey, templates, content, seen.get(&step.branch));
+    let prove = |step: &BranchStep, content: &_| build(pass, survey, templates, content, seen.get(&step.branch));
     let (steps, mut built) = settle(state, &withheld, prove)?;
     let plan = whole_plan(survey, decisions, &built);
-    let task = |step: Step| {
+    let task = |step: BranchStep| {
         let built = built.remove(&step.branch).filter(|_| step.action.to_prove().is_some());
         Task { built, seen: seen.remove(&step.branch).unwrap_or_default(), step }
     };
@@ -73,28 +75,29 @@ pub fn prepare(
 }
 
 fn decide_without(survey: &Survey<'_>, withheld: &Withheld) -> Vec<Decision> {
-    let mut decisions =
-        survey.decide_without(|decision, container, resource| withheld.holds(&Key::of(decision, container, resource)));
+    let mut decisions = survey
+        .decide_without(|decision, container, resource| withheld.holds(&ResizeKey::of(decision, container, resource)));
     decisions.iter_mut().for_each(|decision| withheld.explain(decision));
     decisions
 }
 
 /// Asks for the steps until all of them are proven. It ends because a branch's setback only ever gets worse.
 fn settle(
-    mut state: State<'_>,
+    mut state: RunState<'_>,
     withheld: &Withheld,
-    prove: impl Fn(&Step, &lifecycle::Content) -> Result<Built> + Sync,
-) -> Result<(Vec<Step>, BTreeMap<String, Built>)> {
+    prove: impl Fn(&BranchStep, &lifecycle::Content) -> Result<Built> + Sync,
+) -> Result<(Vec<BranchStep>, BTreeMap<String, Built>)> {
     let mut built: BTreeMap<String, Built> = BTreeMap::new();
     loop {
         let steps = lifecycle::steps(&state, withheld);
         let contents = steps.iter().filter_map(|step| Some((step, step.action.to_prove()?)));
-        let is_built = |step: &Step, asked| built.get(&step.branch).is_some_and(|built| built.asked == asked);
+        let is_built = |step: &BranchStep, asked| built.get(&step.branch).is_some_and(|built| built.asked == asked);
         let due: Vec<_> = contents.filter(|(step, content)| !is_built(step, content.marker.clone())).collect();
         let proven = due.into_par_iter().map(|(step, content)| Ok((step, prove(step, content)?)));
         let mut settled = true;
         for (step, proven) in proven.collect::<Result<Vec<_>>>()? {
-            let (is_new, is_kept) = (matches!(step.action, Action::Open(_)), matches!(step.action, Action::Keep(_)));
+            let (is_new, is_kept) =
+                (matches!(step.action, Operation::Open(_)), matches!(step.action, Operation::Keep(_)));
             if let Some(setback) = proven.setback(!is_new, is_kept) {
                 state.setbacks.insert(step.branch.clone(), setback);
                 settled = false;
@@ -108,22 +111,22 @@ fn settle(
 }
 
 /// An app's upkeep is written whole, so one of its workloads stands for all, and no two groups are opened for it.
-fn upkeep(survey: &Survey<'_>) -> BTreeSet<Target> {
+fn upkeep(survey: &Survey<'_>) -> BTreeSet<AppWorkload> {
     let mut apps = BTreeSet::new();
     let first = survey.upkeep.iter().filter(|due| apps.insert((&due.environment, &due.app)));
     let target =
-        |due: crate::plan::Upkeep| Target { environment: due.environment, app: due.app, workload: due.workload };
+        |due: crate::plan::Upkeep| AppWorkload { environment: due.environment, app: due.app, workload: due.workload };
     first.cloned().map(target).collect()
 }
 
-fn gone(survey: &Survey<'_>, branches: &[Branch]) -> BTreeSet<Target> {
+fn gone(survey: &Survey<'_>, branches: &[Branch]) -> BTreeSet<AppWorkload> {
     let targets = branches.iter().filter_map(|branch| branch.marker.as_ref()).flat_map(|marker| marker.targets());
     targets.filter(|target| survey.has_left_git(&target.environment, &target.app, &target.workload)).cloned().collect()
 }
 
 fn readings<'a>(
     survey: &'a Survey<'_>,
-    upkeep: &BTreeSet<Target>,
+    upkeep: &BTreeSet<AppWorkload>,
     branches: &[Branch],
 ) -> BTreeMap<String, Reading<'a>> {
     let mut names: BTreeSet<&String> = survey.decisions.iter().map(|decision| &decision.environment).collect();
@@ -145,8 +148,8 @@ fn whole_plan(survey: &Survey<'_>, decisions: &[Decision], built: &BTreeMap<Stri
         plan.decisions.extend(part.decisions);
         plan.proofs.extend(part.proofs);
     }
-    let proven: BTreeSet<Target> = plan.decisions.iter().map(Target::of).collect();
-    for decision in decisions.iter().filter(|decision| !proven.contains(&Target::of(decision))) {
+    let proven: BTreeSet<AppWorkload> = plan.decisions.iter().map(AppWorkload::of).collect();
+    for decision in decisions.iter().filter(|decision| !proven.contains(&AppWorkload::of(decision))) {
         plan.findings.extend(decision.findings.iter().cloned());
         plan.decisions.push(decision.clone());
     }

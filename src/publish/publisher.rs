@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use tracing::{info, warn};
 
 use super::outcome::Run;
-use super::pass::{Pass, Settings};
+use super::pass::{Pass, RunSettings};
 use super::{execute, observe, prepare, record};
 use crate::config::{self, Config};
 use crate::forge::{self, Forge};
@@ -24,7 +24,7 @@ const RUNS_PER_CLONE: usize = 200;
 
 /// Runs the job as often as it is asked to, and keeps its clone in between.
 pub struct Publisher {
-    settings: Settings,
+    settings: RunSettings,
     remote: Remote,
     /// With the number of runs that it has served.
     clone: Option<(Mirror, usize)>,
@@ -32,7 +32,7 @@ pub struct Publisher {
 
 impl Publisher {
     /// Checks the settings, and calls no server.
-    pub fn new(settings: Settings) -> Result<Self> {
+    pub fn new(settings: RunSettings) -> Result<Self> {
         let publisher = Self { remote: Remote::locate(&settings.repo)?, settings, clone: None };
         publisher.connect()?;
         Ok(publisher)

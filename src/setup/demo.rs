@@ -15,7 +15,7 @@ use crate::git::{Author, Mirror, Remote};
 use crate::history::Ledger;
 use crate::model::Resource;
 use crate::model::units::{days, later};
-use crate::publish::{Publisher, Run, Settings};
+use crate::publish::{Publisher, Run, RunSettings};
 
 macro_rules! example {
     ($($path:literal,)*) => { [$(($path, include_str!(concat!("demo/example/", $path))),)*] };
@@ -59,8 +59,12 @@ impl Demo {
     /// What `rightsizer run --forge none` does. The checkout then fetches the branches, for a person to look at.
     pub fn run(&self, now: Timestamp) -> Result<Run> {
         let forge = ForgeOptions { forge: Some("none".to_owned()), api_url: None };
-        let settings =
-            Settings { repo: text(&self.remote)?.to_owned(), access: self.access(), forge, ..Settings::default() };
+        let settings = RunSettings {
+            repo: text(&self.remote)?.to_owned(),
+            access: self.access(),
+            forge,
+            ..RunSettings::default()
+        };
         let run = Publisher::new(settings)?.run(now)?;
         let refspecs = ["+refs/heads/*:refs/remotes/origin/*", "+refs/rightsizer/*:refs/rightsizer/*"];
         Repository::open(&self.checkout)?.find_remote("origin")?.fetch(&refspecs, None, None)?;

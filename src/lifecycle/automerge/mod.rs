@@ -39,7 +39,7 @@ pub struct Facts<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Permission {
     Off,
     Allowed,
     /// The config asks for it, but this pull request needs a person.
@@ -53,9 +53,9 @@ pub struct Bar {
     pub detail: Option<String>,
 }
 
-pub fn decide(facts: &Facts<'_>) -> Verdict {
+pub fn decide(facts: &Facts<'_>) -> Permission {
     if facts.mode == Automerge::Off {
-        return Verdict::Off;
+        return Permission::Off;
     }
     let proofs = &facts.plan.proofs;
     let is_unproven = proofs.is_empty() || proofs.iter().any(|proof| proof.renderer == Engine::BuiltIn);
@@ -71,7 +71,7 @@ pub fn decide(facts: &Facts<'_>) -> Verdict {
         .or_else(|| caution(facts))
         .or_else(|| (facts.mode == Automerge::Rises).then(|| more_than_rises(facts))?)
         .or_else(|| others.into_iter().flatten().next().map(Bar::new))
-        .map_or(Verdict::Allowed, Verdict::Barred)
+        .map_or(Permission::Allowed, Permission::Barred)
 }
 
 /// That environment's settings may have been meant for this pull request.
@@ -134,15 +134,15 @@ fn more_than_rises(facts: &Facts<'_>) -> Option<Bar> {
     if !facts.plan.pruned.is_empty() || !changes.all(|change| has_subject(change) || is_plain_rise(change)) {
         return Some(Bar::new(MORE_THAN_RISES));
     }
-    let workloads = facts.subjects.iter().map(|subject| Comparison {
+    let workloads = facts.subjects.iter().map(|subject| BeforeAndAfter {
         subject,
         changes: facts.plan.changes.iter().filter(|change| is_to(change, subject)).collect(),
         clusters: subject.clusters.iter().filter_map(|&index| facts.clusters.get(index)).collect(),
     });
     let workloads = Vec::from_iter(workloads);
     let has_unread_values = facts.findings_on_changes(Code::SecretValues).next().is_some();
-    (workloads.iter().find_map(Comparison::below_git))
-        .or_else(|| workloads.iter().find_map(Comparison::below_live))
+    (workloads.iter().find_map(BeforeAndAfter::below_git))
+        .or_else(|| workloads.iter().find_map(BeforeAndAfter::below_live))
         .or_else(|| workloads.iter().find_map(|workload| workload.unread(has_unread_values)))
 }
 
@@ -152,13 +152,13 @@ fn is_to(change: &Change, subject: &Subject) -> bool {
         && subject.workload.pod.container(&change.container).is_some()
 }
 
-struct Comparison<'a> {
+struct BeforeAndAfter<'a> {
     subject: &'a Subject,
     changes: Vec<&'a Change>,
     clusters: Vec<&'a Cluster>,
 }
 
-impl Comparison<'_> {
+impl BeforeAndAfter<'_> {
     /// Each container's name, and its sizes in git before and after the merge.
     fn containers(&self) -> impl Iterator<Item = (&str, Sizes, Sizes)> {
         self.subject.workload.pod.containers.iter().map(|container| {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 
-use super::Verdict;
+use super::Permission;
 use super::tests::{Case, changes, proven, subject, unreadable, workload};
 use crate::config::{Automerge, LimitPolicy};
 use crate::model::{
@@ -184,7 +184,7 @@ fn nothing_that_rises_automerges_leaves_a_running_container_with_less() {
         let case = Case { mode: Automerge::Rises, plan, findings: Vec::new(), subjects, clusters };
         let loser = loser(&truths, &decisions);
         harmful += u64::from(loser.is_some());
-        if case.verdict() == Verdict::Allowed {
+        if case.verdict() == Permission::Allowed {
             assert_eq!(loser, None, "seed {seed}: {:#?}", case.plan.changes);
             merged += 1;
             merged_despite_drift += u64::from(has_drift);

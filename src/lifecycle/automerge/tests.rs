@@ -72,7 +72,7 @@ impl Case {
         self.with(|case| case.clusters[0].objects.workloads.push(workload(name, &[cpu(sizes)])))
     }
 
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> Permission {
         decide(&Facts {
             mode: self.mode,
             plan: &self.plan,
@@ -87,13 +87,13 @@ impl Case {
     }
 
     fn is_allowed(&self) -> bool {
-        self.verdict() == Verdict::Allowed
+        self.verdict() == Permission::Allowed
     }
 
     #[track_caller]
     fn is_barred_for(&self, words: &str) {
         let verdict = self.verdict();
-        assert!(matches!(&verdict, Verdict::Barred(bar) if bar.to_string().contains(words)), "{verdict:?}");
+        assert!(matches!(&verdict, Permission::Barred(bar) if bar.to_string().contains(words)), "{verdict:?}");
     }
 }
 
@@ -106,7 +106,7 @@ fn a_rise_leaves_no_less_than_git_gives() {
         Case::new(from, to).is_barred_for("more than rises");
         assert!(Case::new(from, to).with(|case| case.mode = Automerge::All).is_allowed());
     }
-    assert_eq!(Case::new("1/-", "2/-").with(|case| case.mode = Automerge::Off).verdict(), Verdict::Off);
+    assert_eq!(Case::new("1/-", "2/-").with(|case| case.mode = Automerge::Off).verdict(), Permission::Off);
 }
 
 #[test]

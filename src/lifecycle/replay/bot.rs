@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Advice, Requests, Strategy, WARM_UP_DAYS};
 use crate::config::{Config, Policy};
 use crate::history::Ledger;
-use crate::lifecycle::{self, Action, Ended, Key, Reading, State};
+use crate::lifecycle::{self, Ended, Operation, Reading, ResizeKey, RunState};
 use crate::model::*;
 use crate::sizing::{self, Mode, Subject};
 
@@ -62,8 +62,8 @@ impl Bot {
         Subject { environment, app: at.to_string(), workload, policy, clusters: vec![0], past, ..Default::default() }
     }
 
-    fn state<'a>(&'a self, decisions: &'a [Decision], cluster: &'a Cluster) -> State<'a> {
-        State {
+    fn state<'a>(&'a self, decisions: &'a [Decision], cluster: &'a Cluster) -> RunState<'a> {
+        RunState {
             config: &self.config,
             base: "main",
             decisions: decisions.iter().map(|decision| (decision, &*self.policy)).collect(),
@@ -106,11 +106,11 @@ impl Strategy for Bot {
         let state = self.state(&decisions, cluster);
         let withheld = lifecycle::withheld(&state);
         let is_withheld =
-            |decision| Resource::ALL.iter().any(|&resource| withheld.holds(&Key::of(decision, "app", resource)));
+            |decision| Resource::ALL.iter().any(|&resource| withheld.holds(&ResizeKey::of(decision, "app", resource)));
         assert!(!decisions.iter().any(is_withheld), "nothing is refused or urgent here");
         let mut changed = Vec::new();
         for step in lifecycle::steps(&state, &withheld) {
-            let Action::Open(content) = step.action else { continue };
+            let Operation::Open(content) = step.action else { continue };
             changed.push(self.merge(&content.decisions[0], requests, now));
             let (number, branch, marker) = (self.ended.len() as u64 + 1, step.branch, content.marker);
             self.ended.push(Ended { number, branch, marker, merged: true });

@@ -18,8 +18,8 @@ struct World {
     decisions: Vec<Decision>,
     branches: Vec<Branch>,
     ended: Vec<Ended>,
-    gone: BTreeSet<Target>,
-    linked: Vec<BTreeSet<Target>>,
+    gone: BTreeSet<AppWorkload>,
+    linked: Vec<BTreeSet<AppWorkload>>,
     setbacks: BTreeMap<String, Setback>,
 }
 
@@ -65,9 +65,9 @@ impl World {
         }
     }
 
-    fn steps(&self) -> Vec<Step> {
+    fn steps(&self) -> Vec<BranchStep> {
         let policy = Policy::default();
-        let state = State {
+        let state = RunState {
             config: &self.config,
             base: "main",
             decisions: self.decisions.iter().map(|decision| (decision, &policy)).collect(),
@@ -83,32 +83,32 @@ impl World {
         let withheld = withheld(&state);
         let mut decisions = self.decisions.clone();
         for decision in &mut decisions {
-            if withheld.holds(&Key::of(decision, "app", Resource::Cpu)) {
+            if withheld.holds(&ResizeKey::of(decision, "app", Resource::Cpu)) {
                 decision.containers[0].new.requests.cpu = decision.containers[0].current.requests.cpu;
                 decision.containers[0].reasoning.cpu = Reasoning::default();
             }
         }
         let decisions = decisions.iter().map(|decision| (decision, &policy)).collect();
-        steps(&State { decisions, ..state }, &withheld)
+        steps(&RunState { decisions, ..state }, &withheld)
     }
 
     /// Performs a run, and tells it as `action branch cpu…`.
     fn run(&mut self, decisions: impl IntoIterator<Item = Decision>) -> Vec<String> {
         self.decisions = decisions.into_iter().collect();
         let mut told = Vec::new();
-        for Step { branch, action, .. } in self.steps() {
+        for BranchStep { branch, action, .. } in self.steps() {
             let kind: String = format!("{action:?}").chars().take_while(char::is_ascii_alphabetic).collect();
             let containers = action.to_prove().into_iter().flat_map(|content| &content.decisions);
             let values = containers.map(|one| one.containers[0].new.requests.cpu.unwrap().canonical(Resource::Cpu));
             let name = branch.rsplit('/').next().unwrap().to_owned();
             told.push([kind, name].into_iter().chain(values).collect::<Vec<_>>().join(" "));
             match action {
-                Action::Open(content) | Action::Update(content, _) => {
+                Operation::Open(content) | Operation::Update(content, _) => {
                     self.branches.retain(|other| other.name != branch);
                     let marker = Marker::in_body(&content.marker.stamp("text")).unwrap();
                     self.branches.push(Branch { name: branch, open: true, marker, hands_off: None });
                 }
-                Action::Close(_) => self.end(&branch, |ended| ended.marker.progress.withdrawn = true),
+                Operation::Close(_) => self.end(&branch, |ended| ended.marker.progress.withdrawn = true),
                 _ => {}
             }
         }
@@ -254,7 +254,7 @@ fn only_knowledge_closes_a_pull_request() {
     world.cluster.unreadable.push(gap);
     assert_eq!(world.run([held("web", Code::Hpa)]), ["Leave web"]);
     world.cluster.unreadable.clear();
-    world.gone.insert(Target::of(&cpu("web", 0, 0)));
+    world.gone.insert(AppWorkload::of(&cpu("web", 0, 0)));
     assert_eq!(world.run([]), ["Close web"]);
 }
 
@@ -284,7 +284,7 @@ fn groups_that_share_a_chart_key_stay_in_the_pull_request_that_is_open() {
     let mut world = World::new();
     let all = || [cpu("a", 100, 200), cpu("b", 100, 200), cpu("c", 100, 200), cpu("d", 100, 200)];
     world.run(all().into_iter().skip(1));
-    let link = |names: [&str; 2]| names.map(|name| Target::of(&cpu(name, 0, 0))).into();
+    let link = |names: [&str; 2]| names.map(|name| AppWorkload::of(&cpu(name, 0, 0))).into();
     world.linked = vec![link(["a", "b"]), link(["a", "c"])];
     assert_eq!(world.run(all()), ["Close c", "Update b 200m 200m 200m", "Keep d 200m"]);
     world.linked.clear();

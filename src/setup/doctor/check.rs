@@ -6,7 +6,7 @@ use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum CheckStatus {
     Ok,
     /// A run works, but does less than it could.
     Warning,
@@ -14,25 +14,25 @@ pub enum Status {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Check {
+pub struct CheckResult {
     /// What was checked. Scripts go by these names.
     #[serde(rename = "check")]
     pub name: &'static str,
-    pub status: Status,
+    pub status: CheckStatus,
     /// What was found and, unless all is well, what to do.
     pub message: String,
 }
 
-impl Check {
+impl CheckResult {
     pub(super) fn ok(name: &'static str, message: impl Display) -> Self {
-        Self { name, status: Status::Ok, message: format!("{message:#}") }
+        Self { name, status: CheckStatus::Ok, message: format!("{message:#}") }
     }
 
     pub(super) fn warning(name: &'static str, message: impl Display) -> Self {
-        Self { name, status: Status::Warning, message: format!("{message:#}") }
+        Self { name, status: CheckStatus::Warning, message: format!("{message:#}") }
     }
 
     pub(super) fn failed(name: &'static str, message: impl Display) -> Self {
-        Self { name, status: Status::Failed, message: format!("{message:#}") }
+        Self { name, status: CheckStatus::Failed, message: format!("{message:#}") }
     }
 }

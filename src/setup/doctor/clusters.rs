@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::check::Check;
+use super::check::CheckResult;
 use crate::cluster::{self, Access, Attempt, Required};
 use crate::model::{Cluster, Inventory, Topic};
 
@@ -13,10 +13,10 @@ const SILENCE: SignedDuration = SignedDuration::from_hours(1);
 const FIRST_RECOMMENDATION: SignedDuration = SignedDuration::from_mins(10);
 const LOOK: &str = "look at the pod and the log of `vpa-recommender`, and install it if there is none";
 
-pub fn check(access: &Access, now: Timestamp) -> (Vec<Check>, Vec<Cluster>) {
+pub fn check(access: &Access, now: Timestamp) -> (Vec<CheckResult>, Vec<Cluster>) {
     let attempts = match cluster::attempt(access, Required::Anything) {
         Ok(attempts) => attempts,
-        Err(error) => return (vec![Check::failed("cluster", error)], Vec::new()),
+        Err(error) => return (vec![CheckResult::failed("cluster", error)], Vec::new()),
     };
     let is_missing = |name: &&String| attempts.iter().all(|attempt| attempt.name.as_ref() != Some(name));
     let missing = BTreeSet::from_iter(access.configured.iter().filter(is_missing));
@@ -24,24 +24,24 @@ pub fn check(access: &Access, now: Timestamp) -> (Vec<Check>, Vec<Cluster>) {
     for Attempt { source, is_live, result, .. } in attempts {
         match result {
             Ok(cluster) => {
-                checks.push(Check::ok("cluster", format!("read {source}")));
+                checks.push(CheckResult::ok("cluster", format!("read {source}")));
                 checks.extend(contents(&cluster, is_live.then_some(now)));
                 clusters.push(cluster);
             }
-            Err(error) => checks.push(Check::failed("cluster", format!("{source}: {error:#}"))),
+            Err(error) => checks.push(CheckResult::failed("cluster", format!("{source}: {error:#}"))),
         }
     }
     let unread = |name| {
         let remedy = format!("add a kube context of that name, or pass `--snapshot {name}=FILE`");
-        Check::warning("cluster", format!("`{name}` is not read, so nothing falls in its environments; {remedy}"))
+        CheckResult::warning("cluster", format!("`{name}` is not read, so nothing falls in its environments; {remedy}"))
     };
     checks.extend(missing.into_iter().map(unread));
     (checks, clusters)
 }
 
 /// `now` is `None` for a snapshot, whose age says nothing about the recommender.
-fn contents(cluster: &Cluster, now: Option<Timestamp>) -> Vec<Check> {
-    let mut checks: Vec<Check> = Vec::new();
+fn contents(cluster: &Cluster, now: Option<Timestamp>) -> Vec<CheckResult> {
+    let mut checks: Vec<CheckResult> = Vec::new();
     for gap in &cluster.unreadable {
         let name = match gap.topic {
             _ if gap.forbidden => "rbac",
@@ -49,29 +49,32 @@ fn contents(cluster: &Cluster, now: Option<Timestamp>) -> Vec<Check> {
             _ => "cluster",
         };
         checks.push(match gap.topic {
-            _ if gap.is_failure() => Check::failed(name, &gap.reason),
-            Topic::GitOps => Check::warning(name, format!("{}. Until then, apps are found in git alone", gap.reason)),
-            Topic::PriorityClasses => {
-                Check::warning(name, format!("{}. Until then, a quota may be charged with too many pods", gap.reason))
+            _ if gap.is_failure() => CheckResult::failed(name, &gap.reason),
+            Topic::GitOps => {
+                CheckResult::warning(name, format!("{}. Until then, apps are found in git alone", gap.reason))
             }
-            _ => Check::warning(name, format!("{}. Until then, the changes that it guards are held", gap.reason)),
+            Topic::PriorityClasses => CheckResult::warning(
+                name,
+                format!("{}. Until then, a quota may be charged with too many pods", gap.reason),
+            ),
+            _ => CheckResult::warning(name, format!("{}. Until then, the changes that it guards are held", gap.reason)),
         });
     }
     if now.is_some() && !cluster.unreadable.iter().any(|gap| gap.forbidden) {
-        checks.push(Check::ok("rbac", "the account may list every kind that is read"));
+        checks.push(CheckResult::ok("rbac", "the account may list every kind that is read"));
     }
     let (vpas, workloads) = (cluster.objects.vpas.len(), cluster.objects.workloads.len());
     if vpas > 0 {
-        checks.push(Check::ok("vpas", format!("VPAs: {vpas}; workloads: {workloads}")));
+        checks.push(CheckResult::ok("vpas", format!("VPAs: {vpas}; workloads: {workloads}")));
         checks.extend(now.map(|now| recommender(&cluster.objects, now)));
     } else if !cluster.unreadable.iter().any(|gap| gap.topic == Topic::Vpas) {
-        checks.push(Check::warning("vpas", "there are none; add them with `rightsizer init --with-vpas`"));
+        checks.push(CheckResult::warning("vpas", "there are none; add them with `rightsizer init --with-vpas`"));
     }
     checks
 }
 
 /// A VPA's status has no time on it, and a dead recommender leaves it looking well. Only checkpoints tell.
-fn recommender(objects: &Inventory, now: Timestamp) -> Check {
+fn recommender(objects: &Inventory, now: Timestamp) -> CheckResult {
     const NAME: &str = "recommender";
     let minutes = |at: Timestamp| at.strftime("%Y-%m-%d %H:%M UTC");
     let is_past = |at: Timestamp, span| now.duration_since(at) > span;
@@ -80,22 +83,22 @@ fn recommender(objects: &Inventory, now: Timestamp) -> Check {
     let recommends = objects.vpas.iter().any(|vpa| !vpa.recommendations.is_empty());
     match updated {
         Some(at) if is_past(at, SILENCE) => {
-            Check::failed(NAME, format!("it has been silent since {}; {LOOK}", minutes(at)))
+            CheckResult::failed(NAME, format!("it has been silent since {}; {LOOK}", minutes(at)))
         }
-        Some(_) if sampled.is_none_or(|at| is_past(at, SILENCE)) => Check::failed(
+        Some(_) if sampled.is_none_or(|at| is_past(at, SILENCE)) => CheckResult::failed(
             NAME,
             "it runs, but has had no sample for an hour; check metrics-server with `kubectl top pods`",
         ),
-        Some(at) => Check::ok(NAME, format!("it saved a checkpoint at {}", minutes(at))),
-        None if recommends => Check::warning(
+        Some(at) => CheckResult::ok(NAME, format!("it saved a checkpoint at {}", minutes(at))),
+        None if recommends => CheckResult::warning(
             NAME,
             "it has recommended, but without checkpoints nothing shows that it still runs; that is usual on GKE \
              and with Prometheus storage",
         ),
         None if objects.vpas.iter().filter_map(|vpa| vpa.created).any(|at| is_past(at, FIRST_RECOMMENDATION)) => {
-            Check::failed(NAME, format!("no VPA has a recommendation; {LOOK}"))
+            CheckResult::failed(NAME, format!("no VPA has a recommendation; {LOOK}"))
         }
-        None => Check::warning(NAME, "no VPA has a recommendation yet; check again in ten minutes"),
+        None => CheckResult::warning(NAME, "no VPA has a recommendation yet; check again in ten minutes"),
     }
 }
 
@@ -103,19 +106,19 @@ fn recommender(objects: &Inventory, now: Timestamp) -> Check {
 mod tests {
     use super::*;
     use crate::model::{Checkpoint, Recommendation, Vpa};
-    use crate::setup::doctor::Status;
+    use crate::setup::doctor::CheckStatus;
 
     #[test]
     fn only_fresh_checkpoints_show_a_living_recommender() {
         let now = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(1000);
         let ago = |minutes| Some(now - SignedDuration::from_mins(minutes));
         let cases = [
-            (Some((1, 2)), true, 600, Status::Ok, "checkpoint"),
-            (Some((90, 90)), true, 600, Status::Failed, "silent since"),
-            (Some((1, 90)), true, 600, Status::Failed, "metrics-server"),
-            (None, true, 600, Status::Warning, "without checkpoints"),
-            (None, false, 600, Status::Failed, "vpa-recommender"),
-            (None, false, 2, Status::Warning, "yet"),
+            (Some((1, 2)), true, 600, CheckStatus::Ok, "checkpoint"),
+            (Some((90, 90)), true, 600, CheckStatus::Failed, "silent since"),
+            (Some((1, 90)), true, 600, CheckStatus::Failed, "metrics-server"),
+            (None, true, 600, CheckStatus::Warning, "without checkpoints"),
+            (None, false, 600, CheckStatus::Failed, "vpa-recommender"),
+            (None, false, 2, CheckStatus::Warning, "yet"),
         ];
         for (checkpoint, recommends, age, status, words) in cases {
             let checkpoint = checkpoint.map(|(updated, sampled)| Checkpoint {

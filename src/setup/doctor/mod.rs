@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::forge;
 use crate::plan::Scope;
 use crate::tree::Tree;
-pub use check::{Check, Status};
+pub use check::{CheckResult, CheckStatus};
 
 pub struct Setup<'a> {
     /// A directory or a URL.
@@ -27,15 +27,15 @@ pub struct Setup<'a> {
     pub base: Option<&'a str>,
 }
 
-pub fn examine(setup: &Setup, now: Timestamp) -> Vec<Check> {
+pub fn examine(setup: &Setup, now: Timestamp) -> Vec<CheckResult> {
     let (mut checks, clusters) = clusters::check(&setup.access, now);
     let mut needs_helm = false;
     match setup.checkout {
         Some(Ok((tree, config))) => {
             needs_helm = repository::check(Path::new(setup.repo), tree, config, &clusters, &setup.scope, &mut checks);
         }
-        Some(Err(error)) => checks.push(Check::failed("config", error)),
-        None => checks.push(Check::warning("config", "the config and the apps are checked only in a checkout")),
+        Some(Err(error)) => checks.push(CheckResult::failed("config", error)),
+        None => checks.push(CheckResult::warning("config", "the config and the apps are checked only in a checkout")),
     }
     checks.extend([repository::kustomize(), repository::helm(needs_helm)]);
     // The config of a URL is not read, so it may ask for automerge.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::check::Check;
+use super::check::CheckResult;
 use crate::config::{self, Config};
 use crate::model::{Chart, ChartLocation, Cluster, Code, Directory, Engine, RepoPath, Severity, Source};
 use crate::plan::{self, Environments, Scope};
@@ -20,7 +20,7 @@ pub fn check(
     config: &Config,
     clusters: &[Cluster],
     scope: &Scope,
-    checks: &mut Vec<Check>,
+    checks: &mut Vec<CheckResult>,
 ) -> bool {
     let apps = Apps::read(root, tree, &Renderer::new(&[]), config, clusters);
     let rendered = apps.listed.iter().filter(|each| each.contents.is_some()).count();
@@ -28,70 +28,73 @@ pub fn check(
     let remote = findings().filter(|finding| finding.code == Code::RemoteHost).count();
     let environments = Environments { config, clusters, scope: scope.clone() };
     let unused = plan::unused_config(&environments, &apps.listed, &apps.unlisted);
-    checks.extend(unused.is_empty().then(|| Check::ok("config", "it is valid, or there is none")));
-    checks.extend(unused.into_iter().map(|finding| Check::warning("config", finding.message)));
+    checks.extend(unused.is_empty().then(|| CheckResult::ok("config", "it is valid, or there is none")));
+    checks.extend(unused.into_iter().map(|finding| CheckResult::warning("config", finding.message)));
     checks.push(match (apps.listed.len(), remote) {
-        (0, _) => {
-            Check::warning("apps", "none were found; run this in a GitOps repository, or start with `rightsizer init`")
+        (0, _) => CheckResult::warning(
+            "apps",
+            "none were found; run this in a GitOps repository, or start with `rightsizer init`",
+        ),
+        (all, 0) => CheckResult::ok("apps", format!("found: {all}; rendered: {rendered}")),
+        (all, _) => {
+            CheckResult::ok("apps", format!("found: {all}; rendered: {rendered}; remote, and not fetched: {remote}"))
         }
-        (all, 0) => Check::ok("apps", format!("found: {all}; rendered: {rendered}")),
-        (all, _) => Check::ok("apps", format!("found: {all}; rendered: {rendered}; remote, and not fetched: {remote}")),
     });
 
     let mut failures = Vec::from_iter(findings().filter(|finding| finding.code == Code::RenderFailed));
     failures.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     checks.extend(failures.iter().take(SHOWN_FAILURES).map(|finding| match finding.severity {
-        Severity::Error => Check::failed("apps", &finding.message),
-        _ => Check::warning("apps", &finding.message),
+        Severity::Error => CheckResult::failed("apps", &finding.message),
+        _ => CheckResult::warning("apps", &finding.message),
     }));
     if failures.len() > SHOWN_FAILURES {
-        checks.push(Check::warning("apps", "more do not render; `rightsizer plan --verbose` names them all"));
+        checks.push(CheckResult::warning("apps", "more do not render; `rightsizer plan --verbose` names them all"));
     }
 
     let allowed = Renderer::new(&config.remote_hosts);
     let refused = Vec::from_iter(apps.refused_hosts(tree, &allowed)).join(", ");
     if !refused.is_empty() {
         let remedy = format!("add those that you trust to `remoteHosts` in {}", config::FILE_NAME);
-        checks.push(Check::warning("apps", format!("those that fetch from {refused} are skipped; {remedy}")));
+        checks.push(CheckResult::warning("apps", format!("those that fetch from {refused} are skipped; {remedy}")));
     }
     apps.listed.iter().any(|each| !matches!(each.app.source, Source::Directory(_)))
 }
 
 /// Renders a small app, which shows more than a version would.
-pub fn kustomize() -> Check {
+pub fn kustomize() -> CheckResult {
     let tree = probe([("kustomization.yaml", "resources: [probe.yaml]\n"), ("probe.yaml", PROBE)]);
     let source = Source::Directory(Directory { path: RepoPath::root().child("probe"), ..Directory::default() });
     match engine(&tree, &source) {
-        Ok(Engine::BuiltIn) => Check::warning(
+        Ok(Engine::BuiltIn) => CheckResult::warning(
             "kustomize",
             "it is not on PATH, nor is kubectl, so the built-in reader gives the proofs and what it declines is not \
              sized; install kustomize",
         ),
-        Ok(Engine::Kubectl) => Check::ok("kustomize", "`kubectl kustomize` renders"),
-        Ok(_) => Check::ok("kustomize", "it renders"),
+        Ok(Engine::Kubectl) => CheckResult::ok("kustomize", "`kubectl kustomize` renders"),
+        Ok(_) => CheckResult::ok("kustomize", "it renders"),
         Err(error) => broken("kustomize", &error),
     }
 }
 
-pub fn helm(is_needed: bool) -> Check {
+pub fn helm(is_needed: bool) -> CheckResult {
     let chart = "apiVersion: v2\nname: probe\nversion: 1.0.0\n";
     let tree = probe([("Chart.yaml", chart), ("templates/probe.yaml", PROBE)]);
     let location = ChartLocation::Local(RepoPath::root().child("probe"));
     let source = Source::Chart(Chart { location, release: "probe".to_owned(), namespace: None, layers: Vec::new() });
     match engine(&tree, &source) {
-        Ok(_) => Check::ok("helm", "it renders"),
+        Ok(_) => CheckResult::ok("helm", "it renders"),
         Err(error) if is_needed => broken("helm", &error),
-        Err(_) => Check::ok("helm", "it is missing or does not work, but no app that was found needs it"),
+        Err(_) => CheckResult::ok("helm", "it is missing or does not work, but no app that was found needs it"),
     }
 }
 
-fn broken(program: &'static str, error: &render::Error) -> Check {
+fn broken(program: &'static str, error: &render::Error) -> CheckResult {
     if matches!(error, render::Error::NoProgram(_)) {
-        return Check::failed(program, error);
+        return CheckResult::failed(program, error);
     }
     let fix = "it runs with an empty HOME, so if it is a shim of asdf or mise, put the real program's folder first on \
                PATH; otherwise install it again";
-    Check::failed(program, format!("{error}; {fix}"))
+    CheckResult::failed(program, format!("{error}; {fix}"))
 }
 
 /// A repository with these files in the directory `probe`.
