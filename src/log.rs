@@ -54,18 +54,6 @@ impl<S: Subscriber> Layer<S> for Format {
     }
 }
 
-pub fn info(message: &str) {
-    tracing::info!("{message}");
-}
-
-pub fn warn(message: &str) {
-    tracing::warn!("{message}");
-}
-
-pub fn error(message: &str) {
-    tracing::error!("{message}");
-}
-
 /// A bar that shows only on a terminal, and clears itself when dropped.
 pub fn progress(label: &'static str, total: usize) -> ProgressBar {
     let style =

@@ -7,7 +7,7 @@ use super::local::{Local, Sources};
 use crate::model::{Code, Finding, Plan, Severity};
 use crate::plan::{Proposal, Survey};
 use crate::report::{Report, ReportPurpose};
-use crate::{log, tree};
+use crate::tree;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     }
     args.common.show(&Report::for_purpose(purpose, &plan, local.config.prices.as_ref()))?;
     for (file, exists) in written {
-        log::info(&format!("{} {file}", if exists { "wrote" } else { "removed" }));
+        tracing::info!("{} {file}", if exists { "wrote" } else { "removed" });
     }
     Ok(if plan.has_errors() { Outcome::Failed } else { Outcome::Done })
 }

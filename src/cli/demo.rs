@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::common::{Outcome, Output, print, print_json};
-use crate::log;
 use crate::model::BadInput;
 use crate::publish::{Published, Run};
 use crate::setup::demo::Demo;
@@ -35,7 +34,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let (directory, now) = (empty_directory(args.dir.as_deref())?, Timestamp::now());
     let demo = Demo::create(&directory, now).with_context(|| format!("cannot write to {}", directory.display()))?;
     let run = demo.run(now)?;
-    run.errors.iter().for_each(|error| log::error(error));
+    run.errors.iter().for_each(|error| tracing::error!("{error}"));
     match args.output {
         Output::Text => print(&tour(&demo, &run)),
         Output::Markdown => print(&run.pull_requests.iter().map(pull_request).collect::<Vec<_>>().join("\n")),

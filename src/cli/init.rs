@@ -9,9 +9,9 @@ use super::common::{Common, Outcome, Output, print, print_json};
 use crate::cluster::{self, Required};
 use crate::config::{self, Config};
 use crate::model::{BadInput, Cluster};
+use crate::report;
 use crate::setup::init::{self, Added, Draft};
 use crate::tree::{self, Edits};
-use crate::{log, report};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,7 +56,7 @@ pub fn run(Args { with_vpas, dry_run, common }: Args) -> Result<Outcome> {
     if !dry_run {
         tree::write(root, &edits)?;
     }
-    notes.iter().for_each(|note| log::warn(note));
+    notes.iter().for_each(|note| tracing::warn!("{note}"));
     match common.output {
         Output::Json => {
             let files = Vec::from_iter(edits.iter().map(|(file, text)| json!({"file": file, "text": text})));
@@ -78,11 +78,11 @@ fn clusters(common: &Common, config: &Config) -> Result<Vec<Cluster>> {
     };
     match read() {
         Ok(clusters) => {
-            clusters.iter().flat_map(|cluster| &cluster.unreadable).for_each(|gap| log::warn(&gap.reason));
+            clusters.iter().flat_map(|cluster| &cluster.unreadable).for_each(|gap| tracing::warn!("{}", gap.reason));
             Ok(clusters)
         }
         Err(error) if access.snapshots.is_empty() && access.contexts.is_empty() => {
-            log::warn(&format!("no cluster was read, so plain Helm releases and live VPAs are not seen: {error:#}"));
+            tracing::warn!("no cluster was read, so plain Helm releases and live VPAs are not seen: {error:#}");
             Ok(Vec::new())
         }
         Err(error) => Err(error),

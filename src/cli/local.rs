@@ -10,7 +10,7 @@ use crate::model::Cluster;
 use crate::plan::{self, Checkout, Request, Survey};
 use crate::sizing::Mode;
 use crate::tree::{self, Tree};
-use crate::{log, write};
+use crate::write;
 
 #[derive(Clone, Copy)]
 pub(super) enum Sources {
@@ -42,10 +42,13 @@ impl<'a> Local<'a> {
         let edits = write::repairs(&self.tree, &self.config.read_only);
         tree::write(self.common.directory()?, &edits)?;
         for (file, text) in &edits {
-            log::info(&match text {
-                Some(_) => format!("repaired {file}, which named a missing rightsized.yaml"),
-                None => format!("removed {file}, which an interrupted run left"),
-            });
+            tracing::info!(
+                "{}",
+                match text {
+                    Some(_) => format!("repaired {file}, which named a missing rightsized.yaml"),
+                    None => format!("removed {file}, which an interrupted run left"),
+                }
+            );
         }
         self.tree = self.tree.with(&edits);
         Ok(())

@@ -94,7 +94,7 @@ pub fn main() -> ExitCode {
         Ok(Outcome::Failed) => 1,
         Ok(Outcome::Found) => 3,
         Err(error) => {
-            log::error(&format!("{error:#}"));
+            tracing::error!("{error:#}");
             // `is` sees a `BadInput` that was given as context, which the chain does not.
             if error.is::<BadInput>() || error.chain().any(|cause| cause.is::<BadInput>()) { 2 } else { 1 }
         }

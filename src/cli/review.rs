@@ -11,7 +11,7 @@ use super::saved::Saved;
 use crate::history::Ledger;
 use crate::report::{Report, ReportPurpose, Templates};
 use crate::review::{self, Review, ReviewRequest, Revisions};
-use crate::{cluster, forge, log};
+use crate::{cluster, forge};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -77,7 +77,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     ];
     let mut failed = incomplete;
     for error in deliveries.into_iter().filter_map(Result::err) {
-        log::error(&format!("{error:#}"));
+        tracing::error!("{error:#}");
         failed = true;
     }
     Ok(match (plan.has_errors(), failed) {

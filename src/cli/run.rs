@@ -98,7 +98,7 @@ fn show(run: &Run, args: &Args) -> Result<()> {
             print(&format!("\n{}", run.table()));
         }
     }
-    run.errors.iter().for_each(|error| log::error(error));
+    run.errors.iter().for_each(|error| tracing::error!("{error}"));
     let open: Vec<&str> =
         run.pull_requests.iter().filter(|it| it.is_open()).filter_map(|it| it.url.as_deref()).collect();
     args.saved.save(|| run.json(), &open)?;
@@ -111,14 +111,14 @@ fn log_outcome(run: &Run) {
         let subject = finding.workload.as_ref().map(|workload| format!("{workload}: ")).unwrap_or_default();
         let message = format!("{}: {subject}{}", finding.code, finding.message);
         match finding.severity {
-            Severity::Error => log::error(&message),
-            Severity::Warning => log::warn(&message),
+            Severity::Error => tracing::error!("{message}"),
+            Severity::Warning => tracing::warn!("{message}"),
             Severity::Info => {}
         }
     }
     for one in &run.pull_requests {
         let parts = [Some(one.action.name()), Some(one.branch.clone()), one.url.clone(), one.reason.clone()];
-        log::info(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "));
+        tracing::info!("{}", parts.into_iter().flatten().collect::<Vec<_>>().join(" "));
     }
 }
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::common::{Common, Outcome, Output, print_verbatim};
 use crate::config::Config;
 use crate::model::{BadInput, Unreadable};
-use crate::{cluster, log, yaml};
+use crate::{cluster, yaml};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,19 +44,19 @@ pub fn run(Args { file, common }: Args) -> Result<Outcome> {
         Some(file) => {
             replace(file, &text).with_context(|| format!("cannot write {}", file.display()))?;
             let objects = saved.list["items"].as_array().map_or(0, Vec::len);
-            log::info(&format!("Saved {objects} objects, {} of them VPAs, to {}.", saved.vpas, file.display()));
+            tracing::info!("Saved {objects} objects, {} of them VPAs, to {}.", saved.vpas, file.display());
         }
         None => print_verbatim(&text),
     }
     for gap in &saved.unreadable {
-        log::warn(&gap.reason);
+        tracing::warn!("{}", gap.reason);
     }
     if let Some(first) = saved.withheld.first() {
-        log::warn(&format!(
+        tracing::warn!(
             "text that may be secret is withheld from {} Argo CD or Flux objects, such as {first}; where git does \
              not spell those out, their apps may render otherwise than on the cluster",
             saved.withheld.len()
-        ));
+        );
     }
     Ok(if saved.unreadable.iter().any(Unreadable::is_failure) { Outcome::Failed } else { Outcome::Done })
 }

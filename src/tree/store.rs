@@ -141,7 +141,7 @@ impl Store {
             let (mut files, mut pending) = (Vec::new(), vec![RepoPath::root()]);
             while let Some(directory) = pending.pop() {
                 let listing = self.listing(&directory).unwrap_or_else(|error| {
-                    crate::log::warn(&format!("{error:#}; it is not searched for apps"));
+                    tracing::warn!("{error:#}; it is not searched for apps");
                     None
                 });
                 for (name, entry) in listing.iter().flat_map(|listing| listing.iter()) {

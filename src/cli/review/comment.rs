@@ -7,9 +7,9 @@ use sha2::{Digest, Sha256};
 use super::Args;
 use crate::cli::common::Common;
 use crate::forge::{self, Variables};
+use crate::git;
 use crate::model::{BadInput, Plan, Severity};
 use crate::report::{Report, Templates};
-use crate::{git, log};
 
 const RESOLVED: &str = "**Resolved:** the earlier findings are gone.";
 /// Follows the marker while the comment has findings.
@@ -21,7 +21,7 @@ const RESERVED_BYTES: usize = 200;
 pub fn keep_current(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
     match post(args, plan, report) {
         Err(error) if forge::is_denied(&error) => {
-            log::warn(&format!("no comment was posted, as is usual for a pull request from a fork: {error:#}"));
+            tracing::warn!("no comment was posted, as is usual for a pull request from a fork: {error:#}");
             Ok(())
         }
         result => result.context("cannot comment on the pull request"),

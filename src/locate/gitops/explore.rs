@@ -64,9 +64,9 @@ pub fn explore(tree: &Tree, renderer: &Renderer, scan: &Scan, live: &[Found], re
             return known;
         }
     }
-    crate::log::warn(&format!(
+    tracing::warn!(
         "the search for Argo CD and Flux objects stopped after {MAX_ROUNDS} rounds; list any app that it missed in the config"
-    ));
+    );
     known
 }
 
