@@ -1,4 +1,4 @@
-//! The bot's clone over HTTP: how deep it goes.
+//! The bot's clone over HTTP: how deep it goes, and what is logged of it.
 
 use std::fmt::Write as _;
 use std::process::Command;
@@ -54,4 +54,15 @@ fn a_long_history_is_published_to_from_its_last_commits(forge: &TestForge) {
     assert_eq!(site.run(&[wants("web", "500m/1Gi")]), ["unchanged prod/web"]);
     assert_eq!(site.run(&[wants("web", "300m/1Gi")]), ["updated prod/web"]);
     assert_eq!(site.run(&[wants("web", "1/1Gi")]), ["closed prod/web"]);
+}
+
+#[test]
+fn the_debug_log_shows_each_request_and_transfer_but_no_token() {
+    let forge = TestForge::github();
+    let run = Site::new(&forge, &["web"], "").run_with(&[wants("web", "500m/1Gi")], &["-vv"]).exits(0);
+    for words in ["debug: POST http", "/pulls: 201", "debug: git fetch +refs/heads/main", "debug: git push refs/heads/"]
+    {
+        assert!(run.stderr.contains(words), "{}", run.stderr);
+    }
+    assert!(!run.stderr.contains(&forge.token));
 }
