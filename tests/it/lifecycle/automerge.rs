@@ -88,7 +88,9 @@ fn a_rise_that_would_undo_a_raise_by_hand_needs_a_person(forge: &TestForge) {
     let mut live = deployment("web", &[container("app", "1/4Gi", "")]);
     live["metadata"]["namespace"] = "prod".into();
     assert_eq!(site.run(&[wants("web", "2/1Gi"), live]), ["opened prod/web"]);
-    assert!(site.only_open().body.contains("running container with less (`requests.memory`"));
+    let body = site.only_open().body;
+    let reason = body.lines().find(|line| line.starts_with("**Not automerged:**"));
+    assert!(reason.is_some_and(|reason| reason.contains("memory")), "{body}");
 }
 
 fn it_merges_directly_only_if_the_config_says_so(forge: &TestForge) {
