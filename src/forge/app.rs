@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::http::Http;
 use super::types::Denied;
-use super::variables::Variables;
+use super::variables::EnvVariables;
 use crate::model::BadInput;
 
 /// A token with less time left might expire during a push or the wait for a rate limit.
@@ -38,7 +38,7 @@ struct IssuedToken {
 }
 
 impl GithubApp {
-    pub fn new(id: &str, variables: &Variables, owner: &str, name: &str) -> Result<Self> {
+    pub fn new(id: &str, variables: &EnvVariables, owner: &str, name: &str) -> Result<Self> {
         let bad = |message: &str| BadInput(message.to_owned());
         let pem = match (variables.get("RIGHTSIZER_APP_KEY"), variables.get("RIGHTSIZER_APP_KEY_FILE")) {
             (Some(key), _) => key.to_owned(),

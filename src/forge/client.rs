@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::api::RestApi;
 use super::types::{AutoMerge, Comment, Merge, NewPullRequest, PullRequest, Rejected};
-use super::variables::Variables;
+use super::variables::EnvVariables;
 use crate::config::MergeMethod;
 use crate::git::GitUrl;
 
@@ -21,7 +21,7 @@ pub struct ForgeKind {
     /// The pause between writes that its public hosts ask for.
     pub write_gap: Duration,
     /// The URL of the server that runs this CI job, if the job is one of this forge's.
-    pub job_server: fn(&Variables) -> Option<&str>,
+    pub job_server: fn(&EnvVariables) -> Option<&str>,
     /// How the URL of a private server's API ends.
     pub api_path: &'static str,
     pub api_url: fn(&GitUrl) -> String,

@@ -11,7 +11,7 @@ use super::client::{Forge, ForgeKind};
 use super::http::Http;
 use super::kinds::{KINDS, job_server, public_forge};
 use super::token;
-use super::variables::Variables;
+use super::variables::EnvVariables;
 use crate::git::{GitUrl, Remote};
 use crate::model::BadInput;
 
@@ -35,7 +35,7 @@ fn names() -> Vec<PossibleValue> {
 /// The forge that holds `remote`, without calling it yet. `None` under `--forge none`, and for a local path.
 ///
 /// An unknown host is `BadInput`. A missing token is `Denied`.
-pub fn connect(remote: &Remote, options: &ForgeOptions, variables: &Variables) -> Result<Option<Box<dyn Forge>>> {
+pub fn connect(remote: &Remote, options: &ForgeOptions, variables: &EnvVariables) -> Result<Option<Box<dyn Forge>>> {
     let Some((kind, root)) = choose(remote.url(), options, variables)? else { return Ok(None) };
     let path = segments(remote);
     let [.., owner, name] = &path[..] else {
@@ -61,7 +61,7 @@ fn segments(remote: &Remote) -> Vec<String> {
 fn choose(
     remote: Option<&GitUrl>,
     options: &ForgeOptions,
-    variables: &Variables,
+    variables: &EnvVariables,
 ) -> Result<Option<(&'static ForgeKind, Url)>> {
     let api_url = options.api_url.as_deref().map(parse_api_url).transpose()?;
     let kind = match &options.forge {
@@ -83,7 +83,7 @@ fn parse_api_url(text: &str) -> Result<Url> {
 }
 
 /// Only what is certain. A guess from a host's name could send a token to a stranger.
-fn recognise(host: Option<&str>, api: Option<&Url>, variables: &Variables) -> Result<&'static ForgeKind, BadInput> {
+fn recognise(host: Option<&str>, api: Option<&Url>, variables: &EnvVariables) -> Result<&'static ForgeKind, BadInput> {
     let serves = |kind: &ForgeKind, api: &Url| {
         api.path().trim_end_matches('/').ends_with(kind.api_path) || api.host_str().is_some_and(kind.is_public)
     };
@@ -105,7 +105,7 @@ mod tests {
 
     fn chosen(remote: &str, forge: Option<&str>, api_url: Option<&str>, variables: &[(&str, &str)]) -> String {
         let options = ForgeOptions { forge: forge.map(String::from), api_url: api_url.map(String::from) };
-        match choose(Remote::parse(remote).unwrap().url(), &options, &Variables::of(variables.iter().copied())) {
+        match choose(Remote::parse(remote).unwrap().url(), &options, &EnvVariables::of(variables.iter().copied())) {
             Ok(Some((kind, url))) => format!("{} {url}", kind.names[0]),
             Ok(None) => "none".to_owned(),
             Err(error) => error.downcast_ref::<BadInput>().unwrap().to_string(),
@@ -114,7 +114,7 @@ mod tests {
 
     fn refusal(remote: &str, forge: &str, variables: &[(&str, &str)]) -> anyhow::Error {
         let options = ForgeOptions { forge: Some(forge.to_owned()), api_url: None };
-        connect(&Remote::parse(remote).unwrap(), &options, &Variables::of(variables.iter().copied())).err().unwrap()
+        connect(&Remote::parse(remote).unwrap(), &options, &EnvVariables::of(variables.iter().copied())).err().unwrap()
     }
 
     #[test]
@@ -163,7 +163,7 @@ mod tests {
         let for_git = |remote, api_url: &str| {
             let options = ForgeOptions { forge: None, api_url: Some(api_url.to_owned()) };
             let forge =
-                connect(&Remote::parse(remote).unwrap(), &options, &Variables::of([("RIGHTSIZER_TOKEN", "own")]))
+                connect(&Remote::parse(remote).unwrap(), &options, &EnvVariables::of([("RIGHTSIZER_TOKEN", "own")]))
                     .unwrap()
                     .unwrap();
             git_token(&Remote::parse(remote).unwrap(), Some(&*forge)).unwrap().is_some()

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::client::ForgeKind;
-use super::variables::Variables;
+use super::variables::EnvVariables;
 
 /// Where two fit a CI job or a token, the later one counts: Gitea's runners set GitHub's variables too.
 pub const KINDS: &[&ForgeKind] = &[&super::github::KIND, &super::gitea::KIND];
@@ -14,6 +14,6 @@ pub fn public_forge(host: &str) -> Option<&'static ForgeKind> {
 }
 
 /// The server that runs this CI job.
-pub fn job_server(variables: &Variables) -> Option<(&'static ForgeKind, Url)> {
+pub fn job_server(variables: &EnvVariables) -> Option<(&'static ForgeKind, Url)> {
     KINDS.iter().rev().find_map(|&kind| Some((kind, Url::parse((kind.job_server)(variables)?).ok()?)))
 }

@@ -21,4 +21,4 @@ pub use client::Forge;
 pub use connect::{ForgeOptions, connect};
 pub use token::{git_token, token_without_forge};
 pub use types::*;
-pub use variables::Variables;
+pub use variables::EnvVariables;

@@ -22,7 +22,7 @@ crate::on_both_forges!(
 
 fn client_with(server: &TestForge, variables: &[(&str, &str)]) -> Box<dyn Forge> {
     let options = ForgeOptions { forge: None, api_url: Some(server.api_url.clone()) };
-    connect(&Remote::parse(&server.git_url).unwrap(), &options, &Variables::of(variables.iter().copied()))
+    connect(&Remote::parse(&server.git_url).unwrap(), &options, &EnvVariables::of(variables.iter().copied()))
         .unwrap()
         .unwrap()
 }
@@ -216,7 +216,7 @@ fn a_refusal_that_quotes_the_token_is_shown_without_it() {
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
     let options = ForgeOptions { forge: Some("gitea".to_owned()), api_url: None };
     let remote = format!("http://{}/acme/deploy", server.server_addr());
-    let forge = connect(&Remote::parse(&remote).unwrap(), &options, &Variables::of([("GITEA_TOKEN", "hunter2")]))
+    let forge = connect(&Remote::parse(&remote).unwrap(), &options, &EnvVariables::of([("GITEA_TOKEN", "hunter2")]))
         .unwrap()
         .unwrap();
     let error = std::thread::scope(|scope| {

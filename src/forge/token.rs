@@ -10,7 +10,7 @@ use super::client::{Forge, ForgeKind};
 use super::github;
 use super::kinds::{KINDS, job_server, public_forge};
 use super::types::Denied;
-use super::variables::Variables;
+use super::variables::EnvVariables;
 use crate::git::{GitUrl, Remote};
 use crate::model::BadInput;
 
@@ -27,11 +27,11 @@ pub fn git_token(remote: &Remote, forge: Option<&dyn Forge>) -> Result<Option<Se
 }
 
 pub fn token_without_forge(remote: &GitUrl) -> Option<SecretString> {
-    token_for_git(&Variables::from_env(), &Url::parse(&remote.to_string()).ok()?).map(SecretString::from)
+    token_for_git(&EnvVariables::from_env(), &Url::parse(&remote.to_string()).ok()?).map(SecretString::from)
 }
 
 /// Who to be at the API at `root`, for the repository `owner/name`.
-pub fn login(variables: &Variables, kind: &ForgeKind, root: &Url, owner: &str, name: &str) -> Result<Login> {
+pub fn login(variables: &EnvVariables, kind: &ForgeKind, root: &Url, owner: &str, name: &str) -> Result<Login> {
     let is_github = kind.token_variable == GITHUB;
     if let Some(id) = variables.get("RIGHTSIZER_APP_ID").filter(|_| is_github) {
         return Ok(Login::App(Box::new(GithubApp::new(id, variables, owner, name)?)));
@@ -52,7 +52,7 @@ pub fn login(variables: &Variables, kind: &ForgeKind, root: &Url, owner: &str, n
 
 /// Whether the token for the API at `api` is also for git at `remote`. An App's token has no `variable`.
 pub fn is_also_for_git(
-    variables: &Variables,
+    variables: &EnvVariables,
     variable: Option<&str>,
     kind: &ForgeKind,
     api: &Url,
@@ -65,18 +65,18 @@ pub fn is_also_for_git(
 }
 
 /// With no forge to say whose host this is, a forge's own variable goes only to github.com or the job's server.
-fn token_for_git<'a>(variables: &'a Variables, url: &Url) -> Option<&'a str> {
+fn token_for_git<'a>(variables: &'a EnvVariables, url: &Url) -> Option<&'a str> {
     let of_job = job_server(variables).filter(|_| is_job_server(variables, url)).map(|(kind, _)| kind);
     Some(token(variables, of_job.or((host(url) == "github.com").then_some(&github::KIND)), url)?.0)
 }
 
 /// The token for a request to `url`, which belongs to a forge of this kind, and its variable.
-fn token<'a>(variables: &'a Variables, kind: Option<&ForgeKind>, url: &Url) -> Option<(&'a str, &'static str)> {
+fn token<'a>(variables: &'a EnvVariables, kind: Option<&ForgeKind>, url: &Url) -> Option<(&'a str, &'static str)> {
     let names = [OWN].into_iter().chain(KINDS.iter().rev().map(|kind| kind.token_variable));
     names.filter(|name| may_send(variables, name, kind, url)).find_map(|name| Some((variables.get(name)?, name)))
 }
 
-fn may_send(variables: &Variables, variable: &str, kind: Option<&ForgeKind>, url: &Url) -> bool {
+fn may_send(variables: &EnvVariables, variable: &str, kind: Option<&ForgeKind>, url: &Url) -> bool {
     match variable {
         OWN => true,
         // In a job it is the job's own, and good only on the server that runs the job.
@@ -85,7 +85,7 @@ fn may_send(variables: &Variables, variable: &str, kind: Option<&ForgeKind>, url
     }
 }
 
-fn is_job_server(variables: &Variables, url: &Url) -> bool {
+fn is_job_server(variables: &EnvVariables, url: &Url) -> bool {
     let api = variables.get("GITHUB_API_URL").and_then(|text| Url::parse(text).ok());
     job_server(variables).map(|(_, job)| job).iter().chain(&api).any(|job| server(job) == server(url))
 }
@@ -115,8 +115,8 @@ mod tests {
         Url::parse(&format!("https://{text}")).unwrap()
     }
 
-    fn variables(pairs: &[(&str, &str)]) -> Variables {
-        Variables::of(pairs.iter().copied())
+    fn variables(pairs: &[(&str, &str)]) -> EnvVariables {
+        EnvVariables::of(pairs.iter().copied())
     }
 
     #[test]

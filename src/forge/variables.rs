@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-pub struct Variables(BTreeMap<String, String>);
+pub struct EnvVariables(BTreeMap<String, String>);
 
-impl Variables {
+impl EnvVariables {
     pub fn from_env() -> Self {
         Self::of(std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())))
     }

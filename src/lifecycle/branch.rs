@@ -1,7 +1,7 @@
 //! The bot's branches: what they are called, and what a run has seen of each.
 
 use super::marker::Marker;
-use super::value::AppWorkload;
+use super::value::WorkloadKey;
 use crate::config::GroupBy;
 use crate::model::{BRANCH_PREFIX, ref_part};
 
@@ -46,7 +46,7 @@ pub struct Ended {
 }
 
 /// The name, for people, of the group that a workload is in.
-pub fn label_of(group_by: GroupBy, target: &AppWorkload) -> String {
+pub fn label_of(group_by: GroupBy, target: &WorkloadKey) -> String {
     match group_by {
         GroupBy::App => target.app.clone(),
         GroupBy::Environment => target.environment.clone(),
@@ -56,7 +56,7 @@ pub fn label_of(group_by: GroupBy, target: &AppWorkload) -> String {
 }
 
 /// Always three components, so that no branch is a directory of another when `groupBy` changes.
-pub fn branch_of(group_by: GroupBy, target: &AppWorkload) -> String {
+pub fn branch_of(group_by: GroupBy, target: &WorkloadKey) -> String {
     let workload = &target.workload;
     let name = match group_by {
         GroupBy::Environment => "all".to_owned(),

@@ -6,7 +6,7 @@ use super::action::Content;
 use super::branch::label_of;
 use super::marker::Marker;
 use super::state::RunState;
-use super::value::{AppWorkload, Resize, ResizeKey};
+use super::value::{Resize, ResizeKey, WorkloadKey};
 use crate::config::Policy;
 use crate::model::{Decision, Resource};
 
@@ -14,8 +14,8 @@ use crate::model::{Decision, Resource};
 pub struct Group<'a> {
     pub environment: String,
     label: String,
-    pub members: BTreeMap<AppWorkload, (&'a Decision, &'a Policy)>,
-    pub upkeep: BTreeSet<AppWorkload>,
+    pub members: BTreeMap<WorkloadKey, (&'a Decision, &'a Policy)>,
+    pub upkeep: BTreeSet<WorkloadKey>,
     /// What has been merged from its branch, oldest first.
     merged: Vec<&'a Marker>,
 }
@@ -24,7 +24,7 @@ pub struct Group<'a> {
 pub fn groups<'a>(state: &RunState<'a>) -> BTreeMap<String, Group<'a>> {
     let group_by = state.config.pull_requests.group_by;
     let mut groups: BTreeMap<String, Group<'a>> = BTreeMap::new();
-    let decided = state.decisions.iter().map(|&member| (AppWorkload::of(member.0), Some(member)));
+    let decided = state.decisions.iter().map(|&member| (WorkloadKey::of(member.0), Some(member)));
     for (target, member) in decided.chain(state.upkeep.iter().map(|target| (target.clone(), None))) {
         let group = groups.entry(state.branch_of(&target)).or_insert_with(|| Group {
             environment: target.environment.clone(),

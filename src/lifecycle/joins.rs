@@ -3,27 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::branch::{Branch, branch_of};
-use super::value::AppWorkload;
+use super::value::WorkloadKey;
 use crate::config::GroupBy;
 use crate::model::Decision;
 
 /// For the branch of each joined group, a workload of the group whose branch they all use.
 #[derive(Clone, Debug, Default)]
-pub struct Joins(BTreeMap<String, AppWorkload>);
+pub struct Joins(BTreeMap<String, WorkloadKey>);
 
 impl Joins {
     /// Each of `linked` holds workloads that one edit changes.
     pub fn new(
         group_by: GroupBy,
-        linked: &[BTreeSet<AppWorkload>],
+        linked: &[BTreeSet<WorkloadKey>],
         branches: &[Branch],
         decisions: &[Decision],
     ) -> Self {
         if linked.is_empty() && !branches.iter().any(|branch| branch.open) {
             return Self::default();
         }
-        let with_branch = |target: AppWorkload| (branch_of(group_by, &target), target);
-        let groups: BTreeMap<String, AppWorkload> = decisions.iter().map(AppWorkload::of).map(with_branch).collect();
+        let with_branch = |target: WorkloadKey| (branch_of(group_by, &target), target);
+        let groups: BTreeMap<String, WorkloadKey> = decisions.iter().map(WorkloadKey::of).map(with_branch).collect();
         let open: BTreeMap<&String, &Branch> = branches.iter().filter(|it| it.open).map(|it| (&it.name, it)).collect();
         let links = linked.iter().map(|targets| targets.iter().map(|target| branch_of(group_by, target)).collect());
         // What an open pull request has joined stays so, also on a day when only one of them has evidence.
@@ -47,7 +47,7 @@ impl Joins {
     }
 
     /// The workload that names the group which this one is in.
-    pub fn first_of<'a>(&'a self, group_by: GroupBy, target: &'a AppWorkload) -> &'a AppWorkload {
+    pub fn first_of<'a>(&'a self, group_by: GroupBy, target: &'a WorkloadKey) -> &'a WorkloadKey {
         if self.0.is_empty() { target } else { self.0.get(&branch_of(group_by, target)).unwrap_or(target) }
     }
 

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::value::{Allocation, AppWorkload, Resize, ResizeKey};
+use super::value::{Allocation, Resize, ResizeKey, WorkloadKey};
 use crate::model::{BadQuantity, Quantity, Resource, WorkloadId};
 
 const VERSION: u32 = 1;
@@ -23,7 +23,7 @@ pub struct Marker {
     /// The clusters that the values were made from.
     pub clusters: BTreeSet<String>,
     pub values: BTreeMap<ResizeKey, Resize>,
-    pub upkeep: BTreeSet<AppWorkload>,
+    pub upkeep: BTreeSet<WorkloadKey>,
     pub progress: Progress,
 }
 
@@ -119,7 +119,7 @@ impl Marker {
         self.values.values().any(|value| value.is_cut() && !value.unwritten)
     }
 
-    pub fn targets(&self) -> BTreeSet<&AppWorkload> {
+    pub fn targets(&self) -> BTreeSet<&WorkloadKey> {
         self.values.keys().map(|key| &key.target).chain(&self.upkeep).collect()
     }
 
@@ -162,13 +162,13 @@ impl Marker {
     }
 
     fn stored(&self) -> Stored {
-        let blank = |target: &AppWorkload| StoredWorkload {
+        let blank = |target: &WorkloadKey| StoredWorkload {
             app: target.app.clone(),
             workload: target.workload.clone(),
             upkeep: self.upkeep.contains(target),
             values: Vec::new(),
         };
-        let mut workloads: BTreeMap<&AppWorkload, _> =
+        let mut workloads: BTreeMap<&WorkloadKey, _> =
             self.upkeep.iter().map(|target| (target, blank(target))).collect();
         for (key, value) in &self.values {
             let spell =
@@ -198,7 +198,7 @@ impl Marker {
         let size =
             |[request, limit]: [Option<String>; 2]| Ok(Allocation { request: amount(request)?, limit: amount(limit)? });
         for StoredWorkload { app, workload, upkeep, values } in workloads {
-            let target = AppWorkload { environment: marker.environment.clone(), app, workload };
+            let target = WorkloadKey { environment: marker.environment.clone(), app, workload };
             for StoredValue { container, resource, from, to, urgent, unwritten } in values {
                 let key = ResizeKey { target: target.clone(), container, resource };
                 marker.values.insert(key, Resize { from: size(from)?, to: size(to)?, urgent, unwritten });

@@ -26,4 +26,4 @@ pub use marker::{Marker, Newer, Progress, Stage};
 pub use refusal::{Withheld, withheld};
 pub use select::steps;
 pub use state::{Reading, RunState, Setback};
-pub use value::{AppWorkload, ResizeKey};
+pub use value::{ResizeKey, WorkloadKey};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::branch::Ended;
 use super::group::{Group, groups};
 use super::state::RunState;
-use super::value::{AppWorkload, Resize, ResizeKey};
+use super::value::{Resize, ResizeKey, WorkloadKey};
 use crate::config::ResourcePolicy;
 use crate::model::{Code, Decision, Finding};
 
@@ -15,7 +15,7 @@ pub struct Withheld {
     /// urgent change beside it has merged.
     pub values: BTreeMap<ResizeKey, (Resize, Option<u64>)>,
     /// Each with the number of the pull request that was closed.
-    pub refused_upkeep: BTreeMap<AppWorkload, u64>,
+    pub refused_upkeep: BTreeMap<WorkloadKey, u64>,
 }
 
 impl Withheld {
@@ -24,7 +24,7 @@ impl Withheld {
     }
 
     /// Each workload of which something was refused, with the pull request's number.
-    pub fn refusals(&self) -> impl Iterator<Item = (&AppWorkload, u64)> {
+    pub fn refusals(&self) -> impl Iterator<Item = (&WorkloadKey, u64)> {
         let values = self.values.iter().filter_map(|(key, (_, refusal))| Some((&key.target, (*refusal)?)));
         values.chain(self.refused_upkeep.iter().map(|(target, number)| (target, *number)))
     }
@@ -49,7 +49,7 @@ impl Withheld {
             ),
             None => (Code::Deferred, "waits until the answer to the OOM kill has merged".to_owned()),
         };
-        let AppWorkload { environment, app, workload } = &key.target;
+        let WorkloadKey { environment, app, workload } = &key.target;
         let finding = Finding::new(code, format!("{change} {why}.")).environment(environment).app(app);
         Some(finding.workload(workload).container(&key.container).resource(key.resource))
     }
@@ -104,9 +104,9 @@ fn refused_upkeep(
     history: &[&Ended],
     group: &Group<'_>,
     wanted: &BTreeMap<ResizeKey, Resize>,
-) -> Vec<(AppWorkload, u64)> {
+) -> Vec<(WorkloadKey, u64)> {
     let alone = group.upkeep.iter().filter(|target| wanted.keys().all(|key| key.target != **target));
-    let refusal = |target: &AppWorkload| {
+    let refusal = |target: &WorkloadKey| {
         let last = history.iter().find(|ended| ended.marker.upkeep.contains(target))?;
         (!last.merged).then(|| (target.clone(), last.number))
     };

@@ -6,7 +6,7 @@ use super::group::Group;
 use super::marker::Marker;
 use super::refusal::Withheld;
 use super::state::RunState;
-use super::value::{Allocation, AppWorkload, Resize, ResizeKey};
+use super::value::{Allocation, Resize, ResizeKey, WorkloadKey};
 use crate::config::ResourcePolicy;
 use crate::model::{Code, Decision, Evidence, Reasoning};
 
@@ -21,7 +21,7 @@ pub struct Revised {
     /// Why a cut was dropped or made smaller.
     pub objection: Option<String>,
     /// A workload of which this run has no decision, though it may still be in git. `values` has none of it.
-    pub unseen: Option<AppWorkload>,
+    pub unseen: Option<WorkloadKey>,
 }
 
 enum Judgement {
@@ -147,11 +147,11 @@ fn judge(
     }
 }
 
-fn is_decided(state: &RunState<'_>, target: &AppWorkload) -> bool {
+fn is_decided(state: &RunState<'_>, target: &WorkloadKey) -> bool {
     state
         .decisions
         .iter()
-        .any(|(decision, _)| decision.workload == target.workload && AppWorkload::of(decision) == *target)
+        .any(|(decision, _)| decision.workload == target.workload && WorkloadKey::of(decision) == *target)
 }
 
 /// A floor or a cap is exact: a value past it is wrong, however near it is.

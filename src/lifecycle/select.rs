@@ -9,7 +9,7 @@ use super::marker::Marker;
 use super::refusal::Withheld;
 use super::revision::revise;
 use super::state::{RunState, Setback, Visibility};
-use super::value::AppWorkload;
+use super::value::WorkloadKey;
 use crate::config::Prices;
 use crate::model::{Quantity, Resource};
 
@@ -128,8 +128,8 @@ fn rank(action: &Operation, prices: Option<&Prices>) -> (u8, i64) {
     let Some(Content { marker, decisions, .. }) = action.to_prove() else { return (0, 0) };
     let (per_core, per_gib) =
         prices.map_or((GIB_PER_CORE, 1.0), |prices| (prices.per_core_month, prices.per_gib_month));
-    let replicas: BTreeMap<AppWorkload, u32> =
-        decisions.iter().map(|one| (AppWorkload::of(one), one.replicas.max(1))).collect();
+    let replicas: BTreeMap<WorkloadKey, u32> =
+        decisions.iter().map(|one| (WorkloadKey::of(one), one.replicas.max(1))).collect();
     let (mut added, mut freed, mut rises) = (0.0, 0.0, false);
     for (key, value) in &marker.values {
         let price = if key.resource == Resource::Cpu { per_core } else { per_gib / Quantity::mebibytes(1024).as_f64() };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::branch::{Branch, Ended, branch_of};
 use super::joins::Joins;
 use super::marker::Marker;
-use super::value::AppWorkload;
+use super::value::WorkloadKey;
 use crate::config::{Config, Policy};
 use crate::model::{Cluster, Decision};
 
@@ -15,9 +15,9 @@ pub struct RunState<'a> {
     pub decisions: Vec<(&'a Decision, &'a Policy)>,
     pub joins: Joins,
     /// Workloads with an override to prune or yield.
-    pub upkeep: BTreeSet<AppWorkload>,
+    pub upkeep: BTreeSet<WorkloadKey>,
     /// Workloads of open pull requests that are known to have left git.
-    pub gone: BTreeSet<AppWorkload>,
+    pub gone: BTreeSet<WorkloadKey>,
     /// The ids of the apps that did not render.
     pub failed_apps: BTreeSet<String>,
     /// By environment. One that is missing was not read at all.
@@ -55,7 +55,7 @@ pub enum Visibility {
 
 impl RunState<'_> {
     /// The branch that holds this workload's changes.
-    pub(super) fn branch_of(&self, target: &AppWorkload) -> String {
+    pub(super) fn branch_of(&self, target: &WorkloadKey) -> String {
         let group_by = self.config.pull_requests.group_by;
         branch_of(group_by, self.joins.first_of(group_by, target))
     }

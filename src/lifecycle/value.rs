@@ -5,7 +5,7 @@ use crate::model::{ContainerDecision, Decision, Quantity, Resource, Sizes, Workl
 
 /// A workload as one app of one environment renders it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct AppWorkload {
+pub struct WorkloadKey {
     pub environment: String,
     pub app: String,
     pub workload: WorkloadId,
@@ -13,7 +13,7 @@ pub struct AppWorkload {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ResizeKey {
-    pub target: AppWorkload,
+    pub target: WorkloadKey,
     pub container: String,
     pub resource: Resource,
 }
@@ -34,7 +34,7 @@ pub struct Resize {
     pub unwritten: bool,
 }
 
-impl AppWorkload {
+impl WorkloadKey {
     pub fn of(decision: &Decision) -> Self {
         let Decision { environment, app, workload, .. } = decision;
         Self { environment: environment.clone(), app: app.clone(), workload: workload.clone() }
@@ -43,7 +43,7 @@ impl AppWorkload {
 
 impl ResizeKey {
     pub fn of(decision: &Decision, container: &str, resource: Resource) -> Self {
-        Self { target: AppWorkload::of(decision), container: container.to_owned(), resource }
+        Self { target: WorkloadKey::of(decision), container: container.to_owned(), resource }
     }
 
     /// Those of a decision, each with its container.

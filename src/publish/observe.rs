@@ -9,7 +9,7 @@ use super::pass::Pass;
 use crate::config::Automerge;
 use crate::forge::{PullRequest, PullState};
 use crate::git::Sealed;
-use crate::lifecycle::{AppWorkload, Branch, Ended, HandsOff, Marker, Newer};
+use crate::lifecycle::{Branch, Ended, HandsOff, Marker, Newer, WorkloadKey};
 
 #[derive(Default)]
 pub struct Seen {
@@ -156,7 +156,7 @@ fn current_marker(pass: &Pass<'_>, seen: &Seen) -> Result<Option<Marker>, Newer>
 fn out_of_reach(pass: &Pass<'_>, marker: &Marker) -> Option<HandsOff> {
     let (scope, targets) = (&pass.settings.scope, marker.targets());
     let group_by = pass.config.pull_requests.group_by;
-    let is_ours = |first: &&AppWorkload| {
+    let is_ours = |first: &&WorkloadKey| {
         scope.shard.is_none_or(|shard| shard.holds(group_by, &first.environment, &first.app, &first.workload))
     };
     if !targets.first().is_none_or(is_ours) {

@@ -11,7 +11,7 @@ use super::pass::Pass;
 use super::shared_keys;
 use crate::config::Policy;
 use crate::lifecycle::{
-    self, AppWorkload, Branch, BranchStep, Joins, Operation, Reading, ResizeKey, RunState, Withheld,
+    self, Branch, BranchStep, Joins, Operation, Reading, ResizeKey, RunState, Withheld, WorkloadKey,
 };
 use crate::model::{Code, Decision, Plan};
 use crate::plan::Survey;
@@ -33,7 +33,7 @@ pub fn prepare(
     templates: &Templates,
 ) -> Result<(Vec<Task>, Plan)> {
     let upkeep = upkeep(survey);
-    let changing = survey.decisions.iter().filter(|decision| decision.changes_anything()).map(AppWorkload::of);
+    let changing = survey.decisions.iter().filter(|decision| decision.changes_anything()).map(WorkloadKey::of);
     let group_by = pass.config.pull_requests.group_by;
     let linked = shared_keys::find(survey, group_by);
     let targets = changing.chain(upkeep.iter().chain(linked.iter().flatten()).cloned());
@@ -111,22 +111,22 @@ fn settle(
 }
 
 /// An app's upkeep is written whole, so one of its workloads stands for all, and no two groups are opened for it.
-fn upkeep(survey: &Survey<'_>) -> BTreeSet<AppWorkload> {
+fn upkeep(survey: &Survey<'_>) -> BTreeSet<WorkloadKey> {
     let mut apps = BTreeSet::new();
     let first = survey.upkeep.iter().filter(|due| apps.insert((&due.environment, &due.app)));
     let target =
-        |due: crate::plan::Upkeep| AppWorkload { environment: due.environment, app: due.app, workload: due.workload };
+        |due: crate::plan::Upkeep| WorkloadKey { environment: due.environment, app: due.app, workload: due.workload };
     first.cloned().map(target).collect()
 }
 
-fn gone(survey: &Survey<'_>, branches: &[Branch]) -> BTreeSet<AppWorkload> {
+fn gone(survey: &Survey<'_>, branches: &[Branch]) -> BTreeSet<WorkloadKey> {
     let targets = branches.iter().filter_map(|branch| branch.marker.as_ref()).flat_map(|marker| marker.targets());
     targets.filter(|target| survey.has_left_git(&target.environment, &target.app, &target.workload)).cloned().collect()
 }
 
 fn readings<'a>(
     survey: &'a Survey<'_>,
-    upkeep: &BTreeSet<AppWorkload>,
+    upkeep: &BTreeSet<WorkloadKey>,
     branches: &[Branch],
 ) -> BTreeMap<String, Reading<'a>> {
     let mut names: BTreeSet<&String> = survey.decisions.iter().map(|decision| &decision.environment).collect();
@@ -148,8 +148,8 @@ fn whole_plan(survey: &Survey<'_>, decisions: &[Decision], built: &BTreeMap<Stri
         plan.decisions.extend(part.decisions);
         plan.proofs.extend(part.proofs);
     }
-    let proven: BTreeSet<AppWorkload> = plan.decisions.iter().map(AppWorkload::of).collect();
-    for decision in decisions.iter().filter(|decision| !proven.contains(&AppWorkload::of(decision))) {
+    let proven: BTreeSet<WorkloadKey> = plan.decisions.iter().map(WorkloadKey::of).collect();
+    for decision in decisions.iter().filter(|decision| !proven.contains(&WorkloadKey::of(decision))) {
         plan.findings.extend(decision.findings.iter().cloned());
         plan.decisions.push(decision.clone());
     }

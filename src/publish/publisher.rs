@@ -62,7 +62,7 @@ impl Publisher {
 
     /// Anew for each run, since a key or a token in a mounted file may have been rotated.
     fn connect(&self) -> Result<Option<Box<dyn Forge>>> {
-        forge::connect(&self.remote, &self.settings.forge, &forge::Variables::from_env())
+        forge::connect(&self.remote, &self.settings.forge, &forge::EnvVariables::from_env())
     }
 
     /// `None` if the base has moved under the plan, in which case nothing was written. The first pass reads the

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use crate::config::GroupBy;
-use crate::lifecycle::{AppWorkload, branch_of};
+use crate::lifecycle::{WorkloadKey, branch_of};
 use crate::model::{Cause, Decision, Source};
 use crate::plan::Survey;
 
 /// Each set is a workload that changes, and those that its edit changes with it. Only a trial edit shows that.
-pub fn find(survey: &Survey<'_>, group_by: GroupBy) -> Vec<BTreeSet<AppWorkload>> {
+pub fn find(survey: &Survey<'_>, group_by: GroupBy) -> Vec<BTreeSet<WorkloadKey>> {
     let apps = survey.catalog().apps.iter().map(|each| &each.app);
     let charts: BTreeSet<&String> =
         apps.filter(|app| !matches!(app.source, Source::Directory(_))).map(|app| &app.id).collect();
@@ -19,12 +19,12 @@ pub fn find(survey: &Survey<'_>, group_by: GroupBy) -> Vec<BTreeSet<AppWorkload>
         releases.entry((&decision.environment, &decision.app)).or_default().push(decision);
     }
     let is_split = |decisions: &Vec<&Decision>| {
-        BTreeSet::from_iter(decisions.iter().map(|each| branch_of(group_by, &AppWorkload::of(each)))).len() > 1
+        BTreeSet::from_iter(decisions.iter().map(|each| branch_of(group_by, &WorkloadKey::of(each)))).len() > 1
     };
-    let changed_by = |decision: &Decision| -> BTreeSet<AppWorkload> {
+    let changed_by = |decision: &Decision| -> BTreeSet<WorkloadKey> {
         let changes = survey.propose(std::slice::from_ref(decision), &[]).plan.changes.into_iter();
         let own = changes.filter(|change| change.cause != Cause::Yield && change.environment == decision.environment);
-        own.map(|change| AppWorkload { workload: change.workload, ..AppWorkload::of(decision) }).collect()
+        own.map(|change| WorkloadKey { workload: change.workload, ..WorkloadKey::of(decision) }).collect()
     };
     let candidates: Vec<&Decision> = releases.into_values().filter(is_split).flatten().collect();
     candidates.into_par_iter().map(changed_by).filter(|targets| targets.len() > 1).collect()

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::Args;
 use crate::cli::common::Common;
-use crate::forge::{self, Variables};
+use crate::forge::{self, EnvVariables};
 use crate::git;
 use crate::model::{BadInput, Plan, Severity};
 use crate::report::{Report, Templates};
@@ -29,7 +29,7 @@ pub fn keep_current(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
 }
 
 fn post(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
-    let variables = Variables::from_env();
+    let variables = EnvVariables::from_env();
     let Some(number) = args.pull_request.or_else(|| workflow_pull_request(&variables)) else {
         bail!(BadInput("this is no pull request's workflow; give --pull-request NUMBER".to_owned()));
     };
@@ -68,7 +68,7 @@ fn marker(common: &Common) -> String {
 }
 
 /// Gitea and Forgejo set the same variables as GitHub.
-fn workflow_pull_request(variables: &Variables) -> Option<u64> {
+fn workflow_pull_request(variables: &EnvVariables) -> Option<u64> {
     let from_event = || {
         let event: Value = serde_json::from_slice(&std::fs::read(variables.get("GITHUB_EVENT_PATH")?).ok()?).ok()?;
         event["pull_request"]["number"].as_u64()

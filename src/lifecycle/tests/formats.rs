@@ -6,7 +6,7 @@ use crate::lifecycle::value::{Allocation, Resize};
 #[test]
 fn a_marker_of_version_1_is_read_and_written_as_it_was_released() {
     let released = include_str!("../../../tests/formats/marker-v1.md");
-    let target = AppWorkload { app: "apps/web/prod".into(), ..AppWorkload::of(&cpu("web", 0, 0)) };
+    let target = WorkloadKey { app: "apps/web/prod".into(), ..WorkloadKey::of(&cpu("web", 0, 0)) };
     let key = |resource| ResizeKey { target: target.clone(), container: "app".into(), resource };
     let size = |request: &str, limit: &str| Allocation { request: request.parse().ok(), limit: limit.parse().ok() };
     let cut = Resize { from: size("1", "none"), to: size("250m", "none"), urgent: false, unwritten: true };
@@ -32,7 +32,7 @@ fn a_marker_of_version_1_is_read_and_written_as_it_was_released() {
 
 #[test]
 fn branches_have_the_names_that_they_were_released_with() {
-    let target = AppWorkload { app: "apps/web/prod".into(), ..AppWorkload::of(&cpu("web", 0, 0)) };
+    let target = WorkloadKey { app: "apps/web/prod".into(), ..WorkloadKey::of(&cpu("web", 0, 0)) };
     let groupings = [GroupBy::App, GroupBy::Environment, GroupBy::Namespace, GroupBy::Workload];
     let names = ["apps-web-prod-8bc9d784", "all", "shop", "shop-Deployment-web-84b75d05"];
     assert_eq!(groupings.map(|by| branch_of(by, &target)), names.map(|name| format!("rightsizer/prod/{name}")));

@@ -18,8 +18,8 @@ struct World {
     decisions: Vec<Decision>,
     branches: Vec<Branch>,
     ended: Vec<Ended>,
-    gone: BTreeSet<AppWorkload>,
-    linked: Vec<BTreeSet<AppWorkload>>,
+    gone: BTreeSet<WorkloadKey>,
+    linked: Vec<BTreeSet<WorkloadKey>>,
     setbacks: BTreeMap<String, Setback>,
 }
 
@@ -254,7 +254,7 @@ fn only_knowledge_closes_a_pull_request() {
     world.cluster.unreadable.push(gap);
     assert_eq!(world.run([held("web", Code::Hpa)]), ["Leave web"]);
     world.cluster.unreadable.clear();
-    world.gone.insert(AppWorkload::of(&cpu("web", 0, 0)));
+    world.gone.insert(WorkloadKey::of(&cpu("web", 0, 0)));
     assert_eq!(world.run([]), ["Close web"]);
 }
 
@@ -284,7 +284,7 @@ fn groups_that_share_a_chart_key_stay_in_the_pull_request_that_is_open() {
     let mut world = World::new();
     let all = || [cpu("a", 100, 200), cpu("b", 100, 200), cpu("c", 100, 200), cpu("d", 100, 200)];
     world.run(all().into_iter().skip(1));
-    let link = |names: [&str; 2]| names.map(|name| AppWorkload::of(&cpu(name, 0, 0))).into();
+    let link = |names: [&str; 2]| names.map(|name| WorkloadKey::of(&cpu(name, 0, 0))).into();
     world.linked = vec![link(["a", "b"]), link(["a", "c"])];
     assert_eq!(world.run(all()), ["Close c", "Update b 200m 200m 200m", "Keep d 200m"]);
     world.linked.clear();

@@ -12,7 +12,7 @@ pub fn check(repo: &str, options: &ForgeOptions, base: Option<&str>, may_automer
         Ok(remote) => remote,
         Err(error) => return vec![CheckResult::failed("remote", error)],
     };
-    let forge = forge::connect(&remote, options, &forge::Variables::from_env());
+    let forge = forge::connect(&remote, options, &forge::EnvVariables::from_env());
     let usable = forge.as_ref().ok().and_then(Option::as_deref);
     let mut checks = vec![access(&remote, usable, base).unwrap_or_else(|error| CheckResult::failed("remote", error))];
     match &forge {
