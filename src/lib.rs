@@ -10,6 +10,7 @@ mod forge;
 mod git;
 mod history;
 mod inert;
+mod layouts;
 mod lifecycle;
 mod locate;
 mod log;

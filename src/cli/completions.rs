@@ -1,7 +1,6 @@
 //! `rightsizer completions`.
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::common::{Outcome, print_verbatim};
@@ -19,9 +18,9 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) -> Result<Outcome> {
+pub fn run(args: Args, mut command: clap::Command) -> Result<Outcome> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut super::Cli::command(), "rightsizer", &mut script);
+    clap_complete::generate(args.shell, &mut command, "rightsizer", &mut script);
     print_verbatim(&String::from_utf8(script)?);
     Ok(Outcome::Done)
 }

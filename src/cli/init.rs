@@ -10,7 +10,7 @@ use crate::cluster::{self, Required};
 use crate::config::{self, Config};
 use crate::model::{BadInput, Cluster};
 use crate::report;
-use crate::setup::init::{self, Added, Draft};
+use crate::setup::init::{self, Added, FirstConfig};
 use crate::tree::{self, Edits};
 
 const EXAMPLES: &str = "\
@@ -50,7 +50,7 @@ pub fn run(Args { with_vpas, dry_run, common }: Args) -> Result<Outcome> {
     let added = with_vpas.then(|| init::add_vpas(root, &tree, config, &clusters, &common.scope()));
 
     let edits: Edits =
-        draft.iter().flat_map(Draft::edits).chain(added.iter().flat_map(|each| each.edits.clone())).collect();
+        draft.iter().flat_map(FirstConfig::edits).chain(added.iter().flat_map(|each| each.edits.clone())).collect();
     let notes: BTreeSet<&String> =
         draft.iter().flat_map(|each| &each.notes).chain(added.iter().flat_map(|each| &each.notes)).collect();
     if !dry_run {
@@ -98,7 +98,7 @@ fn preview(edits: &Edits, with_names: bool) {
     }
 }
 
-fn summary(draft: Option<&Draft>, added: Option<&Added>) -> String {
+fn summary(draft: Option<&FirstConfig>, added: Option<&Added>) -> String {
     let mut lines = Vec::new();
     if let Some(draft) = draft {
         lines.push(format!("Wrote {}.", config::FILE_NAME));

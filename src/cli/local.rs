@@ -42,13 +42,10 @@ impl<'a> Local<'a> {
         let edits = write::repairs(&self.tree, &self.config.read_only);
         tree::write(self.common.directory()?, &edits)?;
         for (file, text) in &edits {
-            tracing::info!(
-                "{}",
-                match text {
-                    Some(_) => format!("repaired {file}, which named a missing rightsized.yaml"),
-                    None => format!("removed {file}, which an interrupted run left"),
-                }
-            );
+            match text {
+                Some(_) => tracing::info!("repaired {file}, which named a missing rightsized.yaml"),
+                None => tracing::info!("removed {file}, which an interrupted run left"),
+            }
         }
         self.tree = self.tree.with(&edits);
         Ok(())

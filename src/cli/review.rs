@@ -8,10 +8,10 @@ use jiff::Timestamp;
 
 use super::common::{Common, Outcome, Output, print};
 use super::saved::Saved;
+use crate::cluster;
 use crate::history::Ledger;
 use crate::report::{Report, ReportPurpose, Templates};
 use crate::review::{self, Review, ReviewRequest, Revisions};
-use crate::{cluster, forge};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,16 +33,8 @@ pub struct Args {
     #[command(flatten)]
     common: Common,
 
-    /// Keep one comment on the pull request up to date
-    #[arg(long)]
-    comment: bool,
-
-    /// The pull request to comment on [default: the one that the workflow runs for]
-    #[arg(long, value_name = "NUMBER", requires = "comment")]
-    pull_request: Option<u64>,
-
     #[command(flatten)]
-    forge: forge::ForgeOptions,
+    comment: comment::CommentFlags,
 
     #[command(flatten)]
     saved: Saved,
@@ -73,7 +65,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let deliveries = [
         args.saved.save(|| report.json(), &[]),
         actions::report(&plan, &report, &revisions.checkout.within, common.output),
-        if args.comment { comment::keep_current(&args, &plan, &report) } else { Ok(()) },
+        comment::keep_current(&args.comment, common, &plan, &report),
     ];
     let mut failed = incomplete;
     for error in deliveries.into_iter().filter_map(Result::err) {

@@ -14,12 +14,12 @@ pub(super) fn check(config: &Config) -> Checked {
         let place = environment_place(name);
         require(!name.trim().is_empty(), place.clone(), "an environment needs a name")?;
         inheritance(config, name)?;
-        let own = || (at(&place, &["policy"]), &environment.policy);
+        let own = || (place.fields(&["policy"]), &environment.policy);
         policy(&[top(), own()])?;
         for (index, entry) in environment.apps.iter().enumerate() {
-            let place = at(&place, &["apps"]).index(index);
+            let place = place.fields(&["apps"]).index(index);
             app(entry, &place)?;
-            policy(&[top(), own(), (at(&place, &["policy"]), &entry.policy)])?;
+            policy(&[top(), own(), (place.fields(&["policy"]), &entry.policy)])?;
         }
     }
     for (index, host) in config.remote_hosts.iter().enumerate() {
@@ -29,22 +29,18 @@ pub(super) fn check(config: &Config) -> Checked {
     let leaves_time = config.render_timeout().is_none_or(|span| !span.is_zero());
     require(leaves_time, Place::root(0).field("renderTimeout"), "a render needs at least 1s")?;
     for (name, path) in config.pull_requests.templates.named() {
-        inside(path, at(&Place::root(0), &["pullRequests", "templates", name]))?;
+        inside(path, Place::root(0).fields(&["pullRequests", "templates", name]))?;
     }
     if let Some(prices) = &config.prices {
         for (key, price) in [("perCoreMonth", prices.per_core_month), ("perGiBMonth", prices.per_gib_month)] {
-            require(price >= 0.0, at(&Place::root(0), &["prices", key]), "a price cannot be negative")?;
+            require(price >= 0.0, Place::root(0).fields(&["prices", key]), "a price cannot be negative")?;
         }
     }
     Ok(())
 }
 
-fn at(place: &Place, keys: &[&str]) -> Place {
-    keys.iter().fold(place.clone(), |place, key| place.field(*key))
-}
-
 fn environment_place(name: &str) -> Place {
-    at(&Place::root(0), &["environments", name])
+    Place::root(0).fields(&["environments", name])
 }
 
 fn require(holds: bool, place: Place, message: &str) -> Checked {
@@ -57,7 +53,7 @@ fn inside(path: &str, place: Place) -> Checked {
 }
 
 fn inheritance(config: &Config, start: &str) -> Checked {
-    let place = |name: &str| at(&environment_place(name), &["inherit"]);
+    let place = |name: &str| environment_place(name).fields(&["inherit"]);
     let mut chain = vec![start];
     let mut child = start;
     while let Some(parent) = config.environments.get(child).and_then(|environment| environment.inherit.as_deref()) {
@@ -82,7 +78,7 @@ fn inheritance(config: &Config, start: &str) -> Checked {
 }
 
 fn app(entry: &AppEntry, place: &Place) -> Checked {
-    let key = |name| at(place, &[name]);
+    let key = |name| place.fields(&[name]);
     let exclude = |keys: &[(&'static str, bool)], kind: &'static str| match keys.iter().find(|(_, is_set)| *is_set) {
         Some((name, _)) => {
             Err(Problem::new(key(name), format!("an app with `{kind}` cannot have `{name}`")).against(key(kind)))
@@ -126,7 +122,7 @@ fn policy(layers: &[(Place, &PolicyLayer)]) -> Checked {
         }
         let name = resource.name();
         let winner = |keys: [&str; 2], read: &dyn Fn(&PolicyLayer) -> Option<Amount>| {
-            layers.iter().rev().find_map(|(place, layer)| Some((at(place, &keys), read(layer)?.0)))
+            layers.iter().rev().find_map(|(place, layer)| Some((place.fields(&keys), read(layer)?.0)))
         };
         let Some((min_place, min)) = winner([name, "min"], &|layer| layer.resource(resource).min) else { continue };
         let ceilings = [
@@ -155,14 +151,14 @@ fn amounts(layer: &PolicyLayer, resource: Resource, place: &Place) -> Checked {
     ];
     for (keys, amount, may_be_zero) in written {
         let Some(Amount(amount)) = amount else { continue };
-        require(may_be_zero || amount > Quantity::ZERO, at(place, &keys), "it must be above zero")?;
+        require(may_be_zero || amount > Quantity::ZERO, place.fields(&keys), "it must be above zero")?;
         // `512m` and `4096` are what people write for mebibytes, and a maximum of so few bytes would cut every request.
         let least =
             if matches!(keys, [_, "minDelta" | "roundTo"]) { Quantity::units(1024) } else { Quantity::mebibytes(1) };
         let lacks_its_unit = resource == Resource::Memory && amount > Quantity::ZERO && amount < least;
         let message = format!("that is only {} bytes; write memory like 512Mi or 2Gi", amount.as_f64());
-        require(!lacks_its_unit, at(place, &keys), &message)?;
+        require(!lacks_its_unit, place.fields(&keys), &message)?;
     }
     let is_a_share = rules.max_decrease.is_none_or(|share| share <= Percent::whole(100));
-    require(is_a_share, at(place, &[name, "maxDecrease"]), "a cut cannot be more than 100%")
+    require(is_a_share, place.fields(&[name, "maxDecrease"]), "a cut cannot be more than 100%")
 }

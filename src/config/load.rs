@@ -52,15 +52,15 @@ pub fn parse(text: &str, file_name: &str) -> Result<Config> {
     let mut written = documents.into_iter().enumerate().filter(|(_, document)| !document.is_null());
     let Some((document, mut value)) = written.next() else { return Ok(Config::default()) };
     if let Some((second, _)) = written.next() {
-        let at = Source { text, file_name, document: second }.position(&Place::root(0));
+        let at = ConfigText { text, file_name, document: second }.position(&Place::root(0));
         return Err(BadInput(format!("{at}: the config is one YAML document; remove the `---` above")).into());
     }
     refuse_repeated_keys(text, file_name)?;
     if let Value::Object(keys) = &mut value {
-        // As in Compose files, such keys are a home for anchors.
+        // As in Compose files, such keys hold anchors.
         keys.retain(|key, _| !key.starts_with("x-"));
     }
-    let source = Source { text, file_name, document };
+    let source = ConfigText { text, file_name, document };
     let config: Config = read::deserialize(&value).map_err(|problem| source.describe(&problem))?;
     check::check(&config).map_err(|problem| source.describe(&problem))?;
     Ok(config)
@@ -95,13 +95,13 @@ impl Problem {
     }
 }
 
-struct Source<'a> {
+struct ConfigText<'a> {
     text: &'a str,
     file_name: &'a str,
     document: usize,
 }
 
-impl Source<'_> {
+impl ConfigText<'_> {
     fn describe(&self, problem: &Problem) -> BadInput {
         let root = Place::root(0);
         let place = problem.place.as_ref().unwrap_or(&root);
@@ -126,6 +126,6 @@ impl Source<'_> {
 
 /// The valid name that is closest to a misspelt one.
 pub fn nearest<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let likeness = |candidate: &str| strsim::jaro_winkler(&name.to_lowercase(), &candidate.to_lowercase());
-    valid.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    let similarity = |candidate: &str| strsim::jaro_winkler(&name.to_lowercase(), &candidate.to_lowercase());
+    valid.into_iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
 }

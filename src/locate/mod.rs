@@ -1,4 +1,4 @@
-//! Finds the apps of a repository, the app behind each live workload, and the line behind each value.
+//! Finds the apps of a repository, and the app behind each live workload.
 
 mod catalog;
 mod configured;
@@ -10,7 +10,6 @@ mod lookalike;
 mod matching;
 mod namespaces;
 mod outline;
-pub mod trace;
 mod unmatched;
 
 pub use catalog::{Catalog, Located, read};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::model::{App, WorkloadId, pod_spec_path};
+use crate::model::{App, WorkloadId, names_resource, pod_spec_path};
 use crate::render::Renderer;
 use crate::tree::Tree;
 
@@ -35,8 +35,8 @@ pub fn add_sizes(value: &Value, path: &str, outline: &mut Outline) {
             fields.iter().for_each(|(key, item)| add_sizes(item, &format!("{path}.{key}"), outline))
         }
         _ => {
-            let key = path.rsplit('.').next().unwrap_or_default().to_lowercase();
-            if ["cpu", "memory", "preset", "nameoverride"].iter().any(|word| key.contains(word)) {
+            let key = path.rsplit('.').next().unwrap_or_default();
+            if names_resource(key) || ["preset", "nameoverride"].iter().any(|word| key.to_lowercase().contains(word)) {
                 outline.insert(format!("{path}={value}"));
             }
         }

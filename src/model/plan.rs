@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Decision, Field, Finding, Quantity, RepoPath, Severity, WorkloadId};
+use super::{Decision, Field, FieldId, Finding, Quantity, RepoPath, Severity, WorkloadId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -40,6 +40,39 @@ pub struct Change {
     pub to: Option<Quantity>,
     pub file: RepoPath,
     pub cause: Cause,
+}
+
+impl Change {
+    /// One that sizing asks for. A layout fills in its `file`.
+    pub fn new(environment: &str, app: &str, id: FieldId, from: Option<Quantity>, to: Option<Quantity>) -> Self {
+        let (FieldId { workload, container, field }, file, cause) = (id, RepoPath::root(), Cause::Sizing);
+        Self {
+            environment: environment.to_owned(),
+            app: app.to_owned(),
+            workload,
+            container,
+            field,
+            from,
+            to,
+            file,
+            cause,
+        }
+    }
+
+    pub fn id(&self) -> FieldId {
+        FieldId { workload: self.workload.clone(), container: self.container.clone(), field: self.field }
+    }
+}
+
+impl Decision {
+    pub fn changes(&self) -> impl Iterator<Item = Change> {
+        self.containers.iter().flat_map(move |container| {
+            container.current.differences(&container.new).map(move |field| {
+                let id = FieldId { workload: self.workload.clone(), container: container.name.clone(), field };
+                Change::new(&self.environment, &self.app, id, container.current[field], container.new[field])
+            })
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

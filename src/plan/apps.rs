@@ -1,4 +1,4 @@
-//! The locate stage: finds and reads the apps, tends their overrides, and matches them to the live workloads.
+//! The locate stage: finds and reads the apps, tidies their overrides, and matches them to the live workloads.
 
 use std::collections::BTreeSet;
 
@@ -7,20 +7,19 @@ use rayon::prelude::*;
 
 use super::Request;
 use super::environments::Environments;
+use crate::layouts::{self, OverrideUpkeep, Pruning};
 use crate::locate::gitops::Discovered;
 use crate::locate::{self, Catalog, Located, Lookalikes, Matcher, Matches, Verdict};
 use crate::log;
 use crate::model::{App, Finding};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
-use crate::write::overrides::Overrides;
-use crate::write::upkeep::{self, Pruning, Tended};
 
 pub struct Apps {
     /// Each app's contents are as they will be once its upkeep is done.
     pub catalog: Catalog,
     /// One for each app of the catalog.
-    pub upkeep: Vec<(Pruning, Tended)>,
+    pub upkeep: Vec<(Pruning, OverrideUpkeep)>,
     /// One for each cluster.
     pub matches: Vec<Matches>,
     pub findings: Vec<Finding>,
@@ -47,7 +46,7 @@ pub fn locate(request: &Request, renderer: &Renderer, environments: &Environment
 
     let unused = super::unused_config(environments, &apps, &bystanders);
     let mut catalog = Catalog::new(tree, apps, bystanders, discovery.graph);
-    let upkeep = tend_all(renderer, tree, &mut catalog, environments);
+    let upkeep = upkeep_of_all(renderer, tree, &mut catalog, environments);
     let matches = match_all(&mut catalog, &discovery.gitops, &lookalikes, environments);
     let findings = findings_in_scope([discovery.findings, unused].concat(), &catalog, &matches, environments);
     Ok(Apps { catalog, upkeep, matches, findings })
@@ -74,15 +73,14 @@ fn discovered_names(apps: &[Located], environments: &Environments) -> BTreeSet<S
     rendered.chain(live).map(|namespace| environments.named_after(namespace)).collect()
 }
 
-fn tend_all(
+fn upkeep_of_all(
     renderer: &Renderer,
     tree: &Tree,
     catalog: &mut Catalog,
     environments: &Environments,
-) -> Vec<(Pruning, Tended)> {
+) -> Vec<(Pruning, OverrideUpkeep)> {
     let pruning = |located: &Located| {
-        let has_overrides =
-            located.app.source.directory().is_some_and(|directory| Overrides::exist(tree, &directory.path));
+        let has_overrides = layouts::overrides_file(tree, &located.app).is_some();
         match has_overrides && environments.is_fully_read(located.app.environment.as_deref()) {
             false => Pruning::Nothing,
             true if catalog.has_twin(&located.app) => Pruning::Containers,
@@ -95,27 +93,27 @@ fn tend_all(
         .par_iter_mut()
         .zip(prunings)
         .map(|(located, pruning)| {
-            let tended = tend(renderer, tree, located, pruning);
-            located.withhold_uncertain_sizes(renderer, &tree.with(&tended.edits));
-            (pruning, tended)
+            let upkeep = upkeep_of(renderer, tree, located, pruning);
+            located.withhold_uncertain_sizes(renderer, &tree.with(&upkeep.edits));
+            (pruning, upkeep)
         })
         .collect()
 }
 
-fn tend(renderer: &Renderer, tree: &Tree, located: &mut Located, pruning: Pruning) -> Tended {
-    let (tended, rendered) = match upkeep::tend(renderer, tree, &located.app, pruning) {
-        Ok(tended) if tended.edits.is_empty() => return tended,
-        Ok(tended) => {
-            let rendered = renderer.read(&tree.with(&tended.edits), &located.app.source);
-            (tended, rendered)
+fn upkeep_of(renderer: &Renderer, tree: &Tree, located: &mut Located, pruning: Pruning) -> OverrideUpkeep {
+    let (upkeep, rendered) = match layouts::upkeep(renderer, tree, &located.app, pruning) {
+        Ok(upkeep) if upkeep.edits.is_empty() => return upkeep,
+        Ok(upkeep) => {
+            let rendered = renderer.read(&tree.with(&upkeep.edits), &located.app.source);
+            (upkeep, rendered)
         }
-        Err(_) if located.contents.is_none() => return Tended::default(),
-        Err(error) => (Tended::default(), Err(render::Error::Failed(format!("{error:#}")))),
+        Err(_) if located.contents.is_none() => return OverrideUpkeep::default(),
+        Err(error) => (OverrideUpkeep::default(), Err(render::Error::Failed(format!("{error:#}")))),
     };
     *located = Located::new(located.app.clone(), rendered);
     // Only a person or this program writes overrides, so the directory is in use.
     located.in_use = true;
-    if located.contents.is_some() { tended } else { Tended::default() }
+    if located.contents.is_some() { upkeep } else { OverrideUpkeep::default() }
 }
 
 fn match_all(

@@ -7,12 +7,11 @@ use rayon::prelude::*;
 use super::apps::Apps;
 use super::subjects::Roster;
 use crate::config::Config;
-use crate::locate::trace::Slot;
-use crate::model::{App, Location, RepoPath, Resource, Source};
+use crate::layouts;
+use crate::model::{App, FieldId, Location, RepoPath, Resource, Source};
 use crate::render::{self, Inputs, Renderer};
 use crate::sizing::Subject;
 use crate::tree::Tree;
-use crate::write;
 
 pub fn pair(roster: &mut Roster, apps: &Apps, renderer: &Renderer, tree: &Tree, config: &Config) {
     let parent_of = |subject: &Subject| config.environments.get(&subject.environment)?.inherit.as_deref();
@@ -51,21 +50,21 @@ pub fn pair(roster: &mut Roster, apps: &Apps, renderer: &Renderer, tree: &Tree, 
     };
     let pairs: Vec<(usize, usize)> = involved.iter().filter_map(counterpart).collect();
 
-    let origins: HashMap<usize, BTreeMap<Slot, Location>> =
+    let origins: HashMap<usize, BTreeMap<FieldId, Location>> =
         BTreeSet::from_iter(pairs.iter().map(|&(heir, _)| app_of(heir)))
             .into_par_iter()
             .map(|app| {
-                (app, write::origins(renderer, &tree.with(&apps.upkeep[app].1.edits), &apps.catalog.apps[app].app))
+                (app, layouts::origins(renderer, &tree.with(&apps.upkeep[app].1.edits), &apps.catalog.apps[app].app))
             })
             .collect();
     let own_values = |heir: usize, source: usize| -> Vec<(String, Resource)> {
         let is_shared = |file: &RepoPath| files(source).is_some_and(|theirs| theirs.contains(file));
         let is_inherited =
-            |slot: &Slot| apps.upkeep[app_of(heir)].1.kept.get(slot).is_some_and(|setting| setting.inherited);
+            |slot: &FieldId| apps.upkeep[app_of(heir)].1.kept.get(slot).is_some_and(|setting| setting.inherited);
         let workload = &roster.subjects[heir].workload;
-        let is_marked = |slot: &Slot, at: &Location| {
+        let is_marked = |slot: &FieldId, at: &Location| {
             let value = workload.pod.container(&slot.container).and_then(|container| container.sizes[slot.field]);
-            value.is_some_and(|value| write::helm::inherited::is_marked(tree, at, value))
+            value.is_some_and(|value| layouts::is_marked_inherited(tree, at, value))
         };
         let all = origins.get(&app_of(heir)).into_iter().flatten();
         let own = all.filter(|(slot, at)| {

@@ -18,12 +18,11 @@ pub fn recall_ledger(roster: &mut Roster, apps: &Apps, request: &Request) {
         request.ledger.fill(&mut subject.past, &clusters, &targets);
 
         // A yield is a rise that git does not show yet.
-        let yields = apps.upkeep[seat.app].1.yields.iter().filter(|each| each.slot.workload == subject.workload.id);
-        for each in yields.filter(|each| each.slot.field.side == Side::Requests) {
+        let yields = apps.upkeep[seat.app].1.yields.iter().filter(|each| each.id.workload == subject.workload.id);
+        for each in yields.filter(|each| each.id.field.side == Side::Requests) {
             let (from, to) = (each.from.unwrap_or_default(), each.to.unwrap_or_default());
-            let rises = &mut subject.past.containers.entry(each.slot.container.clone()).or_default().rises;
-            rises[each.slot.field.resource] =
-                vec![Rise { at: request.mode.now, from, to, commit: None, by_bot: false }];
+            let rises = &mut subject.past.containers.entry(each.id.container.clone()).or_default().rises;
+            rises[each.id.field.resource] = vec![Rise { at: request.mode.now, from, to, commit: None, by_bot: false }];
         }
     }
 }

@@ -8,6 +8,7 @@ use super::delays;
 use super::environments::Environments;
 use super::subjects::Roster;
 use crate::config::Policy;
+use crate::layouts::{self, Context};
 use crate::locate::{Catalog, Located};
 use crate::model::{
     App, Cluster, Code, Coverage, Decision, Field, Finding, Location, Origin, Plan, RepoPath, Resource, Topic,
@@ -16,7 +17,7 @@ use crate::model::{
 use crate::render::{self, Renderer};
 use crate::sizing;
 use crate::tree::Edits;
-use crate::write::{self, Context, Order};
+use crate::write::{self, Order};
 
 pub struct Survey<'a> {
     /// One for each workload in scope, changed or not. None is proven yet.
@@ -107,8 +108,8 @@ impl<'a> Survey<'a> {
         }
         let environment_of = |app: &App, workload: &WorkloadId| self.environments.name_of(app, workload);
         let order = |(app, wanted): (usize, Vec<_>)| {
-            let (pruning, tended) = &self.apps.upkeep[app];
-            let upkeep = (!tended.edits.is_empty()).then_some(*pruning);
+            let (pruning, upkeep) = &self.apps.upkeep[app];
+            let upkeep = (!upkeep.edits.is_empty()).then_some(*pruning);
             Order {
                 app: &self.apps.catalog.apps[app].app,
                 siblings: self.siblings(app, &wanted),
@@ -185,7 +186,7 @@ impl<'a> Survey<'a> {
         let Some(app) = self.find_app(&decision.environment, &decision.app, Some(&decision.workload)) else {
             return BTreeMap::new();
         };
-        let all = write::origins(
+        let all = layouts::origins(
             &self.renderer,
             &self.request.tree.with(&self.apps.upkeep[app].1.edits),
             &self.located(app).app,
@@ -267,8 +268,8 @@ fn reported(roster: &Roster, decisions: Vec<Decision>) -> Vec<Decision> {
 
 fn due_upkeep(apps: &Apps, environments: &Environments) -> Vec<Upkeep> {
     let mut due = Vec::new();
-    for (Located { app, .. }, (_, tended)) in apps.catalog.apps.iter().zip(&apps.upkeep) {
-        for workload in tended.workloads() {
+    for (Located { app, .. }, (_, upkeep)) in apps.catalog.apps.iter().zip(&apps.upkeep) {
+        for workload in upkeep.workloads() {
             let environment = environments.name_of(app, workload);
             let group_by = environments.config.pull_requests.group_by;
             let in_shard =

@@ -21,7 +21,7 @@ impl Renderer {
             let objects = match source {
                 Source::Directory(_) => self.read(tree, source)?.objects,
                 // A chart's schema may refuse the trial value.
-                _ => self.bench(tree, source)?.try_layer(&Map::new().into())?,
+                _ => self.stage(tree, source)?.try_layer(&Map::new().into())?,
             };
             Ok::<_, Error>(spelled_sizes(&objects, app.namespace.as_deref()))
         };

@@ -41,7 +41,7 @@ fn describe(context: &ReviewContext, pair: &WorkloadPair) -> Option<(Decision, V
         findings: Vec::new(),
     };
     let file = |container: &str, field| blame::size(context, pair, container, &[field]).file;
-    let changes = crate::write::changes_of(&decision);
+    let changes = decision.changes();
     let changes = changes.map(|it| Change { file: file(&it.container, it.field), cause: Cause::Edit, ..it }).collect();
     decision.changes_anything().then_some((decision, changes))
 }

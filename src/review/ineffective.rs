@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::context::ReviewContext;
 use super::version::{AppPair, Version};
-use crate::locate::trace::{self, Slot};
-use crate::model::{Code, Field, Finding, Inventory, Location, Quantity, RepoPath, Resource, Severity, Source};
+use crate::layouts::trace;
+use crate::model::{Code, Field, FieldId, Finding, Inventory, Location, Quantity, RepoPath, Severity, Source};
 use crate::render;
 use crate::tree::{Edits, Tree};
 use crate::yaml::{self, Key, Place};
@@ -26,7 +26,7 @@ struct EditedSize {
 struct Arrivals {
     /// In any object, since a size may be an operator's.
     anywhere: BTreeSet<usize>,
-    slots: Vec<(usize, Slot)>,
+    slots: Vec<(usize, FieldId)>,
 }
 
 /// `known` may already say of an edit that `rightsized.yaml` hides it.
@@ -106,7 +106,7 @@ fn arrivals(
         return None;
     }
     let head = &context.revisions.head;
-    let marker = |index| trace::marker(index).canonical(Resource::Cpu);
+    let marker = trace::marker;
     let planted: Vec<_> =
         sizes.iter().enumerate().map(|(index, size)| (size.place.clone(), marker(index).into())).collect();
     let marked = head.with(&Edits::from([(file.clone(), Some(yaml::set_all(&head.text(file).ok()?, &planted).ok()?))]));
@@ -119,20 +119,21 @@ fn arrivals(
         let rendered = serde_json::to_string(&objects).ok()?;
         let anywhere = (0..sizes.len()).filter(|index| rendered.contains(&marker(*index))).collect();
         let (contents, _) = Inventory::from_objects(&objects, version.app.namespace.as_deref());
-        let arrival = |(slot, value)| Some(((0..sizes.len()).find(|index| trace::marker(*index) == value)?, slot));
-        Some(Arrivals { anywhere, slots: trace::slots(&contents).filter_map(arrival).collect() })
+        let arrival =
+            |(slot, value)| Some(((0..sizes.len()).find(|index| marker(*index).parse().ok() == Some(value))?, slot));
+        Some(Arrivals { anywhere, slots: contents.fields().filter_map(arrival).collect() })
     };
     apps.par_iter().map(in_app).collect()
 }
 
 /// For an app that keeps another value where the edit sets `fed` in another app.
-fn passed_over(context: &ReviewContext, size: &EditedSize, fed: &Slot, version: &Version) -> Option<Finding> {
-    let is_alike = |slot: &Slot| {
+fn passed_over(context: &ReviewContext, size: &EditedSize, fed: &FieldId, version: &Version) -> Option<Finding> {
+    let is_alike = |slot: &FieldId| {
         (&slot.workload.kind, &slot.container, slot.field) == (&fed.workload.kind, &fed.container, fed.field)
     };
-    let alike: Vec<_> = trace::slots(&version.contents).filter(|(slot, _)| is_alike(slot)).collect();
+    let alike: Vec<_> = version.contents.fields().filter(|(slot, _)| is_alike(slot)).collect();
     // A prefix or a suffix may set the names apart.
-    let similarity = |(slot, _): &(Slot, Quantity)| {
+    let similarity = |(slot, _): &(FieldId, Quantity)| {
         let (name, other) = (&slot.workload.name, &fed.workload.name);
         (name == other, name.split('-').filter(|word| other.split('-').any(|it| it == *word)).count())
     };
@@ -159,7 +160,7 @@ fn lost(context: &ReviewContext, size: &EditedSize, apps: &[&Version]) -> Findin
     let mut winners: BTreeSet<Location> = BTreeSet::new();
     let mut affected = Vec::new();
     for version in apps.iter().take(SHOWN) {
-        for (slot, _) in trace::slots(&version.contents).filter(|(slot, _)| slot.field == size.field) {
+        for (slot, _) in version.contents.fields().filter(|(slot, _)| slot.field == size.field) {
             winners.extend(version.origin(&context.renderer, &slot));
             affected.push((version, slot));
         }

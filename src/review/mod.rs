@@ -24,7 +24,7 @@ pub use revisions::Revisions;
 use crate::config::Config;
 use crate::evidence::Recommenders;
 use crate::history::Ledger;
-use crate::locate::{self, trace};
+use crate::locate;
 use crate::log;
 use crate::model::{Cluster, Code, Finding, Location, Origin, Plan, Severity};
 use crate::plan::{self, Environments, Scope};
@@ -93,8 +93,7 @@ fn render_all(context: &ReviewContext, reached: Vec<Reached>) -> Vec<AppPair> {
         let before = reached.before.map(|app| Version::render(&context.renderer, base, app));
         let after = reached.after.map(|app| Version::render(&context.renderer, head, app));
         // Here, so that it is done in parallel.
-        let sizes =
-            |version: &Option<Version>| Vec::from_iter(version.iter().flat_map(|it| trace::slots(&it.contents)));
+        let sizes = |version: &Option<Version>| Vec::from_iter(version.iter().flat_map(|it| it.contents.fields()));
         if let Some(after) = after.as_ref().filter(|_| sizes(&before) != sizes(&after)) {
             after.origins(&context.renderer);
         }

@@ -6,10 +6,9 @@ use std::collections::BTreeSet;
 use super::blame;
 use super::context::ReviewContext;
 use super::version::{self, AppPair, Overridden, Version};
-use crate::locate::trace::{self, Slot};
-use crate::model::{Code, Finding, Gone, Location, Quantity, Severity};
+use crate::layouts::{self, Stale};
+use crate::model::{Code, FieldId, Finding, Gone, Location, Quantity, Severity};
 use crate::tree::Tree;
-use crate::write::{self, upkeep::Stale};
 use crate::yaml::{self, Key};
 
 const FIX: &str = "`rightsizer apply --offline`";
@@ -18,21 +17,21 @@ pub fn check(context: &ReviewContext, comparison: &AppPair) -> Vec<Finding> {
     let Some(after) = comparison.after.as_ref().filter(|after| after.failure.is_none()) else { return Vec::new() };
     let Some(beneath) = &after.overridden else { return Vec::new() };
     let before = comparison.before.as_ref();
-    let known = before.and_then(|before| before.overridden.as_ref()).map_or(&[][..], |it| &it.tended.stale);
+    let known = before.and_then(|before| before.overridden.as_ref()).map_or(&[][..], |it| &it.upkeep.stale);
     let is_new = |stale: &&Stale| !known.contains(stale);
     // Where two apps deploy one directory, an entry that matches nothing in this one may be the other's.
     let was_its_own = |stale: &&Stale| {
         let object = (stale.workload.kind.clone(), stale.workload.name.clone());
         stale.gone != Gone::Workload || before.is_some_and(|before| before.objects.contains(&object))
     };
-    let stale = beneath.tended.stale.iter().filter(is_new).filter(was_its_own);
+    let stale = beneath.upkeep.stale.iter().filter(is_new).filter(was_its_own);
     let mut findings: Vec<Finding> = stale.map(|stale| stale_finding(context, after, beneath, stale)).collect();
     findings.extend(before.into_iter().flat_map(|before| hidden_edits(context, before, after, beneath)));
     findings
 }
 
 fn stale_finding(context: &ReviewContext, after: &Version, beneath: &Overridden, stale: &Stale) -> Finding {
-    let file = &beneath.tended.file;
+    let file = &beneath.upkeep.file;
     let message = match (stale.gone, &stale.container) {
         (Gone::Arrangement, _) => format!(
             "`{file}` lists the containers as they were, so it would reorder them or fail to apply. Run {FIX} to refit it."
@@ -54,7 +53,7 @@ fn stale_finding(context: &ReviewContext, after: &Version, beneath: &Overridden,
 
 /// Where the entry names the container, or else its workload.
 fn entry_line(after: &Version, beneath: &Overridden, stale: &Stale) -> Option<usize> {
-    let scalars = yaml::scalars(&after.tree.text(&beneath.tended.file).ok()?).ok()?;
+    let scalars = yaml::scalars(&after.tree.text(&beneath.upkeep.file).ok()?).ok()?;
     let names_workload = |scalar: &&yaml::Scalar| {
         scalar.place.path == [Key::Field("target".into()), Key::Field("name".into())]
             && scalar.text.replace('\\', "") == stale.workload.name
@@ -67,8 +66,8 @@ fn entry_line(after: &Version, beneath: &Overridden, stale: &Stale) -> Option<us
 /// Values that the change moves or removes beneath an override.
 fn hidden_edits(context: &ReviewContext, before: &Version, after: &Version, beneath: &Overridden) -> Vec<Finding> {
     let old_beneath = before.overridden.as_ref().map_or(&before.contents, |it| &it.contents);
-    let edited_lines = LazyCell::new(|| write::origins(&context.renderer, &beneath.tree, &after.app));
-    let finding = |slot: Slot| {
+    let edited_lines = LazyCell::new(|| layouts::origins(&context.renderer, &beneath.tree, &after.app));
+    let finding = |slot: FieldId| {
         let (was, effective) = (version::size(old_beneath, &slot)?, version::size(&after.contents, &slot)?);
         let written = version::size(&beneath.contents, &slot)?;
         if was == written || effective == written {
@@ -78,7 +77,7 @@ fn hidden_edits(context: &ReviewContext, before: &Version, after: &Version, bene
         if !hides_a_raise && version::size(&before.contents, &slot) != Some(effective) {
             return None;
         }
-        let file = after.app.source.directory().map(|directory| write::overrides::path(&directory.path))?;
+        let file = after.app.source.directory().map(|directory| layouts::overrides_path(&directory.path))?;
         let winner = after.origin(&context.renderer, &slot).unwrap_or(Location { file, line: None });
         let show = |amount: Quantity| amount.canonical(slot.field.resource);
         let kept = effective.map_or_else(|| "removes it".to_owned(), |amount| format!("keeps it at {}", show(amount)));
@@ -86,7 +85,7 @@ fn hidden_edits(context: &ReviewContext, before: &Version, after: &Version, bene
             Some(written) => format!("This change sets {} to {}, but `{winner}` {kept}.", slot.field, show(written)),
             None => format!("This change removes {}, but `{winner}` {kept}.", slot.field),
         };
-        let yields = beneath.tended.yields.iter().any(|each| each.slot == slot);
+        let yields = beneath.upkeep.yields.iter().any(|each| each.id == slot);
         let remedy = match (hides_a_raise, yields) {
             (true, true) => &format!("Run {FIX} to let the raise through, or edit that line."),
             (true, false) => "Edit that line to let the raise through.",
@@ -102,7 +101,7 @@ fn hidden_edits(context: &ReviewContext, before: &Version, after: &Version, bene
             context.about(finding, &after.app, &slot.workload).container(&slot.container).resource(slot.field.resource),
         )
     };
-    let set = trace::slots(&beneath.contents).chain(trace::slots(old_beneath)).map(|(slot, _)| slot);
+    let set = beneath.contents.fields().chain(old_beneath.fields()).map(|(slot, _)| slot);
     BTreeSet::from_iter(set).into_iter().filter_map(finding).collect()
 }
 

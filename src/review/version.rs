@@ -5,13 +5,12 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::locate::trace::Slot;
-use crate::model::{App, Field, Inventory, Location, Quantity, Workload, WorkloadId};
+use crate::layouts::containers::CONTAINER_LISTS;
+use crate::layouts::{self, OverrideUpkeep, Pruning};
+use crate::model::{App, Field, FieldId, Inventory, Location, Quantity, Workload, WorkloadId};
 use crate::render::{self, Renderer};
 use crate::shapes;
 use crate::tree::Tree;
-use crate::write::overrides::{self, CONTAINER_LISTS, Overrides};
-use crate::write::upkeep::{self, Pruning, Tended};
 
 /// An app that the change can reach, rendered on each side where it exists.
 pub struct AppPair {
@@ -33,7 +32,7 @@ pub struct Version {
     pub defects: Vec<Defect>,
     pub overridden: Option<Overridden>,
     /// Tracing takes a render, so it waits until a line is asked for.
-    origins: OnceLock<BTreeMap<Slot, Location>>,
+    origins: OnceLock<BTreeMap<FieldId, Location>>,
 }
 
 #[derive(Clone, Copy)]
@@ -43,8 +42,8 @@ pub struct AppWorkload<'a> {
 }
 
 impl AppWorkload<'_> {
-    pub fn slot(&self, container: &str, field: Field) -> Slot {
-        Slot { workload: self.workload.id.clone(), container: container.to_owned(), field }
+    pub fn slot(&self, container: &str, field: Field) -> FieldId {
+        FieldId { workload: self.workload.id.clone(), container: container.to_owned(), field }
     }
 }
 
@@ -53,7 +52,7 @@ pub struct Overridden {
     pub tree: Tree,
     pub contents: Inventory,
     /// What `apply --offline` would do.
-    pub tended: Tended,
+    pub upkeep: OverrideUpkeep,
 }
 
 #[derive(PartialEq)]
@@ -68,8 +67,8 @@ impl Version {
         let overridden = Overridden::render(renderer, tree, &app);
         let mut rendered = renderer.read(tree, &app.source);
         // A stale JSON patch fails the build. It has a finding of its own, and the sizes are those after its repair.
-        if let Some(beneath) = overridden.as_ref().filter(|it| rendered.is_err() && !it.tended.stale.is_empty()) {
-            rendered = renderer.read(&tree.with(&beneath.tended.edits), &app.source);
+        if let Some(beneath) = overridden.as_ref().filter(|it| rendered.is_err() && !it.upkeep.stale.is_empty()) {
+            rendered = renderer.read(&tree.with(&beneath.upkeep.edits), &app.source);
         }
         let (mut objects, failure) = match rendered {
             Ok(rendered) => (rendered.objects, None),
@@ -86,23 +85,23 @@ impl Version {
     }
 
     /// The line that sets a size.
-    pub fn origin(&self, renderer: &Renderer, slot: &Slot) -> Option<Location> {
+    pub fn origin(&self, renderer: &Renderer, slot: &FieldId) -> Option<Location> {
         self.origins(renderer).get(slot).cloned()
     }
 
-    pub fn origins(&self, renderer: &Renderer) -> &BTreeMap<Slot, Location> {
-        self.origins.get_or_init(|| crate::write::origins(renderer, &self.tree, &self.app))
+    pub fn origins(&self, renderer: &Renderer) -> &BTreeMap<FieldId, Location> {
+        self.origins.get_or_init(|| layouts::origins(renderer, &self.tree, &self.app))
     }
 }
 
 impl Overridden {
     fn render(renderer: &Renderer, tree: &Tree, app: &App) -> Option<Self> {
-        let directory = app.source.directory().filter(|directory| Overrides::exist(tree, &directory.path))?;
-        let beneath = overrides::without(tree, &directory.path).ok()?;
+        let directory = app.source.directory().filter(|_| layouts::overrides_file(tree, app).is_some())?;
+        let beneath = layouts::without_overrides(tree, &directory.path).ok()?;
         let objects = renderer.read(&beneath, &app.source).ok()?.objects;
         Some(Self {
             contents: Inventory::from_objects(&objects, app.namespace.as_deref()).0,
-            tended: upkeep::tend(renderer, tree, app, Pruning::Everything).unwrap_or_default(),
+            upkeep: layouts::upkeep(renderer, tree, app, Pruning::Everything).unwrap_or_default(),
             tree: beneath,
         })
     }
@@ -118,7 +117,7 @@ impl Overridden {
 }
 
 /// `None` if there is no such container, and `Some(None)` if the field is unset.
-pub fn size(contents: &Inventory, slot: &Slot) -> Option<Option<Quantity>> {
+pub fn size(contents: &Inventory, slot: &FieldId) -> Option<Option<Quantity>> {
     let workload = contents.workloads.iter().find(|workload| workload.id == slot.workload)?;
     Some(workload.pod.container(&slot.container)?.sizes[slot.field])
 }

@@ -14,21 +14,21 @@ use crate::yaml;
 const GENERATION_BYTES: usize = 24 << 20;
 
 /// A failure is kept too: one that is past a limit takes long to find.
-pub type Parsed = Result<(Arc<[Value]>, Option<yaml::Oddity>), Arc<yaml::Error>>;
+pub type Parsed = Result<(Arc<[Value]>, Option<yaml::Ambiguity>), Arc<yaml::Error>>;
 
 pub fn parse(text: &str) -> Parsed {
-    yaml::values_and_oddity(text).map(|(documents, oddity)| (documents.into(), oddity)).map_err(Arc::new)
+    yaml::values_and_ambiguity(text).map(|(documents, ambiguity)| (documents.into(), ambiguity)).map_err(Arc::new)
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub enum Key {
+pub enum FileKey {
     Path(RepoPath),
     Blob(git2::Oid),
 }
 
 /// What is used moves to the young generation. When that is full it becomes the old one, and the old one is dropped.
 #[derive(Default)]
-pub struct Cache(Mutex<Generations>);
+pub struct ParsedFiles(Mutex<Generations>);
 
 #[derive(Default)]
 struct Generations {
@@ -37,10 +37,10 @@ struct Generations {
     old: Generation,
 }
 
-type Generation = HashMap<Key, (Parsed, usize)>;
+type Generation = HashMap<FileKey, (Parsed, usize)>;
 
-impl Cache {
-    pub fn get_or_parse(&self, key: Key, text: impl FnOnce() -> Result<String>) -> Result<Parsed> {
+impl ParsedFiles {
+    pub fn get_or_parse(&self, key: FileKey, text: impl FnOnce() -> Result<String>) -> Result<Parsed> {
         let aged = {
             let mut generations = self.lock();
             if let Some((parsed, _)) = generations.young.get(&key) {
@@ -68,7 +68,7 @@ impl Cache {
 
 impl Generations {
     /// Returns what no longer fits.
-    fn insert(&mut self, key: Key, parsed: Parsed, bytes: usize) -> Generation {
+    fn insert(&mut self, key: FileKey, parsed: Parsed, bytes: usize) -> Generation {
         let mut evicted = Generation::new();
         if self.young_bytes + bytes > GENERATION_BYTES {
             evicted = mem::replace(&mut self.old, mem::take(&mut self.young));
@@ -99,9 +99,9 @@ mod tests {
 
     #[test]
     fn keeps_what_is_in_use_and_drops_the_rest() {
-        let cache = Cache::default();
+        let cache = ParsedFiles::default();
         let reads = std::cell::Cell::new(0);
-        let key = |name: &str| Key::Path(RepoPath::new(name).unwrap());
+        let key = |name: &str| FileKey::Path(RepoPath::new(name).unwrap());
         let read = |name: &str| {
             let text = || {
                 reads.set(reads.get() + 1);

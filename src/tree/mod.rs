@@ -19,34 +19,29 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use self::cache::Parsed;
-use self::store::{Entry, Store};
+use self::store::{DirEntry, Store};
+pub use self::store::{MAX_FILE_BYTES, Refused};
 pub use self::write::{is_staged, write};
 use crate::model::RepoPath;
 use crate::yaml;
 
-pub const MAX_FILE_BYTES: u64 = 32 << 20;
 /// As many as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
 /// The new text of each file. `None` deletes it.
 pub type Edits = BTreeMap<RepoPath, Option<String>>;
 
-/// Input that must not be handed to another program either: it is past a limit, or leaves the tree.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Refused(pub String);
-
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Tree {
     store: Arc<Store>,
     /// Later ones win.
-    layers: Arc<[Arc<Layer>]>,
+    layers: Arc<[Arc<EditedFiles>]>,
     files: Arc<OnceLock<Vec<RepoPath>>>,
 }
 
 /// Keyed by paths with no link in them.
-type Layer = BTreeMap<RepoPath, Option<Edited>>;
+type EditedFiles = BTreeMap<RepoPath, Option<Edited>>;
 
 struct Edited {
     text: String,
@@ -141,14 +136,14 @@ impl Tree {
     pub fn is_file(&self, path: &RepoPath) -> bool {
         self.resolve(path).is_some_and(|real| match self.edit(&real) {
             Some(edit) => edit.is_some(),
-            None => matches!(self.store.entry(&real), Ok(Some(Entry::File(_)))),
+            None => matches!(self.store.entry(&real), Ok(Some(DirEntry::File(_)))),
         })
     }
 
     pub fn is_dir(&self, path: &RepoPath) -> bool {
         self.resolve(path).is_some_and(|real| {
             real.is_root()
-                || matches!(self.store.entry(&real), Ok(Some(Entry::Directory(_))))
+                || matches!(self.store.entry(&real), Ok(Some(DirEntry::Directory(_))))
                 || self.edited_within(&real).next().is_some()
         })
     }
@@ -214,10 +209,10 @@ impl Tree {
 
     /// The file's YAML or JSON documents, as [`yaml::values`] gives them.
     pub fn documents(&self, path: &RepoPath) -> Result<Arc<[Value]>> {
-        self.documents_and_oddity(path).map(|(documents, _)| documents)
+        self.documents_and_ambiguity(path).map(|(documents, _)| documents)
     }
 
-    pub fn documents_and_oddity(&self, path: &RepoPath) -> Result<(Arc<[Value]>, Option<yaml::Oddity>)> {
+    pub fn documents_and_ambiguity(&self, path: &RepoPath) -> Result<(Arc<[Value]>, Option<yaml::Ambiguity>)> {
         let real = self.inside(path)?;
         let parsed = match self.edit(&real) {
             Some(Some(edited)) => edited.parsed.get_or_init(|| cache::parse(&edited.text)).clone(),

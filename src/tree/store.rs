@@ -8,20 +8,26 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use anyhow::{Context, Result, bail};
 use git2::{FileMode, Oid, Repository};
 
-use super::cache::{Cache, Key, Parsed};
+use super::cache::{FileKey, Parsed, ParsedFiles};
 use super::ignore::Ignored;
-use super::{MAX_FILE_BYTES, Refused};
 use crate::model::{BadInput, RepoPath};
+
+pub const MAX_FILE_BYTES: u64 = 32 << 20;
+
+/// Input that must not be handed to another program either: it is past a limit, or leaves the tree.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(pub String);
 
 /// Ids are those of a commit's objects.
 #[derive(Clone)]
-pub enum Entry {
+pub enum DirEntry {
     File(Option<Oid>),
     Directory(Option<Oid>),
     Link(Arc<str>),
 }
 
-type Listing = BTreeMap<Box<str>, Entry>;
+type DirListing = BTreeMap<Box<str>, DirEntry>;
 
 enum Backend {
     Empty,
@@ -31,9 +37,9 @@ enum Backend {
 
 pub struct Store {
     backend: Backend,
-    listings: RwLock<HashMap<Box<str>, Arc<Listing>>>,
+    listings: RwLock<HashMap<Box<str>, Arc<DirListing>>>,
     files: OnceLock<Vec<RepoPath>>,
-    cache: Arc<Cache>,
+    cache: Arc<ParsedFiles>,
 }
 
 impl Store {
@@ -70,19 +76,19 @@ impl Store {
         Ok(Self::new(Backend::Commit { repository, root }))
     }
 
-    pub fn listing(&self, directory: &RepoPath) -> Result<Option<Arc<Listing>>> {
+    pub fn listing(&self, directory: &RepoPath) -> Result<Option<Arc<DirListing>>> {
         self.listing_at(directory.as_str())
     }
 
     /// `None` unless there is a directory, reached through directories alone.
-    fn listing_at(&self, directory: &str) -> Result<Option<Arc<Listing>>> {
+    fn listing_at(&self, directory: &str) -> Result<Option<Arc<DirListing>>> {
         if let Some(known) = self.listed(directory) {
             return Ok(Some(known));
         }
         let mut listing = self.load("", None)?;
         let mut end = 0;
         for name in directory.split('/').filter(|name| !name.is_empty()) {
-            let Some(&Entry::Directory(id)) = listing.get(name) else { return Ok(None) };
+            let Some(&DirEntry::Directory(id)) = listing.get(name) else { return Ok(None) };
             end += name.len();
             listing = self.load(directory.get(..end).unwrap_or(directory), id)?;
             end += 1;
@@ -90,11 +96,11 @@ impl Store {
         Ok(Some(listing))
     }
 
-    fn listed(&self, directory: &str) -> Option<Arc<Listing>> {
+    fn listed(&self, directory: &str) -> Option<Arc<DirListing>> {
         self.listings.read().unwrap_or_else(PoisonError::into_inner).get(directory).cloned()
     }
 
-    fn load(&self, directory: &str, id: Option<Oid>) -> Result<Arc<Listing>> {
+    fn load(&self, directory: &str, id: Option<Oid>) -> Result<Arc<DirListing>> {
         if let Some(known) = self.listed(directory) {
             return Ok(known);
         }
@@ -102,7 +108,7 @@ impl Store {
             (Backend::Disk(root), _) => list_disk(&root.join(directory)),
             (Backend::Commit { repository, root }, None) if directory.is_empty() => list_git(&lock(repository), *root),
             (Backend::Commit { repository, .. }, Some(id)) => list_git(&lock(repository), id),
-            _ => Ok(Listing::new()),
+            _ => Ok(DirListing::new()),
         };
         let mut listing = listing.with_context(|| format!("cannot list the directory {directory}/"))?;
         listing.retain(|name, _| is_ordinary(name));
@@ -111,7 +117,7 @@ impl Store {
         Ok(listing)
     }
 
-    pub fn entry(&self, path: &RepoPath) -> Result<Option<Entry>> {
+    pub fn entry(&self, path: &RepoPath) -> Result<Option<DirEntry>> {
         let (parent, name) = split(path.as_str());
         Ok(self.listing_at(parent)?.and_then(|listing| listing.get(name).cloned()))
     }
@@ -124,7 +130,7 @@ impl Store {
             match self.listing_at(parent).ok()? {
                 None => prefix = parent,
                 Some(listing) => {
-                    let Entry::Link(target) = listing.get(name)? else { return None };
+                    let DirEntry::Link(target) = listing.get(name)? else { return None };
                     return Some((RepoPath::new(prefix)?, target.clone()));
                 }
             }
@@ -145,7 +151,7 @@ impl Store {
                     None
                 });
                 for (name, entry) in listing.iter().flat_map(|listing| listing.iter()) {
-                    let (path, is_directory) = (directory.child(name), matches!(entry, Entry::Directory(_)));
+                    let (path, is_directory) = (directory.child(name), matches!(entry, DirEntry::Directory(_)));
                     if !ignored.as_ref().is_some_and(|ignored| ignored.contains(&path, is_directory)) {
                         (if is_directory { &mut pending } else { &mut files }).push(path);
                     }
@@ -157,9 +163,9 @@ impl Store {
 
     pub fn read(&self, path: &RepoPath) -> Result<Vec<u8>> {
         let bytes = match (self.entry(path)?, &self.backend) {
-            (Some(Entry::File(Some(id))), Backend::Commit { repository, .. }) => read_git(&lock(repository), id),
-            (Some(Entry::File(_)), Backend::Disk(root)) => read_disk(&root.join(path.as_str())),
-            (Some(Entry::Directory(_)), _) => bail!("{path} is a directory, not a file"),
+            (Some(DirEntry::File(Some(id))), Backend::Commit { repository, .. }) => read_git(&lock(repository), id),
+            (Some(DirEntry::File(_)), Backend::Disk(root)) => read_disk(&root.join(path.as_str())),
+            (Some(DirEntry::Directory(_)), _) => bail!("{path} is a directory, not a file"),
             _ => bail!("{path} does not exist"),
         };
         let too_large =
@@ -169,8 +175,8 @@ impl Store {
 
     pub fn parsed(&self, path: &RepoPath, text: impl FnOnce() -> Result<String>) -> Result<Parsed> {
         let key = match self.entry(path)? {
-            Some(Entry::File(Some(id))) => Key::Blob(id),
-            _ => Key::Path(path.clone()),
+            Some(DirEntry::File(Some(id))) => FileKey::Blob(id),
+            _ => FileKey::Path(path.clone()),
         };
         self.cache.get_or_parse(key, text)
     }
@@ -189,14 +195,14 @@ fn lock(repository: &Mutex<Repository>) -> MutexGuard<'_, Repository> {
     repository.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn list_disk(directory: &Path) -> Result<Listing> {
-    let mut listing = Listing::new();
+fn list_disk(directory: &Path) -> Result<DirListing> {
+    let mut listing = DirListing::new();
     for item in directory.read_dir()? {
         let item = item?;
         let entry = match item.file_type()? {
-            kind if kind.is_file() => Entry::File(None),
-            kind if kind.is_dir() => Entry::Directory(None),
-            kind if kind.is_symlink() => Entry::Link(item.path().read_link()?.to_string_lossy().into()),
+            kind if kind.is_file() => DirEntry::File(None),
+            kind if kind.is_dir() => DirEntry::Directory(None),
+            kind if kind.is_symlink() => DirEntry::Link(item.path().read_link()?.to_string_lossy().into()),
             _ => continue,
         };
         // YAML is UTF-8, so nothing can refer to any other name.
@@ -207,17 +213,17 @@ fn list_disk(directory: &Path) -> Result<Listing> {
     Ok(listing)
 }
 
-fn list_git(repository: &Repository, tree: Oid) -> Result<Listing> {
-    let mut listing = Listing::new();
+fn list_git(repository: &Repository, tree: Oid) -> Result<DirListing> {
+    let mut listing = DirListing::new();
     for item in &repository.find_tree(tree)? {
         let entry = match item.filemode() {
-            mode if mode == i32::from(FileMode::Tree) => Entry::Directory(Some(item.id())),
+            mode if mode == i32::from(FileMode::Tree) => DirEntry::Directory(Some(item.id())),
             // A submodule is an empty directory, as in a fresh clone.
-            mode if mode == i32::from(FileMode::Commit) => Entry::Directory(None),
+            mode if mode == i32::from(FileMode::Commit) => DirEntry::Directory(None),
             mode if mode == i32::from(FileMode::Link) => {
-                Entry::Link(String::from_utf8_lossy(&read_git(repository, item.id())?.unwrap_or_default()).into())
+                DirEntry::Link(String::from_utf8_lossy(&read_git(repository, item.id())?.unwrap_or_default()).into())
             }
-            _ => Entry::File(Some(item.id())),
+            _ => DirEntry::File(Some(item.id())),
         };
         if let Ok(name) = item.name() {
             listing.insert(name.into(), entry);

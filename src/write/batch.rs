@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use rayon::prelude::*;
 
 use super::attempt::{Order, Written, write_app};
-use super::draft::Context;
+use crate::layouts::Context;
 use crate::log;
 use crate::model::RepoPath;
 use crate::render;

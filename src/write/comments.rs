@@ -4,10 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::draft::{origins, slot_of};
-use super::overrides::{self, Overrides};
-use crate::locate::trace::Slot;
-use crate::model::{App, Change, Code, Field, Finding, Location, Side};
+use crate::layouts::{origins, overrides_file, without_overrides};
+use crate::model::{App, Change, Code, Field, FieldId, Finding, Location, Side};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
@@ -25,35 +23,27 @@ pub fn cautions(renderer: &Renderer, tree: &Tree, app: &App, changes: &[Change])
         return Vec::new();
     }
     // An override hides the line beneath it, whose comment still stands.
-    let overridden = app.source.directory().filter(|directory| Overrides::exist(tree, &directory.path));
-    let beneath = overridden.and_then(|directory| overrides::without(tree, &directory.path).ok());
+    let overridden = app.source.directory().filter(|_| overrides_file(tree, app).is_some());
+    let beneath = overridden.and_then(|directory| without_overrides(tree, &directory.path).ok());
     let traces = Vec::from_iter([tree].into_iter().chain(&beneath).map(|tree| (tree, origins(renderer, tree, app))));
-    let caution = |(change, slot): (&Change, Slot)| {
+    let caution = |(change, id): (&Change, FieldId)| {
         let is_warned = |tree: &Tree, at: &&Location| {
             tree.text(&at.file).ok().zip(at.line).is_some_and(|(text, line)| has_warning(&text, line))
         };
-        let at = traces.iter().find_map(|(tree, origins)| origins.get(&slot).filter(|at| is_warned(tree, at)))?;
+        let at = traces.iter().find_map(|(tree, origins)| origins.get(&id).filter(|at| is_warned(tree, at)))?;
         let message =
             format!("`{}` falls, though a comment near {at} says not to lower it. Read that first.", change.field);
         let finding = Finding::new(Code::Caution, message).environment(&change.environment).app(&change.app);
-        Some(
-            finding
-                .workload(&change.workload)
-                .container(&change.container)
-                .resource(change.field.resource)
-                .at(at.clone()),
-        )
+        Some(finding.field(&id).at(at.clone()))
     };
     cuts.into_iter().filter_map(caution).collect()
 }
 
 /// The value that a change cuts. Until a request is set, it is the limit.
-fn lowered(change: &Change) -> Option<Slot> {
+fn lowered(change: &Change) -> Option<FieldId> {
     match (change.from, change.to?) {
-        (Some(from), to) => (to < from).then(|| slot_of(change)),
-        (None, _) if change.field.side == Side::Requests => {
-            Some(Slot { field: Field::limit(change.field.resource), ..slot_of(change) })
-        }
+        (Some(from), to) => (to < from).then(|| change.id()),
+        (None, _) if change.field.side == Side::Requests => Some(change.id().with(Field::limit(change.field.resource))),
         (None, _) => None,
     }
 }

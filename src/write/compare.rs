@@ -1,21 +1,21 @@
 //! Compares two renders: sizes by value, and everything else exactly, container order included.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::overrides::CONTAINER_LISTS;
-use crate::locate::trace::Slot;
-use crate::model::{Field, Quantity, Side, Sizes, WorkloadId, pod_spec_path, sizes_of};
+use crate::layouts::containers::{blocks, field_in, sizes_at};
+use crate::model::{ContainerId, Field, FieldId, Quantity, Side, Sizes, WorkloadId};
+use crate::render::helm::keys;
 
 /// The value that each field should have afterwards. All others should stay.
-pub type Intent = BTreeMap<Slot, Option<Quantity>>;
+pub type Intent = BTreeMap<FieldId, Option<Quantity>>;
 
 #[derive(Debug, Default)]
 pub struct Comparison {
     /// Every container of an object that differs or should: its sizes before and after.
-    pub sizes: BTreeMap<(WorkloadId, String), (Sizes, Sizes)>,
+    pub sizes: BTreeMap<ContainerId, (Sizes, Sizes)>,
     pub others: Vec<Difference>,
 }
 
@@ -46,9 +46,10 @@ pub fn compare(before: &[Value], after: &[Value], namespace: Option<&str>, inten
         comparison.others.push(Difference { position: usize::MAX, object, path: Vec::new(), is_scalar: false });
         return comparison;
     }
+    let intended = BTreeSet::from_iter(intent.keys().map(|id| &id.workload));
     for (position, (before, after)) in before.iter().zip(after).enumerate() {
         let id = WorkloadId::of(before, namespace);
-        if before == after && !intent.keys().any(|slot| slot.workload == id) {
+        if before == after && !intended.contains(&id) {
             continue;
         }
         let (mut before, mut after) = (before.clone(), after.clone());
@@ -68,29 +69,17 @@ pub fn compare(before: &[Value], after: &[Value], namespace: Option<&str>, inten
 /// Removes the containers' CPU and memory, and whatever that leaves empty.
 fn take_sizes(object: &mut Value) -> BTreeMap<String, Sizes> {
     let mut taken = BTreeMap::new();
-    let Some(path) = pod_spec_path(object) else { return taken };
-    for list in CONTAINER_LISTS {
-        let containers = object.pointer_mut(&format!("/{}/{list}", path.join("/"))).and_then(Value::as_array_mut);
-        for container in containers.into_iter().flatten() {
-            let (Ok(sizes), Some(container)) = (sizes_of(container), container.as_object_mut()) else { continue };
-            taken.insert(container.get("name").and_then(Value::as_str).unwrap_or_default().to_owned(), sizes);
-            if let Some(resources) = container.get_mut("resources").and_then(Value::as_object_mut) {
-                for field in Field::ALL {
-                    let side = resources.get_mut(field.side.name()).and_then(Value::as_object_mut);
-                    side.map(|side| side.remove(field.resource.name()));
-                }
-                Side::ALL.iter().for_each(|side| drop_if_empty(resources, side.name()));
+    for (name, block) in blocks(object) {
+        let Some(sizes) = sizes_at(object, &block) else { continue };
+        taken.insert(name, sizes);
+        Field::ALL.into_iter().for_each(|field| field_in(&block, field).remove_from(object));
+        for parent in Side::ALL.map(|side| block.field(side.name())).into_iter().chain([block]) {
+            if keys::get(object, &parent).is_some_and(Value::is_null) {
+                parent.remove_from(object);
             }
-            drop_if_empty(container, "resources");
         }
     }
     taken
-}
-
-fn drop_if_empty(parent: &mut Map<String, Value>, key: &str) {
-    if parent.get(key).is_some_and(|value| value.is_null() || value.as_object().is_some_and(Map::is_empty)) {
-        parent.remove(key);
-    }
 }
 
 fn differences(before: &Value, after: &Value, path: &mut Vec<String>, found: &mut impl FnMut(&[String], bool)) {

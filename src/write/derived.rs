@@ -6,15 +6,15 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::compare::{Comparison, Difference};
-use super::overrides::CONTAINER_LISTS;
-use crate::locate::trace::Slot;
-use crate::model::{Quantity, Resource, pod_spec_path};
+use crate::layouts::containers::{CONTAINER_LISTS, items};
+use crate::model::{FieldId, Quantity, Resource};
+use crate::shapes;
 
 #[derive(Debug, PartialEq)]
 pub enum Derived {
     Checksum,
     /// It repeats this size.
-    Repeat(Slot),
+    Repeat(FieldId),
 }
 
 /// `None` for anything that is not on the list.
@@ -27,19 +27,16 @@ pub fn classify(difference: &Difference, before: &[Value], after: &[Value], size
         ["data" | "stringData", key] => is_variable(after.get(difference.position)?, key, after),
         _ => false,
     };
-    let moves = sizes.sizes.iter().flat_map(|((workload, container), (from, to))| {
-        from.differences(to).filter_map(move |field| {
-            let slot = Slot { workload: workload.clone(), container: container.clone(), field };
-            Some((slot, from[field]?, to[field]?))
-        })
+    let moves = sizes.sizes.iter().flat_map(|(container, (from, to))| {
+        from.differences(to).filter_map(move |field| Some((FieldId::new(container, field), from[field]?, to[field]?)))
     });
     let all = Vec::from_iter(moves.filter(|_| is_setting));
     let sources = changed_numbers(&old, &new)?.into_iter().map(|numbers| {
-        let repeated = all.iter().filter(|(slot, from, to)| repeats(numbers, (*from, *to), slot.field.resource));
-        let is_own = |slot: &Slot| difference.object == format!("{} {}", slot.workload.kind, slot.workload.name);
-        repeated.map(|(slot, ..)| slot).min_by_key(|slot| !is_own(slot))
+        let repeated = all.iter().filter(|(id, from, to)| repeats(numbers, (*from, *to), id.field.resource));
+        let is_own = |id: &FieldId| difference.object == format!("{} {}", id.workload.kind, id.workload.name);
+        repeated.map(|(id, ..)| id).min_by_key(|id| !is_own(id))
     });
-    sources.collect::<Option<Vec<_>>>()?.first().map(|&slot| Derived::Repeat(slot.clone()))
+    sources.collect::<Option<Vec<_>>>()?.first().map(|&id| Derived::Repeat(id.clone()))
 }
 
 fn text_at(objects: &[Value], difference: &Difference) -> Option<String> {
@@ -66,16 +63,12 @@ fn is_variable(holder: &Value, key: &str, objects: &[Value]) -> bool {
         _ => return false,
     };
     let is_holder = |reference: &Value| reference["name"] == holder["metadata"]["name"];
-    let pods = objects.iter().filter_map(|it| Some(pod_spec_path(it)?.iter().fold(it, |value, key| &value[key])));
+    let pods = objects.iter().filter_map(|it| Some(shapes::field(it, shapes::pod_spec_path(it)?)));
     pods.flat_map(|pod| CONTAINER_LISTS.iter().flat_map(move |list| items(&pod[list]))).any(|container| {
         let mut singles = items(&container["env"]).iter().map(|variable| &variable["valueFrom"][single]);
         items(&container["envFrom"]).iter().any(|source| is_holder(&source[whole]))
             || singles.any(|reference| is_holder(reference) && reference["key"] == key)
     })
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The numbers that differ, each with its unit. `None` if anything else differs.
@@ -117,7 +110,7 @@ mod tests {
     use crate::write::compare::{Intent, compare};
 
     /// Memory goes from 512Mi to 1Gi, and the text at `pointer` from `old` to `new`.
-    fn verdict(pointer: &str, old: &str, new: &str) -> &'static str {
+    fn kind_of(pointer: &str, old: &str, new: &str) -> &'static str {
         let render = |memory: &str, text: &str| {
             let container = json!({
                 "name": "app", "image": "", "args": [""], "resources": {"requests": {"memory": memory}},
@@ -143,29 +136,29 @@ mod tests {
 
     #[test]
     fn a_checksum_is_an_annotation() {
-        assert_eq!(verdict("/0/metadata/annotations/checksum", "12", "34"), "checksum");
-        assert_eq!(verdict("/0/metadata/annotations/other", &"a".repeat(64), &"b".repeat(64)), "checksum");
-        assert_eq!(verdict("/0/metadata/annotations/other", "512Mi", "1Gi"), "refused");
-        assert_eq!(verdict("/0/metadata/labels/checksum", "12", "34"), "refused");
+        assert_eq!(kind_of("/0/metadata/annotations/checksum", "12", "34"), "checksum");
+        assert_eq!(kind_of("/0/metadata/annotations/other", &"a".repeat(64), &"b".repeat(64)), "checksum");
+        assert_eq!(kind_of("/0/metadata/annotations/other", "512Mi", "1Gi"), "refused");
+        assert_eq!(kind_of("/0/metadata/labels/checksum", "12", "34"), "refused");
     }
 
     #[test]
     fn only_a_variable_or_a_flag_may_repeat_a_size() {
         for pointer in ["/app/env/0/value", "/app/args/0", "/1/data/taken"] {
-            assert_eq!(verdict(pointer, "512Mi", "1Gi"), "repeat", "{pointer}");
+            assert_eq!(kind_of(pointer, "512Mi", "1Gi"), "repeat", "{pointer}");
         }
         for pointer in ["/0/spec/replicas", "/app/image", "/app/env/0/name", "/1/data/file"] {
-            assert_eq!(verdict(pointer, "512Mi", "1Gi"), "refused", "{pointer}");
+            assert_eq!(kind_of(pointer, "512Mi", "1Gi"), "refused", "{pointer}");
         }
     }
 
     #[test]
     fn a_repeat_is_the_same_size_in_any_unit() {
         for (old, new) in [("--mb=512 -p80", "--mb=1024 -p80"), ("512m", "1g"), ("536870912", "1073741824")] {
-            assert_eq!(verdict("/app/args/0", old, new), "repeat", "{new}");
+            assert_eq!(kind_of("/app/args/0", old, new), "repeat", "{new}");
         }
         for (old, new) in [("512", "1Gi"), ("512", "1"), ("384m", "768m"), ("a 512Mi", "b 1Gi"), ("512Mi 2", "1Gi 4")] {
-            assert_eq!(verdict("/app/args/0", old, new), "refused", "{new}");
+            assert_eq!(kind_of("/app/args/0", old, new), "refused", "{new}");
         }
     }
 }

@@ -4,37 +4,11 @@ use serde_json::Value;
 
 use super::compare::{Comparison, Difference, Intent, compare};
 use super::derived::{self, Derived};
-use super::draft::{Context, Draft, changes_of, slot_of};
-use super::overrides;
-use super::upkeep::Tended;
-use crate::locate::trace::Slot;
-use crate::model::{App, Change, Code, Decision, Field, Layer, Proof, Quantity, Release, RepoPath, Resource, Source};
+use crate::layouts::{self, Context, Draft, Failure, OverrideUpkeep};
+use crate::model::{App, Change, Code, Decision, Field, FieldId, Proof, Release, RepoPath, Resource, Source};
 use crate::render::helm::is_release;
 use crate::render::{self, Rendered};
 use crate::tree::{Edits, Tree};
-
-#[derive(Clone, Debug)]
-pub struct Failure {
-    pub code: Code,
-    pub reason: String,
-}
-
-impl Failure {
-    pub fn unverified(reason: String) -> Self {
-        Self { code: Code::Unverified, reason }
-    }
-
-    /// A renderer that gave no verdict says nothing against the edit, and fails the run.
-    pub fn of(error: impl Into<anyhow::Error>, opening: &str) -> Self {
-        let error = error.into();
-        match error.downcast_ref() {
-            Some(render::Error::Aborted(cause)) => {
-                Self { code: Code::RenderFailed, reason: format!("The edit was not proven: {cause}") }
-            }
-            _ => Self::unverified(format!("{opening}: {error:#}")),
-        }
-    }
-}
 
 /// The fields that a chart derives from the changed sizes, by name.
 pub type Derivations = Vec<(String, Derived)>;
@@ -63,10 +37,10 @@ impl<'a> Prover<'a> {
         let edited = self.tree.with(&draft.edits);
         let after = self.context.renderer.prove(&edited, &self.app.source);
         let after = after.map_err(|error| Failure::of(error, "The app would no longer render"))?;
-        let intent: Intent = draft.changes.iter().map(|change| (slot_of(change), change.to)).collect();
+        let intent: Intent = draft.changes.iter().map(|change| (change.id(), change.to)).collect();
         let comparison = compare(&self.before.objects, &after.objects, self.app.namespace.as_deref(), &intent);
 
-        let decided = decisions.iter().flat_map(|decision| changes_of(decision));
+        let decided = decisions.iter().flat_map(|decision| decision.changes());
         check_starting_values(&comparison, decided.chain(draft.changes.iter().cloned()))?;
         check_sizes(&comparison, &intent)?;
         let derived = self.derivations(&self.before.objects, &after.objects, &comparison, "The edit")?;
@@ -74,8 +48,8 @@ impl<'a> Prover<'a> {
         Ok((Proof { notes: draft.notes.iter().cloned().chain(self.includers()).collect(), ..self.baseline() }, derived))
     }
 
-    /// Proves that this prover's tree, which has the upkeep in it, differs from `original` only as `tended` says.
-    pub fn prove_upkeep(&self, original: &Tree, tended: &Tended) -> Result<Derivations, Failure> {
+    /// Proves that this prover's tree, which has the upkeep in it, differs from `original` only as `upkeep` says.
+    pub fn prove_upkeep(&self, original: &Tree, upkeep: &OverrideUpkeep) -> Result<Derivations, Failure> {
         let against = |tree: &Tree, intent: Intent| {
             let reference = self
                 .context
@@ -84,15 +58,15 @@ impl<'a> Prover<'a> {
                 .map_err(|error| Failure::of(error, "The app does not render"))?;
             let comparison = compare(&reference.objects, &self.before.objects, self.app.namespace.as_deref(), &intent);
             check_sizes(&comparison, &intent)?;
-            self.derivations(&reference.objects, &self.before.objects, &comparison, &format!("Tidying {}", tended.file))
+            self.derivations(&reference.objects, &self.before.objects, &comparison, &format!("Tidying {}", upkeep.file))
         };
         // Stale entries distort or break the original's render. The result must then equal what lies beneath,
         // with the values that stay.
-        match against(original, tended.yields.iter().map(|each| (each.slot.clone(), each.to)).collect()) {
+        match against(original, upkeep.yields.iter().map(|each| (each.id.clone(), each.to)).collect()) {
             Err(failure) if failure.code != Code::RenderFailed => {
-                let bare = overrides::without(original, &tended.file.parent());
+                let bare = layouts::without_overrides(original, &upkeep.file.parent());
                 let bare = bare.map_err(|error| Failure::of(error, "The overrides cannot be tidied"))?;
-                against(&bare, tended.kept.iter().map(|(slot, setting)| (slot.clone(), setting.value)).collect())
+                against(&bare, upkeep.kept.iter().map(|(id, setting)| (id.clone(), setting.value)).collect())
             }
             outcome => outcome,
         }
@@ -167,7 +141,7 @@ impl<'a> Prover<'a> {
                 Err(error @ render::Error::Aborted(_)) => return Err(Failure::of(error, &reader.id)),
                 Err(error) => return Err(shared(format!("it does not render: {error}"))),
             };
-            self.hide_own_values(reader, &mut objects);
+            layouts::hide_edited(self.tree, self.app, reader, &mut objects);
             Ok(objects)
         };
         let before = render(self.tree)?;
@@ -186,28 +160,14 @@ impl<'a> Prover<'a> {
         let source = Source::Directory(release.directory.clone());
         let definition = |tree: &Tree| {
             let mut objects = self.context.renderer.read(tree, &source).ok()?.objects;
-            let config_maps = config_maps_of(release, &objects);
-            objects.retain(|object| is_release(release, object) || is_config_map(&config_maps, object));
+            let config_maps = layouts::values_from(&objects, |object| is_release(release, object));
+            let is_named = |it: &Value| it["metadata"]["name"].as_str().is_some_and(|name| config_maps.contains(name));
+            objects.retain(|object| is_release(release, object) || (object["kind"] == "ConfigMap" && is_named(object)));
             Some(objects)
         };
         let only_the_directory =
             render::inputs(edited, &source).is_ok_and(|inputs| edits.keys().all(|file| inputs.files.contains(file)));
         only_the_directory && definition(self.tree).is_some_and(|before| Some(before) == definition(edited))
-    }
-
-    /// The directory around an edited release or Application renders its values, which are meant to change.
-    fn hide_own_values(&self, reader: &App, objects: &mut Vec<Value>) {
-        if let Source::Chart(chart) = &self.app.source {
-            return chart.layers.iter().for_each(|layer| hide_helm_block(layer, objects));
-        }
-        let (Source::Release(release), true) = (&self.app.source, self.app.is_held_by(reader)) else { return };
-        let config_maps = config_maps_of(release, objects);
-        objects.retain(|object| !is_config_map(&config_maps, object));
-        for object in objects.iter_mut().filter(|object| is_release(release, object)) {
-            if let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut) {
-                spec.retain(|key, _| key != "values" && key != "valuesFrom");
-            }
-        }
     }
 
     fn includers(&self) -> impl Iterator<Item = String> {
@@ -219,35 +179,14 @@ impl<'a> Prover<'a> {
     }
 }
 
-fn hide_helm_block(layer: &Layer, objects: &mut [Value]) {
-    let Layer::Application { name, source, .. } = layer else { return };
-    let pointer = source.pointer();
-    let named = objects.iter_mut().filter(|each| each["kind"] == "Application" && each["metadata"]["name"] == *name);
-    for source in named.filter_map(|application| application.pointer_mut(&pointer)?.as_object_mut()) {
-        source.remove("helm");
-    }
-}
-
-fn config_maps_of(release: &Release, objects: &[Value]) -> Vec<Value> {
-    let references = objects
-        .iter()
-        .filter(|object| is_release(release, object))
-        .filter_map(|object| object["spec"]["valuesFrom"].as_array());
-    references.flatten().map(|reference| reference["name"].clone()).collect()
-}
-
-fn is_config_map(names: &[Value], object: &Value) -> bool {
-    object["kind"] == "ConfigMap" && names.contains(&object["metadata"]["name"])
-}
-
 /// A decision that started from another value than the real renderer gives is void.
 fn check_starting_values(comparison: &Comparison, changes: impl Iterator<Item = Change>) -> Result<(), Failure> {
     for change in changes {
-        let Some((before, _)) = comparison.sizes.get(&(change.workload.clone(), change.container.clone())) else {
+        let Some((before, _)) = comparison.sizes.get(&change.id().container_id()) else {
             continue;
         };
         if before[change.field] != change.from {
-            let (real, read) = (spell(before[change.field], change.field), spell(change.from, change.field));
+            let (real, read) = (change.field.spell(before[change.field]), change.field.spell(change.from));
             let reason = format!(
                 "The renderer gives {real} for {} of {} where {read} was read; please report this as a bug",
                 change.field, change.container
@@ -259,18 +198,13 @@ fn check_starting_values(comparison: &Comparison, changes: impl Iterator<Item = 
 }
 
 fn check_sizes(comparison: &Comparison, intent: &Intent) -> Result<(), Failure> {
-    if let Some(slot) =
-        intent.keys().find(|slot| !comparison.sizes.contains_key(&(slot.workload.clone(), slot.container.clone())))
-    {
-        return Err(Failure::unverified(format!(
-            "The render has no container {} in {}",
-            slot.container, slot.workload
-        )));
+    if let Some(id) = intent.keys().find(|id| !comparison.sizes.contains_key(&id.container_id())) {
+        return Err(Failure::unverified(format!("The render has no container {} in {}", id.container, id.workload)));
     }
-    for ((workload, container), (before, after)) in &comparison.sizes {
+    for (id @ (workload, container), (before, after)) in &comparison.sizes {
         for field in Field::ALL {
-            let intended = intent.get(&Slot { workload: workload.clone(), container: container.clone(), field });
-            let (what, got) = (format!("{field} of {container} in {workload}"), spell(after[field], field));
+            let intended = intent.get(&FieldId::new(id, field));
+            let (what, got) = (format!("{field} of {container} in {workload}"), field.spell(after[field]));
             match intended {
                 Some(&value) if value != after[field] => {
                     let reason = format!(
@@ -294,8 +228,4 @@ fn check_sizes(comparison: &Comparison, intent: &Intent) -> Result<(), Failure> 
         }
     }
     Ok(())
-}
-
-fn spell(value: Option<Quantity>, field: Field) -> String {
-    value.map_or("unset".to_owned(), |value| value.canonical(field.resource))
 }

@@ -1,8 +1,7 @@
 //! Mends what a killed `apply` can leave in a working tree.
 
-use super::overrides;
-use super::sealed::why_sealed;
 use crate::config::PathGlob;
+use crate::layouts::{unlist_if_missing, why_read_only};
 use crate::render;
 use crate::tree::{self, Edits, Tree};
 
@@ -15,8 +14,8 @@ pub fn repairs(tree: &Tree, read_only: &[PathGlob]) -> Edits {
             edits.insert(file.clone(), None);
         } else if render::KUSTOMIZATION_FILES.contains(&file.file_name()) {
             // A kustomization that cannot be read is reported when it is rendered.
-            let unlisted = overrides::unlist_if_missing(tree, &directory).unwrap_or_default();
-            edits.extend(unlisted.into_iter().filter(|(file, _)| why_sealed(tree, read_only, file).is_none()));
+            let unlisted = unlist_if_missing(tree, &directory).unwrap_or_default();
+            edits.extend(unlisted.into_iter().filter(|(file, _)| why_read_only(tree, read_only, file).is_none()));
         }
     }
     edits

@@ -10,7 +10,7 @@ use super::splice::Manner;
 use super::{Error, Key, Place, find, spans, values};
 
 #[derive(Clone, Copy)]
-enum Change<'a> {
+enum Operation<'a> {
     Set(&'a Value),
     Append(&'a Value),
     Remove,
@@ -18,32 +18,36 @@ enum Change<'a> {
 
 /// Sets one value, and makes its missing parents. Whatever shared it through an anchor keeps the old value.
 pub fn set(text: &str, place: &Place, value: &Value) -> Result<String, Error> {
-    edit(text, vec![(place.clone(), Change::Set(value))])
+    edit(text, vec![(place.clone(), Operation::Set(value))])
 }
 
 /// `set` for many values, in one pass.
 pub fn set_all(text: &str, settings: &[(Place, Value)]) -> Result<String, Error> {
-    edit(text, settings.iter().map(|(place, value)| (place.clone(), Change::Set(value))).collect())
+    edit(text, settings.iter().map(|(place, value)| (place.clone(), Operation::Set(value))).collect())
 }
 
 /// Removes a key or an item. One that is not there is no error.
 pub fn remove(text: &str, place: &Place) -> Result<String, Error> {
-    edit(text, vec![(place.clone(), Change::Remove)])
+    edit(text, vec![(place.clone(), Operation::Remove)])
+}
+
+pub fn remove_all<'a>(text: &str, places: impl Iterator<Item = &'a Place>) -> Result<String, Error> {
+    edit(text, places.map(|place| (place.clone(), Operation::Remove)).collect())
 }
 
 /// Adds an item to a list that may be missing, null or empty.
 pub fn append(text: &str, place: &Place, value: &Value) -> Result<String, Error> {
-    edit(text, vec![(place.clone(), Change::Append(value))])
+    edit(text, vec![(place.clone(), Operation::Append(value))])
 }
 
-fn edit(text: &str, changes: Vec<(Place, Change)>) -> Result<String, Error> {
+fn edit(text: &str, changes: Vec<(Place, Operation)>) -> Result<String, Error> {
     let Some(first) = changes.first().map(|(place, _)| place.clone()) else { return Ok(text.to_owned()) };
     let fail = |place: &Place, cause: &str| {
         Error::new(find::line(text, place).unwrap_or(1), format!("cannot edit `{place}`: {cause}"))
     };
     let (file, mut wanted) = spans::parse(text)?;
 
-    let mut embedded: BTreeMap<Place, Vec<(Place, Change)>> = BTreeMap::new();
+    let mut embedded: BTreeMap<Place, Vec<(Place, Operation)>> = BTreeMap::new();
     for (place, change) in changes {
         match split_at_string(&place) {
             Some((outer, inner)) => embedded.entry(outer).or_default().push((inner, change)),
@@ -55,7 +59,7 @@ fn edit(text: &str, changes: Vec<(Place, Change)>) -> Result<String, Error> {
         let old = old.as_str().ok_or_else(|| fail(&place, "it is not a string"))?;
         let new = edit(old, changes).map_err(|error| fail(&place, &error.message))?;
         if new != old {
-            apply(&mut wanted, &place, Change::Set(&new.into())).map_err(|cause| fail(&place, cause))?;
+            apply(&mut wanted, &place, Operation::Set(&new.into())).map_err(|cause| fail(&place, cause))?;
         }
     }
 
@@ -76,12 +80,12 @@ fn split_at_string(place: &Place) -> Option<(Place, Place)> {
     Some((outer, Place::root(document).join(place.path.iter().skip(at + 1).cloned())))
 }
 
-fn apply(documents: &mut Vec<Value>, place: &Place, change: Change) -> Result<(), &'static str> {
+fn apply(documents: &mut Vec<Value>, place: &Place, change: Operation) -> Result<(), &'static str> {
     match change {
-        Change::Set(value) => *reach(documents, place)? = value.clone(),
-        Change::Append(value) => list(reach(documents, place)?)?.push(value.clone()),
-        Change::Remove if place.get(documents).is_none() => {}
-        Change::Remove => {
+        Operation::Set(value) => *reach(documents, place)? = value.clone(),
+        Operation::Append(value) => list(reach(documents, place)?)?.push(value.clone()),
+        Operation::Remove if place.get(documents).is_none() => {}
+        Operation::Remove => {
             let parent = place.parent().ok_or("a document cannot be removed")?;
             match (reach(documents, &parent)?, place.path.last()) {
                 (Value::Object(entries), Some(Key::Field(name))) => drop(entries.shift_remove(name)),

@@ -20,17 +20,23 @@ pub struct Scalar {
 
 /// The line of the value at `place`, or else of its nearest ancestor that exists. A list or mapping is at its key.
 pub fn line(text: &str, place: &Place) -> Option<usize> {
-    Some(Lines::of(text).at(offset(text, place.document, &place.path)?))
+    lines(text, [place]).pop()?
 }
 
-fn offset(text: &str, document: usize, mut path: &[Key]) -> Option<usize> {
-    let (file, _) = spans::parse(text).ok()?;
+/// `line` for many places, in one pass.
+pub fn lines<'a>(text: &str, places: impl IntoIterator<Item = &'a Place>) -> Vec<Option<usize>> {
+    let (parsed, lines) = (spans::parse(text).ok(), Lines::of(text));
+    let line = |place: &Place| Some(lines.at(offset(&parsed.as_ref()?.0, place.document, &place.path)?));
+    places.into_iter().map(line).collect()
+}
+
+fn offset(file: &spans::File, document: usize, mut path: &[Key]) -> Option<usize> {
     let mut member = file.documents.get(document)?;
     while let Some((key, rest)) = path.split_first() {
         if let Key::Embedded(document) = key {
-            let string = Spelling::of(text, member.node.target());
-            let inside = string.and_then(|string| string.position(offset(string.value, *document, rest)?));
-            return Some(inside.unwrap_or(member.start));
+            let inside =
+                |string: Spelling| string.position(offset(&spans::parse(string.value).ok()?.0, *document, rest)?);
+            return Some(Spelling::of(file.text, member.node.target()).and_then(inside).unwrap_or(member.start));
         }
         let Some(child) = member.node.child(key) else { break };
         (member, path) = (child, rest);
@@ -60,7 +66,7 @@ impl Search {
         for (index, document) in file.documents.iter().enumerate() {
             match string {
                 None => self.member(text, document, Place::root(index), depth)?,
-                Some(string) if document.node.layout().is_some() => {
+                Some(string) if document.node.notation().is_some() => {
                     self.member(text, document, string.embedded(index), depth)?;
                 }
                 Some(_) => {}

@@ -3,6 +3,7 @@
 //! An edit is made on the file's values first. `reconcile` then finds the least change to the text that gives those
 //! values, and the new text is read back before it is returned.
 
+mod ambiguity;
 mod edit;
 mod emit;
 mod error;
@@ -10,7 +11,6 @@ mod events;
 mod find;
 mod limits;
 mod node;
-mod oddity;
 mod place;
 mod reconcile;
 mod relax;
@@ -23,10 +23,10 @@ mod values;
 #[cfg(test)]
 mod tests;
 
-pub use edit::{append, remove, set, set_all};
+pub use ambiguity::Ambiguity;
+pub use edit::{append, remove, remove_all, set, set_all};
 pub use emit::emit;
 pub use error::Error;
-pub use find::{Scalar, line, scalars};
-pub use oddity::Oddity;
+pub use find::{Scalar, line, lines, scalars};
 pub use place::{Key, Place};
-pub use values::{helm_values, large_values, old_values, overlay, values, values_and_oddity};
+pub use values::{helm_values, large_values, old_values, overlay, values, values_and_ambiguity};

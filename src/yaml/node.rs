@@ -28,12 +28,12 @@ pub struct Anchor {
 pub enum Kind {
     Scalar(Value, TScalarStyle),
     Alias(Rc<Node>),
-    List(Vec<Member>, Layout),
-    Mapping(Vec<Member>, Layout),
+    List(Vec<Member>, Notation),
+    Mapping(Vec<Member>, Notation),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
+pub enum Notation {
     Block,
     Flow,
     /// A mapping without braces in a flow list: `[a: b]`.
@@ -89,9 +89,9 @@ impl Node {
         }
     }
 
-    pub fn layout(&self) -> Option<Layout> {
+    pub fn notation(&self) -> Option<Notation> {
         match self.kind {
-            Kind::List(_, layout) | Kind::Mapping(_, layout) => Some(layout),
+            Kind::List(_, notation) | Kind::Mapping(_, notation) => Some(notation),
             _ => None,
         }
     }

@@ -29,6 +29,10 @@ impl Place {
         self.join([Key::Field(name.into())])
     }
 
+    pub fn fields(&self, names: &[&str]) -> Self {
+        self.join(names.iter().map(|name| Key::Field((*name).to_owned())))
+    }
+
     pub fn index(&self, index: usize) -> Self {
         self.join([Key::Index(index)])
     }
@@ -47,9 +51,35 @@ impl Place {
         Some(Self { document: self.document, path: path.to_vec() })
     }
 
+    /// Its last key, if that is a field.
+    pub fn name(&self) -> Option<&str> {
+        if let Some(Key::Field(name)) = self.path.last() { Some(name) } else { None }
+    }
+
+    /// Takes this field out of a document, and each mapping on the way to it that is then empty.
+    pub fn remove_from(&self, document: &mut Value) {
+        remove(document, &self.path);
+    }
+
     /// The value here, among the `documents` of a file.
     pub fn get(&self, documents: &[Value]) -> Option<Value> {
         follow(documents.get(self.document)?, &self.path)
+    }
+}
+
+fn remove(parent: &mut Value, path: &[Key]) {
+    match (path.split_first(), parent) {
+        (Some((Key::Index(index), rest)), parent) => {
+            parent.get_mut(index).into_iter().for_each(|item| remove(item, rest))
+        }
+        (Some((Key::Field(name), rest)), Value::Object(entries)) => {
+            let Some(child) = entries.get_mut(name) else { return };
+            remove(child, rest);
+            if rest.is_empty() || child.as_object().is_some_and(serde_json::Map::is_empty) {
+                entries.shift_remove(name);
+            }
+        }
+        _ => {}
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::emit::{self, Part, Syntax};
-use super::node::{Kind, Layout, Member, Node, Role};
+use super::node::{Kind, Member, Node, Notation, Role};
 use super::spans::File;
 use super::splice::{self, Manner, Splices};
 use super::values::merged_entries;
@@ -82,57 +82,63 @@ impl<'a> Walk<'a> {
     fn mapping(&mut self, node: &'a Node, entries: &'a Map<String, Value>, wanted: &'a Value, syntax: Syntax) -> bool {
         let members = node.members();
         let last_of: HashMap<_, _> = members.iter().filter_map(|member| Some((member.name()?, member.start))).collect();
-        let fates =
+        let edits =
             members.iter().map(|member| match member.name().map(|name| (entries.get(name), last_of.get(name))) {
-                None => Fate::Merges,
-                Some((None, _)) => Fate::Goes,
-                Some((Some(value), last)) if last == Some(&member.start) => Fate::Becomes(value),
-                Some(_) => Fate::Stays,
+                None => MemberEdit::Merges,
+                Some((None, _)) => MemberEdit::Goes,
+                Some((Some(value), last)) if last == Some(&member.start) => MemberEdit::Becomes(value),
+                Some(_) => MemberEdit::Stays,
             });
-        self.collection(node, fates.collect(), wanted, syntax)
+        self.collection(node, edits.collect(), wanted, syntax)
     }
 
     /// Returns false, having changed nothing, if the collection must be written anew.
-    fn collection(&mut self, node: &'a Node, mut fates: Vec<Fate<'a>>, wanted: &'a Value, syntax: Syntax) -> bool {
+    fn collection(
+        &mut self,
+        node: &'a Node,
+        mut edits: Vec<MemberEdit<'a>>,
+        wanted: &'a Value,
+        syntax: Syntax,
+    ) -> bool {
         let members = node.members();
         if members.is_empty() {
             return !emit::is_block(wanted);
         }
         let syntax = splice::syntax_in(node, syntax);
-        let keeps_own = fates.iter().any(|fate| matches!(fate, Fate::Becomes(_)));
-        let is_outgrown = node.layout() == Some(Layout::Pair) && emit::parts(wanted, None).len() != 1;
+        let keeps_own = edits.iter().any(|edit| matches!(edit, MemberEdit::Becomes(_)));
+        let is_outgrown = node.notation() == Some(Notation::Pair) && emit::parts(wanted, None).len() != 1;
         let can_merge = |merge: &Member| self.merged(&merge.node, wanted).is_some();
         if is_outgrown || !(keeps_own || members.iter().any(|member| member.is_merge() && can_merge(member))) {
             return false;
         }
 
         let mut inherited = Map::new();
-        for (member, fate) in members.iter().zip(&mut fates) {
-            if let (Role::Field { key, .. }, false) = (&member.role, fate.goes()) {
+        for (member, edit) in members.iter().zip(&mut edits) {
+            if let (Role::Field { key, .. }, false) = (&member.role, edit.goes()) {
                 self.keep(key);
             }
-            match *fate {
-                Fate::Becomes(value) => self.member(member, value, syntax),
-                Fate::Merges => match self.merged(&member.node, wanted) {
+            match *edit {
+                MemberEdit::Becomes(value) => self.member(member, value, syntax),
+                MemberEdit::Merges => match self.merged(&member.node, wanted) {
                     Some(merged) => {
                         inherited = merged.into_iter().chain(inherited).collect();
                         self.keep(&member.node);
                     }
-                    None => *fate = Fate::Goes,
+                    None => *edit = MemberEdit::Goes,
                 },
-                Fate::Stays => self.keep(&member.node),
-                Fate::Goes => {}
+                MemberEdit::Stays => self.keep(&member.node),
+                MemberEdit::Goes => {}
             }
         }
 
         let mut at = 0;
-        for run in fates.chunk_by(|a, b| a.goes() == b.goes()) {
-            if run.iter().all(Fate::goes) {
+        for run in edits.chunk_by(|a, b| a.goes() == b.goes()) {
+            if run.iter().all(MemberEdit::goes) {
                 self.splices.remove(node, at..at + run.len());
             }
             at += run.len();
         }
-        let last = members.iter().zip(&fates).rfind(|(_, fate)| !fate.goes());
+        let last = members.iter().zip(&edits).rfind(|(_, edit)| !edit.goes());
         if let Some((last, _)) = last {
             self.splices.add(node, last, &missing(node, wanted, &inherited), syntax);
         }
@@ -171,7 +177,7 @@ impl<'a> Walk<'a> {
 
 /// What happens to a member that is already written.
 #[derive(Clone, Copy)]
-enum Fate<'a> {
+enum MemberEdit<'a> {
     Becomes(&'a Value),
     Merges,
     /// A later entry has the same key.
@@ -179,20 +185,20 @@ enum Fate<'a> {
     Goes,
 }
 
-impl Fate<'_> {
+impl MemberEdit<'_> {
     fn goes(&self) -> bool {
-        matches!(self, Fate::Goes)
+        matches!(self, MemberEdit::Goes)
     }
 }
 
 /// A list that shrinks loses the items at its first difference.
-fn pair_items<'a>(items: &[Member], values: &'a [Value]) -> Vec<Fate<'a>> {
-    let mut fates: Vec<_> = values.iter().take(items.len()).map(Fate::Becomes).collect();
+fn pair_items<'a>(items: &[Member], values: &'a [Value]) -> Vec<MemberEdit<'a>> {
+    let mut edits: Vec<_> = values.iter().take(items.len()).map(MemberEdit::Becomes).collect();
     if items.len() > values.len() {
         let same = items.iter().zip(values).take_while(|(item, value)| item.node.value() == **value).count();
-        fates.splice(same..same, std::iter::repeat_n(Fate::Goes, items.len() - values.len()));
+        edits.splice(same..same, std::iter::repeat_n(MemberEdit::Goes, items.len() - values.len()));
     }
-    fates
+    edits
 }
 
 /// The wanted members that the collection neither has nor inherits.

@@ -150,6 +150,14 @@ pub fn is_space(c: char) -> bool {
     matches!(c, ' ' | '\t' | '\r' | '\n')
 }
 
+pub fn is_break(c: char) -> bool {
+    matches!(c, '\r' | '\n')
+}
+
+pub fn line_length(text: &str) -> usize {
+    text.find(is_break).unwrap_or(text.len())
+}
+
 /// Whether `text` starts with `indicator` as a word of its own.
 pub fn is_indicator(text: &str, indicator: &str) -> bool {
     text.strip_prefix(indicator).is_some_and(|rest| rest.is_empty() || rest.starts_with(is_space))

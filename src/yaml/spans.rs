@@ -11,8 +11,8 @@ use yaml_rust2::scanner::TScalarStyle;
 
 use super::events::{self, BOM, Sink};
 use super::limits::{self, MAX_NODES};
-use super::node::{Anchor, Kind, Layout, Member, Node, Role};
-use super::relax::{is_indicator, is_space};
+use super::node::{Anchor, Kind, Member, Node, Notation, Role};
+use super::relax::{is_break, is_indicator, is_space, line_length};
 use super::scalar::{self, Dialect};
 use super::values::Builder;
 use super::{Error, strings};
@@ -50,7 +50,7 @@ struct Open {
     lead: Lead,
     start: usize,
     is_list: bool,
-    layout: Layout,
+    notation: Notation,
     members: Vec<Member>,
     /// The start of an entry, its key, and whether that is a merge key.
     key: Option<(usize, Rc<Node>, bool)>,
@@ -97,13 +97,13 @@ impl Reader<'_> {
         let cursor = &mut self.cursor;
         let parent = self.open.last();
         let wants_value = parent.is_some_and(|parent| parent.key.is_some());
-        if parent.is_some_and(|parent| parent.layout == Layout::Flow) && !wants_value {
+        if parent.is_some_and(|parent| parent.notation == Notation::Flow) && !wants_value {
             cursor.eat(",");
         }
         let start = cursor.next();
         let has_colon = wants_value && cursor.eat(":");
         match parent {
-            Some(Open { is_list: true, layout: Layout::Block, .. }) => drop(cursor.eat("-")),
+            Some(Open { is_list: true, notation: Notation::Block, .. }) => drop(cursor.eat("-")),
             Some(Open { is_list: false, key: None, .. }) => drop(cursor.eat_word("?")),
             _ => {}
         }
@@ -121,23 +121,23 @@ impl Reader<'_> {
     fn start(&mut self, is_list: bool, anchor: usize, tag: Option<&Tag>) {
         let lead = self.lead(anchor, tag);
         let start = self.cursor.next();
-        let layout = if self.cursor.eat(if is_list { "[" } else { "{" }) {
-            Layout::Flow
-        } else if self.open.last().is_some_and(|parent| parent.layout != Layout::Block) {
-            Layout::Pair
+        let notation = if self.cursor.eat(if is_list { "[" } else { "{" }) {
+            Notation::Flow
+        } else if self.open.last().is_some_and(|parent| parent.notation != Notation::Block) {
+            Notation::Pair
         } else {
-            Layout::Block
+            Notation::Block
         };
-        self.open.push(Open { lead, start, is_list, layout, members: Vec::new(), key: None });
+        self.open.push(Open { lead, start, is_list, notation, members: Vec::new(), key: None });
     }
 
     fn end(&mut self) {
-        let Some(Open { lead, start, is_list, layout, members, .. }) = self.open.pop() else { return };
-        if layout == Layout::Flow {
+        let Some(Open { lead, start, is_list, notation, members, .. }) = self.open.pop() else { return };
+        if notation == Notation::Flow {
             self.cursor.eat(",");
             self.cursor.eat(if is_list { "]" } else { "}" });
         }
-        let kind = if is_list { Kind::List(members, layout) } else { Kind::Mapping(members, layout) };
+        let kind = if is_list { Kind::List(members, notation) } else { Kind::Mapping(members, notation) };
         self.finish(lead, start..self.cursor.at, kind, false);
     }
 
@@ -250,12 +250,4 @@ fn block_length(value: &str, source: &str) -> usize {
         end += rest.len() - next.len() + line_length(next);
     }
     end
-}
-
-pub fn is_break(c: char) -> bool {
-    matches!(c, '\r' | '\n')
-}
-
-pub fn line_length(text: &str) -> usize {
-    text.find(is_break).unwrap_or(text.len())
 }

@@ -7,8 +7,9 @@ use yaml_rust2::scanner::TScalarStyle;
 
 use super::emit::{self, Part, Syntax, Writer};
 use super::events::BOM;
-use super::node::{Kind, Layout, Member, Node, Role};
-use super::spans::{File, is_break, line_length};
+use super::node::{Kind, Member, Node, Notation, Role};
+use super::relax::{is_break, line_length};
+use super::spans::File;
 use super::strings::Spelling;
 
 /// How far to go to keep the look of the file.
@@ -80,7 +81,7 @@ impl<'a> Splices<'a> {
             lead.insert(0, ':');
         }
         let column = column(self.text, member.start);
-        let was_flow = node.layout() == Some(Layout::Flow) && !node.members().is_empty();
+        let was_flow = node.notation() == Some(Notation::Flow) && !node.members().is_empty();
         let has_anchor = anchor.is_some() || node.anchor.is_some();
         let (beside, below) = match member.role {
             _ if syntax != Syntax::Block || was_flow => {
@@ -103,7 +104,7 @@ impl<'a> Splices<'a> {
     fn replace_content(&mut self, node: &Node, beside: String, below: String) {
         let Range { start, end } = node.span;
         let head_line_end = line_end(self.text, node.head);
-        if start > head_line_end && (node.layout() == Some(Layout::Block) || !below.is_empty()) {
+        if start > head_line_end && (node.notation() == Some(Notation::Block) || !below.is_empty()) {
             self.insert(node.head, beside);
             return self.changes.push((head_line_end..line_end(self.text, end), below));
         }
@@ -157,7 +158,7 @@ impl<'a> Splices<'a> {
     /// Adds members at the end of a collection that keeps `last`.
     pub fn add(&mut self, collection: &Node, last: &Member, parts: &[Part], syntax: Syntax) {
         let column = column(self.text, last.start);
-        if collection.layout() == Some(Layout::Block) {
+        if collection.notation() == Some(Notation::Block) {
             let lines = parts.iter().map(|part| self.writer.block_member(part, column)).collect();
             return self.insert(self.past_inner_comments(line_end(self.text, collection.span.end), column), lines);
         }
@@ -211,7 +212,7 @@ impl<'a> Splices<'a> {
         let previous = run.start.checked_sub(1).and_then(|index| members.get(index));
         let next = members.get(run.end).map(|next| next.start);
         self.forget_cut_off(last);
-        if collection.layout() != Some(Layout::Block) {
+        if collection.notation() != Some(Notation::Block) {
             let to_next = next.map(|next| first.start..next);
             return self.delete(to_next.unwrap_or(previous.map_or(first.start, Member::end)..last.end()));
         }
@@ -269,8 +270,8 @@ impl<'a> Splices<'a> {
 
 /// The syntax of the members of `collection`, which stands in `outer`.
 pub fn syntax_in(collection: &Node, outer: Syntax) -> Syntax {
-    match collection.layout() {
-        Some(Layout::Block) | None => outer,
+    match collection.notation() {
+        Some(Notation::Block) | None => outer,
         _ if outer == Syntax::Json || looks_like_json(collection) => Syntax::Json,
         _ => Syntax::Flow,
     }

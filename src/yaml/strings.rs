@@ -8,8 +8,7 @@ use yaml_rust2::scanner::TScalarStyle;
 
 use super::emit;
 use super::node::{Kind, Node};
-use super::relax::is_space;
-use super::spans::{is_break, line_length};
+use super::relax::{is_break, is_space, line_length};
 
 /// How much of `source`, which has no escapes, spells `value`.
 pub fn length_of(value: &str, source: &str) -> usize {

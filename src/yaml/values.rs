@@ -9,7 +9,7 @@ use yaml_rust2::scanner::TScalarStyle;
 use super::events::{self, BOM, Sink};
 use super::limits::{self, BYTES_PER_NODE, MAX_ALIAS_NODES, MAX_DEPTH, MAX_NODES};
 use super::scalar::{self, Dialect};
-use super::{Error, Oddity};
+use super::{Ambiguity, Error};
 
 /// One value per document, `Null` for an empty one, with aliases and merge keys resolved.
 pub fn values(text: &str) -> Result<Vec<Value>, Error> {
@@ -18,10 +18,10 @@ pub fn values(text: &str) -> Result<Vec<Value>, Error> {
 }
 
 /// `values`, and the first spelling whose meaning to kustomize they do not show.
-pub fn values_and_oddity(text: &str) -> Result<(Vec<Value>, Option<Oddity>), Error> {
+pub fn values_and_ambiguity(text: &str) -> Result<(Vec<Value>, Option<Ambiguity>), Error> {
     limits::check_size(text)?;
     let builder = events::read(text, || Builder::new(Dialect::Kustomize, MAX_NODES))?;
-    Ok((builder.documents, builder.repeated_key.or_else(|| Oddity::find(text, &builder.blanks))))
+    Ok((builder.documents, builder.repeated_key.or_else(|| Ambiguity::find(text, &builder.blanks))))
 }
 
 /// `values` without the limits on size, for what the user supplies and no repository holds, such as a snapshot.
@@ -71,7 +71,7 @@ fn read(text: &str, dialect: Dialect, max_nodes: usize) -> Result<Vec<Value>, Er
 
 /// What a value costs to copy, and how deep it is.
 #[derive(Clone, Copy)]
-struct Bulk {
+struct CopyCost {
     nodes: usize,
     depth: usize,
 }
@@ -90,7 +90,7 @@ enum Collection {
 struct Open {
     collection: Collection,
     anchor: usize,
-    bulk: Bulk,
+    cost: CopyCost,
     /// Its own keys may then repeat those that it has.
     has_merged: bool,
 }
@@ -99,10 +99,10 @@ pub struct Builder {
     pub documents: Vec<Value>,
     dialect: Dialect,
     open: Vec<Open>,
-    anchors: HashMap<usize, (Value, Bulk)>,
+    anchors: HashMap<usize, (Value, CopyCost)>,
     nodes_left: usize,
     copies_left: usize,
-    repeated_key: Option<Oddity>,
+    repeated_key: Option<Ambiguity>,
     /// The lines of empty values.
     blanks: Vec<usize>,
 }
@@ -119,19 +119,19 @@ impl Sink for Builder {
                     return Ok(());
                 }
                 self.blanks.extend((text.is_empty() && style == TScalarStyle::Plain).then_some(line));
-                let bulk = Bulk { nodes: 1 + text.len() / BYTES_PER_NODE, depth: 0 };
-                self.finish(scalar::resolve(text, style, tag.as_ref(), self.dialect), anchor, bulk, line)
+                let cost = CopyCost { nodes: 1 + text.len() / BYTES_PER_NODE, depth: 0 };
+                self.finish(scalar::resolve(text, style, tag.as_ref(), self.dialect), anchor, cost, line)
             }
             Event::Alias(anchor) => self.alias(anchor, line),
             Event::SequenceStart(anchor, _) => self.start(Collection::List(Vec::new()), anchor, line),
             Event::MappingStart(anchor, _) => self.start(Collection::Mapping(Map::new(), Next::Key), anchor, line),
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open { collection, anchor, bulk, .. }) = self.open.pop() else { return Ok(()) };
+                let Some(Open { collection, anchor, cost, .. }) = self.open.pop() else { return Ok(()) };
                 let value = match collection {
                     Collection::List(items) => Value::Array(items),
                     Collection::Mapping(entries, _) => Value::Object(entries),
                 };
-                self.finish(value, anchor, bulk, line)
+                self.finish(value, anchor, cost, line)
             }
             _ => Ok(()),
         }
@@ -156,31 +156,31 @@ impl Builder {
         if self.open.len() >= MAX_DEPTH {
             return Err(limits::too_deep(line));
         }
-        self.open.push(Open { collection, anchor, bulk: Bulk { nodes: 1, depth: 1 }, has_merged: false });
+        self.open.push(Open { collection, anchor, cost: CopyCost { nodes: 1, depth: 1 }, has_merged: false });
         Ok(())
     }
 
     fn alias(&mut self, anchor: usize, line: usize) -> Result<(), Error> {
-        let (value, bulk) = self.anchors.get(&anchor).ok_or_else(|| Error::new(line, "an anchor contains itself"))?;
-        if self.open.len() + bulk.depth > MAX_DEPTH {
+        let (value, cost) = self.anchors.get(&anchor).ok_or_else(|| Error::new(line, "an anchor contains itself"))?;
+        if self.open.len() + cost.depth > MAX_DEPTH {
             return Err(limits::too_deep(line));
         }
-        self.copies_left = self.copies_left.checked_sub(bulk.nodes).ok_or_else(|| limits::too_many_copies(line))?;
-        self.finish(value.clone(), 0, *bulk, line)
+        self.copies_left = self.copies_left.checked_sub(cost.nodes).ok_or_else(|| limits::too_many_copies(line))?;
+        self.finish(value.clone(), 0, *cost, line)
     }
 
     /// Hands a complete value to its parent. The parser numbers anchors from 1.
-    fn finish(&mut self, value: Value, anchor: usize, bulk: Bulk, line: usize) -> Result<(), Error> {
+    fn finish(&mut self, value: Value, anchor: usize, cost: CopyCost, line: usize) -> Result<(), Error> {
         self.nodes_left = self.nodes_left.checked_sub(1).ok_or_else(|| limits::too_many_nodes(line))?;
         if anchor != 0 {
-            self.copies_left = self.copies_left.checked_sub(bulk.nodes).ok_or_else(|| limits::too_many_copies(line))?;
-            self.anchors.insert(anchor, (value.clone(), bulk));
+            self.copies_left = self.copies_left.checked_sub(cost.nodes).ok_or_else(|| limits::too_many_copies(line))?;
+            self.anchors.insert(anchor, (value.clone(), cost));
         }
         let Some(parent) = self.open.last_mut() else {
             self.documents.push(value);
             return Ok(());
         };
-        parent.bulk = Bulk { nodes: parent.bulk.nodes + bulk.nodes, depth: parent.bulk.depth.max(bulk.depth + 1) };
+        parent.cost = CopyCost { nodes: parent.cost.nodes + cost.nodes, depth: parent.cost.depth.max(cost.depth + 1) };
         match &mut parent.collection {
             Collection::List(items) => items.push(value),
             Collection::Mapping(entries, next) => match std::mem::replace(next, Next::Key) {
@@ -192,7 +192,7 @@ impl Builder {
                 }
                 Next::ValueOf(name) => {
                     if entries.insert(name, value).is_some() && !parent.has_merged {
-                        self.repeated_key.get_or_insert(Oddity::repeated_key(line));
+                        self.repeated_key.get_or_insert(Ambiguity::repeated_key(line));
                     }
                 }
                 Next::Merged => {

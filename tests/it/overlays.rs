@@ -330,3 +330,15 @@ fn a_renderer_that_is_killed_during_a_proof_fails_the_run() {
     let codes = Run::of(command.env("PATH", path)).exits(1).says(&["was not proven"]).codes();
     assert!(codes.contains(&"render-failed".to_owned()) && repo.is_clean());
 }
+
+#[test]
+fn a_value_that_a_replacement_copies_is_traced_to_its_line() {
+    let repo = Repo::with_overlays(&[web(&["app"])]);
+    let sizes = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: sizes}\ndata:\n  MEMORY_REQUEST: 1Gi\n";
+    let kustomization = "namespace: prod\nresources: [../../base, sizes.yaml]\nreplacements:\n\
+        - source: {kind: ConfigMap, name: sizes, fieldPath: data.MEMORY_REQUEST}\n  targets:\n  \
+        - select: {kind: Deployment}\n    fieldPaths: [spec.template.spec.containers.0.resources.requests.memory]\n";
+    repo.write("overlays/prod/sizes.yaml", sizes).write("overlays/prod/kustomization.yaml", kustomization);
+    let snapshot = repo.snapshot(&[vpa("prod", "web", &[("app", "1/2Gi")])]);
+    repo.run(&["explain", "prod/web", "--snapshot", &snapshot]).exits(0).says(&["overlays/prod/sizes.yaml:5"]);
+}

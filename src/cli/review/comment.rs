@@ -4,7 +4,6 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::Args;
 use crate::cli::common::Common;
 use crate::forge::{self, EnvVariables};
 use crate::git;
@@ -17,9 +16,23 @@ const OPEN: &str = "<!-- open -->";
 /// For the marker and the line that says "resolved".
 const RESERVED_BYTES: usize = 200;
 
+#[derive(clap::Args)]
+pub struct CommentFlags {
+    /// Keep one comment on the pull request up to date
+    #[arg(long)]
+    comment: bool,
+
+    /// The pull request to comment on [default: the one that the workflow runs for]
+    #[arg(long, value_name = "NUMBER", requires = "comment")]
+    pull_request: Option<u64>,
+
+    #[command(flatten)]
+    forge: forge::ForgeOptions,
+}
+
 /// A token that may not comment is no failure: a pull request from a fork never has another.
-pub fn keep_current(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
-    match post(args, plan, report) {
+pub fn keep_current(args: &CommentFlags, common: &Common, plan: &Plan, report: &Report) -> Result<()> {
+    match if args.comment { post(args, common, plan, report) } else { Ok(()) } {
         Err(error) if forge::is_denied(&error) => {
             tracing::warn!("no comment was posted, as is usual for a pull request from a fork: {error:#}");
             Ok(())
@@ -28,18 +41,18 @@ pub fn keep_current(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
     }
 }
 
-fn post(args: &Args, plan: &Plan, report: &Report) -> Result<()> {
+fn post(args: &CommentFlags, common: &Common, plan: &Plan, report: &Report) -> Result<()> {
     let variables = EnvVariables::from_env();
     let Some(number) = args.pull_request.or_else(|| workflow_pull_request(&variables)) else {
         bail!(BadInput("this is no pull request's workflow; give --pull-request NUMBER".to_owned()));
     };
-    let remote = git::remote_url(&git2::Repository::discover(args.common.directory()?)?);
+    let remote = git::remote_url(&git2::Repository::discover(common.directory()?)?);
     let of_job = || Some(format!("{}/{}", variables.get("GITHUB_SERVER_URL")?, variables.get("GITHUB_REPOSITORY")?));
     let remote = git::Remote::parse(&remote.or_else(of_job).context("the checkout has no remote")?)?;
     let forge = forge::connect(&remote, &args.forge, &variables)?;
     let forge = forge.context("the checkout's remote is on no forge; give --forge and --api-url")?;
 
-    let (marker, me) = (marker(&args.common), forge.me()?);
+    let (marker, me) = (marker(common), forge.me()?);
     // Anyone can write the marker, so it counts only in the bot's own comment.
     let comments = forge.comments(number)?;
     let existing = comments.iter().find(|comment| comment.author == me && comment.body.starts_with(&marker));

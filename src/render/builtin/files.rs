@@ -13,18 +13,18 @@ use crate::model::RepoPath;
 use crate::render::KUSTOMIZATION_FILES;
 use crate::render::inputs::MAX_DEPTH;
 use crate::tree::{Refused, Tree};
-use crate::yaml::{self, Oddity, Place, Scalar};
+use crate::yaml::{self, Ambiguity, Place, Scalar};
 
 /// The YAML of a file or of a string in one.
 pub struct Documents {
     pub values: Arc<[Value]>,
-    pub oddity: Option<Oddity>,
+    pub ambiguity: Option<Ambiguity>,
 }
 
 impl Documents {
     pub fn inline(text: &str) -> Result<Self> {
-        let (values, oddity) = yaml::values_and_oddity(text).map_err(unparsed)?;
-        Ok(Self { values: values.into(), oddity })
+        let (values, ambiguity) = yaml::values_and_ambiguity(text).map_err(unparsed)?;
+        Ok(Self { values: values.into(), ambiguity })
     }
 }
 
@@ -42,8 +42,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn documents(&self, file: &RepoPath) -> Result<Documents> {
-        let (values, oddity) = self.tree.documents_and_oddity(file).map_err(unreadable)?;
-        Ok(Documents { values, oddity })
+        let (values, ambiguity) = self.tree.documents_and_ambiguity(file).map_err(unreadable)?;
+        Ok(Documents { values, ambiguity })
     }
 
     pub fn text(&self, file: &RepoPath) -> Result<String> {

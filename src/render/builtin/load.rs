@@ -33,8 +33,8 @@ pub fn is_inline(entry: &str) -> bool {
 }
 
 pub fn objects(reader: &Reader, file: &RepoPath, documents: &Documents) -> Result<Vec<Resource>> {
-    if let Some(oddity) = documents.oddity {
-        return decline(oddity.to_string());
+    if let Some(ambiguity) = documents.ambiguity {
+        return decline(ambiguity.to_string());
     }
     let documents = &*documents.values;
     let mut pending: VecDeque<(&Value, Option<Place>)> =

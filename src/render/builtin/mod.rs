@@ -11,7 +11,7 @@
 //! - A date without quotes, which kustomize prints as a full timestamp.
 //! - Kustomize's refusal of some YAML that the parser here takes, such as a key that is a bare number.
 //!
-//! It declines the other spellings that matter ([`crate::yaml::Oddity`]). The rest is in
+//! It declines the other spellings that matter ([`crate::yaml::Ambiguity`]). The rest is in
 //! `docs/internals/kustomize-reader.md`.
 
 mod accumulate;

@@ -4,7 +4,6 @@
 //! with all its dependencies, so that `helm template` needs neither the network nor the repository.
 
 mod argo;
-mod bench;
 mod cache;
 mod chart;
 mod fetch;
@@ -13,6 +12,7 @@ mod install;
 pub mod keys;
 mod post_render;
 mod schema;
+mod staged;
 #[cfg(test)]
 mod tests;
 
@@ -20,11 +20,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use self::argo::Block;
-pub use self::bench::Bench;
 pub(super) use self::fetch::Downloads;
 use self::fetch::Wanted;
 pub use self::flux::is_release;
 pub use self::install::{Install, Supplier, Values};
+pub use self::staged::StagedChart;
 use super::{Error, Inputs, Purpose, Renderer, inputs};
 use crate::model::{Chart, ChartLocation, Layer, Release, RepoPath, Source};
 use crate::tree::Tree;
@@ -36,12 +36,12 @@ impl Renderer {
     }
 
     /// A chart that is ready to be rendered several times.
-    pub fn bench(&self, tree: &Tree, source: &Source) -> Result<Bench<'_>, Error> {
-        Bench::new(self, tree, self.install(tree, source)?, Purpose::Read)
+    pub fn stage(&self, tree: &Tree, source: &Source) -> Result<StagedChart<'_>, Error> {
+        StagedChart::new(self, tree, self.install(tree, source)?, Purpose::Read)
     }
 
     pub(super) fn chart(&self, tree: &Tree, source: &Source, purpose: Purpose) -> Result<super::Rendered, Error> {
-        Bench::new(self, tree, self.resolve(tree, source, purpose)?, purpose)?.render()
+        StagedChart::new(self, tree, self.resolve(tree, source, purpose)?, purpose)?.render()
     }
 
     /// The files of a remote chart, where it holds one of its own values files.

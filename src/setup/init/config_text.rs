@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::environments::Environment;
+use super::environments::FoundEnvironment;
 use crate::config::{AppEntry, LoadRestrictor};
 use crate::yaml;
 
@@ -35,7 +35,7 @@ const HOSTS: &str = "\
 /// Of apps that are only shown, this many lines are enough to start from.
 const SHOWN_LINES: usize = 30;
 
-pub fn write(environments: &BTreeMap<String, Environment>, lists_apps: bool, hosts: &[String]) -> String {
+pub fn write(environments: &BTreeMap<String, FoundEnvironment>, lists_apps: bool, hosts: &[String]) -> String {
     let all: Map<String, Value> = environments.iter().map(|(name, each)| (name.clone(), environment(each))).collect();
     let mut sections = vec![HEAD.to_owned()];
     if lists_apps {
@@ -61,7 +61,7 @@ fn shown(all: Map<String, Value>) -> String {
     kept.map(|line| format!("# {line}\n")).chain(more).collect()
 }
 
-fn environment(environment: &Environment) -> Value {
+fn environment(environment: &FoundEnvironment) -> Value {
     let apps: Vec<Value> = environment.entries.iter().map(entry).collect();
     match &environment.cluster {
         Some(cluster) => json!({"clusters": [cluster], "apps": apps}),

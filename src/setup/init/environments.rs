@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::releases::Release;
+use super::releases::HelmInstall;
 use crate::config::{AppEntry, LoadRestrictor};
 use crate::locate::Located;
 use crate::model::{Chart, ChartLocation, Code, Directory, Origin, RepoPath, Source};
@@ -10,7 +10,7 @@ use crate::render;
 use crate::tree::Tree;
 
 #[derive(Default)]
-pub struct Environment {
+pub struct FoundEnvironment {
     pub cluster: Option<String>,
     pub entries: Vec<AppEntry>,
     /// More than `entries`, where one is a pattern.
@@ -18,8 +18,8 @@ pub struct Environment {
 }
 
 /// As without a config, an environment is named after its namespace.
-pub fn arrange(tree: &Tree, discovered: &[Located], releases: &[Release]) -> BTreeMap<String, Environment> {
-    let mut environments: BTreeMap<String, Environment> = BTreeMap::new();
+pub fn arrange(tree: &Tree, discovered: &[Located], releases: &[HelmInstall]) -> BTreeMap<String, FoundEnvironment> {
+    let mut environments: BTreeMap<String, FoundEnvironment> = BTreeMap::new();
     let mut add = |name: String, cluster: Option<&String>, entry: AppEntry| {
         let environment = environments.entry(name).or_default();
         environment.cluster = cluster.cloned();
@@ -41,7 +41,7 @@ pub fn arrange(tree: &Tree, discovered: &[Located], releases: &[Release]) -> BTr
             _ => {}
         }
     }
-    for Release { located, cluster } in releases {
+    for HelmInstall { located, cluster } in releases {
         if let Source::Chart(chart) = &located.app.source {
             let name = Vec::from_iter([cluster, &chart.namespace].into_iter().flatten().cloned()).join("-");
             add(name, cluster.as_ref(), chart_entry(chart));
@@ -54,7 +54,7 @@ pub fn arrange(tree: &Tree, discovered: &[Located], releases: &[Release]) -> BTr
     environments
 }
 
-fn family<'a>(directory: &Directory, all: &'a [Located]) -> impl Iterator<Item = &'a Located> {
+fn on_directory<'a>(directory: &Directory, all: &'a [Located]) -> impl Iterator<Item = &'a Located> {
     all.iter().filter(move |each| each.app.source.directory() == Some(directory))
 }
 
@@ -64,7 +64,7 @@ fn matters(located: &Located, directory: &Directory, all: &[Located]) -> bool {
     match &located.contents {
         Some(contents) => {
             !contents.workloads.is_empty()
-                || family(directory, all).any(|each| matches!(each.app.source, Source::Release(_)))
+                || on_directory(directory, all).any(|each| matches!(each.app.source, Source::Release(_)))
         }
         None => is_remote || located.app.origin != Origin::Scanned,
     }
@@ -73,7 +73,7 @@ fn matters(located: &Located, directory: &Directory, all: &[Located]) -> bool {
 fn namespace_of<'a>(directory: &Directory, all: &'a [Located]) -> Option<&'a str> {
     let of =
         |each: &'a Located| each.workloads().iter().map(|workload| &workload.id.namespace).chain(&each.app.namespace);
-    family(directory, all).flat_map(of).map(String::as_str).find(|namespace| !namespace.is_empty())
+    on_directory(directory, all).flat_map(of).map(String::as_str).find(|namespace| !namespace.is_empty())
 }
 
 /// A scan allows everything. An entry asks only for what its directory needs.

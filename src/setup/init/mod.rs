@@ -19,7 +19,7 @@ use crate::tree::{Edits, Tree};
 pub use vpas::Added;
 
 /// A config for a repository that has none.
-pub struct Draft {
+pub struct FirstConfig {
     pub text: String,
     /// What `text` says, less its hosts, which wait for the user's review.
     pub config: Config,
@@ -31,7 +31,7 @@ pub struct Draft {
 }
 
 /// The hosts come from the repository and nobody has allowed them yet, so nothing is fetched.
-pub fn draft(root: &Path, tree: &Tree, clusters: &[Cluster]) -> Result<Draft> {
+pub fn draft(root: &Path, tree: &Tree, clusters: &[Cluster]) -> Result<FirstConfig> {
     let renderer = Renderer::new(&[]);
     let mut apps = Apps::read(root, tree, &renderer, &Config::default(), clusters);
     let found = releases::find(tree, &renderer, clusters);
@@ -48,10 +48,10 @@ pub fn draft(root: &Path, tree: &Tree, clusters: &[Cluster]) -> Result<Draft> {
     let mut config = parsed.context("the drafted config is not valid; please report this as a bug")?;
     config.remote_hosts.clear();
     let apps = environments.values().map(|environment| environment.apps).sum();
-    Ok(Draft { text, config, apps, environments: environments.into_keys().collect(), remote_hosts, notes })
+    Ok(FirstConfig { text, config, apps, environments: environments.into_keys().collect(), remote_hosts, notes })
 }
 
-impl Draft {
+impl FirstConfig {
     pub fn edits(&self) -> Edits {
         Edits::from([(RepoPath::root().child(config::FILE_NAME), Some(self.text.clone()))])
     }

@@ -9,19 +9,19 @@ use crate::model::{App, Chart, ChartLocation, Cluster, Deployer, Layer, Origin, 
 use crate::render::Renderer;
 use crate::tree::Tree;
 
-pub struct Release {
+pub struct HelmInstall {
     pub located: Located,
     pub cluster: Option<String>,
 }
 
 #[derive(Default)]
-pub struct Found {
-    pub releases: Vec<Release>,
+pub struct FoundReleases {
+    pub releases: Vec<HelmInstall>,
     pub notes: Vec<String>,
 }
 
 /// A release as its workloads name it.
-struct Live<'a> {
+struct LiveRelease<'a> {
     cluster: Option<&'a str>,
     namespace: &'a str,
     name: &'a str,
@@ -36,10 +36,10 @@ struct LocalChart {
     names: Vec<String>,
 }
 
-pub fn find(tree: &Tree, renderer: &Renderer, clusters: &[Cluster]) -> Found {
+pub fn find(tree: &Tree, renderer: &Renderer, clusters: &[Cluster]) -> FoundReleases {
     let charts = local_charts(tree);
-    let all: Vec<Live> = clusters.iter().flat_map(live_releases).collect();
-    let mut found = Found::default();
+    let all: Vec<LiveRelease> = clusters.iter().flat_map(live_releases).collect();
+    let mut found = FoundReleases::default();
     let mut foreign = Vec::new();
     for live in &all {
         let title = format!("{}/{}", live.namespace, live.name);
@@ -58,7 +58,7 @@ pub fn find(tree: &Tree, renderer: &Renderer, clusters: &[Cluster]) -> Found {
                 found.notes.extend(doubt(&located, live).map(|doubt| {
                     format!("Release {title} {doubt}. Under its `values`, list first the files that you pass to helm.")
                 }));
-                found.releases.push(Release { located, cluster: live.cluster.map(str::to_owned) });
+                found.releases.push(HelmInstall { located, cluster: live.cluster.map(str::to_owned) });
             }
             _ => {
                 let ids = Vec::from_iter(candidates.iter().map(|each| each.app.id.as_str())).join(", ");
@@ -78,13 +78,13 @@ pub fn find(tree: &Tree, renderer: &Renderer, clusters: &[Cluster]) -> Found {
     found
 }
 
-fn live_releases(cluster: &Cluster) -> Vec<Live<'_>> {
-    let mut releases: BTreeMap<(&str, &str), Live> = BTreeMap::new();
+fn live_releases(cluster: &Cluster) -> Vec<LiveRelease<'_>> {
+    let mut releases: BTreeMap<(&str, &str), LiveRelease> = BTreeMap::new();
     for workload in cluster.objects.workloads.iter().filter(|workload| workload.controller.is_none()) {
         // Flux installs with Helm too, and then leaves its own mark beside Helm's.
         if let [Deployer::Helm { namespace, release: name, chart }] = workload.deployers.as_slice() {
             let cluster = cluster.name.as_deref();
-            let new = Live { cluster, namespace, name, labels: BTreeSet::new(), workloads: Vec::new() };
+            let new = LiveRelease { cluster, namespace, name, labels: BTreeSet::new(), workloads: Vec::new() };
             let release = releases.entry((namespace, name)).or_insert(new);
             release.labels.extend(chart.as_deref());
             release.workloads.push(workload);
@@ -115,7 +115,13 @@ fn is_label_of(label: &str, name: &str) -> bool {
 }
 
 /// The charts that fit best: by how many of the release's workloads they render, and then by name.
-fn candidates(tree: &Tree, renderer: &Renderer, charts: &[LocalChart], live: &Live, is_alone: bool) -> Vec<Located> {
+fn candidates(
+    tree: &Tree,
+    renderer: &Renderer,
+    charts: &[LocalChart],
+    live: &LiveRelease,
+    is_alone: bool,
+) -> Vec<Located> {
     let is_named = |name: &String| live.labels.iter().any(|label| is_label_of(label, name));
     let rate = |chart: &LocalChart| {
         let app = app(&chart.path, live, is_alone);
@@ -130,7 +136,7 @@ fn candidates(tree: &Tree, renderer: &Renderer, charts: &[LocalChart], live: &Li
     rated.into_iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, located)| located).collect()
 }
 
-fn app(chart: &RepoPath, live: &Live, is_alone: bool) -> App {
+fn app(chart: &RepoPath, live: &LiveRelease, is_alone: bool) -> App {
     let words = [Some("values"), live.cluster, Some(live.namespace), (!is_alone).then_some(live.name)];
     let stem = Vec::from_iter(words.into_iter().flatten()).join("-").replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let layers = vec![Layer::File { path: chart.child(&format!("{stem}.yaml")), optional: true }];
@@ -141,7 +147,7 @@ fn app(chart: &RepoPath, live: &Live, is_alone: bool) -> App {
 }
 
 /// A sign that the release was installed with values that we do not know of.
-fn doubt(located: &Located, live: &Live) -> Option<String> {
+fn doubt(located: &Located, live: &LiveRelease) -> Option<String> {
     if let (None, Some(failure)) = (&located.contents, located.findings.first()) {
         return Some(format!("could not be checked: {}", failure.message));
     }

@@ -205,3 +205,24 @@ fn a_suspended_release_or_parent_gives_a_caution() {
         assert!(message(&apply(&repo, &[("web", "2/1Gi")]), "caution").contains(&format!("{cause} is suspended")));
     }
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_generated_release_among_plain_manifests_is_unwritable() {
+    let repo = shop("resources: {}\n", &[("web", RESOURCES)]);
+    repo.write("prod/release.yaml", &format!("# DO NOT EDIT\n{HEAD}{CHART}{VALUES}"));
+    repo.write(".rightsizer.yaml", "environments: {prod: {apps: [{path: prod, namespace: prod}]}}\n");
+    assert!(message(&apply(&repo, &[("web", "250m/1Gi")]), "unwritable").contains("prod/release.yaml is generated"));
+    assert!(repo.is_clean());
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_secret_for_one_key_matters_only_if_that_names_a_size() {
+    for (key, warns) in [("memorystore.host", false), ("MEMORY_REQUEST", true)] {
+        let secret = format!("  valuesFrom:\n  - {{kind: Secret, name: extra, targetPath: {key}}}\n");
+        let repo = in_base(&[("web", RESOURCES)], &format!("{VALUES}{secret}"));
+        let codes = run(&repo, "plan", &[("web", "1/1Gi")]).exits(0).codes();
+        assert_eq!(codes.iter().any(|code| code == "secret-values"), warns, "{key}");
+    }
+}

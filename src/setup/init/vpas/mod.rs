@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Result, anyhow, bail};
 
 use crate::config::PathGlob;
+use crate::layouts::why_read_only;
 use crate::locate::Located;
 use crate::log;
 use crate::model::{App, Cluster, Code, OptOut, Source, Workload, WorkloadId};
@@ -16,8 +17,7 @@ use crate::render::Renderer;
 use crate::setup::apps::Apps;
 use crate::shapes;
 use crate::tree::{Edits, Tree};
-use crate::write::why_sealed;
-use proof::Prover;
+use proof::{VpaProver, with_releases};
 
 #[derive(Default)]
 pub struct Added {
@@ -37,7 +37,7 @@ pub fn add(
     scope: &Scope,
 ) -> Added {
     let elsewhere = watched_from_elsewhere(&apps.listed, clusters);
-    let prover = Prover::new(tree, renderer, apps);
+    let prover = VpaProver::new(tree, renderer, apps);
     let mut added = Added::default();
     let progress = log::progress("Adding VPAs", apps.listed.len());
     for located in progress.wrap_iter(apps.listed.iter()) {
@@ -57,7 +57,7 @@ pub fn add(
         if matches!(app.source, Source::Release(_)) {
             continue;
         }
-        let mut lacking = unwatched(&family(app, &apps.listed));
+        let mut lacking = unwatched(&with_releases(app, &apps.listed));
         lacking.retain(|workload| !elsewhere.contains(&workload.id) && is_wanted(&workload.id));
         match add_to(&tree.with(&added.edits), &prover, read_only, app, &lacking) {
             Ok(edits) => {
@@ -70,7 +70,7 @@ pub fn add(
     added
 }
 
-fn add_to(tree: &Tree, prover: &Prover, read_only: &[PathGlob], app: &App, lacking: &[&Workload]) -> Result<Edits> {
+fn add_to(tree: &Tree, prover: &VpaProver, read_only: &[PathGlob], app: &App, lacking: &[&Workload]) -> Result<Edits> {
     if lacking.is_empty() {
         return Ok(Edits::new());
     }
@@ -87,7 +87,7 @@ fn add_to(tree: &Tree, prover: &Prover, read_only: &[PathGlob], app: &App, lacki
     let wanted: BTreeSet<&WorkloadId> = lacking.iter().map(|workload| &workload.id).collect();
     let mut failure = anyhow!("there is no place for them");
     for edits in manifest::candidates(tree, &app.source, &lacking)? {
-        if let Some(cause) = edits.keys().find_map(|file| why_sealed(tree, read_only, file)) {
+        if let Some(cause) = edits.keys().find_map(|file| why_read_only(tree, read_only, file)) {
             bail!("{cause}; add them at its source");
         }
         match prover.prove(tree, &edits, app, &wanted) {
@@ -98,20 +98,15 @@ fn add_to(tree: &Tree, prover: &Prover, read_only: &[PathGlob], app: &App, lacki
     Err(failure)
 }
 
-/// The app, and the HelmReleases that it holds.
-fn family<'a>(app: &App, all: &'a [Located]) -> Vec<&'a Located> {
-    all.iter().filter(|each| each.app == *app || each.app.is_held_by(app)).collect()
-}
-
 fn targets(located: &Located) -> impl Iterator<Item = &WorkloadId> {
     located.contents.iter().flat_map(|contents| &contents.vpas).map(|vpa| &vpa.target)
 }
 
 /// A Rollout gets the VPA, and not the workload whose template it borrows, since the pods are the Rollout's.
-fn unwatched<'a>(family: &[&'a Located]) -> Vec<&'a Workload> {
-    let workloads = || family.iter().flat_map(|each| each.workloads());
+fn unwatched<'a>(with_releases: &[&'a Located]) -> Vec<&'a Workload> {
+    let workloads = || with_releases.iter().flat_map(|each| each.workloads());
     let borrowed = workloads().filter_map(|workload| workload.workload_ref.as_ref());
-    let taken: HashSet<&WorkloadId> = family.iter().flat_map(|each| targets(each)).chain(borrowed).collect();
+    let taken: HashSet<&WorkloadId> = with_releases.iter().flat_map(|each| targets(each)).chain(borrowed).collect();
     let is_ignored = |each: &Workload| {
         let exists = |name: &str| each.workload_ref.is_some() || each.pod.container(name).is_some();
         each.opt_out == OptOut::Workload || each.opt_out.is_mistyped(exists)

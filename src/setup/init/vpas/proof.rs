@@ -6,21 +6,21 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::family;
+use crate::locate::Located;
 use crate::model::{App, Inventory, RepoPath, Source, Topic, Vpa, WorkloadId, topic_of};
 use crate::render::{self, Renderer};
 use crate::setup::apps::Apps;
 use crate::tree::{Edits, Tree};
 use crate::write::compare::{Intent, compare};
 
-pub struct Prover<'a> {
+pub struct VpaProver<'a> {
     renderer: &'a Renderer,
     apps: &'a Apps,
     /// Each app, and the directories in which it reads files.
     readers: Vec<(&'a App, BTreeSet<RepoPath>)>,
 }
 
-impl<'a> Prover<'a> {
+impl<'a> VpaProver<'a> {
     pub fn new(tree: &Tree, renderer: &'a Renderer, apps: &'a Apps) -> Self {
         let all = Vec::from_iter(apps.listed.iter().map(|each| &each.app).chain(&apps.unlisted));
         let directories = |app: &'a App| {
@@ -61,8 +61,8 @@ impl<'a> Prover<'a> {
         self.check_unchanged(tree, app, &before, &rest)?;
 
         let own = Inventory::from_objects(&before, app.namespace.as_deref()).0;
-        let family = family(app, &self.apps.listed);
-        let workloads = || own.workloads.iter().chain(family.iter().flat_map(|each| each.workloads()));
+        let with_releases = with_releases(app, &self.apps.listed);
+        let workloads = || own.workloads.iter().chain(with_releases.iter().flat_map(|each| each.workloads()));
         let mut known = own.vpas.clone();
         for vpa in vpas(&new, app) {
             let (name, target) = (&vpa.name, &vpa.target);
@@ -90,6 +90,11 @@ impl<'a> Prover<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// The app, and the HelmReleases that it holds.
+pub fn with_releases<'a>(app: &App, all: &'a [Located]) -> Vec<&'a Located> {
+    all.iter().filter(|each| each.app == *app || each.app.is_held_by(app)).collect()
 }
 
 fn vpas(objects: &[Value], app: &App) -> Vec<Vpa> {

@@ -1,0 +1,199 @@
+//! A Flux HelmRelease's values: in the release itself, a patch or a ConfigMap, and else in `rightsized.yaml`.
+//!
+//! To find a key's line, markers go in the files, and are looked for in the values that Helm would get. So no probe
+//! here runs Helm.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::draft::draft;
+use super::key_edit::{self, KeyEdit, KeyEdits};
+use super::probe::{Keys, Probe};
+use super::upkeep::upkeep;
+use crate::layouts::containers::items;
+use crate::layouts::layout::{Approach, Draft, Failure, Job, Layout};
+use crate::layouts::overrides::{OverrideUpkeep, Pruning};
+use crate::layouts::site::{Site, Sites};
+use crate::layouts::{in_place, trace};
+use crate::model::{App, Code, Quantity, Release, RepoPath, Source};
+use crate::render::helm::{Install, Supplier, is_release, keys};
+use crate::render::{self, Inputs, Renderer};
+use crate::tree::Tree;
+use crate::yaml::{Key, Place, Scalar};
+
+pub struct ReleaseValues;
+
+impl Layout for ReleaseValues {
+    fn approaches(&self, tree: &Tree, app: &App) -> &'static [Approach] {
+        match &app.source {
+            Source::Release(release) if can_override(tree, release) => &[Approach::InPlace, Approach::Override],
+            Source::Release(_) => &[Approach::InPlace],
+            _ => &[],
+        }
+    }
+
+    fn sites(&self, renderer: &Renderer, tree: &Tree, app: &App) -> Result<Sites> {
+        let (probe, inputs) = (Probe::new(renderer, tree, app)?, inputs(tree, release(app)?)?);
+        let (keys, finder) = (probe.existing()?, Finder { renderer, tree, app, borrowed: BTreeSet::new() });
+        let in_directory = finder.existing(&Vec::from_iter(&inputs.files), &keys.values().collect());
+        Ok(key_edit::sites(tree, &probe.chart.install, keys, &in_directory))
+    }
+
+    fn draft(&self, job: &Job) -> Result<Draft> {
+        let probe = Probe::new(job.context.renderer, job.tree, job.app)?;
+        draft(job, &probe, |traced, all_keys| key_edits(job, &probe.chart.install, traced, all_keys))
+    }
+
+    fn upkeep(&self, renderer: &Renderer, tree: &Tree, app: &App, pruning: Pruning) -> Result<OverrideUpkeep> {
+        upkeep(renderer, tree, app, release(app)?, pruning)
+    }
+
+    fn hide_edited(&self, app: &App, reader: &App, objects: &mut Vec<Value>) {
+        let (Source::Release(release), true) = (&app.source, app.is_held_by(reader)) else { return };
+        let config_maps = values_from(objects, |object| is_release(release, object));
+        let is_its_map = |it: &Value| it["metadata"]["name"].as_str().is_some_and(|name| config_maps.contains(name));
+        objects.retain(|object| object["kind"] != "ConfigMap" || !is_its_map(object));
+        for object in objects.iter_mut().filter(|object| is_release(release, object)) {
+            if let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut) {
+                spec.retain(|key, _| key != "values" && key != "valuesFrom");
+            }
+        }
+    }
+}
+
+fn release(app: &App) -> Result<&Release> {
+    let Source::Release(release) = &app.source else { bail!("{} is no HelmRelease", app.id) };
+    Ok(release)
+}
+
+/// Without the chart's files.
+fn inputs(tree: &Tree, release: &Release) -> Result<Inputs> {
+    Ok(render::inputs(tree, &Source::Directory(release.directory.clone()))?)
+}
+
+fn can_override(tree: &Tree, release: &Release) -> bool {
+    render::kustomization_file(tree, &release.directory.path).is_some()
+}
+
+/// The names in the `valuesFrom` of the chosen objects.
+pub fn values_from(objects: &[Value], is_chosen: impl Fn(&Value) -> bool) -> BTreeSet<String> {
+    let references = objects.iter().filter(|it| is_chosen(it)).flat_map(|it| items(&it["spec"]["valuesFrom"]));
+    references.filter_map(|reference| reference["name"].as_str().map(str::to_owned)).collect()
+}
+
+fn key_edits(job: &Job, install: &Install, traced: &Keys, all_keys: &BTreeSet<&Place>) -> Result<KeyEdits> {
+    let release = release(job.app)?;
+    let inputs = inputs(job.tree, release)?;
+    let overridden = job.wanted.iter().filter(|(_, approach)| *approach != Approach::InPlace);
+    let overridden = BTreeSet::from_iter(overridden.map(|(decision, _)| &decision.workload));
+    let asked = all_keys - &traced.iter().filter(|(id, _)| overridden.contains(&id.workload)).map(|it| it.1).collect();
+    let borrowed = borrowed_maps(job, release)?;
+    let finder = Finder { renderer: job.context.renderer, tree: job.tree, app: job.app, borrowed };
+    let sites = finder.own_sites(install, &in_place::own_files(job, &inputs), &asked);
+
+    let key_edit = |key: &Place| {
+        let winner = install.last_to_set(key).and_then(|index| install.layers.get(index));
+        match (sites.get(key), winner) {
+            // Kustomize and the API server both drop a null from the values, so removing the key is all there is.
+            (Some(site), _) => Ok(KeyEdit::InPlace { site: site.clone(), is_alone: true }),
+            (None, Some(later)) if later.only.is_some() => Err(key_edit::overridden_by(&later.supplier)),
+            _ if keys::list_of(key).is_some() => Err(key_edit::in_a_shared_list(key)),
+            _ if can_override(job.tree, release) => Ok(KeyEdit::Override),
+            _ => {
+                let (code, cause) = match in_place::why_read_only(job, &inputs, "HelmRelease", &release.name) {
+                    Some(cause) => (Code::Unwritable, cause),
+                    None => (Code::Shared, "another app reads its HelmRelease".to_owned()),
+                };
+                let path = &release.directory.path;
+                let reason = format!("{cause}, and {path} has no kustomization to take an override. Add one, or set");
+                Err(Failure { code, reason })
+            }
+        }
+    };
+    Ok(all_keys.iter().map(|&key| (key.clone(), key_edit(key))).collect())
+}
+
+/// The ConfigMaps that other releases take values from: those beside this one, and any from outside their own
+/// directories, which no proof would see change.
+fn borrowed_maps(job: &Job, own: &Release) -> Result<BTreeSet<String>> {
+    let objects = job.context.renderer.read(job.tree, &Source::Directory(own.directory.clone()))?.objects;
+    let mut names = values_from(&objects, |object| object["kind"] == "HelmRelease" && !is_release(own, object));
+    for located in &job.context.catalog.apps {
+        let Source::Release(other) = &located.app.source else { continue };
+        let from_afar = other.references.iter().filter(|object| object["kind"] == "ConfigMap");
+        names.extend(from_afar.filter_map(|map| map["metadata"]["name"].as_str().map(str::to_owned)));
+    }
+    Ok(names)
+}
+
+/// Finds the line that gives the release each key.
+struct Finder<'a> {
+    renderer: &'a Renderer,
+    tree: &'a Tree,
+    app: &'a App,
+    borrowed: BTreeSet<String>,
+}
+
+impl Finder<'_> {
+    /// A key stays where it is written. A new one goes beside the others, or else in the release's `spec.values`.
+    fn own_sites(&self, install: &Install, files: &[&RepoPath], wanted: &BTreeSet<&Place>) -> Sites<Place> {
+        let mut sites = self.existing(files, wanted);
+        let root_of = |(key, site): (&Place, &Site)| {
+            let path = site.place.path.strip_suffix(key.path.as_slice())?.to_vec();
+            Some(Site::new(&site.file, Place { document: site.place.document, path }))
+        };
+        let beside: BTreeSet<Site> = sites.iter().filter_map(root_of).collect();
+        let has_target_path = |key: &Place| install.layers.iter().any(|layer| layer.only.is_some() && layer.sets(key));
+        for roots in [Some(beside), None] {
+            let is_missing = |key: &&Place| !sites.contains_key(*key) && !has_target_path(key);
+            let missing: BTreeSet<&Place> = wanted.iter().copied().filter(is_missing).collect();
+            if missing.is_empty() {
+                break;
+            }
+            let roots = roots.unwrap_or_else(|| self.values_of_releases(files));
+            let under = |root: &Site, key: &Place| Site::new(&root.file, root.place.join(key.path.clone()));
+            let trials = roots.iter().flat_map(|root| missing.iter().map(|key| under(root, key)));
+            sites.extend(self.probe(trials.filter(|site| site.has_list(self.tree)), &missing));
+        }
+        sites
+    }
+
+    fn existing(&self, files: &[&RepoPath], wanted: &BTreeSet<&Place>) -> Sites<Place> {
+        // A JSON patch calls it `value`, and a ConfigMap may hold a lone value under any name.
+        let may_be = |scalar: &Scalar| match scalar.place.path.as_slice() {
+            [Key::Field(data), _] if data == "data" => true,
+            [.., Key::Index(_), Key::Field(name)] if name == "value" => !scalar.place.to_string().contains("env["),
+            path => wanted.iter().any(|key| key.path.last() == path.last()),
+        };
+        let in_file = |file| trace::candidates(file, &trace::scalars(self.tree, file, |_| !wanted.is_empty()), may_be);
+        self.probe(files.iter().copied().flat_map(in_file), wanted)
+    }
+
+    /// `spec.values` of each HelmRelease in these files, and of each patch of one, inline patches included.
+    fn values_of_releases(&self, files: &[&RepoPath]) -> BTreeSet<Site> {
+        let mut roots = BTreeSet::new();
+        for &file in files {
+            let scalars = trace::scalars(self.tree, file, |text| text.contains("HelmRelease"));
+            let kinds = scalars.iter().filter(|it| it.text == "HelmRelease" && it.place.name() == Some("kind"));
+            let is_object = |place: &Place| matches!(place.path.last(), None | Some(Key::Embedded(_)));
+            let objects = kinds.filter_map(|kind| kind.place.parent()).filter(is_object);
+            roots.extend(objects.map(|object| Site::new(file, object.fields(&["spec", "values"]))));
+        }
+        roots
+    }
+
+    /// The site among `trials` that has the last word on each key.
+    fn probe(&self, trials: impl Iterator<Item = Site>, wanted: &BTreeSet<&Place>) -> Sites<Place> {
+        trace::in_files(self.tree, trials, |marked| {
+            let install = self.renderer.install(marked, &self.app.source)?;
+            let arrival = |key: &Place| {
+                let layer = install.layers.get(install.last_to_set(key)?)?;
+                let is_borrowed = matches!(&layer.supplier, Supplier::ConfigMap(name) if self.borrowed.contains(name));
+                Quantity::from_value(keys::get(&layer.values, key)?).ok().filter(|_| !is_borrowed)
+            };
+            Ok(wanted.iter().filter_map(|&key| Some((key.clone(), arrival(key)?))).collect())
+        })
+    }
+}

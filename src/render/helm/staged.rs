@@ -1,0 +1,217 @@
+//! A chart and its values in a scratch directory, for `helm template` to render as often as needed.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::{Map, Value};
+
+use super::chart::{self, Stager};
+use super::fetch::Wanted;
+use super::{Install, post_render};
+use crate::model::{ChartLocation, Code, Engine, Finding, RepoPath, WorkloadId};
+use crate::render::artifact::Filter;
+use crate::render::program::{Network, Outcome, Scratch};
+use crate::render::{Error, Purpose, Rendered, Renderer, manifests};
+use crate::tree::Tree;
+use crate::yaml;
+
+/// With no cluster Helm knows only the built-in APIs. Charts leave out their VPAs without the first of these, and
+/// some refuse to render without the others.
+const API_VERSIONS: [&str; 4] = [
+    "autoscaling.k8s.io/v1",
+    "autoscaling.k8s.io/v1/VerticalPodAutoscaler",
+    "monitoring.coreos.com/v1",
+    "monitoring.coreos.com/v1/ServiceMonitor",
+];
+const DUMP_KIND: &str = "RightsizerValues";
+/// Helm's namespace when it is given none.
+const DEFAULT_NAMESPACE: &str = "default";
+
+pub struct StagedChart<'a> {
+    pub install: Install,
+    /// The deployer checks a schema that has a part in another file. Only [`Self::check_schema`] checks the rest.
+    pub has_partial_schema: bool,
+    renderer: &'a Renderer,
+    purpose: Purpose,
+    scratch: Scratch,
+    layer_files: Vec<PathBuf>,
+}
+
+impl<'a> StagedChart<'a> {
+    pub(super) fn new(
+        renderer: &'a Renderer,
+        tree: &Tree,
+        mut install: Install,
+        purpose: Purpose,
+    ) -> Result<Self, Error> {
+        let tree = &as_flux_sees(tree, &install);
+        let scratch = Scratch::new().map_err(Error::aborted)?;
+        let (mut stager, chart) = (Stager::new(renderer), chart_directory(&scratch));
+        match install.chart.clone() {
+            ChartLocation::Local(path) => stager.local(tree, &path, &chart)?,
+            ChartLocation::Remote { repository, name, version } => {
+                stager.remote(&Wanted { repository, name, version, plain_http: install.plain_http }, &chart)?;
+            }
+        }
+        // With a part left out, a schema can refuse values that the whole allows.
+        let has_partial_schema = stager.has_open_schema && !install.skips_schema;
+        install.skips_schema |= has_partial_schema;
+
+        let mut layer_files = Vec::new();
+        for (index, layer) in install.layers.iter().enumerate() {
+            let file = scratch.repository().join(format!("layer-{}.yaml", index + 1));
+            write(&file, &layer.text.as_deref().map_or_else(|| yaml::emit(&layer.values), str::to_owned))?;
+            layer_files.push(file);
+        }
+        let staged = Self { install, has_partial_schema, renderer, purpose, scratch, layer_files };
+        staged.replace_defaults(tree)?;
+        Ok(staged)
+    }
+
+    fn replace_defaults(&self, tree: &Tree) -> Result<(), Error> {
+        if self.install.default_files.is_empty() {
+            return Ok(());
+        }
+        let source = if matches!(self.install.chart, ChartLocation::Local(_)) { tree.clone() } else { self.files()? };
+        let mut defaults = Value::Object(Map::new());
+        for file in &self.install.default_files {
+            if source.is_file(file) || !self.install.may_lack_default_files {
+                yaml::overlay(&mut defaults, read_values(&source, file)?);
+            }
+        }
+        write(&chart_directory(&self.scratch).join("values.yaml"), &yaml::emit(&defaults))
+    }
+
+    /// The chart with its dependencies. Its Chart.yaml is at the root.
+    pub fn files(&self) -> Result<Tree, Error> {
+        Ok(Tree::working(&chart_directory(&self.scratch))?)
+    }
+
+    pub fn render(&self) -> Result<Rendered, Error> {
+        let unread = self.install.unread.join(" and ");
+        let objects = self.objects(None).map_err(|error| match error {
+            // The deployer has those values, so the app may well be sound.
+            Error::Failed(cause) if !unread.is_empty() => Error::Unsupported(format!(
+                "it does not render without the values in {unread}, which are not read: {cause}"
+            )),
+            error => error,
+        })?;
+        let warning = (!unread.is_empty()).then(|| {
+            let message = format!(
+                "Release `{}` takes values from {unread}, which are not read. If they set sizes, the current values \
+                 here may be wrong, and a change may have no effect; keep sizes in `spec.values`.",
+                self.install.release
+            );
+            Finding::new(Code::SecretValues, message)
+        });
+        Ok(Rendered { objects, engine: Engine::Helm, warnings: warning.into_iter().collect() })
+    }
+
+    /// The objects with one more layer on top. No schema is checked, since the layer may hold markers. Hooks are among
+    /// them, since a key may size those too.
+    pub fn try_layer(&self, layer: &Value) -> Result<Vec<Value>, Error> {
+        let file = self.scratch.repository().join("trial.yaml");
+        write(&file, &yaml::emit(layer))?;
+        self.objects(Some(&file))
+    }
+
+    /// Renders with one more layer on top, which the schema must allow.
+    pub fn check_schema(&self, layer: &Value) -> Result<(), Error> {
+        let file = self.scratch.repository().join("trial.yaml");
+        write(&file, &yaml::emit(layer))?;
+        self.run_helm(Some(&file), false).map(drop)
+    }
+
+    /// The values that the templates see, those of subcharts included.
+    pub fn values(&self) -> Result<Value, Error> {
+        let (files, own) = (self.files()?, RepoPath::root().child("values.yaml"));
+        let mut values = if files.is_file(&own) { read_values(&files, &own)? } else { Map::new().into() };
+        yaml::overlay(&mut values, self.install.merged());
+        if files.is_dir(&RepoPath::root().child("charts")) {
+            yaml::overlay(&mut values, self.values_by_helm()?);
+        }
+        Ok(values)
+    }
+
+    /// Aliases, imports, globals and packed subcharts are Helm's business, so a template prints what it makes of them.
+    fn values_by_helm(&self) -> Result<Value, Error> {
+        let template = chart_directory(&self.scratch).join("templates").join("rightsizer-values.yaml");
+        write(&template, &format!("apiVersion: v1\nkind: {DUMP_KIND}\njson: {{{{ toJson .Values | toJson }}}}\n"))?;
+        let objects = self.template(None);
+        write(&template, "")?;
+        let dump = objects?.into_iter().find(|object| object["kind"] == DUMP_KIND).unwrap_or_default();
+        let values = dump["json"].as_str().and_then(|json| serde_json::from_str(json).ok());
+        Ok(values.unwrap_or_else(|| Map::new().into()))
+    }
+
+    fn objects(&self, trial: Option<&Path>) -> Result<Vec<Value>, Error> {
+        let apply = |objects, fields| post_render::apply(self.renderer, objects, fields, self.purpose);
+        self.install.post_renderers.iter().try_fold(self.template(trial)?, apply)
+    }
+
+    fn template(&self, trial: Option<&Path>) -> Result<Vec<Value>, Error> {
+        self.run_helm(trial, self.install.skips_schema || trial.is_some())
+    }
+
+    fn run_helm(&self, trial: Option<&Path>, skips_schema: bool) -> Result<Vec<Value>, Error> {
+        let install = &self.install;
+        let mut command = self.scratch.command(&super::program()?, Network::Unused);
+        command.args(["template", "--skip-tests"]).args(trial.is_none().then_some("--no-hooks"));
+        command.arg(format!("--namespace={}", install.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)));
+        command.args(API_VERSIONS.map(|version| format!("--api-versions={version}"))).args(&install.flags);
+        command.args(skips_schema.then_some("--skip-schema-validation"));
+        // By name alone, since Helm splits this flag at commas.
+        let names = self.layer_files.iter().map(PathBuf::as_path).chain(trial).filter_map(Path::file_name);
+        command.args(names.map(|name| format!("--values={}", name.display())));
+        command.args(["--", &install.release, "./chart"]);
+
+        let failed =
+            |cause: String| Error::Failed(format!("helm cannot render release `{}`: {cause}", install.release));
+        let outcome = self.scratch.run(&mut command, self.renderer.time_limit);
+        let output = match outcome
+            .map_err(|error| Error::aborted(error.context(format!("release `{}` was not rendered", install.release))))?
+        {
+            Outcome::Printed(output) => output,
+            Outcome::Complained(complaint) => return Err(failed(super::summary(&complaint))),
+        };
+        let documents = yaml::old_values(&output).map_err(|error| failed(format!("in the output, {error}")))?;
+        let mut objects = Vec::new();
+        documents.iter().for_each(|document| manifests::flatten(document, &mut objects));
+        if install.namespace.is_none() {
+            objects.iter_mut().for_each(forget_default_namespace);
+        }
+        // A template that ranges over `keys` prints its objects in any order, and renders are compared by position.
+        objects.sort_by_cached_key(|object| WorkloadId::of(object, None));
+        Ok(objects)
+    }
+}
+
+/// The tree without those of a local chart's files that are not in Flux's artifact.
+fn as_flux_sees(tree: &Tree, install: &Install) -> Tree {
+    let (Some(artifact), ChartLocation::Local(path)) = (&install.artifact, &install.chart) else { return tree.clone() };
+    let mut files = BTreeSet::from_iter(install.default_files.iter().cloned());
+    chart::survey(tree, path, &mut files, &mut BTreeSet::new());
+    Filter::new(tree, artifact).apply(files)
+}
+
+/// An app with no namespace takes that of the live workloads that it matches.
+fn forget_default_namespace(object: &mut Value) {
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.retain(|key, value| key != "namespace" || value != DEFAULT_NAMESPACE);
+    }
+}
+
+fn chart_directory(scratch: &Scratch) -> PathBuf {
+    scratch.repository().join("chart")
+}
+
+fn read_values(tree: &Tree, file: &RepoPath) -> Result<Value, Error> {
+    yaml::helm_values(&tree.text(file)?).map_err(|error| Error::Failed(format!("{file}, {error}")))
+}
+
+fn write(file: &Path, text: &str) -> Result<(), Error> {
+    let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, text));
+    written.context("cannot write to a temporary directory").map_err(Error::aborted)
+}
