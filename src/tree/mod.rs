@@ -19,8 +19,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use self::cache::Parsed;
+pub use self::store::Refused;
 use self::store::{DirEntry, Store};
-pub use self::store::{MAX_FILE_BYTES, Refused};
 pub use self::write::{is_staged, write};
 use crate::model::RepoPath;
 use crate::yaml;

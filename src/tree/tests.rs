@@ -7,6 +7,7 @@ use git2::{IndexAddOption, Repository, Signature};
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::store::MAX_FILE_BYTES;
 use super::*;
 
 fn path(text: &str) -> RepoPath {
