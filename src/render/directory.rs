@@ -3,67 +3,85 @@
 use serde_json::{Map, Value, json};
 
 use super::artifact::Filter;
-use super::references::KUSTOMIZATION_FILES;
-use super::{Error, Inputs, Purpose, Rendered, Renderer, builtin, inputs, kustomization_file, manifests, substitute};
+use super::error::Error;
+use super::inputs::{Inputs, of_kustomization};
+use super::references::{KUSTOMIZATION_FILES, kustomization_file};
+use super::tools::{Purpose, Rendered, Tools};
+use super::{builtin, manifests, substitute};
 use crate::model::{Directory, Engine, Generated, RepoPath};
 use crate::tree::{Edits, Tree};
 
 /// What a directory comes to once its deployer has had its say.
-pub enum Layout {
+enum Contents {
     Manifests(Vec<RepoPath>),
     /// A tree whose kustomization holds the deployer's amendments, so that both engines see them.
     Kustomization(Tree),
 }
 
-impl Renderer {
-    pub(super) fn directory(&self, tree: &Tree, directory: &Directory, purpose: Purpose) -> Result<Rendered, Error> {
-        let mut warnings = Vec::new();
-        let (mut objects, engine) = match layout(tree, directory)? {
-            Layout::Manifests(files) => (manifests::read(tree, &files, &mut warnings)?, Engine::Plain),
-            Layout::Kustomization(amended) => {
-                let inputs = inputs::of_kustomization(&amended, &directory.path)?;
-                check_artifact(tree, directory, &inputs)?;
-                self.build(&amended, directory, &inputs, purpose)?
-            }
-        };
-        if let Some(variables) = &directory.variables {
-            substitute::post_build(&mut objects, variables)?;
+pub fn inputs(tree: &Tree, directory: &Directory) -> Result<Inputs, Error> {
+    match contents(tree, directory)? {
+        Contents::Manifests(files) => {
+            let real: Vec<RepoPath> = files.iter().filter_map(|file| tree.resolve(file)).collect();
+            Ok(Inputs { files: files.into_iter().chain(real).collect(), ..Inputs::default() })
         }
-        Ok(Rendered { objects, engine, warnings })
+        Contents::Kustomization(amended) => {
+            let mut inputs = of_kustomization(&amended, &directory.path)?;
+            if let Some(generated) = inputs.kustomizations.first().filter(|own| !tree.is_file(&own.file)) {
+                inputs.files.remove(&generated.file);
+                inputs.kustomizations.remove(0);
+            }
+            Ok(inputs)
+        }
     }
+}
 
-    fn build(
-        &self,
-        tree: &Tree,
-        directory: &Directory,
-        inputs: &Inputs,
-        purpose: Purpose,
-    ) -> Result<(Vec<Value>, Engine), Error> {
-        inputs.permit(&self.hosts, directory.enable_helm)?;
-        let built_in = || builtin::build(tree, &directory.path, directory.unrestricted);
-        let mut refusal = None;
-        if purpose == Purpose::Read || self.kustomize().is_none() {
-            match built_in() {
-                Ok(objects) => return Ok((objects, Engine::BuiltIn)),
-                Err(builtin::Error::PastLimit(cause)) => return Err(Error::Failed(cause)),
-                Err(error) => refusal = Some(error),
-            }
+pub fn render(tools: &Tools, tree: &Tree, directory: &Directory, purpose: Purpose) -> Result<Rendered, Error> {
+    let mut warnings = Vec::new();
+    let (mut objects, engine) = match contents(tree, directory)? {
+        Contents::Manifests(files) => (manifests::read(tree, &files, &mut warnings)?, Engine::Plain),
+        Contents::Kustomization(amended) => {
+            let inputs = of_kustomization(&amended, &directory.path)?;
+            check_artifact(tree, directory, &inputs)?;
+            build(tools, &amended, directory, &inputs, purpose)?
         }
-        inputs.check_limits(tree)?;
-        match (self.kustomize(), refusal) {
-            (Some(kustomize), refusal) => match (kustomize.build(tree, directory, inputs, self.time_limit), refusal) {
-                (Ok(objects), _) => Ok((objects, kustomize.engine)),
-                // Both refuse it, and the reader's message is the one that names the file.
-                (Err(_), Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
-                (Err(error), _) => Err(error),
-            },
-            (None, Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
-            (None, declined) => Err(Error::NoProgram(format!(
-                "the built-in reader cannot render {} ({}); install `kustomize` or `kubectl` and put it on PATH",
-                directory.path,
-                declined.map(|reason| reason.to_string()).unwrap_or_default(),
-            ))),
+    };
+    if let Some(variables) = &directory.variables {
+        substitute::post_build(&mut objects, variables)?;
+    }
+    Ok(Rendered { objects, engine, warnings })
+}
+
+fn build(
+    tools: &Tools,
+    tree: &Tree,
+    directory: &Directory,
+    inputs: &Inputs,
+    purpose: Purpose,
+) -> Result<(Vec<Value>, Engine), Error> {
+    inputs.permit(&tools.hosts, directory.enable_helm)?;
+    let built_in = || builtin::build(tree, &directory.path, directory.unrestricted);
+    let mut refusal = None;
+    if purpose == Purpose::Read || tools.kustomize().is_none() {
+        match built_in() {
+            Ok(objects) => return Ok((objects, Engine::BuiltIn)),
+            Err(builtin::Error::PastLimit(cause)) => return Err(Error::Failed(cause)),
+            Err(error) => refusal = Some(error),
         }
+    }
+    inputs.check_limits(tree)?;
+    match (tools.kustomize(), refusal) {
+        (Some(kustomize), refusal) => match (kustomize.build(tree, directory, inputs, tools.time_limit), refusal) {
+            (Ok(objects), _) => Ok((objects, kustomize.engine)),
+            // Both refuse it, and the reader's message is the one that names the file.
+            (Err(_), Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
+            (Err(error), _) => Err(error),
+        },
+        (None, Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
+        (None, declined) => Err(Error::NoProgram(format!(
+            "the built-in reader cannot render {} ({}); install `kustomize` or `kubectl` and put it on PATH",
+            directory.path,
+            declined.map(|reason| reason.to_string()).unwrap_or_default(),
+        ))),
     }
 }
 
@@ -81,17 +99,17 @@ fn check_artifact(tree: &Tree, directory: &Directory, inputs: &Inputs) -> Result
     }
 }
 
-pub fn layout(tree: &Tree, directory: &Directory) -> Result<Layout, Error> {
+fn contents(tree: &Tree, directory: &Directory) -> Result<Contents, Error> {
     let path = &directory.path;
     tree.inside(path).map_err(anyhow::Error::from)?;
     let (file, mut fields) = match kustomization_file(tree, path).filter(|_| !directory.manifests.is_forced) {
-        Some(_) if directory.amendments.is_empty() => return Ok(Layout::Kustomization(tree.clone())),
+        Some(_) if directory.amendments.is_empty() => return Ok(Contents::Kustomization(tree.clone())),
         Some(file) => {
             let documents = tree.documents(&file)?;
             let fields = documents.iter().find_map(Value::as_object).cloned().unwrap_or_default();
             (file, fields)
         }
-        None if tree.is_file(path) => return Ok(Layout::Manifests(vec![path.clone()])),
+        None if tree.is_file(path) => return Ok(Contents::Manifests(vec![path.clone()])),
         None if !tree.is_dir(path) => {
             return Err(Error::Failed(format!(
                 "the directory {path} does not exist; is --repo the repository's root?"
@@ -103,11 +121,11 @@ pub fn layout(tree: &Tree, directory: &Directory) -> Result<Layout, Error> {
             let resources: Vec<_> = listed.map(|each| format!("./{}", manifests::relative(path, each))).collect();
             (path.child(KUSTOMIZATION_FILES[0]), Map::from_iter([("resources".to_owned(), json!(resources))]))
         }
-        None => return manifests::select(tree, directory).map(Layout::Manifests),
+        None => return manifests::select(tree, directory).map(Contents::Manifests),
     };
     amend(&mut fields, &directory.amendments);
     let text = format!("{:#}", Value::Object(fields));
-    Ok(Layout::Kustomization(tree.with(&Edits::from([(file, Some(text))]))))
+    Ok(Contents::Kustomization(tree.with(&Edits::from([(file, Some(text))]))))
 }
 
 fn amend(fields: &mut Map<String, Value>, amendments: &Map<String, Value>) {

@@ -4,17 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::directory::{Layout, layout};
-use super::references::{KUSTOMIZATION_FILES, Reader};
+use super::builtin::{self, MAX_BUILDS, MAX_DEPTH};
+use super::error::Error;
+use super::references::{KUSTOMIZATION_FILES, Reader, References, references};
 use super::remote::Hosts;
-use super::{Error, References, builtin, references};
-use crate::model::{Directory, RepoPath, Source};
+use crate::model::RepoPath;
 use crate::tree::{Refused, Tree};
 use crate::yaml;
-
-pub(super) const MAX_DEPTH: usize = 50;
-/// kustomize builds a base anew each time that it is included.
-pub(super) const MAX_BUILDS: usize = 20_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
@@ -23,31 +19,6 @@ pub struct Inputs {
     /// The app's own comes first, with its deployer's amendments. One that Flux generates is left out.
     pub kustomizations: Vec<References>,
     pub remotes: Vec<String>,
-}
-
-pub fn inputs(tree: &Tree, source: &Source) -> Result<Inputs, Error> {
-    match source {
-        Source::Directory(directory) => of_directory(tree, directory),
-        Source::Chart(chart) => Ok(super::helm::inputs_of_chart(tree, chart)),
-        Source::Release(release) => super::helm::inputs_of_release(tree, release),
-    }
-}
-
-pub fn of_directory(tree: &Tree, directory: &Directory) -> Result<Inputs, Error> {
-    match layout(tree, directory)? {
-        Layout::Manifests(files) => {
-            let real: Vec<RepoPath> = files.iter().filter_map(|file| tree.resolve(file)).collect();
-            Ok(Inputs { files: files.into_iter().chain(real).collect(), ..Inputs::default() })
-        }
-        Layout::Kustomization(amended) => {
-            let mut inputs = of_kustomization(&amended, &directory.path)?;
-            if let Some(generated) = inputs.kustomizations.first().filter(|own| !tree.is_file(&own.file)) {
-                inputs.files.remove(&generated.file);
-                inputs.kustomizations.remove(0);
-            }
-            Ok(inputs)
-        }
-    }
 }
 
 pub fn of_kustomization(tree: &Tree, directory: &RepoPath) -> Result<Inputs, Error> {

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::error::Error;
+use super::inputs::Inputs;
 use super::program::{Network, Outcome, Scratch};
-use super::{Error, Inputs};
 use crate::model::{Directory, Engine};
 use crate::tree::Tree;
 use crate::yaml;

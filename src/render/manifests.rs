@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use super::artifact::Filter;
 use super::builtin::Budget;
-use super::{Error, kustomization_file, text};
+use super::error::Error;
+use super::references::kustomization_file;
 use crate::model::{Code, Directory, Finding, RepoPath, WorkloadId, pod_spec_path};
+use crate::specs::text;
 use crate::tree::{Refused, Tree};
 
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";

@@ -7,6 +7,7 @@ mod artifact;
 mod builtin;
 mod directory;
 mod envsubst;
+mod error;
 pub mod helm;
 mod inputs;
 mod kustomize;
@@ -17,95 +18,42 @@ mod remote;
 mod substitute;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod uncertain;
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
-use serde_json::Value;
-
 pub use self::envsubst::with_defaults;
-pub use self::inputs::{Inputs, inputs};
-use self::kustomize::Kustomize;
+pub use self::error::Error;
+use self::helm::{Charts, Downloads, Install, StagedChart};
+pub use self::inputs::Inputs;
 pub use self::manifests::flux_resources;
 pub use self::references::{KUSTOMIZATION_FILES, References, kustomization_file, references};
-use self::remote::Hosts;
 pub use self::remote::host_of;
-use crate::model::{Engine, Finding, Source};
+pub use self::tools::Rendered;
+use self::tools::{Purpose, Tools};
+use crate::model::Source;
 use crate::tree::Tree;
 
-/// For one run of another program.
-const TIME_LIMIT: Duration = Duration::from_secs(120);
-
-#[derive(Clone, Debug)]
-pub struct Rendered {
-    pub objects: Vec<Value>,
-    pub engine: Engine,
-    pub warnings: Vec<Finding>,
-}
-
-/// No message holds a rendered value or a file's content.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("{0}")]
-    Failed(String),
-    /// The renderer gave no verdict: it was stopped or killed, or had no scratch directory. The next try may work.
-    #[error("{0}")]
-    Aborted(String),
-    /// The app needs a host that the config does not allow. The message names the host and the setting.
-    #[error("{0}")]
-    RemoteHost(String),
-    /// The app may well be sound, but needs something that is never run, such as a plugin.
-    #[error("{0}")]
-    Unsupported(String),
-    /// This machine lacks the program that renders the app. The message says which to install.
-    #[error("{0}")]
-    NoProgram(String),
-}
-
-impl Error {
-    fn aborted(error: anyhow::Error) -> Self {
-        Self::Aborted(format!("{error:#}"))
-    }
-}
-
-impl From<anyhow::Error> for Error {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Failed(format!("{error:#}"))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Purpose {
-    Read,
-    Prove,
-}
-
 pub struct Renderer {
-    hosts: Hosts,
-    time_limit: Duration,
-    kustomize: OnceLock<Option<Kustomize>>,
-    downloads: helm::Downloads,
+    tools: Tools,
+    downloads: Downloads,
 }
 
 impl Renderer {
     pub fn new(remote_hosts: &[String]) -> Self {
-        Self {
-            hosts: Hosts::new(remote_hosts),
-            time_limit: TIME_LIMIT,
-            kustomize: OnceLock::new(),
-            downloads: helm::Downloads::default(),
-        }
+        Self { tools: Tools::new(remote_hosts), downloads: Downloads::default() }
     }
 
     /// `None` keeps the default.
-    pub fn with_time_limit(self, limit: Option<Duration>) -> Self {
-        Self { time_limit: limit.unwrap_or(self.time_limit), ..self }
+    pub fn with_time_limit(mut self, limit: Option<Duration>) -> Self {
+        self.tools.time_limit = limit.unwrap_or(self.tools.time_limit);
+        self
     }
 
     /// Whether a base or chart may be fetched from this URL.
     pub fn allows(&self, url: &str) -> bool {
-        self.hosts.permit(url, "").is_ok()
+        self.tools.hosts.permit(url, "").is_ok()
     }
 
     /// With the built-in reader, or else with the real tool.
@@ -118,19 +66,32 @@ impl Renderer {
         self.render(tree, source, Purpose::Prove)
     }
 
+    /// What the deployer of a chart or a release would give Helm. This runs no `helm template`.
+    pub fn install(&self, tree: &Tree, source: &Source) -> Result<Install, Error> {
+        helm::resolve(self.charts(), tree, source, Purpose::Read)
+    }
+
+    /// A chart that is ready to be rendered several times.
+    pub fn stage(&self, tree: &Tree, source: &Source) -> Result<StagedChart<'_>, Error> {
+        helm::stage(self.charts(), tree, source, Purpose::Read)
+    }
+
     fn render(&self, tree: &Tree, source: &Source, purpose: Purpose) -> Result<Rendered, Error> {
         match source {
-            Source::Directory(directory) => self.directory(tree, directory, purpose),
-            Source::Chart(_) | Source::Release(_) => self.chart(tree, source, purpose),
+            Source::Directory(directory) => directory::render(&self.tools, tree, directory, purpose),
+            Source::Chart(_) | Source::Release(_) => helm::stage(self.charts(), tree, source, purpose)?.render(),
         }
     }
 
-    fn kustomize(&self) -> Option<&Kustomize> {
-        self.kustomize.get_or_init(Kustomize::find).as_ref()
+    fn charts(&self) -> Charts<'_> {
+        Charts { tools: &self.tools, downloads: &self.downloads }
     }
 }
 
-/// A field's text, or nothing.
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+pub fn inputs(tree: &Tree, source: &Source) -> Result<Inputs, Error> {
+    match source {
+        Source::Directory(directory) => directory::inputs(tree, directory),
+        Source::Chart(chart) => Ok(helm::inputs_of_chart(tree, chart)),
+        Source::Release(release) => helm::inputs_of_release(tree, release),
+    }
 }

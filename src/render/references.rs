@@ -3,9 +3,10 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use super::error::Error;
 use super::remote::{is_git_shorthand, is_url};
-use super::{Error, text};
 use crate::model::RepoPath;
+use crate::specs::text;
 use crate::tree::Tree;
 use crate::yaml;
 

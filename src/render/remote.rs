@@ -1,6 +1,6 @@
 //! Which references reach the network, and whether the config allows their hosts.
 
-use super::Error;
+use super::error::Error;
 use crate::git::GitUrl;
 
 /// The config's `remoteHosts`. An entry is `host`, for any port, or `host:port`; `*.domain` stands for its subdomains.

@@ -6,9 +6,10 @@ use std::mem;
 use serde_json::{Value, json};
 
 use super::envsubst::{self, Lookup, Refused};
-use super::{Error, text};
+use super::error::Error;
 use crate::model::{UNCERTAIN_ANNOTATION, Variables, names_resource};
 use crate::specs::argo::merge_patch;
+use crate::specs::text;
 use crate::yaml;
 
 const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";

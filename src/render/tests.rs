@@ -4,8 +4,10 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
+use super::kustomize::Kustomize;
 use super::*;
-use crate::model::{Directory, Generated, Manifests, RepoPath, Variables};
+use crate::model::{Directory, Engine, Generated, Manifests, RepoPath, Variables};
+use crate::specs::text;
 
 const WEB: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: 1}\n";
 
@@ -28,7 +30,7 @@ fn overlay(kustomization: &str, more: &[(&str, &str)]) -> Tree {
 }
 
 fn with_program(kustomize: Option<Kustomize>, hosts: &[String]) -> Renderer {
-    Renderer { kustomize: OnceLock::from(kustomize), ..Renderer::new(hosts) }
+    Renderer { tools: Tools { kustomize: kustomize.into(), ..Tools::new(hosts) }, ..Renderer::new(hosts) }
 }
 
 fn without_kustomize() -> Renderer {

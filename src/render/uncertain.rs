@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
-use super::{Error, Renderer, substitute, text};
+use super::{Error, Renderer, substitute};
 use crate::model::{App, Directory, Release, Resource, Source, WorkloadId, pod_spec_path};
+use crate::specs::text;
 use crate::tree::Tree;
 
 /// A quantity with or without a unit after it, that nobody would write.

@@ -38,6 +38,11 @@ pub fn given(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
+/// A field's text, or nothing.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 /// A string, or a number or boolean as it would be written. Parameters and variables are often left unquoted.
 pub fn word(value: &Value) -> Option<String> {
     match value {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::config::Config;
+use super::error::{Error, Result, invalid};
+use super::field_lists::Config;
 use super::files::{Directory, Entry};
 use super::kustomization::{self, Kustomization};
 use super::resource::{self, Resource};
 use super::transform::{self, Step};
 use super::vars::{self, Var};
-use super::{Error, Result, generate, invalid, load, plugins};
+use super::{generate, load, plugins};
 
 /// What a kustomization hands to the one that includes it.
 #[derive(Default)]
@@ -30,7 +31,14 @@ impl Accumulated {
         Config::read(directory, &kustomization.configurations)
             .and_then(|own| self.configure(directory, &own))
             .map_err(here)?;
-        generate::run(&mut self.resources, directory, kustomization).map_err(here)?;
+        generate::run(
+            &mut self.resources,
+            directory,
+            &kustomization.config_map_generator,
+            &kustomization.secret_generator,
+            &kustomization.generator_options,
+        )
+        .map_err(here)?;
         for name in &kustomization.components {
             self.add_component(directory, name)?;
         }

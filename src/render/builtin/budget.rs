@@ -4,8 +4,12 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
-use super::{Error, Result};
-use crate::render::inputs::MAX_BUILDS;
+use super::error::{Error, Result};
+
+/// Of a chain of bases.
+pub const MAX_DEPTH: usize = 50;
+/// kustomize builds a base anew each time that it is included.
+pub const MAX_BUILDS: usize = 20_000;
 
 /// What a build may read and add, in units of [`weight`].
 pub const MAX_VALUES: usize = 1_500_000;

@@ -1,7 +1,7 @@
 //! The fields that kustomize acts on without being told. Its gaps are kept: a ReplicaSet's service account does not
 //! follow a rename there, so it does not here.
 
-use super::config::{Config, Referrers};
+use super::field_lists::{Config, Referrers};
 use super::fields::{FieldSpec, Types};
 
 const POD: &str = "spec";

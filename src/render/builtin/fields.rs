@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::resource::Id;
-use super::{Result, decline, invalid, kinds};
+use super::error::{Result, decline, invalid};
+use super::id::Id;
+use super::kinds;
 
 /// An empty part stands for any.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

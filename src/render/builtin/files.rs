@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::budget::Budget;
-use super::{Error, Result, decline, invalid, scalar};
+use super::budget::{Budget, MAX_DEPTH};
+use super::error::{Error, Result, decline, invalid};
+use super::scalar;
 use crate::model::RepoPath;
-use crate::render::KUSTOMIZATION_FILES;
-use crate::render::inputs::MAX_DEPTH;
+use crate::render::references::KUSTOMIZATION_FILES;
 use crate::tree::{Refused, Tree};
 use crate::yaml::{self, Ambiguity, Place, Scalar};
 

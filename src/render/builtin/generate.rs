@@ -9,10 +9,11 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::budget::Budget;
+use super::decode::Pairs;
+use super::error::{Result, decline, invalid};
 use super::files::Directory;
-use super::kustomization::{Kustomization, Pairs};
 use super::resource::Resource;
-use super::{Result, decline, invalid, scalar};
+use super::scalar;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,12 +39,18 @@ pub struct GeneratorOptions {
     immutable: bool,
 }
 
-pub fn run(resources: &mut Vec<Resource>, directory: &Directory, own: &Kustomization) -> Result<()> {
-    for (kind, generators) in [("ConfigMap", &own.config_map_generator), ("Secret", &own.secret_generator)] {
+pub fn run(
+    resources: &mut Vec<Resource>,
+    directory: &Directory,
+    config_maps: &[Generator],
+    secrets: &[Generator],
+    options: &GeneratorOptions,
+) -> Result<()> {
+    for (kind, generators) in [("ConfigMap", config_maps), ("Secret", secrets)] {
         for generator in generators {
             directory.reader.budget.search(resources.len())?;
             generator
-                .generate(kind, directory, &own.generator_options)
+                .generate(kind, directory, options)
                 .and_then(|generated| absorb(resources, generated, &generator.behavior))
                 .map_err(|error| error.within(format_args!("the generator of {kind} {}", generator.name)))?;
         }

@@ -4,10 +4,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::budget::Budget;
+use super::error::{Result, decline};
 use super::fields::{self, FieldSpec, Leaf};
 use super::pattern::{self, Pattern};
 use super::resource::Resource;
-use super::{Result, decline, scalar};
+use super::scalar;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]

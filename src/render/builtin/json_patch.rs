@@ -4,7 +4,8 @@
 use serde_json::Value;
 
 use super::budget::Budget;
-use super::{Error, Result, decline, invalid, scalar};
+use super::error::{Error, Result, decline, invalid};
+use super::scalar;
 
 pub fn apply(object: &mut Value, operations: &[Value], budget: &Budget) -> Result<()> {
     operations.iter().try_for_each(|operation| perform(object, operation, budget))

@@ -1,10 +1,5 @@
 //! What kustomize knows of kinds: which have no namespace, and the order in which they are printed.
 
-use serde::Deserialize;
-
-use super::resource::Resource;
-use super::{Result, decline};
-
 const FIRST: &str = "Namespace ResourceQuota StorageClass CustomResourceDefinition ServiceAccount PodSecurityPolicy \
     Role ClusterRole RoleBinding ClusterRoleBinding ConfigMap Secret Endpoints Service LimitRange PriorityClass \
     PersistentVolume PersistentVolumeClaim Deployment StatefulSet CronJob PodDisruptionBudget";
@@ -33,26 +28,6 @@ pub fn is_cluster_scoped(api_version: &str, kind: &str) -> bool {
 
 const BOTH: &[&str] = &["v1", "v1beta1"];
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SortOptions {
-    order: String,
-}
-
-pub fn sort(resources: &mut [Resource], options: Option<&SortOptions>) -> Result<()> {
-    match options.map(|options| options.order.as_str()) {
-        Some("fifo") => {}
-        Some("legacy") | None => resources.sort_by_cached_key(|Resource { id, .. }| {
-            // A custom kind that is also called Namespace comes after the real one.
-            let is_namesake = id.kind == "Namespace" && !id.group.is_empty();
-            let place = format!("{}|{}", or(&id.namespace, "~X"), id.name);
-            (rank(&id.kind), is_namesake, type_key(&id.group, &id.version, &id.kind), place)
-        }),
-        Some(_) => return decline("uses an unknown `sortOptions.order`"),
-    }
-    Ok(())
-}
-
 /// Kinds that others depend on come first.
 pub fn rank(kind: &str) -> (u8, usize) {
     let position = |kinds: &str| kinds.split(' ').position(|known| known == kind);
@@ -64,6 +39,6 @@ pub fn type_key(group: &str, version: &str, kind: &str) -> String {
     [or(group, "~G"), or(version, "~V"), or(kind, "~K")].join("_")
 }
 
-fn or<'a>(text: &'a str, otherwise: &'a str) -> &'a str {
+pub fn or<'a>(text: &'a str, otherwise: &'a str) -> &'a str {
     if text.is_empty() { otherwise } else { text }
 }

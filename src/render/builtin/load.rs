@@ -4,9 +4,10 @@ use std::collections::{HashMap, VecDeque};
 
 use serde_json::Value;
 
+use super::error::{Result, decline, invalid};
 use super::files::{Directory, Documents, Reader};
 use super::resource::Resource;
-use super::{Result, decline, invalid, scalar};
+use super::scalar;
 use crate::model::RepoPath;
 use crate::yaml::{Key, Place, Scalar};
 

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{Result, decline, fields, invalid, pattern, scalar};
+use super::error::{Result, decline, invalid};
+use super::{fields, pattern, scalar};
 
 #[derive(Debug, PartialEq)]
 pub enum Step {

@@ -7,8 +7,9 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
+use super::error::{Result, decline, invalid};
+use super::scalar;
 use super::schema::Schema;
-use super::{Result, decline, invalid, scalar};
 use crate::yaml::Key;
 
 const DIRECTIVE: &str = "$patch";

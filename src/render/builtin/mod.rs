@@ -17,10 +17,14 @@
 mod accumulate;
 mod budget;
 mod config;
+mod decode;
 mod defaults;
+mod error;
+mod field_lists;
 mod fields;
 mod files;
 mod generate;
+mod id;
 mod images;
 mod json_patch;
 mod kinds;
@@ -37,54 +41,22 @@ mod resource;
 mod scalar;
 mod schema;
 mod select;
+mod sort;
 #[cfg(test)]
 mod tests;
 mod transform;
 mod vars;
 
-use std::fmt::Display;
-
 use serde_json::Value;
 
 use self::accumulate::Accumulated;
-pub use self::budget::Budget;
+pub use self::budget::{Budget, MAX_BUILDS, MAX_DEPTH};
+pub use self::error::Error;
+use self::error::{Result, decline};
 use self::files::{Directory, Reader};
 use self::resource::Resource;
 use crate::model::RepoPath;
 use crate::tree::Tree;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    /// The reader cannot be sure of kustomize's result.
-    #[error("{0}")]
-    Declined(String),
-    /// Kustomize would refuse it too.
-    #[error("{0}")]
-    Invalid(String),
-    /// It must not be handed to kustomize either.
-    #[error("{0}")]
-    PastLimit(String),
-}
-
-type Result<T> = std::result::Result<T, Error>;
-
-impl Error {
-    fn within(self, place: impl Display) -> Self {
-        match self {
-            Self::Declined(reason) => Self::Declined(format!("{place}: {reason}")),
-            Self::Invalid(reason) => Self::Invalid(format!("{place}: {reason}")),
-            Self::PastLimit(reason) => Self::PastLimit(format!("{place}: {reason}")),
-        }
-    }
-}
-
-fn decline<T>(reason: impl Into<String>) -> Result<T> {
-    Err(Error::Declined(reason.into()))
-}
-
-fn invalid<T>(reason: impl Into<String>) -> Result<T> {
-    Err(Error::Invalid(reason.into()))
-}
 
 /// What `kustomize build` gives for a directory. `unrestricted` is `--load-restrictor LoadRestrictionsNone`.
 pub fn build(tree: &Tree, dir: &RepoPath, unrestricted: bool) -> Result<Vec<Value>> {
@@ -98,7 +70,7 @@ pub fn build(tree: &Tree, dir: &RepoPath, unrestricted: bool) -> Result<Vec<Valu
     let mut accumulated = Accumulated::default();
     accumulated.apply(&directory, &kustomization)?;
     let mut resources = finish(accumulated, &reader).map_err(in_file)?;
-    kinds::sort(&mut resources, kustomization.sort_options.as_ref()).map_err(in_file)?;
+    sort::sort(&mut resources, kustomization.sort_options.as_ref()).map_err(in_file)?;
     Ok(resources.into_iter().map(Resource::into_output).collect())
 }
 

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::budget::Budget;
-use super::config::Referrers;
+use super::error::{Result, decline, invalid};
+use super::field_lists::Referrers;
 use super::fields::{self, Leaf, Types};
-use super::resource::{CLUSTER_SCOPE, Resource};
-use super::{Result, decline, invalid, scalar};
+use super::id::CLUSTER_SCOPE;
+use super::resource::Resource;
+use super::scalar;
 
 pub fn follow(resources: &mut [Resource], rules: &[Referrers], budget: &Budget) -> Result<()> {
     // The values are set aside, so that they can change while the identities are read.

@@ -3,12 +3,13 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::error::{Error, Result, decline, invalid};
 use super::files::{self, Directory, Documents, Reader};
 use super::merge::{self, Outcome};
 use super::resource::Resource;
 use super::schema::Schema;
-use super::select::{Selector, Target};
-use super::{Error, Result, decline, invalid, json_patch, load, scalar};
+use super::select::{Selector, WrittenSelector};
+use super::{json_patch, load, scalar};
 use crate::model::RepoPath;
 
 #[derive(Default, Deserialize)]
@@ -16,7 +17,7 @@ use crate::model::RepoPath;
 pub struct PatchEntry {
     pub path: String,
     pub patch: String,
-    pub target: Option<Target>,
+    pub target: Option<WrittenSelector>,
     pub options: Options,
 }
 
@@ -45,12 +46,12 @@ enum Action {
 }
 
 /// A patch's text, in a file or inline.
-enum Source<'a> {
+enum PatchText<'a> {
     File(RepoPath),
     Inline(&'a str),
 }
 
-impl<'a> Source<'a> {
+impl<'a> PatchText<'a> {
     fn of(directory: &Directory, path: &str, inline: &'a str) -> Result<Self> {
         match (path, inline) {
             ("", "") => invalid("a patch needs a `path` or a `patch`"),
@@ -118,7 +119,7 @@ impl Patch {
     /// An entry of `patches`.
     pub fn any(directory: &Directory, entry: &PatchEntry) -> Result<Self> {
         let reader = directory.reader;
-        let source = Source::of(directory, &entry.path, entry.patch.trim())?;
+        let source = PatchText::of(directory, &entry.path, entry.patch.trim())?;
         let documents = source.documents(reader)?;
         let selector = entry.target.as_ref().map(|target| Selector::new(target, &reader.budget)).transpose()?;
         if documents.values.iter().any(|document| document.as_array().is_some_and(|list| !list.is_empty())) {
@@ -148,7 +149,7 @@ impl Patch {
         let Some(target) = entry.target.as_ref().filter(|target| !target.name.is_empty()) else {
             return invalid("an entry of `patchesJson6902` needs a `target` with a name");
         };
-        let source = Source::of(directory, &entry.path, &entry.patch)?;
+        let source = PatchText::of(directory, &entry.path, &entry.patch)?;
         let operations = source.operations(directory.reader, &source.documents(directory.reader)?)?;
         let action =
             Action::Json { selector: Selector::new(target, &directory.reader.budget)?, operations, remembers: false };
@@ -159,7 +160,8 @@ impl Patch {
     pub fn strategic(directory: &Directory, entries: &[String]) -> Result<Vec<Self>> {
         let (mut all, mut count) = (Vec::new(), 0);
         for entry in entries {
-            let source = if load::is_inline(entry) { Source::Inline(entry) } else { Source::of(directory, entry, "")? };
+            let source =
+                if load::is_inline(entry) { PatchText::Inline(entry) } else { PatchText::of(directory, entry, "")? };
             let mut patches = source.objects(directory, &source.documents(directory.reader)?)?;
             for patch in &mut patches {
                 source.tidy(directory.reader, patch, "labels")?;

@@ -3,7 +3,7 @@
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::budget::Budget;
-use super::{Result, decline};
+use super::error::{Result, decline};
 
 const MAX_COMPILED_BYTES: usize = 64 << 10;
 const STEPS_TO_COMPILE: usize = 10_000;

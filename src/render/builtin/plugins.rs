@@ -3,16 +3,17 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::decode::{Pairs, decode};
+use super::error::{Result, decline};
 use super::fields::FieldSpec;
 use super::files::Directory;
 use super::images::Image;
-use super::kustomization::{Pairs, Replicas, decode};
+use super::kustomization::Replicas;
 use super::patch::{Options, Patch, PatchEntry};
 use super::replace::{self, Replacement};
 use super::resource::Resource;
-use super::select::Target;
+use super::select::WrittenSelector;
 use super::transform::{Namespace, Specs, Step, Subjects};
-use super::{Result, decline};
 
 /// The settings of all the transformers. Like kustomize, each reads its own and ignores the rest.
 #[derive(Default, Deserialize)]
@@ -21,7 +22,7 @@ struct Settings {
     path: String,
     patch: String,
     json_op: String,
-    target: Option<Target>,
+    target: Option<WrittenSelector>,
     options: Options,
     paths: Vec<String>,
     patches: String,

@@ -4,13 +4,15 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::budget::Budget;
+use super::decode::decode;
+use super::error::{Result, decline, invalid};
 use super::fields::Types;
 use super::files::Directory;
-use super::kustomization::decode;
+use super::id::or_default;
 use super::lookup::{self, Step, Writer};
-use super::resource::{self, Resource};
-use super::select::{Selector, Target};
-use super::{Result, decline, invalid, scalar};
+use super::resource::Resource;
+use super::scalar;
+use super::select::{Selector, WrittenSelector};
 
 const DEFAULT_PATH: &str = "metadata.name";
 
@@ -18,14 +20,14 @@ const DEFAULT_PATH: &str = "metadata.name";
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Replacement {
     path: String,
-    source: Option<Source>,
+    source: Option<ReplacementSource>,
     source_value: Option<String>,
     targets: Vec<Destination>,
 }
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-struct Source {
+struct ReplacementSource {
     group: String,
     version: String,
     kind: String,
@@ -39,8 +41,8 @@ struct Source {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Destination {
-    select: Option<Target>,
-    reject: Vec<Target>,
+    select: Option<WrittenSelector>,
+    reject: Vec<WrittenSelector>,
     #[serde(alias = "fieldpaths")]
     field_paths: Vec<String>,
     options: Options,
@@ -101,7 +103,7 @@ impl Replacement {
     }
 }
 
-impl Source {
+impl ReplacementSource {
     fn path(&self) -> Result<Vec<Step>> {
         lookup::parse(if self.field_path.is_empty() { DEFAULT_PATH } else { &self.field_path })
     }
@@ -115,7 +117,7 @@ impl Source {
                     && (self.name.is_empty() || self.name == name)
                     && (self.namespace.is_empty() || self.namespace == scope)
             };
-            fits(&id.kind, &id.name, resource::or_default(&id.namespace))
+            fits(&id.kind, &id.name, or_default(&id.namespace))
                 || resource.former().any(|old| fits(old.kind, old.name, old.scope))
         };
         let mut matches = resources.iter().enumerate().filter(|(_, resource)| is_source(resource));

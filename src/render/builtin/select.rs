@@ -4,13 +4,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::budget::Budget;
+use super::error::{Result, decline};
 use super::pattern::Pattern;
 use super::resource::Resource;
-use super::{Result, decline, scalar};
+use super::scalar;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Target {
+pub struct WrittenSelector {
     group: String,
     version: String,
     kind: String,
@@ -20,7 +21,7 @@ pub struct Target {
     annotation_selector: String,
 }
 
-impl Target {
+impl WrittenSelector {
     pub fn has_identity(&self) -> bool {
         [&self.group, &self.version, &self.kind, &self.name, &self.namespace].iter().any(|part| !part.is_empty())
     }
@@ -41,7 +42,7 @@ pub struct Selector {
 }
 
 impl Selector {
-    pub fn new(target: &Target, budget: &Budget) -> Result<Self> {
+    pub fn new(target: &WrittenSelector, budget: &Budget) -> Result<Self> {
         Ok(Self {
             group: Pattern::whole(&target.group, budget)?,
             version: Pattern::whole(&target.version, budget)?,

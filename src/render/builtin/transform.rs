@@ -6,15 +6,17 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::budget::Budget;
-use super::config::Config;
+use super::decode::Pairs;
+use super::error::{Result, decline, invalid};
+use super::field_lists::Config;
 use super::fields::{self, FieldSpec, Leaf};
 use super::files::{Directory, Reader};
 use super::images::{self, Image};
-use super::kustomization::{Kustomization, Labels, Pairs};
+use super::kustomization::{Kustomization, Labels};
 use super::patch::Patch;
 use super::replace::{self, Replacement};
 use super::resource::{self, Resource, Tie};
-use super::{Result, decline, invalid, scalar};
+use super::scalar;
 
 const NAME: &str = "metadata/name";
 

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::budget::Budget;
+use super::error::{Result, decline, invalid};
 use super::fields::{self, FieldSpec, Leaf};
 use super::resource::Resource;
-use super::{Result, decline, invalid, lookup, scalar};
+use super::{lookup, scalar};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::install::{Install, Supplier, list};
 use super::keys;
 use crate::model::{Build, ChartLocation, RepoPath, SourceField};
-use crate::render::Error;
+use crate::render::error::Error;
 use crate::specs::argo::{Helm, Parameter, expand, merge_patch};
 use crate::specs::{self, given, word};
 use crate::tree::Tree;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 use crate::model::RepoPath;
-use crate::render::Error;
+use crate::render::error::Error;
 use crate::shutdown::TemporaryDirectory;
 use crate::tree::Tree;
 

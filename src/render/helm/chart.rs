@@ -7,10 +7,11 @@ use std::path::Path;
 use anyhow::Context;
 use serde_json::Value;
 
-use super::fetch::Wanted;
+use super::fetch::{Charts, Wanted, is_range};
 use super::install::{list, word};
 use crate::model::RepoPath;
-use crate::render::{Error, Renderer, text};
+use crate::render::error::Error;
+use crate::specs::text;
 use crate::tree::{Refused, Tree};
 
 /// How many charts one may bring in through `dependencies`, counting each time that one is included.
@@ -64,12 +65,6 @@ fn dependencies(tree: &Tree, chart: &RepoPath) -> Result<Vec<Dependency>, Error>
     Ok(missing)
 }
 
-/// Whether a version leaves a choice, as `^1.2`, `1.x` and `1.2` do.
-pub fn is_range(version: &str) -> bool {
-    let core = version.strip_prefix('v').unwrap_or(version).split(['-', '+']).next().unwrap_or_default();
-    version.contains(' ') || core.split('.').count() != 3 || core.split('.').any(|part| part.parse::<u64>().is_err())
-}
-
 fn is_vendored(tree: &Tree, chart: &RepoPath, name: &str) -> bool {
     tree.list(&chart.child("charts")).iter().any(|entry| {
         let packaged = entry.file_name().strip_suffix(".tgz").and_then(|stem| stem.strip_prefix(name));
@@ -113,15 +108,15 @@ fn is_essential(chart: &RepoPath, file: &RepoPath) -> bool {
 
 /// Copies charts with their dependencies, as `helm dependency build` would leave them.
 pub struct Stager<'a> {
-    renderer: &'a Renderer,
+    charts: Charts<'a>,
     dependencies_left: usize,
     /// Whether a schema has a part in another file, which the copy lacks.
     pub has_open_schema: bool,
 }
 
 impl<'a> Stager<'a> {
-    pub fn new(renderer: &'a Renderer) -> Self {
-        Self { renderer, dependencies_left: MAX_DEPENDENCIES, has_open_schema: false }
+    pub fn new(charts: Charts<'a>) -> Self {
+        Self { charts, dependencies_left: MAX_DEPENDENCIES, has_open_schema: false }
     }
 
     pub fn local(&mut self, tree: &Tree, chart: &RepoPath, into: &Path) -> Result<(), Error> {
@@ -154,7 +149,7 @@ impl<'a> Stager<'a> {
     }
 
     pub fn remote(&mut self, wanted: &Wanted, into: &Path) -> Result<(), Error> {
-        self.copy(&self.renderer.fetch(wanted)?, &RepoPath::root(), into)
+        self.copy(&self.charts.fetch(wanted)?, &RepoPath::root(), into)
     }
 
     fn copy(&mut self, tree: &Tree, chart: &RepoPath, into: &Path) -> Result<(), Error> {

@@ -12,10 +12,12 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::cache::Cache;
-use super::chart::is_range;
+use super::command::{program, summary};
 use super::install::{list, word};
+use crate::render::error::Error;
 use crate::render::program::{Network, Outcome, Scratch};
-use crate::render::{Error, Renderer, host_of};
+use crate::render::remote::host_of;
+use crate::render::tools::Tools;
 use crate::tree::Tree;
 use crate::yaml;
 
@@ -42,10 +44,17 @@ pub struct Downloads {
     cache: OnceLock<Option<Cache>>,
 }
 
-impl Renderer {
+/// The way to the charts that are not in the repository.
+#[derive(Clone, Copy)]
+pub struct Charts<'a> {
+    pub tools: &'a Tools,
+    pub downloads: &'a Downloads,
+}
+
+impl Charts<'_> {
     /// The chart's files, with its Chart.yaml at the root.
     pub(super) fn fetch(&self, wanted: &Wanted) -> Result<Tree, Error> {
-        self.hosts.permit(&wanted.repository, &format!("the chart `{}`", wanted.name))?;
+        self.tools.hosts.permit(&wanted.repository, &format!("the chart `{}`", wanted.name))?;
         let download = {
             let mut charts = self.downloads.charts.lock().unwrap_or_else(PoisonError::into_inner);
             Arc::clone(charts.entry(wanted.clone()).or_default())
@@ -57,9 +66,14 @@ impl Renderer {
         let missing = || Error::Failed("there is no place to keep charts; set XDG_CACHE_HOME or TMPDIR".to_owned());
         let cache = self.downloads.cache.get_or_init(Cache::open).as_ref().ok_or_else(missing)?;
         cache.chart(wanted.cache_key(SystemTime::now()), |into| {
-            Helm { renderer: self, scratch: Scratch::new()?, chart: &wanted.name }.pull(wanted, into)
+            Helm { tools: self.tools, scratch: Scratch::new()?, chart: &wanted.name }.pull(wanted, into)
         })
     }
+}
+
+/// Whether a version leaves a choice, as `^1.2`, `1.x` and `1.2` do. Helm itself then makes that choice.
+pub fn is_range(version: &str) -> bool {
+    semver::Version::parse(version.strip_prefix('v').unwrap_or(version)).is_err()
 }
 
 impl Wanted {
@@ -77,20 +91,20 @@ impl Wanted {
 }
 
 struct Helm<'a> {
-    renderer: &'a Renderer,
+    tools: &'a Tools,
     scratch: Scratch,
     chart: &'a str,
 }
 
 impl Helm<'_> {
     fn run(&self, arguments: &[&str]) -> Result<String, Error> {
-        let mut command = self.scratch.command(&super::program()?, Network::Needed);
+        let mut command = self.scratch.command(&program()?, Network::Needed);
         command.args(arguments).env("HELM_REPOSITORY_CACHE", self.scratch.home());
         command.envs(env::var_os(REGISTRY_CONFIG).map(|file| (REGISTRY_CONFIG, file)));
         let failed = |cause: String| Error::Failed(format!("the chart `{}` cannot be fetched: {cause}", self.chart));
-        match self.scratch.run(&mut command, self.renderer.time_limit).map_err(|error| failed(format!("{error:#}")))? {
+        match self.scratch.run(&mut command, self.tools.time_limit).map_err(|error| failed(format!("{error:#}")))? {
             Outcome::Printed(output) => Ok(output),
-            Outcome::Complained(complaint) => Err(failed(super::summary(&complaint))),
+            Outcome::Complained(complaint) => Err(failed(summary(&complaint))),
         }
     }
 
@@ -102,7 +116,7 @@ impl Helm<'_> {
             false => (self.look_up(wanted)?, None),
         };
         // An index may send its readers to another host.
-        self.renderer.hosts.permit(&url, &format!("the chart `{}`", wanted.name))?;
+        self.tools.hosts.permit(&url, &format!("the chart `{}`", wanted.name))?;
         let is_loopback = host_of(&url).is_some_and(|host| host == "localhost" || host == "127.0.0.1");
         let plain_http = (url.starts_with("oci://") && (wanted.plain_http || is_loopback)).then_some("--plain-http");
         let destination = format!("--untardir={}", into.display());

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::install::{Install, Supplier, list};
 use super::keys;
 use crate::model::{ChartLocation, IGNORE_ANNOTATION, Release, RepoPath, UNCERTAIN_ANNOTATION, names_resource};
-use crate::render::Error;
+use crate::render::error::Error;
 use crate::specs::flux::{HelmChart, HelmRelease, Reference, Repository, ValuesFrom};
 use crate::specs::{self, given, word};
 use crate::yaml::Place;

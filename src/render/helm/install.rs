@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::keys;
 use crate::model::{Artifact, ChartLocation, RepoPath};
-use crate::render::Error;
+use crate::render::error::Error;
 pub(super) use crate::specs::word;
 use crate::yaml::{self, Place};
 

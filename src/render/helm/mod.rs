@@ -6,6 +6,7 @@
 mod argo;
 mod cache;
 mod chart;
+mod command;
 mod fetch;
 mod flux;
 mod install;
@@ -17,51 +18,46 @@ mod staged;
 mod tests;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use self::argo::Block;
-pub(super) use self::fetch::Downloads;
 use self::fetch::Wanted;
+pub(super) use self::fetch::{Charts, Downloads};
 pub use self::flux::is_release;
 pub use self::install::{Install, Supplier, Values};
 pub use self::staged::StagedChart;
-use super::{Error, Inputs, Purpose, Renderer, inputs};
+use super::directory;
+use super::error::Error;
+use super::inputs::Inputs;
+use super::tools::{Purpose, Tools};
 use crate::model::{Chart, ChartLocation, Layer, Release, RepoPath, Source};
 use crate::tree::Tree;
 
-impl Renderer {
-    /// What the deployer of a chart or a release would give Helm. This runs no `helm`.
-    pub fn install(&self, tree: &Tree, source: &Source) -> Result<Install, Error> {
-        self.resolve(tree, source, Purpose::Read)
-    }
+pub(super) fn stage<'a>(
+    charts: Charts<'a>,
+    tree: &Tree,
+    source: &Source,
+    purpose: Purpose,
+) -> Result<StagedChart<'a>, Error> {
+    StagedChart::new(charts, tree, resolve(charts, tree, source, purpose)?, purpose)
+}
 
-    /// A chart that is ready to be rendered several times.
-    pub fn stage(&self, tree: &Tree, source: &Source) -> Result<StagedChart<'_>, Error> {
-        StagedChart::new(self, tree, self.install(tree, source)?, Purpose::Read)
-    }
-
-    pub(super) fn chart(&self, tree: &Tree, source: &Source, purpose: Purpose) -> Result<super::Rendered, Error> {
-        StagedChart::new(self, tree, self.resolve(tree, source, purpose)?, purpose)?.render()
-    }
-
-    /// The files of a remote chart, where it holds one of its own values files.
-    fn archive(&self, chart: &Chart) -> Result<Tree, Error> {
-        match chart.location.clone() {
-            ChartLocation::Remote { repository, name, version } if chart.layers.iter().any(is_packed) => {
-                self.fetch(&Wanted { repository, name, version, plain_http: false })
-            }
-            _ => Ok(Tree::default()),
+pub(super) fn resolve(charts: Charts, tree: &Tree, source: &Source, purpose: Purpose) -> Result<Install, Error> {
+    match source {
+        Source::Chart(chart) => of_chart(tree, chart, &archive(charts, chart)?),
+        Source::Release(release) => {
+            flux::install(release, &directory::render(charts.tools, tree, &release.directory, purpose)?.objects)
         }
+        Source::Directory(directory) => Err(Error::Failed(format!("{} is not a chart", directory.path))),
     }
+}
 
-    fn resolve(&self, tree: &Tree, source: &Source, purpose: Purpose) -> Result<Install, Error> {
-        match source {
-            Source::Chart(chart) => of_chart(tree, chart, &self.archive(chart)?),
-            Source::Release(release) => {
-                flux::install(release, &self.directory(tree, &release.directory, purpose)?.objects)
-            }
-            Source::Directory(directory) => Err(Error::Failed(format!("{} is not a chart", directory.path))),
+/// The files of a remote chart, where it holds one of its own values files.
+fn archive(charts: Charts, chart: &Chart) -> Result<Tree, Error> {
+    match chart.location.clone() {
+        ChartLocation::Remote { repository, name, version } if chart.layers.iter().any(is_packed) => {
+            charts.fetch(&Wanted { repository, name, version, plain_http: false })
         }
+        _ => Ok(Tree::default()),
     }
 }
 
@@ -111,8 +107,9 @@ pub(super) fn inputs_of_chart(tree: &Tree, chart: &Chart) -> Inputs {
 
 /// Nothing is fetched for this, so a chart is left out if it is known only through a remote base.
 pub(super) fn inputs_of_release(tree: &Tree, release: &Release) -> Result<Inputs, Error> {
-    let mut inputs = inputs::of_directory(tree, &release.directory)?;
-    if let Ok(install) = Renderer::new(&[]).install(tree, &Source::Release(release.clone())) {
+    let mut inputs = directory::inputs(tree, &release.directory)?;
+    let rendered = directory::render(&Tools::new(&[]), tree, &release.directory, Purpose::Read);
+    if let Ok(install) = rendered.and_then(|rendered| flux::install(release, &rendered.objects)) {
         add_chart(tree, &install.chart, &mut inputs);
         inputs.files.extend(install.other_files);
     }
@@ -126,21 +123,4 @@ fn add_chart(tree: &Tree, location: &ChartLocation, inputs: &mut Inputs) {
         ChartLocation::Remote { repository, .. } => drop(remotes.insert(repository.clone())),
     }
     inputs.remotes.extend(remotes);
-}
-
-fn program() -> Result<PathBuf, Error> {
-    which::which("helm")
-        .map_err(|_| Error::NoProgram("it is a Helm chart; install `helm` and put it on PATH".to_owned()))
-}
-
-/// The cause that Helm gives, without the values that it quotes.
-fn summary(complaint: &str) -> String {
-    let cause = complaint.find("Error: ").and_then(|start| complaint.get(start..)).unwrap_or(complaint);
-    let cause = cause.split("Use --debug flag").next().unwrap_or_default();
-    // A schema's complaint is `- at '/a/b': 'value' does not match …`, and only the path may stay.
-    let lines = cause.lines().map(|line| match line.split_once("': ") {
-        Some((place, _)) if line.trim_start().starts_with("- at '") => format!("{place}'"),
-        _ => line.to_owned(),
-    });
-    super::kustomize::summary(&lines.collect::<Vec<_>>().join("\n"))
 }

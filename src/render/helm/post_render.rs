@@ -3,14 +3,17 @@
 use serde_json::{Map, Value, json};
 
 use crate::model::{Directory, RepoPath};
-use crate::render::{Error, KUSTOMIZATION_FILES, Purpose, Renderer};
+use crate::render::directory;
+use crate::render::error::Error;
+use crate::render::references::KUSTOMIZATION_FILES;
+use crate::render::tools::{Purpose, Tools};
 use crate::tree::{Edits, Tree};
 use crate::yaml;
 
 const OBJECTS_FILE: &str = "chart.yaml";
 
 pub fn apply(
-    renderer: &Renderer,
+    tools: &Tools,
     objects: Vec<Value>,
     fields: &Map<String, Value>,
     purpose: Purpose,
@@ -26,5 +29,5 @@ pub fn apply(
         (path.child(OBJECTS_FILE), Some(documents)),
         (path.child(KUSTOMIZATION_FILES[0]), Some(yaml::emit(&kustomization.into()))),
     ]));
-    Ok(renderer.directory(&tree, &Directory { path, ..Directory::default() }, purpose)?.objects)
+    Ok(directory::render(tools, &tree, &Directory { path, ..Directory::default() }, purpose)?.objects)
 }

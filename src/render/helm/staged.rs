@@ -8,12 +8,16 @@ use anyhow::Context;
 use serde_json::{Map, Value};
 
 use super::chart::{self, Stager};
-use super::fetch::Wanted;
-use super::{Install, post_render};
+use super::command::{program, summary};
+use super::fetch::{Charts, Wanted};
+use super::install::Install;
+use super::post_render;
 use crate::model::{ChartLocation, Code, Engine, Finding, RepoPath, WorkloadId};
 use crate::render::artifact::Filter;
+use crate::render::error::Error;
+use crate::render::manifests;
 use crate::render::program::{Network, Outcome, Scratch};
-use crate::render::{Error, Purpose, Rendered, Renderer, manifests};
+use crate::render::tools::{Purpose, Rendered, Tools};
 use crate::tree::Tree;
 use crate::yaml;
 
@@ -33,22 +37,17 @@ pub struct StagedChart<'a> {
     pub install: Install,
     /// The deployer checks a schema that has a part in another file. Only [`Self::check_schema`] checks the rest.
     pub has_partial_schema: bool,
-    renderer: &'a Renderer,
+    tools: &'a Tools,
     purpose: Purpose,
     scratch: Scratch,
     layer_files: Vec<PathBuf>,
 }
 
 impl<'a> StagedChart<'a> {
-    pub(super) fn new(
-        renderer: &'a Renderer,
-        tree: &Tree,
-        mut install: Install,
-        purpose: Purpose,
-    ) -> Result<Self, Error> {
+    pub(super) fn new(charts: Charts<'a>, tree: &Tree, mut install: Install, purpose: Purpose) -> Result<Self, Error> {
         let tree = &as_flux_sees(tree, &install);
         let scratch = Scratch::new().map_err(Error::aborted)?;
-        let (mut stager, chart) = (Stager::new(renderer), chart_directory(&scratch));
+        let (mut stager, chart) = (Stager::new(charts), chart_directory(&scratch));
         match install.chart.clone() {
             ChartLocation::Local(path) => stager.local(tree, &path, &chart)?,
             ChartLocation::Remote { repository, name, version } => {
@@ -65,7 +64,7 @@ impl<'a> StagedChart<'a> {
             write(&file, &layer.text.as_deref().map_or_else(|| yaml::emit(&layer.values), str::to_owned))?;
             layer_files.push(file);
         }
-        let staged = Self { install, has_partial_schema, renderer, purpose, scratch, layer_files };
+        let staged = Self { install, has_partial_schema, tools: charts.tools, purpose, scratch, layer_files };
         staged.replace_defaults(tree)?;
         Ok(staged)
     }
@@ -147,7 +146,7 @@ impl<'a> StagedChart<'a> {
     }
 
     fn objects(&self, trial: Option<&Path>) -> Result<Vec<Value>, Error> {
-        let apply = |objects, fields| post_render::apply(self.renderer, objects, fields, self.purpose);
+        let apply = |objects, fields| post_render::apply(self.tools, objects, fields, self.purpose);
         self.install.post_renderers.iter().try_fold(self.template(trial)?, apply)
     }
 
@@ -157,7 +156,7 @@ impl<'a> StagedChart<'a> {
 
     fn run_helm(&self, trial: Option<&Path>, skips_schema: bool) -> Result<Vec<Value>, Error> {
         let install = &self.install;
-        let mut command = self.scratch.command(&super::program()?, Network::Unused);
+        let mut command = self.scratch.command(&program()?, Network::Unused);
         command.args(["template", "--skip-tests"]).args(trial.is_none().then_some("--no-hooks"));
         command.arg(format!("--namespace={}", install.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)));
         command.args(API_VERSIONS.map(|version| format!("--api-versions={version}"))).args(&install.flags);
@@ -169,12 +168,12 @@ impl<'a> StagedChart<'a> {
 
         let failed =
             |cause: String| Error::Failed(format!("helm cannot render release `{}`: {cause}", install.release));
-        let outcome = self.scratch.run(&mut command, self.renderer.time_limit);
+        let outcome = self.scratch.run(&mut command, self.tools.time_limit);
         let output = match outcome
             .map_err(|error| Error::aborted(error.context(format!("release `{}` was not rendered", install.release))))?
         {
             Outcome::Printed(output) => output,
-            Outcome::Complained(complaint) => return Err(failed(super::summary(&complaint))),
+            Outcome::Complained(complaint) => return Err(failed(summary(&complaint))),
         };
         let documents = yaml::old_values(&output).map_err(|error| failed(format!("in the output, {error}")))?;
         let mut objects = Vec::new();

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::chart::is_range;
-use super::{Install, Supplier, flux, keys, of_chart, summary};
+use super::command::summary;
+use super::fetch::is_range;
+use super::{Install, Supplier, flux, keys, of_chart};
 use crate::model::{Build, Chart, ChartLocation, Layer, Release, RepoPath, Source};
 use crate::render::{Error, inputs};
 use crate::tree::Tree;

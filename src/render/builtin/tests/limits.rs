@@ -4,7 +4,7 @@ use super::Files;
 use crate::model::RepoPath;
 use crate::render::builtin::budget::{MAX_STEPS, MAX_VALUES};
 use crate::render::builtin::{Error, build};
-use crate::render::inputs::{MAX_BUILDS, MAX_DEPTH};
+use crate::render::builtin::{MAX_BUILDS, MAX_DEPTH};
 use crate::tree::Tree;
 
 const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {a: b}}";
