@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::api::RestApi;
-use super::types::{AutoMerge, Comment, Merge, NewPullRequest, PullRequest, Rejected};
+use super::types::{AutoMerge, Comment, Issue, IssueState, Merge, NewPullRequest, PullRequest, Rejected};
 use super::variables::EnvVariables;
 use crate::config::MergeMethod;
 use crate::git::GitUrl;
@@ -85,6 +85,20 @@ pub trait Forge: Send + Sync {
     fn update_comment(&self, id: u64, body: &str) -> Result<()> {
         let url = self.api().url(&["issues", "comments", &id.to_string()]);
         self.api().write(Method::PATCH, &url, json!({"body": body}))
+    }
+
+    /// The issues in this state that `me` opened, oldest first. No pull request is among them.
+    fn own_issues(&self, state: IssueState) -> Result<Vec<Issue>>;
+
+    /// Opens an issue. After a lost answer it gives the open one of this title that `me` opened, if there is one.
+    fn create_issue(&self, title: &str, body: &str) -> Result<Issue> {
+        let find = || Ok(self.own_issues(IssueState::Open)?.into_iter().find(|issue| issue.title == title));
+        self.api().create(&self.api().url(&["issues"]), json!({"title": title, "body": body}), find)
+    }
+
+    /// Replaces an issue's body.
+    fn update_issue(&self, number: u64, body: &str) -> Result<()> {
+        self.api().write(Method::PATCH, &self.api().issue_url(number, &[]), json!({"body": body}))
     }
 
     /// Adds one or more. It keeps the labels that it has, and creates those that the repository lacks.

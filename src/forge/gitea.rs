@@ -15,7 +15,7 @@ use super::api::{RestApi, with_query};
 use super::client::{Forge, ForgeKind};
 use super::rest::{self, LABEL_COLOUR, RestUser};
 use super::retry::{self, ATTEMPTS};
-use super::types::{AutoMerge, Merge, NewPullRequest, PullRequest, PullState};
+use super::types::{AutoMerge, Issue, IssueState, Merge, NewPullRequest, PullRequest, PullState};
 use crate::config::MergeMethod;
 use crate::model::COMMIT_TRAILER;
 
@@ -175,6 +175,13 @@ impl Forge for Gitea {
     fn update(&self, pull: &PullRequest, title: &str, body: &str) -> Result<()> {
         let fields = json!({"title": full_title(title, pull.draft), "body": body});
         self.api.write(Method::PATCH, &self.api.pull_url(pull.number, &[]), fields)
+    }
+
+    fn own_issues(&self, state: IssueState) -> Result<Vec<Issue>> {
+        let me = self.me()?;
+        let mut filter = vec![("type", "issues")];
+        filter.extend((!self.has_default_token()?).then_some(("created_by", me.as_str())));
+        self.api.issues_of(&me, state, &filter)
     }
 
     fn add_labels(&self, number: u64, labels: &[String]) -> Result<()> {

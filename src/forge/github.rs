@@ -12,7 +12,7 @@ use super::api::{Login, RestApi, linked_page, with_query};
 use super::app::PERMISSIONS;
 use super::client::{Forge, ForgeKind};
 use super::rest::{self, LABEL_COLOUR, RestUser};
-use super::types::{AutoMerge, Denied, Merge, NewPullRequest, PullRequest, is_refusal};
+use super::types::{AutoMerge, Denied, Issue, IssueState, Merge, NewPullRequest, PullRequest, is_refusal};
 use crate::config::MergeMethod;
 
 pub const KIND: ForgeKind = ForgeKind {
@@ -189,6 +189,11 @@ impl Forge for Github {
 
     fn update(&self, pull: &PullRequest, title: &str, body: &str) -> Result<()> {
         self.api.write(Method::PATCH, &self.api.pull_url(pull.number, &[]), json!({"title": title, "body": body}))
+    }
+
+    fn own_issues(&self, state: IssueState) -> Result<Vec<Issue>> {
+        let me = self.me()?;
+        self.api.issues_of(&me, state, &[("creator", &me)])
     }
 
     fn add_labels(&self, number: u64, labels: &[String]) -> Result<()> {

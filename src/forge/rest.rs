@@ -8,7 +8,7 @@ use url::Url;
 
 use super::answer::Answer;
 use super::api::{RestApi, with_query};
-use super::types::{Comment, Merge, NewPullRequest, PullRequest, PullState};
+use super::types::{Comment, Issue, IssueState, Merge, NewPullRequest, PullRequest, PullState};
 use crate::config::MergeMethod;
 use crate::git::GitUrl;
 
@@ -59,6 +59,29 @@ struct RestComment {
     id: u64,
     user: Option<RestUser>,
     body: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct RestIssue {
+    number: u64,
+    html_url: String,
+    title: String,
+    body: Option<String>,
+    user: Option<RestUser>,
+    /// Set where the issue is a pull request.
+    pull_request: Option<Value>,
+}
+
+impl From<RestIssue> for Issue {
+    fn from(issue: RestIssue) -> Self {
+        Self { number: issue.number, url: issue.html_url, title: issue.title, body: with_lf(issue.body) }
+    }
+}
+
+impl<'de> Deserialize<'de> for Issue {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        RestIssue::deserialize(json).map(Self::from)
+    }
 }
 
 impl<'de> Deserialize<'de> for PullRequest {
@@ -123,6 +146,17 @@ impl RestApi {
 
     pub fn pulls(&self, query: &[(&str, &str)]) -> Result<Vec<PullRequest>> {
         self.list(&with_query(self.url(&["pulls"]), query)).map(oldest_first)
+    }
+
+    /// The issues that `me` opened, oldest first. `filter` only narrows the search.
+    pub fn issues_of(&self, me: &str, state: IssueState, filter: &[(&str, &str)]) -> Result<Vec<Issue>> {
+        let state = if state == IssueState::Open { "open" } else { "closed" };
+        let url = with_query(self.url(&["issues"]), &[&[("state", state)], filter].concat());
+        let is_own = |it: &RestIssue| it.pull_request.is_none() && it.user.as_ref().is_some_and(|it| it.login == me);
+        let mut issues: Vec<Issue> =
+            self.list::<RestIssue>(&url)?.into_iter().filter(is_own).map(Issue::from).collect();
+        issues.sort_by_key(|issue| issue.number);
+        Ok(issues)
     }
 
     /// Opens a pull request with these `fields`. `filter` narrows the search for one that is open already.

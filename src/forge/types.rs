@@ -63,6 +63,23 @@ pub struct Comment {
     pub body: String,
 }
 
+/// An issue that is no pull request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Issue {
+    pub number: u64,
+    /// The page that people open.
+    pub url: String,
+    pub title: String,
+    /// With LF line ends, even after an edit in a browser.
+    pub body: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IssueState {
+    Open,
+    Closed,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum AutoMerge {
     /// The forge merges it when the base's requirements are met.
