@@ -15,6 +15,7 @@ use select::{ClusterChoice, ReadFrom};
 
 pub use live::Required;
 pub use select::Access;
+pub use snapshot::allowed_fields;
 
 /// One cluster's outcome.
 pub struct Attempt {

@@ -31,14 +31,14 @@ pub struct Located {
 
 /// Renders an app. The Flux HelmReleases among its objects follow it, each as an app of its own.
 pub fn read(renderer: &Renderer, tree: &Tree, app: &App, gitops: &Discovered) -> Vec<Located> {
-    let rendered = renderer.read(tree, &app.source);
+    let rendered = renderer.read_reduced(tree, &app.source);
     let releases = match (&app.source, &rendered) {
         (Source::Directory(_), Ok(rendered)) => gitops::releases(app, &rendered.objects, gitops),
         _ => Vec::new(),
     };
     let own = Located::new(app.clone(), rendered);
     let releases = releases.into_par_iter().map(|release| {
-        let rendered = renderer.read(tree, &release.source);
+        let rendered = renderer.read_reduced(tree, &release.source);
         Located::new(release, rendered)
     });
     rayon::iter::once(own).chain(releases).collect()

@@ -37,7 +37,7 @@ pub fn locate(request: &Request, renderer: &Renderer, environments: &Environment
     let lookalikes = Lookalikes::find(renderer, tree, &apps);
     for (index, namespace) in locate::adopt_namespaces(&apps, &lookalikes, request.clusters) {
         let app = App { namespace: Some(namespace), ..apps[index].app.clone() };
-        let rendered = renderer.read(tree, &app.source);
+        let rendered = renderer.read_reduced(tree, &app.source);
         apps[index] = Located::new(app, rendered);
     }
     if !environments.lists_apps() {
@@ -104,7 +104,7 @@ fn upkeep_of(renderer: &Renderer, tree: &Tree, located: &mut Located, pruning: P
     let (upkeep, rendered) = match layouts::upkeep(renderer, tree, &located.app, pruning) {
         Ok(upkeep) if upkeep.edits.is_empty() => return upkeep,
         Ok(upkeep) => {
-            let rendered = renderer.read(&tree.with(&upkeep.edits), &located.app.source);
+            let rendered = renderer.read_reduced(&tree.with(&upkeep.edits), &located.app.source);
             (upkeep, rendered)
         }
         Err(_) if located.contents.is_none() => return OverrideUpkeep::default(),

@@ -12,7 +12,7 @@ use crate::model::{Directory, Engine, Generated, RepoPath};
 use crate::tree::{Edits, Tree};
 
 /// What a directory comes to once its deployer has had its say.
-enum Contents {
+pub enum Contents {
     Manifests(Vec<RepoPath>),
     /// A tree whose kustomization holds the deployer's amendments, so that both engines see them.
     Kustomization(Tree),
@@ -99,7 +99,7 @@ fn check_artifact(tree: &Tree, directory: &Directory, inputs: &Inputs) -> Result
     }
 }
 
-fn contents(tree: &Tree, directory: &Directory) -> Result<Contents, Error> {
+pub fn contents(tree: &Tree, directory: &Directory) -> Result<Contents, Error> {
     let path = &directory.path;
     tree.inside(path).map_err(anyhow::Error::from)?;
     let (file, mut fields) = match kustomization_file(tree, path).filter(|_| !directory.manifests.is_forced) {

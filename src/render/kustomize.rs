@@ -29,6 +29,17 @@ impl Kustomize {
     pub fn build(&self, tree: &Tree, app: &Directory, inputs: &Inputs, limit: Duration) -> Result<Vec<Value>, Error> {
         let scratch = Scratch::new().map_err(Error::aborted)?;
         tree.export(&inputs.files, &scratch.repository()).map_err(Error::aborted)?;
+        self.build_in(&scratch, app, inputs, limit)
+    }
+
+    /// The files are in `scratch` already.
+    pub fn build_in(
+        &self,
+        scratch: &Scratch,
+        app: &Directory,
+        inputs: &Inputs,
+        limit: Duration,
+    ) -> Result<Vec<Value>, Error> {
         let network = if inputs.remotes.is_empty() { Network::Unused } else { Network::Needed };
         let mut command = scratch.command(&self.program, network);
         // The leading `./` keeps a directory's name from being read as a flag or a URL.

@@ -5,6 +5,8 @@
 
 mod artifact;
 mod builtin;
+mod cache;
+mod confirm;
 mod directory;
 mod envsubst;
 mod error;
@@ -21,8 +23,12 @@ mod tests;
 mod tools;
 mod uncertain;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
+
+use self::cache::RenderCache;
 pub use self::envsubst::with_defaults;
 pub use self::error::Error;
 use self::helm::{Charts, Downloads, Install, StagedChart};
@@ -32,17 +38,18 @@ pub use self::references::{KUSTOMIZATION_FILES, References, kustomization_file, 
 pub use self::remote::host_of;
 pub use self::tools::Rendered;
 use self::tools::{Purpose, Tools};
-use crate::model::Source;
+use crate::model::{Release, Source};
 use crate::tree::Tree;
 
 pub struct Renderer {
     tools: Tools,
     downloads: Downloads,
+    cache: RenderCache,
 }
 
 impl Renderer {
     pub fn new(remote_hosts: &[String]) -> Self {
-        Self { tools: Tools::new(remote_hosts), downloads: Downloads::default() }
+        Self { tools: Tools::new(remote_hosts), downloads: Downloads::default(), cache: RenderCache::default() }
     }
 
     /// `None` keeps the default.
@@ -64,6 +71,25 @@ impl Renderer {
     /// With the real `kustomize` or `kubectl` where there is one.
     pub fn prove(&self, tree: &Tree, source: &Source) -> Result<Rendered, Error> {
         self.render(tree, source, Purpose::Prove)
+    }
+
+    /// As [`Self::read`], but a chart's objects may hold only what an inventory takes from them, and come from an
+    /// earlier run. They are whole if a deployer's object is among them.
+    pub fn read_reduced(&self, tree: &Tree, source: &Source) -> Result<Rendered, Error> {
+        match source {
+            Source::Directory(_) => self.read(tree, source),
+            _ => helm::reduced(&self.tools, &self.cache, &self.stage(tree, source)?),
+        }
+    }
+
+    /// For each, what [`Self::prove`] would give, or `None` if that must be asked. This takes fewer runs of kustomize.
+    pub fn confirm(&self, wanted: &[(Tree, &Source)]) -> Vec<Option<Rendered>> {
+        confirm::all(&self.tools, wanted)
+    }
+
+    /// What the directory of a release renders.
+    pub fn around(&self, tree: &Tree, release: &Release) -> Result<Arc<[Value]>, Error> {
+        helm::around(&self.tools, tree, release, Purpose::Read)
     }
 
     /// What the deployer of a chart or a release would give Helm. This runs no `helm template`.

@@ -4,6 +4,7 @@ use super::error::Error;
 use crate::git::GitUrl;
 
 /// The config's `remoteHosts`. An entry is `host`, for any port, or `host:port`; `*.domain` stands for its subdomains.
+#[derive(Debug)]
 pub struct Hosts(Vec<String>);
 
 impl Hosts {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
 use serde_json::Value;
 
 use crate::model::RepoPath;
@@ -24,6 +23,8 @@ pub fn parse(text: &str) -> Parsed {
 pub enum FileKey {
     Path(RepoPath),
     Blob(git2::Oid),
+    /// A commit's directory, the number of the edits over it, and the name of what was made from those.
+    Derived(Option<git2::Oid>, u64, String),
 }
 
 /// What is used moves to the young generation. When that is full it becomes the old one, and the old one is dropped.
@@ -40,7 +41,7 @@ struct Generations {
 type Generation = HashMap<FileKey, (Parsed, usize)>;
 
 impl ParsedFiles {
-    pub fn get_or_parse(&self, key: FileKey, text: impl FnOnce() -> Result<String>) -> Result<Parsed> {
+    pub fn get_or<E>(&self, key: FileKey, make: impl FnOnce() -> Result<Parsed, E>) -> Result<Parsed, E> {
         let aged = {
             let mut generations = self.lock();
             if let Some((parsed, _)) = generations.young.get(&key) {
@@ -51,7 +52,7 @@ impl ParsedFiles {
         let (parsed, bytes) = match aged {
             Some(known) => known,
             None => {
-                let parsed = parse(&text()?);
+                let parsed = make()?;
                 let bytes = parsed.iter().flat_map(|(documents, _)| documents.iter()).map(weight).sum();
                 (parsed, bytes)
             }
@@ -105,9 +106,9 @@ mod tests {
         let read = |name: &str| {
             let text = || {
                 reads.set(reads.get() + 1);
-                Ok("a: 1".to_owned())
+                Ok::<_, ()>(parse("a: 1"))
             };
-            cache.get_or_parse(key(name), text).unwrap().unwrap();
+            cache.get_or(key(name), text).unwrap().unwrap();
         };
         read("once");
         for round in 0..8 {

@@ -13,6 +13,7 @@ mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -37,6 +38,8 @@ pub struct Tree {
     store: Arc<Store>,
     /// Later ones win.
     layers: Arc<[Arc<EditedFiles>]>,
+    /// Tells these layers from all others. It is 0 for none.
+    serial: u64,
     files: Arc<OnceLock<Vec<RepoPath>>>,
 }
 
@@ -79,7 +82,7 @@ impl Tree {
     }
 
     fn over(store: Store) -> Self {
-        Self { store: Arc::new(store), layers: Arc::new([]), files: Arc::default() }
+        Self { store: Arc::new(store), layers: Arc::new([]), serial: 0, files: Arc::default() }
     }
 
     /// An edit to a link changes the file that it points to, as [`write`] does.
@@ -90,7 +93,8 @@ impl Tree {
         let edited = |text: &String| Edited { text: text.clone(), parsed: OnceLock::new() };
         let layer = edits.iter().filter_map(|(path, text)| Some((self.resolve(path)?, text.as_ref().map(edited))));
         let layers = self.layers.iter().cloned().chain([Arc::new(layer.collect())]).collect();
-        Self { store: self.store.clone(), layers, files: Arc::default() }
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self { store: self.store.clone(), layers, serial: NEXT.fetch_add(1, Ordering::Relaxed), files: Arc::default() }
     }
 
     /// The same place by a path with no link in it, whether or not anything is there. `None` if a link leaves the
@@ -210,6 +214,13 @@ impl Tree {
     /// The file's YAML or JSON documents, as [`yaml::values`] gives them.
     pub fn documents(&self, path: &RepoPath) -> Result<Arc<[Value]>> {
         self.documents_and_ambiguity(path).map(|(documents, _)| documents)
+    }
+
+    /// What `make` makes of this tree, kept for a while beside the parsed files. `name` stands for all else that it
+    /// depends on.
+    pub fn derived<E>(&self, name: String, make: impl FnOnce() -> Result<Vec<Value>, E>) -> Result<Arc<[Value]>, E> {
+        let kept = self.store.derived(self.serial, name, || Ok(Ok((make()?.into(), None))))?;
+        Ok(kept.map(|(values, _)| values).unwrap_or_default())
     }
 
     pub fn documents_and_ambiguity(&self, path: &RepoPath) -> Result<(Arc<[Value]>, Option<yaml::Ambiguity>)> {

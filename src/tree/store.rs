@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use anyhow::{Context, Result, bail};
 use git2::{FileMode, Oid, Repository};
 
-use super::cache::{FileKey, Parsed, ParsedFiles};
+use super::cache::{FileKey, Parsed, ParsedFiles, parse};
 use super::ignore::Ignored;
 use crate::model::{BadInput, RepoPath};
 
@@ -178,7 +178,12 @@ impl Store {
             Some(DirEntry::File(Some(id))) => FileKey::Blob(id),
             _ => FileKey::Path(path.clone()),
         };
-        self.cache.get_or_parse(key, text)
+        self.cache.get_or(key, || Ok(parse(&text()?)))
+    }
+
+    pub fn derived<E>(&self, edits: u64, name: String, make: impl FnOnce() -> Result<Parsed, E>) -> Result<Parsed, E> {
+        let root = if let Backend::Commit { root, .. } = self.backend { Some(root) } else { None };
+        self.cache.get_or(FileKey::Derived(root, edits, name), make)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Writes one app: its upkeep, and then as much of what is wanted as can be proven.
 
+use std::cell::Cell;
+
 use super::comments;
 use super::derived::Derived;
-use super::proof::Prover;
+use super::proof::{Derivations, Prover};
 use super::search::search;
 use crate::layouts::{self, Context, Draft, Failure, Method, OverrideUpkeep, Pruning, declined};
 use crate::model::{App, Cause, Change, Code, Decision, Finding, Proof, Pruned, RepoPath, WorkloadId};
-use crate::render;
+use crate::render::{self, Rendered};
 use crate::tree::{Edits, Tree};
 
 /// What to write for one app.
@@ -24,16 +26,42 @@ pub struct Order<'a> {
 
 #[derive(Debug, Default)]
 pub struct Written {
+    /// They are moved to their group before the writer returns.
     pub edits: Edits,
     pub changes: Vec<Change>,
     pub pruned: Vec<Pruned>,
     pub findings: Vec<Finding>,
-    /// Present whenever there are edits.
+    /// Present whenever something was written.
     pub proof: Option<Proof>,
 }
 
-pub fn write_app(context: Context, tree: &Tree, order: &Order) -> Written {
-    try_write(context, tree, order).unwrap_or_else(|failure| {
+/// What was done for an order beforehand, along with other orders.
+#[derive(Default)]
+pub struct Prepared {
+    /// From [`first_draft`].
+    pub draft: Option<Result<Draft, Failure>>,
+    /// Without that draft and with it, as the real renderer gives them.
+    pub renders: Option<(Rendered, Rendered)>,
+}
+
+/// The draft that the search starts with: of all that is wanted, by the first method. `None` where upkeep comes first.
+pub fn first_draft(context: Context, tree: &Tree, order: &Order) -> Option<Result<Draft, Failure>> {
+    let method = layouts::methods(tree, order.app).into_iter().next().filter(|_| order.upkeep.is_none())?;
+    Some(draft(context, tree, order, &Vec::from_iter(order.wanted.iter().map(|&decision| (decision, method)))))
+}
+
+fn draft(context: Context, tree: &Tree, order: &Order, wanted: &[(&Decision, Method)]) -> Result<Draft, Failure> {
+    let draft = layouts::draft(context, tree, order.app, wanted, &order.siblings);
+    let draft = draft.map_err(|error| Failure::of(error, "The edit cannot be made"))?;
+    // An override needs its line in the kustomization to last, even where that line is there today.
+    let overridden = draft.edits.keys().filter(|file| **file == layouts::overrides_path(&file.parent()));
+    let listings = Vec::from_iter(overridden.filter_map(|file| render::kustomization_file(tree, &file.parent())));
+    check_writable(context, tree, listings.iter().chain(draft.edits.keys()))?;
+    Ok(draft)
+}
+
+pub fn write_app(context: Context, tree: &Tree, order: &Order, prepared: Prepared) -> Written {
+    try_write(context, tree, order, prepared).unwrap_or_else(|failure| {
         let mut findings: Vec<Finding> = order.wanted.iter().map(|decision| declined(decision, &failure)).collect();
         if findings.is_empty() {
             findings.push(Finding {
@@ -45,37 +73,49 @@ pub fn write_app(context: Context, tree: &Tree, order: &Order) -> Written {
     })
 }
 
-fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written, Failure> {
+fn try_write(context: Context, original: &Tree, order: &Order, prepared: Prepared) -> Result<Written, Failure> {
     let upkeep =
         order.upkeep.map(|pruning| layouts::upkeep(context.renderer, original, order.app, pruning)).transpose();
     let upkeep = upkeep.map_err(|error| Failure::of(error, "The overrides cannot be tidied"))?.unwrap_or_default();
     check_writable(context, original, upkeep.edits.keys())?;
     let tree = original.with(&upkeep.edits);
-    let prover = Prover::new(context, &tree, order.app);
+    let (before, after) = prepared.renders.unzip();
+    let prover = Prover::new(context, &tree, order.app, before);
     let prover = prover.map_err(|error| Failure {
         code: Code::RenderFailed,
         reason: format!("{} does not render: {error}", order.app.id),
     })?;
     let mut derived = if upkeep.edits.is_empty() { Vec::new() } else { prover.prove_upkeep(original, &upkeep)? };
 
+    let first = Cell::new((prepared.draft, after));
     let attempt = |wanted: &[(&Decision, Method)]| {
-        let draft = layouts::draft(context, &tree, order.app, wanted, &order.siblings);
-        let draft = draft.map_err(|error| Failure::of(error, "The edit cannot be made"))?;
-        // An override needs its line in the kustomization to last, even where that line is there today.
-        let overridden = draft.edits.keys().filter(|file| **file == layouts::overrides_path(&file.parent()));
-        let listings = Vec::from_iter(overridden.filter_map(|file| render::kustomization_file(&tree, &file.parent())));
-        check_writable(context, &tree, listings.iter().chain(draft.edits.keys()))?;
-        let (proof, derived) = if draft.edits.is_empty() && draft.changes.is_empty() {
-            (prover.baseline(), Vec::new())
-        } else {
-            prover.prove(&draft, &order.wanted)?
-        };
-        Ok((draft, (proof, derived)))
+        let (known, after) = first.take();
+        let draft = known.unwrap_or_else(|| draft(context, &tree, order, wanted))?;
+        let is_empty = draft.edits.is_empty() && draft.changes.is_empty();
+        let proven =
+            if is_empty { (prover.baseline(), Vec::new()) } else { prover.prove(&draft, &order.wanted, after)? };
+        Ok((draft, proven))
     };
-    let (proven, mut findings) = search(&order.wanted, &layouts::methods(&tree, order.app), attempt)?;
-    let (draft, (mut proof, further)) = proven.unwrap_or_else(|| (Draft::default(), (prover.baseline(), Vec::new())));
+    let (proven, refusals) = search(&order.wanted, &layouts::methods(&tree, order.app), attempt)?;
+    let (draft, (proof, further)) = proven.unwrap_or_else(|| (Draft::default(), (prover.baseline(), Vec::new())));
     derived.retain(|(name, _)| further.iter().all(|(other, _)| other != name));
-    for (name, derived) in derived.into_iter().chain(further) {
+    derived.extend(further);
+    let mut written = finish(context, &tree, order, upkeep, draft, (proof, derived));
+    written.findings.splice(0..0, refusals);
+    Ok(written)
+}
+
+/// Adds the cautions to what has been proven.
+pub fn finish(
+    context: Context,
+    tree: &Tree,
+    order: &Order,
+    upkeep: OverrideUpkeep,
+    draft: Draft,
+    (mut proof, derived): (Proof, Derivations),
+) -> Written {
+    let mut findings = Vec::new();
+    for (name, derived) in derived {
         if let Derived::Repeat(id) = derived {
             let message = format!(
                 "The chart repeats `{}` in {name}, which changes with it. Check that the program can take that.",
@@ -86,8 +126,8 @@ fn try_write(context: Context, original: &Tree, order: &Order) -> Result<Written
         }
         proof.derived.push(name);
     }
-    findings.extend(comments::cautions(context.renderer, &tree, order.app, &draft.changes));
-    Ok(combine(order, upkeep, draft, proof, findings))
+    findings.extend(comments::cautions(context.renderer, tree, order.app, &draft.changes));
+    combine(order, upkeep, draft, proof, findings)
 }
 
 /// Layouts pass over read-only files where they have a choice. This holds whatever they chose.
@@ -127,5 +167,5 @@ fn combine(order: &Order, upkeep: OverrideUpkeep, draft: Draft, proof: Proof, mu
     let pruned = pruned.collect();
     let edits: Edits = upkeep.edits.into_iter().chain(draft.edits).collect();
     findings.extend(draft.findings);
-    Written { proof: (!edits.is_empty()).then_some(proof), edits, changes, pruned, findings }
+    Written { proof: (!edits.is_empty() || !changes.is_empty()).then_some(proof), edits, changes, pruned, findings }
 }

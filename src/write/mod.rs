@@ -5,7 +5,9 @@ mod batch;
 mod comments;
 pub mod compare;
 mod derived;
+mod joint;
 mod proof;
+mod readers;
 mod repair;
 mod search;
 

@@ -1,14 +1,14 @@
-//! Proves edits by rendering, before and after, every app that reads an edited file.
+//! Proves edits by rendering their app before and after.
 
 use serde_json::Value;
 
 use super::compare::{Comparison, Difference, Intent, compare};
 use super::derived::{self, Derived};
+use super::readers::{EditedTree, without_volatile};
 use crate::layouts::{self, Context, Draft, Failure, OverrideUpkeep};
-use crate::model::{App, Change, Code, Decision, Field, FieldId, Proof, Release, RepoPath, Resource, Source};
-use crate::render::helm::is_release;
+use crate::model::{App, Change, Code, Decision, Field, FieldId, Proof, Resource, Source};
 use crate::render::{self, Rendered};
-use crate::tree::{Edits, Tree};
+use crate::tree::Tree;
 
 /// The fields that a chart derives from the changed sizes, by name.
 pub type Derivations = Vec<(String, Derived)>;
@@ -22,8 +22,14 @@ pub struct Prover<'a> {
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(context: Context<'a>, tree: &'a Tree, app: &'a App) -> Result<Self, render::Error> {
-        Ok(Self { context, tree, app, before: context.renderer.prove(tree, &app.source)? })
+    /// It is rendered here unless that has been done `before`.
+    pub fn new(
+        context: Context<'a>,
+        tree: &'a Tree,
+        app: &'a App,
+        before: Option<Rendered>,
+    ) -> Result<Self, render::Error> {
+        Ok(Self { context, tree, app, before: before.map_or_else(|| context.renderer.prove(tree, &app.source), Ok)? })
     }
 
     /// The proof of no edit at all, which names the renderer.
@@ -33,9 +39,27 @@ impl<'a> Prover<'a> {
     }
 
     /// `decisions` are whole, where the draft may hold a part of one.
-    pub fn prove(&self, draft: &Draft, decisions: &[&Decision]) -> Result<(Proof, Derivations), Failure> {
+    pub fn prove(
+        &self,
+        draft: &Draft,
+        decisions: &[&Decision],
+        after: Option<Rendered>,
+    ) -> Result<(Proof, Derivations), Failure> {
         let edited = self.tree.with(&draft.edits);
-        let after = self.context.renderer.prove(&edited, &self.app.source);
+        let after = after.map_or_else(|| self.context.renderer.prove(&edited, &self.app.source), Ok);
+        let proven = self.judge(after, draft, decisions)?;
+        let files = draft.edits.keys().map(|file| (self.app, file)).collect();
+        EditedTree { context: self.context, before: self.tree, after: &edited, files }.check_other_readers()?;
+        Ok(proven)
+    }
+
+    /// The app's own part of a proof.
+    pub fn judge(
+        &self,
+        after: Result<Rendered, render::Error>,
+        draft: &Draft,
+        decisions: &[&Decision],
+    ) -> Result<(Proof, Derivations), Failure> {
         let after = after.map_err(|error| Failure::of(error, "The app would no longer render"))?;
         let intent: Intent = draft.changes.iter().map(|change| (change.id(), change.to)).collect();
         let comparison = compare(&self.before.objects, &after.objects, self.app.namespace.as_deref(), &intent);
@@ -44,7 +68,6 @@ impl<'a> Prover<'a> {
         check_starting_values(&comparison, decided.chain(draft.changes.iter().cloned()))?;
         check_sizes(&comparison, &intent)?;
         let derived = self.derivations(&self.before.objects, &after.objects, &comparison, "The edit")?;
-        self.check_other_readers(&edited, &draft.edits)?;
         Ok((Proof { notes: draft.notes.iter().cloned().chain(self.includers()).collect(), ..self.baseline() }, derived))
     }
 
@@ -85,89 +108,8 @@ impl<'a> Prover<'a> {
             Some(derived) if is_chart => Ok((other.to_string(), derived)),
             _ => Err(Failure::unverified(format!("{subject} would also change {other}"))),
         };
-        self.without_volatile(self.app, before, comparison.others.clone())?.into_iter().map(allow).collect()
-    }
-
-    /// Drops what also differs between two renders of the same input, such as a generated password.
-    fn without_volatile(
-        &self,
-        app: &App,
-        before: &[Value],
-        mut differences: Vec<Difference>,
-    ) -> Result<Vec<Difference>, Failure> {
-        if !differences.is_empty() {
-            let again = self.context.renderer.prove(self.tree, &app.source);
-            let again = again.map_err(|error| Failure::of(error, "The app does not render every time"))?;
-            let volatile = compare(before, &again.objects, app.namespace.as_deref(), &Intent::new()).others;
-            let is_volatile = |each: &Difference| {
-                volatile
-                    .iter()
-                    .any(|other| other.is_scalar && other.position == each.position && other.path == each.path)
-            };
-            differences.retain(|each| !is_volatile(each));
-        }
-        Ok(differences)
-    }
-
-    fn check_other_readers(&self, edited: &Tree, edits: &Edits) -> Result<(), Failure> {
-        let mut checked: Vec<&App> = Vec::new();
-        for file in edits.keys() {
-            for reader in self.context.catalog.other_readers(self.app, file) {
-                if !checked.contains(&reader) {
-                    self.check_unchanged(reader, file, edited, edits)?;
-                    checked.push(reader);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn check_unchanged(&self, reader: &App, file: &RepoPath, edited: &Tree, edits: &Edits) -> Result<(), Failure> {
-        if let Source::Release(release) = &reader.source
-            && self.release_is_untouched(release, edited, edits)
-        {
-            return Ok(());
-        }
-        let shared = |what: String| {
-            let remedy = "give each an overlay or values file of its own";
-            Failure {
-                code: Code::Shared,
-                reason: format!("{} also reads {file}, and {what}; {remedy}", reader.title()),
-            }
-        };
-        let render = |tree: &Tree| {
-            let mut objects = match self.context.renderer.prove(tree, &reader.source) {
-                Ok(rendered) => rendered.objects,
-                Err(error @ render::Error::Aborted(_)) => return Err(Failure::of(error, &reader.id)),
-                Err(error) => return Err(shared(format!("it does not render: {error}"))),
-            };
-            layouts::hide_edited(self.tree, self.app, reader, &mut objects);
-            Ok(objects)
-        };
-        let before = render(self.tree)?;
-        let comparison = compare(&before, &render(edited)?, reader.namespace.as_deref(), &Intent::new());
-        if let Some(((workload, _), _)) = comparison.sizes.iter().find(|(_, (old, new))| old != new) {
-            return Err(shared(format!("the edit would resize its {workload} too")));
-        }
-        match self.without_volatile(reader, &before, comparison.others)?.first() {
-            Some(other) => Err(shared(format!("the edit would change its {other}"))),
-            None => Ok(()),
-        }
-    }
-
-    /// Spares running Helm for each neighbour of an edited release, whose chart may not even be within reach.
-    fn release_is_untouched(&self, release: &Release, edited: &Tree, edits: &Edits) -> bool {
-        let source = Source::Directory(release.directory.clone());
-        let definition = |tree: &Tree| {
-            let mut objects = self.context.renderer.read(tree, &source).ok()?.objects;
-            let config_maps = layouts::values_from(&objects, |object| is_release(release, object));
-            let is_named = |it: &Value| it["metadata"]["name"].as_str().is_some_and(|name| config_maps.contains(name));
-            objects.retain(|object| is_release(release, object) || (object["kind"] == "ConfigMap" && is_named(object)));
-            Some(objects)
-        };
-        let only_the_directory =
-            render::inputs(edited, &source).is_ok_and(|inputs| edits.keys().all(|file| inputs.files.contains(file)));
-        only_the_directory && definition(self.tree).is_some_and(|before| Some(before) == definition(edited))
+        let lasting = without_volatile(self.context.renderer, self.tree, self.app, before, comparison.others.clone())?;
+        lasting.into_iter().map(allow).collect()
     }
 
     fn includers(&self) -> impl Iterator<Item = String> {

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use crate::layouts::{Draft, Failure, Method, declined};
-use crate::model::{Code, Decision, Field, Finding, Resource};
+use crate::model::{Change, Code, Decision, Field, Finding, Resource};
 
 type Best<P> = Option<(Draft, P)>;
 
@@ -21,13 +21,9 @@ pub fn search<P>(
         Err(failure) if failure.code == Code::RenderFailed => Err(failure),
         outcome => Ok(outcome),
     };
-    let is_left_to_next_layout = |draft: &Draft, decision: &Decision, method: Method| {
-        methods.iter().any(|later| later.layout > method.layout)
-            && draft.changes.iter().all(|change| change.workload != decision.workload)
-    };
     if let ([_, _, ..], Some(&first)) = (wanted, methods.first())
         && let Ok(proven) = attempt(&Vec::from_iter(wanted.iter().map(|&each| (Cow::Borrowed(each), first))))?
-        && !wanted.iter().any(|decision| is_left_to_next_layout(&proven.0, decision, first))
+        && !leaves_any_to_next_layout(wanted, methods, &proven.0.changes)
     {
         return Ok((Some(proven), Vec::new()));
     }
@@ -35,10 +31,10 @@ pub fn search<P>(
     'workloads: for &decision in wanted {
         let mut first_failure = None;
         for (part, rest) in parts(decision) {
-            for &method in methods {
+            for (position, &method) in methods.iter().enumerate() {
                 accepted.push((part.clone(), method));
                 match attempt(&accepted)? {
-                    Ok((draft, _)) if is_left_to_next_layout(&draft, decision, method) => {}
+                    Ok((draft, _)) if leaves_any_to_next_layout(&[decision], &methods[position..], &draft.changes) => {}
                     Ok(proven) => {
                         best = Some(proven);
                         let refusal = |(rest, failure)| declined(&only(decision, rest), &failure).resource(rest);
@@ -53,6 +49,12 @@ pub fn search<P>(
         findings.extend(first_failure.map(|failure| declined(decision, &failure)));
     }
     Ok((best, findings))
+}
+
+/// Whether the first of the `methods`, which made these `changes`, declined a workload that another layout may take.
+pub fn leaves_any_to_next_layout(wanted: &[&Decision], methods: &[Method], changes: &[Change]) -> bool {
+    methods.first().map(|it| it.layout) < methods.last().map(|it| it.layout)
+        && wanted.iter().any(|decision| changes.iter().all(|change| change.workload != decision.workload))
 }
 
 /// The whole decision, and then each resource alone, with the resource that it leaves out. A resource is not split

@@ -3,6 +3,7 @@
 mod argo;
 mod charts;
 mod cooldown;
+mod cost;
 mod flux;
 mod registry;
 mod remote;

@@ -342,3 +342,27 @@ fn a_value_that_a_replacement_copies_is_traced_to_its_line() {
     let snapshot = repo.snapshot(&[vpa("prod", "web", &[("app", "1/2Gi")])]);
     repo.run(&["explain", "prod/web", "--snapshot", &snapshot]).exits(0).says(&["overlays/prod/sizes.yaml:5"]);
 }
+
+#[test]
+#[ignore = "needs kustomize; run scripts/test"]
+fn many_overlays_share_a_run_of_kustomize_only_where_it_agrees_with_the_reader() {
+    let (repo, names) = (Repo::with_overlays(&[web(&["app"])]), ["prod", "staging", "a", "b", "c"]);
+    for name in names {
+        let kustomization = format!("namespace: {name}\nresources: [../../base]\n");
+        repo.write(&format!("overlays/{name}/kustomization.yaml"), &kustomization);
+    }
+    let snapshot = repo.snapshot(&names.map(|name| vpa(name, "web", &[("app", "2/1Gi")])));
+    let plan = |line: &str| {
+        let log = repo.beside("log");
+        std::fs::write(&log, "").unwrap();
+        let path = repo.wrap(&["kustomize"], &format!("echo \"$1\" >>'{}'\n{line}", log.display()));
+        let mut command = repo.command(&["plan", "--output", "json", "--snapshot", &snapshot]);
+        let report = Run::of(command.env("PATH", path).env("RAYON_NUM_THREADS", "1")).exits(0).json();
+        assert!(report["proofs"].as_array().unwrap().iter().all(|proof| proof["renderer"] == "kustomize"));
+        (report["changes"].as_array().unwrap().len(), std::fs::read_to_string(log).unwrap().matches("build").count())
+    };
+    assert_eq!(plan(""), (5, 2));
+    assert_eq!(plan("[ $2 = ./. ] && echo refused >&2 && exit 1"), (5, 2 + 5 * 2));
+    // This kustomize takes prod's override for another value.
+    assert_eq!(plan("for f in $(find . -path '*/prod/rightsized.yaml'); do sed -i.old 's/\"2\"/\"3\"/' $f; done").0, 4);
+}

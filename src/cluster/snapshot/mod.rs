@@ -18,6 +18,7 @@ use crate::model::{Cluster, Inventory, Topic, Unreadable, WorkloadId, topic_of};
 use header::SnapshotHeader;
 use withhold::Filter;
 
+pub use allow::fields as allowed_fields;
 pub(super) use read::read;
 
 pub struct SavedSnapshot {

@@ -185,7 +185,7 @@ impl Rendering {
     /// Also brings `inputs` to this revision. Where it is broken, those of the later one still count.
     fn read(tree: &Tree, renderer: &Renderer, app: &App, inputs: &mut BTreeSet<RepoPath>) -> Self {
         let Some(source) = source_then(tree, &app.source) else { return Self::Absent };
-        let rendered = renderer.read(tree, &source);
+        let rendered = renderer.read_reduced(tree, &source);
         if let Ok(now) = render::inputs(tree, &source) {
             if rendered.is_ok() {
                 inputs.clear();

@@ -118,7 +118,7 @@ fn key_edits(job: &Job, install: &Install, traced: &Keys, all_keys: &BTreeSet<&P
 /// The ConfigMaps that other releases take values from: those beside this one, and any from outside their own
 /// directories, which no proof would see change.
 fn borrowed_maps(job: &Job, own: &Release) -> Result<BTreeSet<String>> {
-    let objects = job.context.renderer.read(job.tree, &Source::Directory(own.directory.clone()))?.objects;
+    let objects = job.context.renderer.around(job.tree, own)?;
     let mut names = values_from(&objects, |object| object["kind"] == "HelmRelease" && !is_release(own, object));
     for located in &job.context.catalog.apps {
         let Source::Release(other) = &located.app.source else { continue };

@@ -33,8 +33,9 @@ impl<'a> Block<'a> {
         build: &'a Build,
     ) -> Result<Self, Error> {
         // The API server reads a manifest as YAML 1.1, in which `no` is false.
-        let documents =
-            yaml::old_values(&tree.text(file)?).map_err(|error| Error::Failed(format!("{file}, {error}")))?;
+        let documents = tree.derived(format!("YAML 1.1 of {file}"), || {
+            yaml::old_values(&tree.text(file)?).map_err(|error| Error::Failed(format!("{file}, {error}")))
+        })?;
         let objects = documents.iter().enumerate().flat_map(|(index, document)| {
             let items = list(&document["items"]).iter().enumerate();
             let items = items.map(move |(item, object)| (Place::root(index).field("items").index(item), object));

@@ -1,12 +1,13 @@
 //! Keeps downloaded charts between runs, unpacked, each with a digest of its files.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
 use crate::model::RepoPath;
+use crate::render::cache::user_directory;
 use crate::render::error::Error;
 use crate::shutdown::TemporaryDirectory;
 use crate::tree::Tree;
@@ -24,9 +25,7 @@ impl Cache {
     /// The user's cache, or else one that lasts for this run.
     pub fn open() -> Option<Self> {
         let lasting = || {
-            let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-            let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?;
-            let directory = base.join("rightsizer").join("charts-v2");
+            let directory = user_directory("charts-v2")?;
             fs::create_dir_all(&directory).and_then(|()| TemporaryDirectory::new_in(&directory, "probe-")).ok()?;
             Some(Self { directory, _removed_on_drop: None })
         };
@@ -75,7 +74,7 @@ fn is_whole(entry: &Path) -> bool {
     recorded.is_ok_and(|recorded| digest(&entry.join(CHART)).is_ok_and(|found| found == recorded))
 }
 
-fn digest(chart: &Path) -> Result<String> {
+pub fn digest(chart: &Path) -> Result<String> {
     let (tree, mut digest) = (Tree::working(chart)?, Sha256::new());
     for file in tree.walk(&RepoPath::root()) {
         digest.update(format!("{file}\0{:x}\n", Sha256::digest(tree.bytes(&file)?)));

@@ -10,7 +10,7 @@ use crate::render::error::Error;
 pub(super) use crate::specs::word;
 use crate::yaml::{self, Place};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Install {
     pub chart: ChartLocation,
     pub release: String,
@@ -35,7 +35,7 @@ pub struct Install {
     pub plain_http: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Values {
     pub supplier: Supplier,
     pub values: Value,

@@ -12,18 +12,23 @@ mod flux;
 mod install;
 pub mod keys;
 mod post_render;
+mod reduced;
 mod schema;
 mod staged;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
 
 use self::argo::Block;
 use self::fetch::Wanted;
 pub(super) use self::fetch::{Charts, Downloads};
 pub use self::flux::is_release;
 pub use self::install::{Install, Supplier, Values};
+pub(super) use self::reduced::reduced;
 pub use self::staged::StagedChart;
 use super::directory;
 use super::error::Error;
@@ -44,11 +49,15 @@ pub(super) fn stage<'a>(
 pub(super) fn resolve(charts: Charts, tree: &Tree, source: &Source, purpose: Purpose) -> Result<Install, Error> {
     match source {
         Source::Chart(chart) => of_chart(tree, chart, &archive(charts, chart)?),
-        Source::Release(release) => {
-            flux::install(release, &directory::render(charts.tools, tree, &release.directory, purpose)?.objects)
-        }
+        Source::Release(release) => flux::install(release, &around(charts.tools, tree, release, purpose)?),
         Source::Directory(directory) => Err(Error::Failed(format!("{} is not a chart", directory.path))),
     }
+}
+
+/// The releases of one directory share its render.
+pub(super) fn around(tools: &Tools, tree: &Tree, release: &Release, purpose: Purpose) -> Result<Arc<[Value]>, Error> {
+    let name = format!("{purpose:?} {:?} {:?}", tools.hosts, release.directory);
+    tree.derived(name, || Ok(directory::render(tools, tree, &release.directory, purpose)?.objects))
 }
 
 /// The files of a remote chart, where it holds one of its own values files.
@@ -108,8 +117,8 @@ pub(super) fn inputs_of_chart(tree: &Tree, chart: &Chart) -> Inputs {
 /// Nothing is fetched for this, so a chart is left out if it is known only through a remote base.
 pub(super) fn inputs_of_release(tree: &Tree, release: &Release) -> Result<Inputs, Error> {
     let mut inputs = directory::inputs(tree, &release.directory)?;
-    let rendered = directory::render(&Tools::new(&[]), tree, &release.directory, Purpose::Read);
-    if let Ok(install) = rendered.and_then(|rendered| flux::install(release, &rendered.objects)) {
+    let objects = around(&Tools::new(&[]), tree, release, Purpose::Read);
+    if let Ok(install) = objects.and_then(|objects| flux::install(release, &objects)) {
         add_chart(tree, &install.chart, &mut inputs);
         inputs.files.extend(install.other_files);
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Context;
 use serde_json::{Map, Value};
@@ -97,6 +98,18 @@ impl<'a> StagedChart<'a> {
             )),
             error => error,
         })?;
+        Ok(Rendered { objects, engine: Engine::Helm, warnings: self.warnings() })
+    }
+
+    /// Stands for all that [`Self::render`] depends on, but the programs.
+    pub fn digest(&self) -> Result<String, Error> {
+        let Install { skips_schema, namespace, post_renderers, .. } = &self.install;
+        let (command, files) = (self.command(None, *skips_schema)?, super::cache::digest(&self.scratch.repository())?);
+        Ok(format!("{files} {:?} {namespace:?} {post_renderers:?}", Vec::from_iter(command.get_args())))
+    }
+
+    pub fn warnings(&self) -> Vec<Finding> {
+        let unread = self.install.unread.join(" and ");
         let warning = (!unread.is_empty()).then(|| {
             let message = format!(
                 "Release `{}` takes values from {unread}, which are not read. If they set sizes, the current values \
@@ -105,7 +118,7 @@ impl<'a> StagedChart<'a> {
             );
             Finding::new(Code::SecretValues, message)
         });
-        Ok(Rendered { objects, engine: Engine::Helm, warnings: warning.into_iter().collect() })
+        warning.into_iter().collect()
     }
 
     /// The objects with one more layer on top. No schema is checked, since the layer may hold markers. Hooks are among
@@ -154,7 +167,7 @@ impl<'a> StagedChart<'a> {
         self.run_helm(trial, self.install.skips_schema || trial.is_some())
     }
 
-    fn run_helm(&self, trial: Option<&Path>, skips_schema: bool) -> Result<Vec<Value>, Error> {
+    fn command(&self, trial: Option<&Path>, skips_schema: bool) -> Result<Command, Error> {
         let install = &self.install;
         let mut command = self.scratch.command(&program()?, Network::Unused);
         command.args(["template", "--skip-tests"]).args(trial.is_none().then_some("--no-hooks"));
@@ -165,7 +178,11 @@ impl<'a> StagedChart<'a> {
         let names = self.layer_files.iter().map(PathBuf::as_path).chain(trial).filter_map(Path::file_name);
         command.args(names.map(|name| format!("--values={}", name.display())));
         command.args(["--", &install.release, "./chart"]);
+        Ok(command)
+    }
 
+    fn run_helm(&self, trial: Option<&Path>, skips_schema: bool) -> Result<Vec<Value>, Error> {
+        let (install, mut command) = (&self.install, self.command(trial, skips_schema)?);
         let failed =
             |cause: String| Error::Failed(format!("helm cannot render release `{}`: {cause}", install.release));
         let outcome = self.scratch.run(&mut command, self.tools.time_limit);
