@@ -65,6 +65,8 @@ resources:
     memory: 2Gi
 # The clone and the renderers' files.
 scratchSize: 2Gi
+# An existing PersistentVolumeClaim that keeps charts and renders from one pod to the next. Shards need ReadWriteMany.
+cacheClaim: ""
 
 # On OpenShift, set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:

@@ -40,6 +40,10 @@
 - name: RIGHTSIZER_SSH_KNOWN_HOSTS_FILE
   value: /credentials/known-hosts
 {{- end }}
+{{- if .Values.cacheClaim }}
+- name: XDG_CACHE_HOME
+  value: /cache
+{{- end }}
 {{- with .Values.extraEnv }}
 {{ toYaml . }}
 {{- end }}
@@ -106,6 +110,10 @@ spec:
           mountPath: /credentials
           readOnly: true
         {{- end }}
+        {{- if $v.cacheClaim }}
+        - name: cache
+          mountPath: /cache
+        {{- end }}
         {{- with $v.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -119,6 +127,11 @@ spec:
         secretName: {{ $v.existingSecret | quote }}
         # 0440
         defaultMode: 288
+    {{- end }}
+    {{- with $v.cacheClaim }}
+    - name: cache
+      persistentVolumeClaim:
+        claimName: {{ quote . }}
     {{- end }}
     {{- with $v.extraVolumes }}
     {{- toYaml . | nindent 4 }}

@@ -227,6 +227,22 @@ fn the_plain_manifests_are_current() {
 }
 
 #[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_claim_holds_the_cache() {
+    let settings = "--set=repo.url=https://example.com/a.git,image.repository=a,cacheClaim=kept";
+    let arguments = ["template", "deploy/chart", settings, "--show-only=templates/cronjob.yaml"];
+    let job: Value = serde_yaml::from_str(&Run::of(&mut helm(&Repo::new(), &arguments)).exits(0).stdout).unwrap();
+    let pod = &job["spec"]["jobTemplate"]["spec"]["template"]["spec"];
+    for (list, item) in [
+        (&pod["volumes"], json!({"name": "cache", "persistentVolumeClaim": {"claimName": "kept"}})),
+        (&pod["containers"][0]["volumeMounts"], json!({"name": "cache", "mountPath": "/cache"})),
+        (&pod["containers"][0]["env"], json!({"name": "XDG_CACHE_HOME", "value": "/cache"})),
+    ] {
+        assert!(list.as_array().unwrap().contains(&item), "{list}");
+    }
+}
+
+#[test]
 fn the_chart_has_the_version_of_the_crate() {
     let chart: Value =
         serde_yaml::from_slice(&std::fs::read(format!("{PROJECT}/deploy/chart/Chart.yaml")).unwrap()).unwrap();
