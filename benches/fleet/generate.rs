@@ -1,4 +1,4 @@
-//! Repositories and cluster objects of any size. Every app runs in three environments.
+//! Repositories and cluster objects of any size. Every app runs in three environments, unless it is crowded.
 
 use std::fmt::Write as _;
 use std::io::Write as _;
@@ -22,6 +22,15 @@ pub struct Fleet {
     scratch: TempDir,
     apps: Vec<String>,
     workloads_per_app: usize,
+    environments: &'static [&'static str],
+}
+
+/// What a crowded repository has many of, in one file or directory.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Deployments,
+    Applications,
+    Releases,
 }
 
 impl Fleet {
@@ -40,12 +49,7 @@ impl Fleet {
 
     pub fn helm(apps: usize) -> Self {
         let fleet = Self::new(apps, 1);
-        let template = yaml(&deployment("NAME", "RESOURCES".into()));
-        let template =
-            template.replace("NAME", "{{ .Release.Name }}-0").replace("RESOURCES", "{{ toJson .Values.resources }}");
-        fleet.write("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n");
-        fleet.write("chart/values.yaml", &yaml(&json!({"resources": requests(QUIET)})));
-        fleet.write("chart/templates/app.yaml", &template);
+        fleet.write_chart();
         let mut config = "environments:\n".to_owned();
         for environment in ENVIRONMENTS {
             writeln!(config, "  {environment}:\n    apps:").unwrap();
@@ -63,12 +67,53 @@ impl Fleet {
         fleet.committed()
     }
 
+    /// All in prod, each with sizes of its own.
+    pub fn crowded(shape: Shape, apps: usize) -> Self {
+        let fleet = Self { environments: &["prod"], ..Self::new(apps, 1) };
+        let all =
+            |object: fn(&str) -> Value| Vec::from_iter(fleet.apps.iter().map(|app| yaml(&object(app)))).join("---\n");
+        match shape {
+            Shape::Deployments => {
+                fleet.write("prod/all.yaml", &all(|app| deployment(&format!("{app}-0"), requests(QUIET))));
+                fleet.write("prod/kustomization.yaml", "namespace: prod\nresources: [all.yaml]\n");
+            }
+            Shape::Applications => fleet.write("argocd/all.yaml", &all(application)),
+            Shape::Releases => {
+                let files = Vec::from_iter(fleet.apps.iter().map(|app| format!("{app}.yaml")));
+                fleet.apps.iter().for_each(|app| fleet.write(&format!("prod/{app}.yaml"), &yaml(&release(app))));
+                fleet.write("prod/kustomization.yaml", &yaml(&json!({"namespace": "prod", "resources": files})));
+            }
+        }
+        fleet.write_chart();
+        fleet.committed()
+    }
+
+    /// Commits to a release beside the others of a crowded directory. It has no workload.
+    pub fn add_sibling_history(&self, commits: usize) {
+        let own = std::fs::read_to_string(self.repository().join("prod/app0.yaml")).unwrap();
+        self.write("empty/Chart.yaml", "apiVersion: v2\nname: empty\nversion: 1.0.0\n");
+        for index in 0..commits {
+            let mut sibling = release("sibling");
+            sibling["spec"]["chart"]["spec"]["chart"] = "./empty".into();
+            sibling["spec"]["values"]["replicas"] = index.into();
+            self.write("prod/app0.yaml", &format!("{own}---\n{}", yaml(&sibling)));
+            self.commit();
+        }
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        self.scratch.path().join("cache")
+    }
+
     pub fn repository(&self) -> PathBuf {
         self.scratch.path().join("repository")
     }
 
     pub fn deployments(&self) -> Vec<(&str, &str)> {
-        self.apps.iter().flat_map(|app| ENVIRONMENTS.map(|environment| (app.as_str(), environment))).collect()
+        self.apps
+            .iter()
+            .flat_map(|app| self.environments.iter().map(|&environment| (app.as_str(), environment)))
+            .collect()
     }
 
     /// Spreads commits over the last year. Each moves one overlay's image, as a deploy bot would.
@@ -116,9 +161,18 @@ impl Fleet {
         objects
     }
 
+    fn write_chart(&self) {
+        let template = yaml(&deployment("NAME", "RESOURCES".into()));
+        let template =
+            template.replace("NAME", "{{ .Release.Name }}-0").replace("RESOURCES", "{{ toJson .Values.resources }}");
+        self.write("chart/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n");
+        self.write("chart/values.yaml", &yaml(&json!({"resources": requests(QUIET)})));
+        self.write("chart/templates/app.yaml", &template);
+    }
+
     fn new(apps: usize, workloads_per_app: usize) -> Self {
         let apps = (0..apps).map(|index| format!("app{index}")).collect();
-        Self { scratch: TempDir::new().unwrap(), apps, workloads_per_app }
+        Self { scratch: TempDir::new().unwrap(), apps, workloads_per_app, environments: &ENVIRONMENTS }
     }
 
     fn workloads(&self, app: &str) -> impl Iterator<Item = String> {
@@ -145,10 +199,15 @@ impl Fleet {
     }
 
     fn committed(self) -> Self {
-        for arguments in [&["init", "-q", "-b", "main"][..], &["add", "-A"], &["commit", "-q", "-m", "Add the fleet"]] {
+        assert!(self.git().args(["init", "-q", "-b", "main"]).status().unwrap().success());
+        self.commit();
+        self
+    }
+
+    fn commit(&self) {
+        for arguments in [&["add", "-A"][..], &["commit", "-q", "-m", "Change the fleet"]] {
             assert!(self.git().args(arguments).status().unwrap().success());
         }
-        self
     }
 }
 
@@ -170,6 +229,19 @@ fn deployment(name: &str, resources: Value) -> Value {
     let template = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}});
     let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
+}
+
+fn application(name: &str) -> Value {
+    let helm = json!({"valuesObject": {"resources": requests(QUIET)}});
+    let source = json!({"repoURL": "https://git.example.com/gitops.git", "path": "chart", "helm": helm});
+    let spec = json!({"destination": {"name": "in-cluster", "namespace": "prod"}, "source": source});
+    json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": name}, "spec": spec})
+}
+
+fn release(name: &str) -> Value {
+    let chart = json!({"chart": "./chart", "sourceRef": {"kind": "GitRepository", "name": "flux-system"}});
+    let spec = json!({"chart": {"spec": chart}, "values": {"resources": requests(QUIET)}});
+    json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": name}, "spec": spec})
 }
 
 fn vpa(name: &str, namespace: &str, target: [&str; 2]) -> Value {

@@ -10,7 +10,6 @@ mod generate;
 #[path = "../../tests/support/server.rs"]
 mod server;
 
-use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
@@ -18,10 +17,10 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use apiserver::ApiServer;
-use generate::{BUSY, Fleet, QUIET};
+use generate::{BUSY, Fleet, QUIET, Shape};
 
-const SCENARIOS: [(&str, fn()); 4] =
-    [("kustomize", kustomize), ("helm", helm), ("history", history), ("cluster", cluster)];
+const SCENARIOS: [(&str, fn()); 5] =
+    [("kustomize", kustomize), ("helm", helm), ("growth", growth), ("history", history), ("cluster", cluster)];
 
 fn main() {
     let named: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
@@ -47,8 +46,33 @@ fn helm() {
     baseline("90 releases: `helm template` of each", &fleet, "helm", |app, environment| {
         ["template", app, "chart", "--values", &format!("values/{app}-{environment}.yaml")].map(str::to_owned).to_vec()
     });
+    report("90 releases: nothing changes, with an empty cache", measure(&fleet, &fleet.snapshot(QUIET), 0));
     plan("90 releases: nothing changes", &fleet, fleet.snapshot(QUIET), 0);
     plan("90 releases: all change, and are proven", &fleet, fleet.snapshot(BUSY), 180);
+}
+
+/// Apps that share a file or a directory, at a usual size and at ten times that.
+fn growth() {
+    for (name, shape, usual) in [
+        ("Deployments in one file", Shape::Deployments, 15),
+        ("Applications in one file", Shape::Applications, 2),
+        ("HelmReleases in one kustomization", Shape::Releases, 4),
+    ] {
+        for count in [usual, usual * 10] {
+            let fleet = Fleet::crowded(shape, count);
+            plan(&format!("{count} {name}: all change"), &fleet, fleet.snapshot(BUSY), count * 2);
+        }
+    }
+    for commits in [10, 100] {
+        let fleet = Fleet::crowded(Shape::Releases, 4);
+        fleet.add_sibling_history(commits);
+        plan(
+            &format!("4 HelmReleases, {commits} commits to a fifth: all four change"),
+            &fleet,
+            fleet.snapshot(BUSY),
+            8,
+        );
+    }
 }
 
 fn history() {
@@ -85,14 +109,18 @@ fn baseline(name: &str, fleet: &Fleet, program: &str, arguments: impl Fn(&str, &
 
 /// A quiet run is short, so it gets the best of three.
 fn plan(name: &str, fleet: &Fleet, source: Source, changes: usize) {
-    let runs = (0..if changes == 0 { 3 } else { 1 }).map(|_| measure(&fleet.repository(), &source, changes));
-    let (seconds, mebibytes) = runs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+    let runs = (0..if changes == 0 { 3 } else { 1 }).map(|_| measure(fleet, &source, changes));
+    report(name, runs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap());
+}
+
+fn report(name: &str, (seconds, mebibytes): (f64, u64)) {
     println!("| {name} | {seconds:.2} | {mebibytes} |");
 }
 
-fn measure(repository: &Path, source: &Source, changes: usize) -> (f64, u64) {
+fn measure(fleet: &Fleet, source: &Source, changes: usize) -> (f64, u64) {
     let mut command = Command::new("time");
-    command.args(["-f", "%M", env!("CARGO_BIN_EXE_rightsizer"), "plan", "--output", "json"]).current_dir(repository);
+    command.args(["-f", "%M", env!("CARGO_BIN_EXE_rightsizer"), "plan", "--output", "json"]);
+    command.current_dir(fleet.repository()).env("XDG_CACHE_HOME", fleet.cache());
     match source {
         Source::Snapshot(file) => command.arg("--snapshot").arg(file),
         Source::Kubeconfig(file) => command.env("KUBECONFIG", file),
