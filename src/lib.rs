@@ -16,6 +16,7 @@ mod locate;
 mod log;
 mod model;
 mod plan;
+mod prometheus;
 mod publish;
 mod render;
 mod report;

@@ -13,6 +13,7 @@ use crate::config::{self, Config};
 use crate::inert;
 use crate::model::BadInput;
 use crate::plan::Scope;
+use crate::prometheus::PrometheusFlags;
 use crate::report::{Report, Templates};
 use crate::tree::Tree;
 
@@ -45,6 +46,9 @@ pub struct Common {
     /// Read a file from `rightsizer snapshot` or `kubectl get -o yaml` instead of a cluster; repeatable
     #[arg(long = "snapshot", value_name = "[CLUSTER=]FILE")]
     pub snapshots: Vec<String>,
+
+    #[command(flatten)]
+    pub prometheus: PrometheusFlags,
 
     /// The form of the result on stdout
     #[arg(long, short, value_enum, value_name = "FORM", default_value_t)]
@@ -123,6 +127,7 @@ impl Common {
             cluster: self.cluster.clone(),
             namespaces: self.namespaces.clone(),
             configured: selected.flat_map(|(_, environment)| environment.clusters.clone()).collect(),
+            prometheus: self.prometheus.clone(),
         }
     }
 

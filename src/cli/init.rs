@@ -64,8 +64,8 @@ pub fn run(Args { with_vpas, dry_run, common }: Args) -> Result<Outcome> {
             print_json(&json!({"version": 1, "written": !dry_run, "files": files, "vpas": vpas, "notes": notes}));
         }
         _ if dry_run => preview(&edits, with_vpas),
-        Output::Text => print(&summary(draft.as_ref(), added.as_ref())),
-        Output::Markdown => print(&report::escape(&summary(draft.as_ref(), added.as_ref()))),
+        Output::Text => print(&summary(draft.as_ref(), added.as_ref(), &clusters)),
+        Output::Markdown => print(&report::escape(&summary(draft.as_ref(), added.as_ref(), &clusters))),
     }
     Ok(Outcome::Done)
 }
@@ -76,17 +76,16 @@ fn clusters(common: &Common, config: &Config) -> Result<Vec<Cluster>> {
     let read = || {
         cluster::attempt(&access, Required::Anything)?.into_iter().map(|each| each.result).collect::<Result<Vec<_>>>()
     };
-    match read() {
-        Ok(clusters) => {
-            clusters.iter().flat_map(|cluster| &cluster.unreadable).for_each(|gap| tracing::warn!("{}", gap.reason));
-            Ok(clusters)
-        }
+    let clusters = match read() {
+        Ok(clusters) => clusters,
         Err(error) if access.snapshots.is_empty() && access.contexts.is_empty() => {
             tracing::warn!("no cluster was read, so plain Helm releases and live VPAs are not seen: {error:#}");
-            Ok(Vec::new())
+            cluster::history_only(&access)?
         }
-        Err(error) => Err(error),
-    }
+        Err(error) => return Err(error),
+    };
+    clusters.iter().flat_map(|cluster| &cluster.unreadable).for_each(|gap| tracing::warn!("{}", gap.reason));
+    Ok(clusters)
 }
 
 fn preview(edits: &Edits, with_names: bool) {
@@ -98,7 +97,8 @@ fn preview(edits: &Edits, with_names: bool) {
     }
 }
 
-fn summary(draft: Option<&FirstConfig>, added: Option<&Added>) -> String {
+fn summary(draft: Option<&FirstConfig>, added: Option<&Added>, clusters: &[Cluster]) -> String {
+    let histories: usize = clusters.iter().map(|cluster| cluster.usage.len()).sum();
     let mut lines = Vec::new();
     if let Some(draft) = draft {
         lines.push(format!("Wrote {}.", config::FILE_NAME));
@@ -121,6 +121,10 @@ fn summary(draft: Option<&FirstConfig>, added: Option<&Added>) -> String {
             );
         }
         Some(_) => lines.push("No VPA was added.\n\nNext: `rightsizer plan`.".to_owned()),
+        None if histories > 0 => lines.push(format!(
+            "Workloads with history in Prometheus: {histories}. They need no VPA.\n\n\
+             Next: `rightsizer backtest`, then `rightsizer plan`, each with the same `--prometheus`."
+        )),
         None => lines.push("\nNext: `rightsizer doctor`, then `rightsizer plan`.".to_owned()),
     }
     lines.join("\n")

@@ -46,7 +46,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     let config = revisions.config(common.config.as_deref())?;
     // A change under review must not make a job reach for whatever cluster its machine can see.
     let has_cluster = !common.snapshots.is_empty() || !common.contexts.is_empty();
-    let clusters = if has_cluster { cluster::observe(&common.access(&config))? } else { Vec::new() };
+    let access = common.access(&config);
+    let clusters = if has_cluster { cluster::observe(&access)? } else { cluster::history_only(&access)? };
     let Review { plan, incomplete } = review::review(ReviewRequest {
         revisions: &revisions,
         config: &config,

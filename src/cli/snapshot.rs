@@ -45,6 +45,9 @@ pub fn run(Args { file, common }: Args) -> Result<Outcome> {
             replace(file, &text).with_context(|| format!("cannot write {}", file.display()))?;
             let objects = saved.list["items"].as_array().map_or(0, Vec::len);
             tracing::info!("Saved {objects} objects, {} of them VPAs, to {}.", saved.vpas, file.display());
+            if saved.histories > 0 {
+                tracing::info!("It has the usage history of {} workloads.", saved.histories);
+            }
         }
         None => print_verbatim(&text),
     }

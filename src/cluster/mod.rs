@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 
 use crate::model::{BadInput, Cluster, Inventory};
+use crate::prometheus::{self, PrometheusServer};
 use collector::Collector;
 use select::{ClusterChoice, ReadFrom};
 
@@ -50,10 +51,11 @@ pub fn observe(access: &Access) -> Result<Vec<Cluster>> {
 /// Reads the clusters side by side, and tells how each went.
 pub fn attempt(access: &Access, need: Required) -> Result<Vec<Attempt>> {
     let targets = select::targets(access, live::context_names)?;
+    let servers = servers(access, &targets)?;
     // Threads of their own: they mostly wait, and each blocks on a runtime, which the caller's thread may not allow.
     Ok(std::thread::scope(|scope| {
-        let spawn = |target| scope.spawn(move || read::<Inventory>(target, &access.namespaces, need));
-        let readers: Vec<_> = targets.iter().map(spawn).collect();
+        let spawn = |(target, server)| scope.spawn(move || read::<Inventory>(target, server, &access.namespaces, need));
+        let readers: Vec<_> = targets.iter().zip(servers.iter().map(Option::as_ref)).map(spawn).collect();
         let results = readers.into_iter().map(|reader| reader.join().unwrap_or_else(|_| Err(anyhow!("it crashed"))));
         let attempts = targets.iter().zip(results).map(|(target, result)| Attempt {
             name: target.name.clone(),
@@ -68,8 +70,11 @@ pub fn attempt(access: &Access, need: Required) -> Result<Vec<Attempt>> {
 /// A snapshot of the one cluster that `access` selects.
 pub fn save(access: &Access, now: Timestamp) -> Result<snapshot::SavedSnapshot> {
     let targets = select::targets(access, live::context_names)?;
-    let save =
-        |target| read(target, &access.namespaces, Required::Vpas).map(|(seen, items)| snapshot::save(seen, items, now));
+    let server = servers(access, &targets)?.pop().flatten();
+    let save = |target| {
+        read(target, server.as_ref(), &access.namespaces, Required::Vpas)
+            .map(|(seen, items)| snapshot::save(seen, items, now))
+    };
     match targets.as_slice() {
         [target @ ClusterChoice { source: ReadFrom::Files(_), .. }] => save(target),
         [target] => save(target).with_context(|| format!("cannot read {}", target.source)),
@@ -81,11 +86,35 @@ pub fn save(access: &Access, now: Timestamp) -> Result<snapshot::SavedSnapshot> 
     }
 }
 
+/// The clusters that have a Prometheus, with nothing but their history.
+pub fn history_only(access: &Access) -> Result<Vec<Cluster>> {
+    let names = access.prometheus.clusters(access.cluster.as_deref())?;
+    let observe = |(server, name): (Option<PrometheusServer>, Option<String>)| {
+        let mut cluster = Cluster::unseen(name);
+        prometheus::observe(&server?, &mut cluster, &access.namespaces, Timestamp::now());
+        Some(cluster)
+    };
+    Ok(access.prometheus.servers(&names)?.into_iter().zip(names).filter_map(observe).collect())
+}
+
+fn servers(access: &Access, targets: &[ClusterChoice]) -> Result<Vec<Option<PrometheusServer>>> {
+    access.prometheus.servers(&Vec::from_iter(targets.iter().map(|target| target.name.clone())))
+}
+
 /// What was and was not seen, and apart from that the objects.
-fn read<S: Collector>(target: &ClusterChoice, namespaces: &[String], need: Required) -> Result<(Cluster, S)> {
-    let (cluster, objects) = match &target.source {
+fn read<S: Collector>(
+    target: &ClusterChoice,
+    server: Option<&PrometheusServer>,
+    namespaces: &[String],
+    need: Required,
+) -> Result<(Cluster, S)> {
+    let need = if server.is_some() { Required::NoVpas } else { need };
+    let (mut cluster, objects) = match &target.source {
         ReadFrom::Files(paths) => snapshot::read(paths)?,
         ReadFrom::Context(context) => live::read(context.as_deref(), namespaces, need)?,
     };
+    if let Some(server) = server {
+        prometheus::observe(server, &mut cluster, namespaces, Timestamp::now());
+    }
     Ok((Cluster { name: target.name.clone(), ..cluster }, objects))
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::model::BadInput;
+use crate::prometheus::PrometheusFlags;
 
 #[derive(Clone, Debug, Default)]
 pub struct Access {
@@ -19,6 +20,7 @@ pub struct Access {
     pub namespaces: Vec<String>,
     /// The `clusters` of the selected environments.
     pub configured: Vec<String>,
+    pub prometheus: PrometheusFlags,
 }
 
 #[derive(Debug, PartialEq)]

@@ -11,6 +11,7 @@ use crate::model::{Amounts, PerResource, Quantity, Resource};
 /// Every layer merged.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
+    pub source: SourceChoice,
     pub bound: Bound,
     pub min_history: MinHistory,
     pub cooldown: SignedDuration,
@@ -38,6 +39,14 @@ pub struct ResourcePolicy {
     pub min: Option<Quantity>,
     pub max: Option<Quantity>,
     pub max_decrease: Option<Percent>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum SourceChoice {
+    Auto,
+    Vpa,
+    Prometheus,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -77,6 +86,7 @@ impl Default for Policy {
             max_decrease: None,
         };
         Self {
+            source: SourceChoice::Auto,
             bound: Bound::Target,
             min_history: MinHistory { increase: days(1), decrease: days(7) },
             cooldown: days(14),
@@ -97,6 +107,8 @@ impl Default for Policy {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Policy")]
 pub(super) struct PolicyLayer {
+    /// What gives the need. Default: auto, which is Prometheus where it has history, and else VPA.
+    source: Option<SourceChoice>,
     /// Which of VPA's estimates becomes the request. Default: target.
     bound: Option<Bound>,
     /// How much history VPA must have before a request moves.
@@ -159,6 +171,7 @@ pub(super) struct ResourceLayer {
 
 impl PolicyLayer {
     pub(super) fn apply_to(&self, policy: &mut Policy) {
+        replace(&mut policy.source, self.source);
         replace(&mut policy.bound, self.bound);
         replace(&mut policy.min_history.increase, self.min_history.increase);
         replace(&mut policy.min_history.decrease, self.min_history.decrease);

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::config::Policy;
-use crate::model::{Cluster, Container, Inventory, Note, Quantity, Recommendation, Resource, Vpa, WorkloadId};
+use crate::model::{
+    Cluster, Container, Inventory, Note, Quantity, Recommendation, Resource, SourceKind, Vpa, WorkloadId,
+};
 
 /// A row of the table of sources.
 pub struct EvidenceSource {
@@ -16,6 +18,7 @@ pub struct EvidenceSource {
 
 /// Something that watches one workload in one cluster, such as a VPA.
 pub trait Recommender: Send + Sync {
+    fn kind(&self) -> SourceKind;
     /// Such as ``VPA `web` in cluster `eu` ``.
     fn label(&self) -> String;
     fn target(&self) -> &WorkloadId;
@@ -52,7 +55,7 @@ impl<'a> Declared<'a> {
 
 /// What one recommender says of one resource of one container.
 pub struct Advice {
-    /// The name of the recommender's object.
+    /// The name of the VPA that gives its policy, if one does.
     pub name: String,
     /// Or else why it has none, in words to follow its label.
     pub need: Result<Need, String>,
@@ -63,6 +66,10 @@ pub struct Need {
     pub target: Quantity,
     pub lower_bound: Option<Quantity>,
     pub upper_bound: Option<Quantity>,
+    /// Set where a request of this much is not raised, though the target is higher.
+    pub enough: Option<Quantity>,
+    /// Set where use does not show the need, so that nothing may be cut by it.
+    pub understated: Option<Note>,
     /// The target before the source's own caps.
     pub uncapped: Option<Quantity>,
     /// Set where the target is the least that the source ever gives, and so shows no use.
@@ -74,6 +81,8 @@ pub struct UsageHistory {
     pub length: SignedDuration,
     /// To follow a sentence on what is recommended.
     pub words: String,
+    /// Each day's use, oldest first. A source that has it does not forget a peak, and so needs no soak.
+    pub daily_use: Option<Vec<Option<Quantity>>>,
     /// Why it is too short or too old for a change in that direction.
     pub against_rise: Option<Note>,
     pub against_fall: Option<Note>,

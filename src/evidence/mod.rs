@@ -1,6 +1,9 @@
 //! The sources of evidence, and the one choice of those that speak for a workload.
 
 mod advice;
+mod choice;
+mod prometheus;
+mod rule;
 mod vpa;
 
 use std::collections::BTreeMap;
@@ -9,9 +12,10 @@ use self::advice::EvidenceSource;
 use crate::model::{Cluster, WorkloadId};
 
 pub use advice::{Advice, Cap, Declared, Need, Question, Recommender, SourcePolicy};
+pub use choice::consult;
 pub use vpa::is_floor;
 
-const SOURCES: &[EvidenceSource] = &[vpa::SOURCE];
+const SOURCES: &[EvidenceSource] = &[vpa::SOURCE, prometheus::SOURCE];
 
 /// The workloads that have a recommender in this cluster.
 pub fn targets(cluster: &Cluster) -> impl Iterator<Item = &WorkloadId> {

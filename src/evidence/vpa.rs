@@ -9,7 +9,7 @@ use crate::config::Policy;
 use crate::model::units::{RECENT, date, later, show, span, when};
 use crate::model::{
     Checkpoint, Cluster, Code, ContainerPolicy, Note, PerResource, Quantity, Recommendation, RecommenderFlags,
-    Resource, Role, Topic, Vpa, WorkloadId,
+    Resource, Role, SourceKind, Topic, Vpa, WorkloadId,
 };
 use crate::shapes::PodSchedule;
 
@@ -38,6 +38,10 @@ struct LiveVpa<'a> {
 }
 
 impl Recommender for LiveVpa<'_> {
+    fn kind(&self) -> SourceKind {
+        SourceKind::Vpa
+    }
+
     fn label(&self) -> String {
         format!("VPA `{}`{}", self.vpa.name, self.cluster.place())
     }
@@ -92,6 +96,8 @@ impl LiveVpa<'_> {
             target,
             lower_bound: figures.lower_bound[resource],
             upper_bound: figures.upper_bound[resource],
+            enough: None,
+            understated: None,
             uncapped: figures.uncapped_target[resource],
             at_floor: is_floor(policy, flags, containers, resource, target).then(at_floor),
             history: self.history(question, figures, &opening),
@@ -151,7 +157,7 @@ impl LiveVpa<'_> {
         });
         let against_rise = against("rise", policy.min_history.increase, "policy.minHistory.increase");
         let against_fall = against("fall", policy.min_history.decrease, "policy.minHistory.decrease");
-        UsageHistory { length, words, against_rise, against_fall, unreadable }
+        UsageHistory { length, words, daily_use: None, against_rise, against_fall, unreadable }
     }
 
     fn policy(&self, &Question { container, resource, declared, .. }: &Question) -> SourcePolicy {

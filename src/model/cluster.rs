@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Inventory;
+use super::{Inventory, WorkloadUsage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     /// What the config calls it: `--cluster`, a snapshot's label, or a context that the config lists.
     pub name: Option<String>,
     pub objects: Inventory,
+    /// From Prometheus.
+    pub usage: Vec<WorkloadUsage>,
     /// What a snapshot does not include. Its guards are skipped, and `no-data` says so.
     pub absent: BTreeSet<Topic>,
     /// What exists but could not be read. What its guard protects is held.
@@ -34,6 +36,8 @@ pub enum Topic {
     Nodes,
     #[serde(rename = "gitops")]
     GitOps,
+    /// The history in Prometheus.
+    Usage,
     /// In a snapshot of a later release.
     #[serde(other)]
     Unknown,
@@ -63,6 +67,12 @@ impl Cluster {
     pub fn down(name: Option<String>, reason: &str) -> Self {
         let gap = Unreadable { topic: Topic::Vpas, namespace: None, reason: reason.to_owned(), forbidden: false };
         Self { name, unreadable: vec![gap], ..Self::default() }
+    }
+
+    /// One whose API server is not asked.
+    pub fn unseen(name: Option<String>) -> Self {
+        let absent = [Topic::Workloads, Topic::Pods, Topic::Scalers, Topic::LimitRanges, Topic::Quotas, Topic::Nodes];
+        Self { name, absent: absent.into(), ..Self::default() }
     }
 
     /// What the ledger and pull requests call it.

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Amounts, Code, Finding, PerResource, Quantity, Resource, Role, Severity, Sizes, WorkloadId};
+use super::{Amounts, Code, Finding, PerResource, Quantity, Resource, Role, Severity, Sizes, SourceKind, WorkloadId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
@@ -70,13 +70,15 @@ pub struct Reasoning {
 /// The recommendation that won.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
+    pub source: SourceKind,
+    /// Empty where Prometheus gives the need and no VPA stands beside it.
     pub vpa: String,
     pub cluster: Option<String>,
     pub target: Quantity,
     pub lower_bound: Option<Quantity>,
     pub upper_bound: Option<Quantity>,
     pub history: SignedDuration,
-    /// The ledger's daily peaks, oldest first, ending today; `None` for a day with no record.
+    /// The ledger's daily peaks, or each day's use by Prometheus, up to today; `None` for a day with no record.
     pub recent_days: Vec<Option<Quantity>>,
 }
 

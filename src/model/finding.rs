@@ -72,6 +72,7 @@ codes! {
     LiveDrift "live-drift" Warning,
     Oom "oom" Warning,
     Crashing "crashing" Warning,
+    Throttled "throttled" Warning,
     ShortLived "short-lived" Info,
     Heap "heap" Info,
     SmallChange "small-change" Info,

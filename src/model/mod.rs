@@ -20,6 +20,7 @@ mod refs;
 mod resources;
 mod sizes;
 pub mod units;
+mod usage;
 mod workload;
 
 pub use app::*;
@@ -39,4 +40,5 @@ pub use quantity::*;
 pub use refs::*;
 pub use resources::*;
 pub use sizes::*;
+pub use usage::*;
 pub use workload::*;

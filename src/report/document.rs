@@ -126,6 +126,7 @@ impl Report {
     fn why_nothing(&self, purpose: ReportPurpose, plan: &Plan) -> &'static str {
         let has = |code| self.findings.iter().any(|finding| finding.code == code);
         let failed = self.findings.iter().any(|finding| finding.severity == Severity::Error);
+        let has_no_source = self.coverage.vpas == 0 && !has_evidence(plan);
         let skipped = [Code::RenderFailed, Code::RemoteHost, Code::Unwritable].into_iter().any(has);
         match purpose {
             ReportPurpose::Review | ReportPurpose::NarrowedReview if skipped => {
@@ -136,10 +137,10 @@ impl Report {
             ReportPurpose::HeldBack => "No changes were proposed in this run; its pull requests say why.",
             ReportPurpose::Upkeep if failed => "No override to prune or yield in the apps that could be read.",
             ReportPurpose::Upkeep => "No override needs to be pruned or to yield.",
-            ReportPurpose::Plan if self.coverage.vpas == 0 && has(Code::Unreadable) => {
-                "No VerticalPodAutoscalers could be read, so no size was judged."
+            ReportPurpose::Plan if has_no_source && has(Code::Unreadable) => {
+                "No VerticalPodAutoscalers could be read, nor any usage history, so no size was judged."
             }
-            ReportPurpose::Plan if self.coverage.vpas == 0 => {
+            ReportPurpose::Plan if has_no_source => {
                 "No VerticalPodAutoscalers were found, so no size was judged. Give each workload one, with updateMode \"Off\"."
             }
             ReportPurpose::Plan if failed => "No changes in the apps that could be read.",

@@ -16,7 +16,7 @@ use super::words::rounded;
 use crate::inert;
 use crate::model::{
     Code, ContainerDecision, Decision, Evidence, Field, Finding, Location, Quantity, RepoPath, Resource, Severity,
-    WorkloadId,
+    SourceKind, WorkloadId,
 };
 
 /// Where today's values are set, by container and field.
@@ -232,8 +232,13 @@ fn chart(evidence: &Evidence, container: &ContainerDecision, resource: Resource)
         format!("{name}  {filled:·<CHART_WIDTH$}  {value}")
     };
     let row = EvidenceRow::new(evidence, resource);
-    let mut lines = vec![format!("VPA  {range}  {}, {} of history", row.estimate(), row.history())];
+    let (source, days) = match (evidence.source, resource) {
+        (SourceKind::Vpa, _) => ("VPA", "the highest recommendation"),
+        (SourceKind::Prometheus, Resource::Cpu) => ("use", "the 95th percentile of use"),
+        (SourceKind::Prometheus, Resource::Memory) => ("use", "the peak of use"),
+    };
+    let mut lines = vec![format!("{source}  {range}  {}, {} of history", row.estimate(), row.history())];
     lines.extend([bar("now", now), bar("new", new)]);
-    lines.extend((!row.sparkline.is_empty()).then(|| format!("day  {}  the highest recommendation", row.sparkline)));
+    lines.extend((!row.sparkline.is_empty()).then(|| format!("day  {}  {days}", row.sparkline)));
     lines
 }

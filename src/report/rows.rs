@@ -6,7 +6,9 @@ use serde::Serialize;
 use super::totals::{Decisions, Shift};
 use super::words::{decimal, rounded, sparkline};
 use crate::model::units::date;
-use crate::model::{Cause, Change, Decision, Evidence, Field, Quantity, RepoPath, Resource, Side, WorkloadId};
+use crate::model::{
+    Cause, Change, Decision, Evidence, Field, Quantity, RepoPath, Resource, Side, SourceKind, WorkloadId,
+};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +37,7 @@ pub struct ChangeRow {
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EvidenceRow {
+    pub source: SourceKind,
     pub vpa: String,
     pub cluster: Option<String>,
     pub target: String,
@@ -128,10 +131,11 @@ impl EvidenceRow {
     pub fn new(evidence: &Evidence, resource: Resource) -> Self {
         // A run records today's recommendation only after it has decided.
         let mut days = evidence.recent_days.clone();
-        if let Some(today) = days.last_mut() {
+        if let Some(today) = days.last_mut().filter(|_| evidence.source == SourceKind::Vpa) {
             *today = (*today).max(Some(evidence.target));
         }
         Self {
+            source: evidence.source,
             vpa: evidence.vpa.clone(),
             cluster: evidence.cluster.clone(),
             target: rounded(evidence.target, resource),

@@ -8,7 +8,7 @@ use super::rows::{ChangeRow, EvidenceRow};
 use super::table::{Table, paragraph};
 use super::words::{self, count};
 use crate::inert;
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, Severity, SourceKind};
 
 /// Up to this many findings are all shown. Past it, each code shows a few.
 const SHORT_LIST: usize = 25;
@@ -41,8 +41,9 @@ impl Report {
             return String::new();
         }
         let to = if self.provisional { ">TO (PROVISIONAL)" } else { ">TO" };
-        let columns =
-            ["WORKLOAD", "CONTAINER", "FIELD", ">FROM", to, ">CHANGE", ">VPA TARGET", ">HISTORY", "DAYS", "NOTE"];
+        let is_vpas = self.changes.iter().flat_map(|row| &row.evidence).all(|it| it.source == SourceKind::Vpa);
+        let need = if is_vpas { ">VPA TARGET" } else { ">NEED" };
+        let columns = ["WORKLOAD", "CONTAINER", "FIELD", ">FROM", to, ">CHANGE", need, ">HISTORY", "DAYS", "NOTE"];
         let mut table = Table::new(&columns);
         let mut rows: Vec<&ChangeRow> = self.changes.iter().collect();
         rows.sort_by_key(|row| (&row.environment, &row.file));

@@ -33,7 +33,7 @@ pub fn findings(context: &ReviewContext, changes: &[Change]) -> Vec<Finding> {
 fn unreadable<'a>(context: &'a ReviewContext) -> impl Iterator<Item = (&'a Unreadable, &'static str)> {
     let all = context.environments.clusters.iter().flat_map(|cluster| &cluster.unreadable);
     all.filter_map(|gap| match gap.topic {
-        Topic::Vpas => Some((gap, "Not every cut was compared with use")),
+        Topic::Vpas | Topic::Usage => Some((gap, "Not every cut was compared with use")),
         Topic::LimitRanges | Topic::Quotas => Some((gap, "Not every pod was checked against its namespace's rules")),
         _ => None,
     })

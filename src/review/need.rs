@@ -3,7 +3,7 @@
 use super::context::ReviewContext;
 use super::pair::WorkloadPair;
 use crate::config::Policy;
-use crate::evidence::{self, Declared, Question, Recommender};
+use crate::evidence::{self, Advice, Declared, Question, Recommender};
 use crate::model::units::{RECENT, date, later};
 use crate::model::{Cluster, Container, Past, Quantity, Resource, WorkloadId};
 
@@ -33,8 +33,9 @@ impl<'a> UsageCheck<'a> {
             return None;
         }
         // What is too young or doubtful to raise a request is no reason to refuse a cut.
-        let advised = own.iter().filter(|it| !it.is_idle()).filter_map(|it| self.advised(*it, container, resource));
-        let live = advised.filter_map(|(usage, is_trusted)| is_trusted.then_some(usage)).max();
+        let advised =
+            self.advised(&Vec::from_iter(own.iter().copied().filter(|it| !it.is_idle())), container, resource);
+        let live = advised.into_iter().filter_map(|(usage, is_trusted)| is_trusted.then_some(usage)).max();
         live.or_else(|| self.recorded(&container.name, resource).filter(|_| own.is_empty()))
     }
 
@@ -42,7 +43,7 @@ impl<'a> UsageCheck<'a> {
     pub fn elsewhere(&self, container: &Container, resource: Resource) -> Option<(Usage, &'a str)> {
         let namesakes = self.context.recommenders.iter().flat_map(|it| it.all()).filter(|it| self.is_namesake(*it));
         namesakes
-            .filter_map(|it| Some((self.advised(it, container, resource)?.0, it.target().namespace.as_str())))
+            .filter_map(|it| Some((self.advised(&[it], container, resource).pop()?.0, it.target().namespace.as_str())))
             .max()
     }
 
@@ -67,21 +68,23 @@ impl<'a> UsageCheck<'a> {
     /// With whether its history is good enough for a rise.
     fn advised(
         &self,
-        recommender: &dyn Recommender,
+        recommenders: &[&dyn Recommender],
         container: &Container,
         resource: Resource,
-    ) -> Option<(Usage, bool)> {
+    ) -> Vec<(Usage, bool)> {
         // The change may lower the recommender's maximum together with the request.
         let mut declared = Declared::default();
         declared.add(&self.pair.latest.version.contents);
         let question =
             Question { container, resource, policy: &self.policy, declared: &declared, now: self.context.now };
-        let advice = recommender.advise(&question);
-        let capped = |amount: Quantity| amount.min(advice.policy.lowest_max.unwrap_or(amount));
-        let need = advice.need.as_ref().ok()?;
-        let (least, recommended) = (capped(need.lower_bound.unwrap_or_default()), capped(need.target));
-        let usage = Usage { least, recommended, at_floor: need.at_floor.is_some(), from_ledger: false };
-        Some((usage, need.history.against_rise.is_none()))
+        let judge = |advice: Advice| {
+            let capped = |amount: Quantity| amount.min(advice.policy.lowest_max.unwrap_or(amount));
+            let need = advice.need.as_ref().ok()?;
+            let (least, recommended) = (capped(need.lower_bound.unwrap_or_default()), capped(need.target));
+            let usage = Usage { least, recommended, at_floor: need.at_floor.is_some(), from_ledger: false };
+            Some((usage, need.history.against_rise.is_none()))
+        };
+        evidence::consult(recommenders, &question).into_iter().filter_map(|(_, advice)| judge(advice)).collect()
     }
 
     fn recorded(&self, container: &str, resource: Resource) -> Option<Usage> {

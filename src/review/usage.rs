@@ -54,10 +54,10 @@ impl UsageCheck<'_> {
         let cut = format!("This change cuts {field} to {value}");
         let message = match need.from_ledger {
             true => {
-                format!("{cut}, less than half of what VPA recommended on each recent day. Keep it near {advised}.")
+                format!("{cut}, less than half of what was recommended on each recent day. Keep it near {advised}.")
             }
             false => format!(
-                "{cut}, under VPA's lower bound of {}. Keep at least {}; the recommendation is {advised}.",
+                "{cut}, under the lower bound of {}. Keep at least {}; the recommendation is {advised}.",
                 self.rounded(need.least, resource),
                 self.rounded(least, resource),
             ),

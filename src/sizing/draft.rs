@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use jiff::SignedDuration;
+
 use super::admission::{Pair, Rules};
 use super::facts::WorkloadFacts;
 use super::limit::Limit;
@@ -38,6 +40,8 @@ pub struct Basis {
     pub ceiling: Option<Quantity>,
     /// The highest of the recommenders' upper bounds.
     pub upper_bound: Option<Quantity>,
+    /// The shortest history, where every need comes from windows of use that take the place of the soak.
+    pub windowed: Option<SignedDuration>,
     pub may_fall: bool,
     pub inherited: bool,
     pub inherited_limit: Option<Quantity>,

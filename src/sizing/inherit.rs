@@ -54,6 +54,7 @@ pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft, control: &Control
         need: draft.request,
         ceiling: value.ceiling,
         upper_bound: None,
+        windowed: None,
         may_fall: true,
         inherited: true,
         inherited_limit: sizes.limits[draft.resource],

@@ -89,5 +89,5 @@ pub fn not_in_git(facts: &WorkloadFacts) -> Vec<Finding> {
 fn recommended(advice: &Recommendation) -> String {
     let each = |resource| Some(format!("{resource} {}", show(advice.target[resource]?, resource)));
     let parts: Vec<String> = Resource::ALL.into_iter().filter_map(each).collect();
-    if parts.is_empty() { String::new() } else { format!(" VPA recommends {}.", parts.join(" and ")) }
+    if parts.is_empty() { String::new() } else { format!(" The recommendation is {}.", parts.join(" and ")) }
 }

@@ -25,6 +25,8 @@ struct Estimate<'s> {
     source: &'s Advisor<'s>,
     need: &'s Need,
     value: Rounded,
+    /// A request of this much is not raised.
+    enough: Option<Quantity>,
     against_rise: Option<&'s Note>,
     against_fall: Option<&'s Note>,
 }
@@ -64,13 +66,17 @@ pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft, estimates: &Estim
     let Some(largest) = known.iter().max_by_key(|it| it.value.request) else {
         return without_an_estimate(draft, estimates);
     };
-    let trusted = |it: &&Estimate| it.against_rise.is_none() && Some(it.value.request) > draft.current;
+    let trusted =
+        |it: &&Estimate| it.against_rise.is_none() && Some(it.enough.unwrap_or(it.value.request)) > draft.current;
     let winner = known.iter().filter(trusted).max_by_key(|it| it.value.request).unwrap_or(largest);
-    let against_fall = known.iter().find_map(|it| it.against_fall);
+    let understated = known.iter().find_map(|it| it.need.understated.as_ref());
+    let against_fall = understated.or_else(|| known.iter().find_map(|it| it.against_fall));
+    let window = |it: &Estimate| it.need.history.daily_use.as_ref().map(|_| it.need.history.length);
     draft.basis = Some(Basis {
         need: (winner.against_rise.is_none() || winner.against_fall.is_none()).then_some(winner.value.request),
         ceiling: *ceiling,
         upper_bound: known.iter().filter_map(|it| it.need.upper_bound).max(),
+        windowed: known.iter().map(window).min().flatten(),
         may_fall: against_fall.is_none() && missing.is_empty(),
         ..Basis::default()
     });
@@ -78,7 +84,7 @@ pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft, estimates: &Estim
     winner.value.trace(draft);
     let objection = match draft.direction() {
         Ordering::Equal => None,
-        Ordering::Greater => winner.against_rise.cloned(),
+        Ordering::Greater => winner.against_rise.cloned().or_else(|| winner.has_enough(draft)),
         Ordering::Less => against_fall.cloned().or_else(|| {
             let why = missing.first()?;
             let message =
@@ -86,6 +92,9 @@ pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft, estimates: &Estim
             Some(Note { message, ..why.clone() })
         }),
     };
+    if let Some(note) = understated.filter(|_| draft.direction().is_ge()) {
+        draft.report(note.clone());
+    }
     match objection {
         Some(note) => draft.hold(note),
         None => winner.value.report_cap(draft, winner.need.uncapped),
@@ -119,19 +128,29 @@ impl<'s> Estimate<'s> {
         // A minimum above the floor is a person's choice, and stands without any evidence of need.
         let at_floor = need.at_floor.as_ref().filter(|_| !value.is_minimum());
         let against_rise = against(&need.history.against_rise).or(at_floor);
-        Self { source, need, value, against_rise, against_fall: against(&need.history.against_fall) }
+        // With its headroom and its minimum, so that a change of either still takes effect.
+        let enough = need.enough.filter(|_| !padded_bound);
+        let enough = enough.map(|it| Rounded::of(draft, it, None, &source.advice.policy.caps).request);
+        Self { source, need, value, enough, against_rise, against_fall: against(&need.history.against_fall) }
+    }
+
+    fn has_enough(&self, draft: &ResourceDraft) -> Option<Note> {
+        let enough = draft.show(self.enough.filter(|enough| draft.current >= Some(*enough))?);
+        let message = format!("{}: it is not under the lower bound of {enough}.", draft.stays(draft.request));
+        Some(Note::new(Code::WithinBounds, message))
     }
 
     fn record(&self, facts: &WorkloadFacts, draft: &mut ResourceDraft, count: usize) {
         let &Need { target, lower_bound, upper_bound, ref history, .. } = self.need;
         draft.reasoning.evidence = Some(Evidence {
+            source: self.source.recommender.kind(),
             vpa: self.source.advice.name.clone(),
             cluster: self.source.cluster.name.clone(),
             target,
             lower_bound,
             upper_bound,
             history: history.length,
-            recent_days: soak::recent_days(facts, draft),
+            recent_days: history.daily_use.clone().unwrap_or_else(|| soak::recent_days(facts, draft)),
         });
         draft.request = Some(target);
         let among = if count > 1 { format!(" The largest usable need of {count} wins.") } else { String::new() };

@@ -2,7 +2,7 @@
 
 use super::draft::ResourceDraft;
 use super::facts::WorkloadFacts;
-use crate::evidence::{Advice, Question, Recommender, SourcePolicy};
+use crate::evidence::{self, Advice, Question, Recommender, SourcePolicy};
 use crate::model::{Cluster, Note};
 
 /// The recommenders of one resource of one container.
@@ -31,8 +31,8 @@ pub fn of<'a>(facts: &WorkloadFacts<'a>, draft: &mut ResourceDraft) -> Option<Co
     let question = Question { container: draft.container, resource: draft.resource, policy, declared, now };
     let (mut sources, mut excluded) = (Vec::new(), Vec::new());
     for view in &facts.views {
-        let all = view.recommenders.iter();
-        let all = all.map(|&it| Advisor { cluster: view.cluster, recommender: it, advice: it.advise(&question) });
+        let all = evidence::consult(&view.recommenders, &question).into_iter();
+        let all = all.map(|(recommender, advice)| Advisor { cluster: view.cluster, recommender, advice });
         let (own, others): (Vec<_>, Vec<_>) = all.partition(|it| it.advice.policy.exclusion.is_none());
         // One for CPU and another for memory is a division of labour, and no disagreement.
         let is_divided = own.iter().any(|it| it.advice.policy.lists_resources);

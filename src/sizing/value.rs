@@ -61,11 +61,7 @@ impl Rounded {
     pub fn trace(&self, draft: &mut ResourceDraft) {
         if let Some(upper_bound) = self.upper_bound {
             draft.request = Some(upper_bound);
-            draft.trace(
-                "bound",
-                "The policy starts from VPA's upper bound.".to_owned(),
-                Some("policy.bound".to_owned()),
-            );
+            draft.trace("bound", "The policy starts from the upper bound.".to_owned(), Some("policy.bound".to_owned()));
         }
         let estimate = self.upper_bound.unwrap_or(self.target);
         let headroom = draft.policy.headroom;

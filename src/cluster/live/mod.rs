@@ -23,7 +23,7 @@ pub use connect::context_names;
 const LISTS_AT_ONCE: usize = 4;
 
 const NO_CRD: &str = "the cluster has no VerticalPodAutoscaler CRD; install VPA's CRDs and its recommender \
-    (https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler)";
+    (https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler), or size from usage history with `--prometheus`";
 
 /// What must be readable for a cluster to count as read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub enum Required {
     Vpas,
     /// For setting up, which comes before VPA is installed.
     Anything,
+    /// Beside Prometheus, a cluster need never have VPA.
+    NoVpas,
 }
 
 pub(super) fn read<S: Collector>(context: Option<&str>, namespaces: &[String], need: Required) -> Result<(Cluster, S)> {
@@ -65,7 +67,7 @@ async fn read_all<S: Collector>(api: &ApiClient, namespaces: BTreeSet<String>, n
         |kinds: &[Served]| kinds.iter().flat_map(|served| scopes(served, &namespaces)).collect::<Vec<ListRequest>>();
 
     listed.run(api, jobs(&vpas)).await?;
-    if vpas.is_empty() {
+    if vpas.is_empty() && need != Required::NoVpas {
         listed.gaps.push(Unreadable { topic: Topic::Vpas, namespace: None, reason: NO_CRD.into(), forbidden: false });
     }
     if let Some(gap) = listed.gaps.iter_mut().find(|gap| gap.forbidden && gap.namespace.is_none()) {

@@ -31,7 +31,7 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
             json!({"spec": {"taints": keys(&["key", "value", "effect"])}, "status": {"allocatable": amounts()}})
         }
         Topic::GitOps => json!({"spec": gitops(object["kind"].as_str()?), "status": keys(&["controllerNamespace"])}),
-        Topic::Unknown => return None,
+        Topic::Usage | Topic::Unknown => return None,
     };
     let mask = merged(json!({"apiVersion": true, "kind": true, "metadata": metadata(topic)}), body);
     let mut kept = pick(object, &mask)?;

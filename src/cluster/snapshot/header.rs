@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Cluster, Topic, Unreadable, kinds};
+use crate::model::{Cluster, Topic, Unreadable, WorkloadUsage, kinds};
 
 /// The List's field that holds it.
 pub const FIELD: &str = "rightsizer";
@@ -21,6 +21,8 @@ pub struct SnapshotHeader {
     pub topics: BTreeSet<Topic>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<Unreadable>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub usage: Vec<WorkloadUsage>,
 }
 
 impl SnapshotHeader {
@@ -31,6 +33,7 @@ impl SnapshotHeader {
             namespaces: cluster.namespaces.clone(),
             topics: kinds().map(|kind| kind.topic).filter(|topic| !cluster.absent.contains(topic)).collect(),
             unreadable: cluster.unreadable.clone(),
+            usage: cluster.usage.clone(),
         }
     }
 

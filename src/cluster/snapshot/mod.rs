@@ -25,6 +25,8 @@ pub struct SavedSnapshot {
     /// A `v1` List, with the header beside its items.
     pub list: Value,
     pub vpas: usize,
+    /// How many workloads have usage history.
+    pub histories: usize,
     pub unreadable: Vec<Unreadable>,
     /// The objects whose inline values or patches lost some text, as `Kind namespace/name`.
     pub withheld: Vec<String>,
@@ -58,5 +60,5 @@ pub fn save(cluster: Cluster, Allowed(mut items): Allowed, now: Timestamp) -> Sa
     let vpas = items.iter().filter(|item| topic_of(item) == Some(Topic::Vpas)).count();
     let mut list = json!({"apiVersion": "v1", "kind": "List", header::FIELD: SnapshotHeader::of(&cluster, now)});
     list["items"] = Value::Array(items);
-    SavedSnapshot { list, vpas, unreadable: cluster.unreadable, withheld }
+    SavedSnapshot { list, vpas, histories: cluster.usage.len(), unreadable: cluster.unreadable, withheld }
 }

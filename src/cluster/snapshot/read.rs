@@ -9,7 +9,7 @@ use super::header::{self, SnapshotHeader};
 use super::parts::{self, PrintedOutput};
 use crate::cluster::collector::Collector;
 use crate::cluster::items;
-use crate::model::{BadInput, Cluster, Topic, Unreadable, WorkloadId, kinds, topic_of};
+use crate::model::{BadInput, Cluster, Topic, Unreadable, WorkloadId, WorkloadUsage, kinds, topic_of};
 use crate::yaml::{self, Place};
 
 const ADVICE: &str = "save it with `rightsizer snapshot`, or with `kubectl get vpa -A -o yaml`";
@@ -29,6 +29,7 @@ pub(in crate::cluster) fn read<S: Collector>(paths: &[PathBuf]) -> Result<(Clust
         for output in outputs.into_iter().rev() {
             all.objects.append(output.objects);
             all.topics.extend(output.topics);
+            all.usage.extend(output.usage);
             all.unreadable.extend(output.unreadable);
             all.namespaces = all.namespaces.zip(output.namespaces).map(|(some, more)| &some | &more);
         }
@@ -36,7 +37,10 @@ pub(in crate::cluster) fn read<S: Collector>(paths: &[PathBuf]) -> Result<(Clust
     // A snapshot is taken for its VPAs, so one without any shows that there are none.
     let absent = kinds().map(|kind| kind.topic).filter(|t| *t != Topic::Vpas && !all.topics.contains(t));
     let (absent, unreadable, namespaces) = (absent.collect(), all.unreadable, all.namespaces);
-    Ok((Cluster { absent, unreadable, namespaces, ..Cluster::default() }, all.objects))
+    let mut usage = all.usage;
+    usage.sort_by(|a, b| (&a.workload, b.until).cmp(&(&b.workload, a.until)));
+    usage.dedup_by(|older, newest| older.workload == newest.workload);
+    Ok((Cluster { usage, absent, unreadable, namespaces, ..Cluster::default() }, all.objects))
 }
 
 #[derive(Default)]
@@ -44,6 +48,7 @@ struct Contents<S> {
     objects: S,
     identities: Vec<WorkloadId>,
     topics: BTreeSet<Topic>,
+    usage: Vec<WorkloadUsage>,
     unreadable: Vec<Unreadable>,
     namespaces: Option<BTreeSet<String>>,
 }
@@ -150,6 +155,7 @@ impl<S: Collector> Contents<S> {
 
     fn header(&mut self, header: SnapshotHeader) {
         self.topics.extend(header.topics);
+        self.usage.extend(header.usage);
         self.unreadable.extend(header.unreadable.into_iter().filter(|gap| gap.topic != Topic::Unknown));
         if let Some(namespaces) = header.namespaces {
             self.namespaces.get_or_insert_default().extend(namespaces);

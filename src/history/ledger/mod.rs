@@ -81,6 +81,17 @@ impl Ledger {
         bail!("other runs kept changing {name}; the next run records today's values")
     }
 
+    /// Does in memory what [`Self::publish`] does to a remote.
+    pub fn record(
+        &mut self,
+        cluster: &Cluster,
+        ours: impl Fn(&WorkloadId) -> bool,
+        now: Timestamp,
+        soak: SignedDuration,
+    ) {
+        self.books.entry(cluster.label().to_owned()).or_default().record(cluster, &ours, now, soak);
+    }
+
     /// The labels of the clusters that it has records of.
     pub fn clusters(&self) -> impl Iterator<Item = &str> {
         self.books.keys().map(String::as_str)

@@ -4,19 +4,6 @@ use crate::model::{ContainerPast, OomKill, Quantity, Recommendation, Vpa};
 
 const SOAK: SignedDuration = SignedDuration::from_hours(8 * 24);
 
-impl Ledger {
-    /// Does in memory what [`Self::publish`] does to a remote.
-    pub fn record(
-        &mut self,
-        cluster: &Cluster,
-        ours: impl Fn(&WorkloadId) -> bool,
-        now: Timestamp,
-        soak: SignedDuration,
-    ) {
-        self.books.entry(cluster.label().to_owned()).or_default().record(cluster, &ours, now, soak);
-    }
-}
-
 fn id(name: &str) -> WorkloadId {
     WorkloadId { namespace: "shop".into(), kind: "Deployment".into(), name: name.into() }
 }

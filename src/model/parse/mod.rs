@@ -103,7 +103,7 @@ impl Inventory {
             Topic::PriorityClasses => self.default_priorities.extend(capacity::default_priority(object)),
             Topic::Nodes => self.nodes.push(capacity::node(object)?),
             Topic::GitOps => self.gitops.push(gitops(object)),
-            Topic::Unknown => {}
+            Topic::Usage | Topic::Unknown => {}
         }
         Ok(())
     }

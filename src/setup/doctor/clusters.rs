@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::check::CheckResult;
 use crate::cluster::{self, Access, Attempt, Required};
-use crate::model::{Cluster, Inventory, Topic};
+use crate::model::units::{days, span};
+use crate::model::{Cluster, Inventory, Topic, USAGE_WINDOW};
 
 /// The recommender works through all VPAs every minute, and their checkpoints a few at a time.
 const SILENCE: SignedDuration = SignedDuration::from_hours(1);
@@ -46,6 +47,7 @@ fn contents(cluster: &Cluster, now: Option<Timestamp>) -> Vec<CheckResult> {
         let name = match gap.topic {
             _ if gap.forbidden => "rbac",
             Topic::Vpas => "vpas",
+            Topic::Usage => "prometheus",
             _ => "cluster",
         };
         checks.push(match gap.topic {
@@ -63,14 +65,37 @@ fn contents(cluster: &Cluster, now: Option<Timestamp>) -> Vec<CheckResult> {
     if now.is_some() && !cluster.unreadable.iter().any(|gap| gap.forbidden) {
         checks.push(CheckResult::ok("rbac", "the account may list every kind that is read"));
     }
+    checks.extend(history(cluster));
     let (vpas, workloads) = (cluster.objects.vpas.len(), cluster.objects.workloads.len());
     if vpas > 0 {
         checks.push(CheckResult::ok("vpas", format!("VPAs: {vpas}; workloads: {workloads}")));
         checks.extend(now.map(|now| recommender(&cluster.objects, now)));
-    } else if !cluster.unreadable.iter().any(|gap| gap.topic == Topic::Vpas) {
-        checks.push(CheckResult::warning("vpas", "there are none; add them with `rightsizer init --with-vpas`"));
+    } else if cluster.usage.is_empty()
+        && !cluster.unreadable.iter().any(|gap| matches!(gap.topic, Topic::Vpas | Topic::Usage))
+    {
+        checks.push(CheckResult::warning(
+            "vpas",
+            "there are none; add them with `rightsizer init --with-vpas`, or pass `--prometheus`",
+        ));
     }
     checks
+}
+
+/// The longest history shows how much the server keeps.
+fn history(cluster: &Cluster) -> Option<CheckResult> {
+    const NAME: &str = "prometheus";
+    let containers = || cluster.usage.iter().flat_map(|usage| &usage.containers);
+    let longest = containers().flat_map(|it| it.sampled()).map(|it| it.length()).max()?;
+    let found = format!("workloads with history: {}; the longest is {}", cluster.usage.len(), span(longest));
+    Some(if containers().all(|it| it.cpu.is_none()) {
+        CheckResult::warning(NAME, format!("{found}, but none has cpu; scrape the kubelets at least every 2 minutes"))
+    } else if longest + days(1) < USAGE_WINDOW {
+        let remedy =
+            "a cut needs `policy.minHistory.decrease`, and the rule uses up to 28 days, so check its retention";
+        CheckResult::warning(NAME, format!("{found}; {remedy}"))
+    } else {
+        CheckResult::ok(NAME, found)
+    })
 }
 
 /// A VPA's status has no time on it, and a dead recommender leaves it looking well. Only checkpoints tell.

@@ -1,4 +1,4 @@
-//! A request inside VPA's own range is one that VPA would leave alone too.
+//! A request inside the recommender's own range is one that it would leave alone too.
 
 use super::change::{Move, Objection};
 use crate::model::{Code, Note};
@@ -8,9 +8,10 @@ pub(super) fn within_bounds(change: &Move) -> Option<Objection> {
     if change.facts.mode.preview || !change.falls() || change.from > Some(upper_bound) {
         return None;
     }
-    let cause = format!(
-        "it is not above VPA's upper bound of {}. That bound narrows as history grows.",
-        change.draft.show(upper_bound)
-    );
+    let bound = change.draft.show(upper_bound);
+    let cause = match change.draft.basis?.windowed {
+        Some(_) => format!("it is not above the upper bound of {bound}, so the cut is not worth a restart."),
+        None => format!("it is not above VPA's upper bound of {bound}. That bound narrows as history grows."),
+    };
     change.hold(Note::new(Code::WithinBounds, cause))
 }

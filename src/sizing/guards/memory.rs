@@ -20,8 +20,7 @@ pub(super) fn short_lived(change: &Move) -> Option<Objection> {
     if !change.memory_falls() || change.facts.subject.workload.id.runs() != PodSchedule::OnSchedule {
         return None;
     }
-    let cause =
-        "VPA samples once a minute and can miss the peak of a CronJob's run. Lower it by hand if you know the peak.";
+    let cause = "samples can miss the peak of a CronJob's run. Lower it by hand if you know the peak.";
     change.hold(Note::new(Code::ShortLived, cause))
 }
 

@@ -2,11 +2,11 @@
 
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use jiff::{Timestamp, ToSpan};
+use jiff::{SignedDuration, Timestamp, ToSpan};
 
 use super::change::{Move, Objection};
 use crate::model::units::{date, later, lower, span};
-use crate::model::{Code, Note, PendingCut, Quantity};
+use crate::model::{Code, Note, PendingCut, Quantity, USAGE_WINDOW};
 use crate::sizing::draft::ResourceDraft;
 use crate::sizing::facts::WorkloadFacts;
 use crate::sizing::value::padded;
@@ -20,26 +20,34 @@ pub(super) fn recent_peak(change: &Move) -> Option<Objection> {
     if !change.falls() || change.is_inherited() || facts.policy.soak.is_zero() {
         return None;
     }
-    let days = facts.past(draft.name())?.daily_peaks.range(date(later(facts.mode.now, -facts.policy.soak))..);
+    let ago = |length: SignedDuration| date(later(facts.mode.now, -length));
+    // Within its windows, usage history lacks only the days that the server has dropped.
+    let (soak, known_since) = match draft.basis?.windowed {
+        Some(length) if facts.policy.soak <= USAGE_WINDOW => (USAGE_WINDOW, ago(length)),
+        _ => (facts.policy.soak, Date::MAX),
+    };
+    let days = facts.past(draft.name())?.daily_peaks.range(ago(soak)..).filter(|(day, _)| **day < known_since);
     let (peak, day) = days.filter_map(|(day, amounts)| Some((amounts[draft.resource]?, *day))).max()?;
     // The request that the peak would get if it came back tomorrow.
     let floor = lower(Some(padded(draft, peak)), draft.basis?.ceiling)?;
     let cause = format!(
-        "VPA recommended {} on {day}, which counts until {}.",
+        "{} was recommended on {day}, which counts until {}.",
         draft.show(peak),
-        date(later(midnight(day), facts.policy.soak))
+        date(later(midnight(day), soak))
     );
     change.no_lower_than(floor, Note::new(Code::Soaking, cause).setting(SETTING))
 }
 
 /// When the ledger will span the soak, if a cut has to wait for that.
 pub fn opens(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<Timestamp> {
-    let exempt = facts.policy.soak.is_zero() || facts.mode.preview || draft.basis.is_some_and(|basis| basis.inherited);
+    let windowed = draft.basis.and_then(|basis| basis.windowed).unwrap_or_default();
+    let wait = facts.policy.soak - windowed.min(USAGE_WINDOW);
+    let exempt = !wait.is_positive() || facts.mode.preview || draft.basis.is_some_and(|basis| basis.inherited);
     if !facts.mode.require_soak || exempt {
         return None;
     }
     let since = facts.past(draft.name()).and_then(|past| past.recorded_since);
-    let opens = later(midnight(since.unwrap_or_else(|| date(facts.mode.now))), facts.policy.soak);
+    let opens = later(midnight(since.unwrap_or_else(|| date(facts.mode.now))), wait);
     (since.is_none() || opens > facts.mode.now).then_some(opens.max(facts.mode.now))
 }
 

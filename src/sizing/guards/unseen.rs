@@ -8,6 +8,7 @@ pub(super) fn unreadable(change: &Move) -> Option<Objection> {
     let protected = [
         (Topic::Scalers, change.facts.policy.hpa == HpaPolicy::Hold, "the autoscalers, which may scale on it"),
         (Topic::Vpas, change.falls(), "one cluster's VPAs, which a fall needs"),
+        (Topic::Usage, change.falls(), "the usage history, which a fall needs"),
         (Topic::Workloads, change.falls(), "the live workloads, which show a raise made by hand"),
         (Topic::Pods, change.memory_falls(), "the pods, which show OOM kills"),
     ];

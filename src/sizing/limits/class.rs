@@ -60,7 +60,7 @@ fn hold_a_fall(draft: &mut ResourceDraft, code: Code, cause: &str) {
     if draft.direction().is_lt() {
         let key = draft.key("limit");
         let message = format!(
-            "{}: {cause}, so the limit would fall too, and VPA's target is no safe limit. Under `policy.{}`, \
+            "{}: {cause}, so the limit would fall too, and a recommendation is no safe limit. Under `policy.{}`, \
              `limit: equal` lets both fall, and `limit: keep` lets the request fall alone.",
             draft.stays(draft.request),
             draft.resource
