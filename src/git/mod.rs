@@ -8,6 +8,7 @@ mod remote;
 mod ssh;
 #[cfg(test)]
 mod tests;
+mod updated;
 mod url;
 
 pub use commit::{Author, Sealed, is_bot, read_files};
