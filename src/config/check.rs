@@ -1,7 +1,7 @@
 //! What the types cannot say: values that make no sense, and keys that contradict each other.
 
 use super::scalars::Amount;
-use super::{AppEntry, Config, LoadRestrictor, Percent, PolicyLayer, Problem, nearest};
+use super::{AppEntry, Config, Environment, LoadRestrictor, Percent, PolicyLayer, Problem, nearest};
 use crate::model::{Quantity, RepoPath, Resource};
 use crate::yaml::Place;
 
@@ -13,7 +13,8 @@ pub(super) fn check(config: &Config) -> Checked {
     for (name, environment) in &config.environments {
         let place = environment_place(name);
         require(!name.trim().is_empty(), place.clone(), "an environment needs a name")?;
-        inheritance(config, name)?;
+        chain(config, name, "inherit", |environment| environment.inherit.as_deref())?;
+        chain(config, name, "after", |environment| environment.after.as_deref())?;
         let own = || (place.fields(&["policy"]), &environment.policy);
         policy(&[top(), own()])?;
         for (index, entry) in environment.apps.iter().enumerate() {
@@ -52,11 +53,12 @@ fn inside(path: &str, place: Place) -> Checked {
     require(RepoPath::new(path).is_some(), place, &message)
 }
 
-fn inheritance(config: &Config, start: &str) -> Checked {
-    let place = |name: &str| environment_place(name).fields(&["inherit"]);
+/// Follows a key that names another environment.
+fn chain(config: &Config, start: &str, key: &'static str, next: fn(&Environment) -> Option<&str>) -> Checked {
+    let place = |name: &str| environment_place(name).fields(&[key]);
     let mut chain = vec![start];
     let mut child = start;
-    while let Some(parent) = config.environments.get(child).and_then(|environment| environment.inherit.as_deref()) {
+    while let Some(parent) = config.environments.get(child).and_then(next) {
         if !config.environments.contains_key(parent) {
             let others = config.environments.keys().map(String::as_str).filter(|name| *name != child);
             let problem = |hint: &str| Problem::new(place(child), format!("there is no environment `{parent}`{hint}"));
@@ -68,7 +70,8 @@ fn inheritance(config: &Config, start: &str) -> Checked {
         let repeats = chain.contains(&parent);
         chain.push(parent);
         if repeats {
-            let message = format!("environments inherit in a circle ({}); remove one `inherit`", chain.join(" -> "));
+            let verb = if key == "inherit" { "inherit" } else { "wait" };
+            let message = format!("environments {verb} in a circle ({}); remove one `{key}`", chain.join(" -> "));
             let problem = Problem::new(place(child), message);
             return Err(if parent == child { problem } else { problem.against(place(parent)) });
         }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Automerge, PolicyLayer};
+use super::{Automerge, PolicyLayer, RoutingLayer};
 
 /// A place where apps run with their own sizes.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -17,6 +17,10 @@ pub struct Environment {
     pub apps: Vec<AppEntry>,
     /// Which of this environment's pull requests merge by themselves.
     pub automerge: Option<Automerge>,
+    /// The environment in which a workload's cuts must have proven themselves first.
+    pub after: Option<String>,
+    /// Replaces these keys of the top-level `pullRequests`.
+    pub(super) pull_requests: RoutingLayer,
     /// Overrides the top-level policy.
     pub(super) policy: PolicyLayer,
 }

@@ -16,6 +16,7 @@ pub struct Policy {
     pub min_history: MinHistory,
     pub cooldown: SignedDuration,
     pub soak: SignedDuration,
+    pub watch: SignedDuration,
     /// `None` leaves it to what is seen of the recommender.
     pub recommender_floor: Amounts,
     pub resources: PerResource<ResourcePolicy>,
@@ -91,6 +92,7 @@ impl Default for Policy {
             min_history: MinHistory { increase: days(1), decrease: days(7) },
             cooldown: days(14),
             soak: days(8),
+            watch: days(7),
             recommender_floor: Amounts::default(),
             resources: PerResource {
                 cpu: resource(Quantity::millis(20), Quantity::millis(5)),
@@ -117,6 +119,8 @@ pub(super) struct PolicyLayer {
     cooldown: Option<Duration>,
     /// A request falls no lower than the highest recommendation of this span; 0s turns that off. Default: 8d.
     soak: Option<Duration>,
+    /// How long after a cut in git a sign of harm undoes it; 0s turns that off. Default: 7d.
+    watch: Option<Duration>,
     /// The least that VPA's recommender ever recommends for a pod. Default: as its flags say, or else 25m/250Mi and 15m/100Mi.
     pub(super) recommender_floor: AmountsLayer,
     /// Rules for CPU.
@@ -177,6 +181,7 @@ impl PolicyLayer {
         replace(&mut policy.min_history.decrease, self.min_history.decrease);
         replace(&mut policy.cooldown, self.cooldown);
         replace(&mut policy.soak, self.soak);
+        replace(&mut policy.watch, self.watch);
         replace(&mut policy.hpa, self.hpa);
         for resource in Resource::ALL {
             replace(&mut policy.recommender_floor[resource], self.recommender_floor.of(resource));

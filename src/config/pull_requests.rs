@@ -10,15 +10,17 @@ use super::Config;
 pub struct PullRequests {
     /// What one pull request covers. It never spans environments.
     pub group_by: GroupBy,
-    /// The most that are open at once per environment. One that answers an OOM kill passes it.
+    /// The most that are open at once per environment. An urgent one passes it.
     pub max_open: usize,
+    /// The most that are open at once in the repository. An urgent one passes it.
+    pub max_open_total: Option<usize>,
     /// Labels for every pull request.
     pub labels: Vec<String>,
     /// Accounts that are asked to review.
     pub reviewers: Vec<String>,
     /// Opens pull requests as drafts.
     pub draft: bool,
-    /// The label of a pull request that answers an OOM kill.
+    /// The label of a pull request that answers an OOM kill or undoes a cut.
     pub urgent_label: String,
     /// The author and committer of the bot's commits.
     pub author: Option<CommitAuthor>,
@@ -37,6 +39,7 @@ impl Default for PullRequests {
         Self {
             group_by: GroupBy::App,
             max_open: 10,
+            max_open_total: None,
             labels: Vec::new(),
             reviewers: Vec::new(),
             draft: false,
@@ -85,7 +88,45 @@ pub struct CommitAuthor {
     pub email: String,
 }
 
+/// What an environment may set for its own pull requests. What is left out comes from the top level.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "Routing")]
+pub(super) struct RoutingLayer {
+    /// What one pull request covers.
+    pub(super) group_by: Option<GroupBy>,
+    /// Labels for every pull request.
+    pub(super) labels: Option<Vec<String>>,
+    /// Accounts that are asked to review.
+    pub(super) reviewers: Option<Vec<String>>,
+    /// Opens pull requests as drafts.
+    pub(super) draft: Option<bool>,
+}
+
+/// The settings that an environment's pull requests end up with.
+pub struct Routing<'a> {
+    pub group_by: GroupBy,
+    pub labels: &'a [String],
+    pub reviewers: &'a [String],
+    pub draft: bool,
+}
+
 impl Config {
+    pub fn routing(&self, environment: &str) -> Routing<'_> {
+        let (common, own) = (&self.pull_requests, self.environments.get(environment).map(|it| &it.pull_requests));
+        Routing {
+            group_by: own.and_then(|own| own.group_by).unwrap_or(common.group_by),
+            labels: own.and_then(|own| own.labels.as_ref()).unwrap_or(&common.labels),
+            reviewers: own.and_then(|own| own.reviewers.as_ref()).unwrap_or(&common.reviewers),
+            draft: own.and_then(|own| own.draft).unwrap_or(common.draft),
+        }
+    }
+
+    /// The environment that this one's cuts wait for.
+    pub fn after(&self, environment: &str) -> Option<&str> {
+        self.environments.get(environment)?.after.as_deref()
+    }
+
     pub fn automerge(&self, environment: &str) -> Automerge {
         let own = self.environments.get(environment).and_then(|environment| environment.automerge);
         own.unwrap_or(self.pull_requests.automerge)

@@ -24,13 +24,19 @@ pub enum Operation {
     Close(String),
     /// A branch that a merge or a closing has left behind.
     Delete,
-    /// Behind `maxOpen`.
-    Wait(Content),
+    Wait(Content, OpenLimit),
     /// All that the group would change was refused in this pull request.
     Refused(u64),
     HandsOff(HandsOff),
     /// This run knows too little to change it.
     Leave(String),
+}
+
+/// The setting that a group waits behind.
+#[derive(Clone, Copy, Debug)]
+pub enum OpenLimit {
+    MaxOpen(usize),
+    MaxOpenTotal(usize),
 }
 
 /// What one pull request is to hold.

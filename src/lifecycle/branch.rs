@@ -2,7 +2,7 @@
 
 use super::marker::Marker;
 use super::value::WorkloadKey;
-use crate::config::GroupBy;
+use crate::config::{Config, GroupBy};
 use crate::model::{BRANCH_PREFIX, ref_part};
 
 /// A branch under the bot's prefix.
@@ -56,8 +56,8 @@ pub fn label_of(group_by: GroupBy, target: &WorkloadKey) -> String {
 }
 
 /// Always three components, so that no branch is a directory of another when `groupBy` changes.
-pub fn branch_of(group_by: GroupBy, target: &WorkloadKey) -> String {
-    let workload = &target.workload;
+pub fn branch_of(config: &Config, target: &WorkloadKey) -> String {
+    let (group_by, workload) = (config.routing(&target.environment).group_by, &target.workload);
     let name = match group_by {
         GroupBy::Environment => "all".to_owned(),
         GroupBy::Workload => format!("{}/{}/{}", workload.namespace, workload.kind, workload.name),

@@ -22,13 +22,15 @@ pub struct Group<'a> {
 
 /// Every group, changed or not, by its branch.
 pub fn groups<'a>(state: &RunState<'a>) -> BTreeMap<String, Group<'a>> {
-    let group_by = state.config.pull_requests.group_by;
     let mut groups: BTreeMap<String, Group<'a>> = BTreeMap::new();
     let decided = state.decisions.iter().map(|&member| (WorkloadKey::of(member.0), Some(member)));
     for (target, member) in decided.chain(state.upkeep.iter().map(|target| (target.clone(), None))) {
         let group = groups.entry(state.branch_of(&target)).or_insert_with(|| Group {
             environment: target.environment.clone(),
-            label: label_of(group_by, state.joins.first_of(group_by, &target)),
+            label: label_of(
+                state.config.routing(&target.environment).group_by,
+                state.joins.first_of(state.config, &target),
+            ),
             ..Group::default()
         });
         match member {
@@ -60,6 +62,7 @@ impl Group<'_> {
                         container.new.requests[resource] = value.to.request;
                         container.new.limits[resource] = value.to.limit;
                         container.reasoning[resource].urgent = value.urgent;
+                        container.reasoning[resource].regressed = value.undoes;
                     }
                 }
             }

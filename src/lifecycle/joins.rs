@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::branch::{Branch, branch_of};
 use super::value::WorkloadKey;
-use crate::config::GroupBy;
+use crate::config::Config;
 use crate::model::Decision;
 
 /// For the branch of each joined group, a workload of the group whose branch they all use.
@@ -13,22 +13,17 @@ pub struct Joins(BTreeMap<String, WorkloadKey>);
 
 impl Joins {
     /// Each of `linked` holds workloads that one edit changes.
-    pub fn new(
-        group_by: GroupBy,
-        linked: &[BTreeSet<WorkloadKey>],
-        branches: &[Branch],
-        decisions: &[Decision],
-    ) -> Self {
+    pub fn new(config: &Config, linked: &[BTreeSet<WorkloadKey>], branches: &[Branch], decisions: &[Decision]) -> Self {
         if linked.is_empty() && !branches.iter().any(|branch| branch.open) {
             return Self::default();
         }
-        let with_branch = |target: WorkloadKey| (branch_of(group_by, &target), target);
+        let with_branch = |target: WorkloadKey| (branch_of(config, &target), target);
         let groups: BTreeMap<String, WorkloadKey> = decisions.iter().map(WorkloadKey::of).map(with_branch).collect();
         let open: BTreeMap<&String, &Branch> = branches.iter().filter(|it| it.open).map(|it| (&it.name, it)).collect();
-        let links = linked.iter().map(|targets| targets.iter().map(|target| branch_of(group_by, target)).collect());
+        let links = linked.iter().map(|targets| targets.iter().map(|target| branch_of(config, target)).collect());
         // What an open pull request has joined stays so, also on a day when only one of them has evidence.
         let held = open.values().filter(|branch| groups.contains_key(&branch.name)).filter_map(|branch| {
-            let own = branch.marker.as_ref()?.values.keys().map(|key| branch_of(group_by, &key.target));
+            let own = branch.marker.as_ref()?.values.keys().map(|key| branch_of(config, &key.target));
             Some(own.chain([branch.name.clone()]).collect())
         });
         let mut sets: Vec<BTreeSet<String>> = Vec::new();
@@ -47,8 +42,8 @@ impl Joins {
     }
 
     /// The workload that names the group which this one is in.
-    pub fn first_of<'a>(&'a self, group_by: GroupBy, target: &'a WorkloadKey) -> &'a WorkloadKey {
-        if self.0.is_empty() { target } else { self.0.get(&branch_of(group_by, target)).unwrap_or(target) }
+    pub fn first_of<'a>(&'a self, config: &Config, target: &'a WorkloadKey) -> &'a WorkloadKey {
+        if self.0.is_empty() { target } else { self.0.get(&branch_of(config, target)).unwrap_or(target) }
     }
 
     pub fn has(&self, branch: &str) -> bool {

@@ -100,8 +100,12 @@ struct StoredValue {
     /// The request, then the limit.
     from: [Option<String>; 2],
     to: [Option<String>; 2],
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    default: Option<String>,
     #[serde(default, skip_serializing_if = "Not::not")]
     urgent: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    undoes: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     unwritten: bool,
 }
@@ -178,7 +182,9 @@ impl Marker {
                 resource: key.resource,
                 from: spell(value.from),
                 to: spell(value.to),
+                default: value.default_request.map(|amount| amount.canonical(key.resource)),
                 urgent: value.urgent,
+                undoes: value.undoes,
                 unwritten: value.unwritten,
             });
         }
@@ -199,9 +205,10 @@ impl Marker {
             |[request, limit]: [Option<String>; 2]| Ok(Allocation { request: amount(request)?, limit: amount(limit)? });
         for StoredWorkload { app, workload, upkeep, values } in workloads {
             let target = WorkloadKey { environment: marker.environment.clone(), app, workload };
-            for StoredValue { container, resource, from, to, urgent, unwritten } in values {
+            for StoredValue { container, resource, from, to, default, urgent, undoes, unwritten } in values {
                 let key = ResizeKey { target: target.clone(), container, resource };
-                marker.values.insert(key, Resize { from: size(from)?, to: size(to)?, urgent, unwritten });
+                let (from, to, default_request) = (size(from)?, size(to)?, amount(default)?);
+                marker.values.insert(key, Resize { from, to, default_request, urgent, undoes, unwritten });
             }
             marker.upkeep.extend(upkeep.then_some(target));
         }

@@ -19,11 +19,11 @@ mod state;
 mod tests;
 mod value;
 
-pub use action::{BranchStep, Content, Operation};
+pub use action::{BranchStep, Content, OpenLimit, Operation};
 pub use branch::{Branch, Ended, HandsOff, branch_of};
 pub use joins::Joins;
 pub use marker::{Marker, Newer, Progress, Stage};
-pub use refusal::{Withheld, withheld};
+pub use refusal::{Withheld, refusal_test, withheld};
 pub use select::steps;
 pub use state::{Reading, RunState, Setback};
 pub use value::{ResizeKey, WorkloadKey};

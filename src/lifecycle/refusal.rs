@@ -6,8 +6,8 @@ use super::branch::Ended;
 use super::group::{Group, groups};
 use super::state::RunState;
 use super::value::{Resize, ResizeKey, WorkloadKey};
-use crate::config::ResourcePolicy;
-use crate::model::{Code, Decision, Finding};
+use crate::config::{Policy, ResourcePolicy};
+use crate::model::{Code, ContainerDecision, Decision, Finding, Resource};
 
 #[derive(Clone, Debug, Default)]
 pub struct Withheld {
@@ -47,7 +47,7 @@ impl Withheld {
                 Code::Refused,
                 format!("was refused by closing pull request {number}. Reopen it, or wait for the value to move"),
             ),
-            None => (Code::Deferred, "waits until the answer to the OOM kill has merged".to_owned()),
+            None => (Code::Deferred, "waits until the urgent change beside it has merged".to_owned()),
         };
         let WorkloadKey { environment, app, workload } = &key.target;
         let finding = Finding::new(code, format!("{change} {why}.")).environment(environment).app(app);
@@ -57,7 +57,7 @@ impl Withheld {
 
 pub fn withheld(state: &RunState<'_>) -> Withheld {
     let mut withheld = Withheld::default();
-    let history = history(state);
+    let history = history(state.ended);
     let open: BTreeMap<&str, _> = state.branches.iter().filter_map(|it| Some((&*it.name, it.open_marker()?))).collect();
     for (branch, group) in groups(state) {
         let ended = history.get(&*group.environment).map_or(&[][..], Vec::as_slice);
@@ -82,10 +82,20 @@ pub fn withheld(state: &RunState<'_>) -> Withheld {
     withheld
 }
 
+/// Tells whether a person has refused a change. Unlike [`withheld`], it also answers for another shard's.
+pub fn refusal_test(ended: &[Ended]) -> impl Fn(&Decision, &ContainerDecision, Resource, &Policy) -> bool {
+    let history = history(ended);
+    move |decision, container, resource, policy| {
+        let key = ResizeKey::of(decision, &container.name, resource);
+        let mut offers = history.get(&*decision.environment).zip(Resize::of(container, resource)).into_iter();
+        offers.any(|(ended, value)| refusal_of(ended, &key, &value, &policy.resources[resource]).is_some())
+    }
+}
+
 /// The merges and the refusals of each environment, newest first.
-fn history<'a>(state: &RunState<'a>) -> BTreeMap<&'a str, Vec<&'a Ended>> {
+fn history(ended: &[Ended]) -> BTreeMap<&str, Vec<&Ended>> {
     let mut history: BTreeMap<&str, Vec<&Ended>> = BTreeMap::new();
-    for ended in state.ended.iter().rev().filter(|ended| ended.merged || !ended.marker.progress.withdrawn) {
+    for ended in ended.iter().rev().filter(|ended| ended.merged || !ended.marker.progress.withdrawn) {
         history.entry(&ended.marker.environment).or_default().push(ended);
     }
     history

@@ -129,8 +129,21 @@ fn judge(
     let (policy, reasoning) = (&policy.resources[key.resource], &container.reasoning[key.resource]);
     let bar = reasoning.fall_barred_by.filter(|_| old.is_cut());
     match Resize::of(container, key.resource) {
+        // The pod that showed the harm may be gone, or the watch over, before anyone has looked.
+        new if old.undoes
+            && is_unchanged_in_git(group, key, old)
+            && new.is_none_or(|new| !new.undoes && !old.to.is_below(new.to)) =>
+        {
+            Judgement::Still(*old)
+        }
         Some(new) if new.from != old.from || !old.is_like(&new, policy) => Judgement::Moved(new),
-        Some(new) if (new.urgent && !old.urgent) || crosses_bound(decision, key, old, &new) => Judgement::Moved(new),
+        Some(new)
+            if (new.urgent && !old.urgent)
+                || (new.undoes && !old.undoes)
+                || crosses_bound(decision, key, old, &new) =>
+        {
+            Judgement::Moved(new)
+        }
         Some(new) => Judgement::Still(new),
         None if !is_unchanged_in_git(group, key, old) => {
             Judgement::Dropped(format!("the {} of {workload} has changed in git", key.resource))

@@ -1,8 +1,8 @@
-//! One action for each branch, and which groups get the places under `maxOpen`.
+//! One action for each branch, and which groups get the places under `maxOpen` and `maxOpenTotal`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::action::{BranchStep, Content, Operation};
+use super::action::{BranchStep, Content, OpenLimit, Operation};
 use super::branch::{Branch, HandsOff};
 use super::group::{Group, groups};
 use super::marker::Marker;
@@ -123,7 +123,7 @@ fn for_open(
     }
 }
 
-/// Lower goes first: answers to OOM kills, then other rises from the largest, then savings from the largest.
+/// Lower goes first: urgent changes, then other rises from the largest, then savings from the largest.
 fn rank(action: &Operation, prices: Option<&Prices>) -> (u8, i64) {
     let Some(Content { marker, decisions, .. }) = action.to_prove() else { return (0, 0) };
     let (per_core, per_gib) =
@@ -134,7 +134,7 @@ fn rank(action: &Operation, prices: Option<&Prices>) -> (u8, i64) {
     for (key, value) in &marker.values {
         let price = if key.resource == Resource::Cpu { per_core } else { per_gib / Quantity::mebibytes(1024).as_f64() };
         let pods = f64::from(replicas.get(&key.target).copied().unwrap_or(1));
-        let worth = (value.to.reserved() - value.from.reserved()).as_f64().abs() * price * pods;
+        let worth = value.shift().as_f64().abs() * price * pods;
         *(if value.is_cut() { &mut freed } else { &mut added }) += worth;
         rises |= !value.is_cut();
     }
@@ -150,19 +150,29 @@ fn rank(action: &Operation, prices: Option<&Prices>) -> (u8, i64) {
 fn cap(state: &RunState<'_>, steps: Vec<BranchStep>) -> Vec<BranchStep> {
     let closing = steps.iter().filter(|step| matches!(step.action, Operation::Close(_)));
     let closing: BTreeSet<&String> = closing.map(|step| &step.branch).collect();
-    let mut taken: BTreeMap<String, usize> = BTreeMap::new();
-    for branch in state.branches.iter().filter(|branch| branch.open && !closing.contains(&branch.name)) {
-        let counts = !matches!(branch.hands_off, Some(HandsOff::OtherShard | HandsOff::OtherBase));
-        if let Some(marker) = branch.marker.as_ref().filter(|_| counts) {
+    let (mut taken, mut total) = (BTreeMap::<String, usize>::new(), 0);
+    for branch in state.branches.iter().filter(|branch| !closing.contains(&branch.name)) {
+        let Some(marker) = branch.open_marker() else { continue };
+        total += 1;
+        if !matches!(branch.hands_off, Some(HandsOff::OtherShard | HandsOff::OtherBase)) {
             *taken.entry(marker.environment.clone()).or_default() += 1;
         }
     }
+    let settings = &state.config.pull_requests;
     let admit = |step: BranchStep| {
         let Operation::Open(content) = step.action else { return step };
         let taken = taken.entry(step.environment.clone()).or_default();
-        let fits = *taken < state.config.pull_requests.max_open || content.marker.is_urgent();
-        *taken += usize::from(fits);
-        BranchStep { action: if fits { Operation::Open(content) } else { Operation::Wait(content) }, ..step }
+        let of_environment = (*taken >= settings.max_open).then_some(OpenLimit::MaxOpen(settings.max_open));
+        let of_repository = settings.max_open_total.filter(|most| total >= *most).map(OpenLimit::MaxOpenTotal);
+        let passes = content.marker.is_urgent();
+        let action = match of_environment.or(of_repository).filter(|_| !passes) {
+            Some(limit) => Operation::Wait(content, limit),
+            None => {
+                (*taken, total) = (*taken + 1, total + 1);
+                Operation::Open(content)
+            }
+        };
+        BranchStep { action, ..step }
     };
     steps.into_iter().map(admit).collect()
 }

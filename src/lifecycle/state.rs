@@ -56,8 +56,7 @@ pub enum Visibility {
 impl RunState<'_> {
     /// The branch that holds this workload's changes.
     pub(super) fn branch_of(&self, target: &WorkloadKey) -> String {
-        let group_by = self.config.pull_requests.group_by;
-        branch_of(group_by, self.joins.first_of(group_by, target))
+        branch_of(self.config, self.joins.first_of(self.config, target))
     }
 
     pub(super) fn clusters_read(&self, environment: &str) -> BTreeSet<String> {

@@ -24,12 +24,16 @@ pub struct Allocation {
     pub limit: Option<Quantity>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Resize {
     pub from: Allocation,
     pub to: Allocation,
-    /// It answers an OOM kill.
+    /// What a LimitRange reserves where `from` has neither a request nor a limit.
+    pub default_request: Option<Quantity>,
+    /// It answers an OOM kill, or undoes a cut.
     pub urgent: bool,
+    /// It undoes a cut.
+    pub undoes: bool,
     /// It was wanted but could not be written. It is remembered so that it does not look new on every run.
     pub unwritten: bool,
 }
@@ -87,11 +91,22 @@ impl Resize {
     /// `None` where the decision changes nothing.
     pub fn of(container: &ContainerDecision, resource: Resource) -> Option<Self> {
         let (from, to) = (Allocation::of(&container.current, resource), Allocation::of(&container.new, resource));
-        (from != to).then_some(Self { from, to, urgent: container.reasoning[resource].urgent, unwritten: false })
+        let default_request = container.default_requests[resource].filter(|_| from == Allocation::default());
+        let (urgent, undoes) = (container.reasoning[resource].urgent, container.reasoning[resource].regressed);
+        (from != to).then_some(Self { from, to, default_request, urgent, undoes, unwritten: false })
+    }
+
+    fn before(&self) -> Allocation {
+        Allocation { request: self.from.request.or(self.default_request), ..self.from }
     }
 
     pub fn is_cut(&self) -> bool {
-        self.to.is_below(self.from)
+        self.to.is_below(self.before())
+    }
+
+    /// How much more each pod reserves afterwards. Negative for a saving.
+    pub fn shift(&self) -> Quantity {
+        self.to.reserved() - self.before().reserved()
     }
 
     /// Whether both go the same way, to about the same place.

@@ -43,6 +43,13 @@ impl ContainerDecision {
     pub fn reserved(&self, sizes: Sizes, resource: Resource) -> Option<Quantity> {
         sizes.effective_request(resource).or(self.default_requests[resource])
     }
+
+    /// Whether the request or the limit falls. No limit is the highest one.
+    pub fn is_cut(&self, resource: Resource) -> bool {
+        let ceiling = |sizes: Sizes| sizes.ceiling(resource).unwrap_or(Quantity::MAX);
+        self.reserved(self.new, resource) < self.reserved(self.current, resource)
+            || ceiling(self.new) < ceiling(self.current)
+    }
 }
 
 /// How one resource of one container got its value.
@@ -57,14 +64,29 @@ pub struct Reasoning {
     pub fall_barred_by: Option<Code>,
     /// Whether someone else's change to a shared key must leave this value exactly as it is.
     pub pinned: bool,
-    /// The change answers an OOM kill.
+    /// The change answers an OOM kill, or undoes a cut.
     pub urgent: bool,
+    /// A recent cut in git has done harm. Any change undoes it.
+    pub regressed: bool,
+    /// The last cut in git, while it has not proven itself.
+    pub merged_cut: Option<MergedCut>,
+    /// The cluster shows something that a recent commit may be the cause of.
+    pub wants_history: bool,
     /// The environment whose value was taken.
     pub inherited_from: Option<String>,
     /// The request that was wanted, where `small-change` held it.
     pub too_near: Option<Quantity>,
     /// A cut that waits only for the soak.
     pub soaking: Option<PendingCut>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MergedCut {
+    /// It has done harm, or was undone a short while ago.
+    Regressed,
+    Undeployed,
+    /// It counts as proven from this time on.
+    NewUntil(Timestamp),
 }
 
 /// The recommendation that won.

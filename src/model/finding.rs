@@ -85,6 +85,10 @@ codes! {
     Leak "leak" Warning,
     UndoesRaise "undoes-raise" Warning,
     Caution "caution" Warning,
+    // After a merge.
+    Regressed "regressed" Warning,
+    NotDeployed "not-deployed" Warning,
+    WaitingOn "waiting-on" Info,
     // Writing.
     Shared "shared" Info,
     NoSetting "no-setting" Warning,

@@ -14,6 +14,7 @@ pub struct Inventory {
     /// Those that have not finished.
     pub pods: Vec<Pod>,
     pub oom_kills: Vec<OomKill>,
+    pub evictions: Vec<Eviction>,
     pub scalers: Vec<Scaler>,
     pub limit_ranges: Vec<LimitRange>,
     pub quotas: Vec<Quota>,
@@ -103,6 +104,13 @@ pub struct OomKill {
     pub at: Timestamp,
     /// The memory limit that the container ran with.
     pub limit: Option<Quantity>,
+}
+
+/// A pod that the kubelet evicted because its node ran short of memory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Eviction {
+    pub owners: Vec<WorkloadId>,
+    pub at: Timestamp,
 }
 
 /// A HorizontalPodAutoscaler or a KEDA ScaledObject.

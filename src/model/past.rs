@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::{Amounts, PerResource, Quantity};
+use super::{Amounts, PerResource, Quantity, Sizes};
 
 #[derive(Clone, Debug, Default)]
 pub struct Past {
@@ -27,6 +27,8 @@ pub struct HistoryGap {
 pub struct ContainerPast {
     /// Rises of the effective request in git, newest first.
     pub rises: PerResource<Vec<Rise>>,
+    /// Every commit that changed one of its sizes, newest first.
+    pub changes: Vec<SizeChange>,
     /// The ledger's highest recommendation per UTC day, over the environment's clusters.
     pub daily_peaks: BTreeMap<Date, Amounts>,
     /// The day since which the ledger of every one of those clusters has recorded this container.
@@ -43,4 +45,12 @@ pub struct Rise {
     /// `None` for a rise that is not committed yet, such as a yield.
     pub commit: Option<String>,
     pub by_bot: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SizeChange {
+    pub at: Timestamp,
+    pub from: Sizes,
+    pub to: Sizes,
+    pub commit: String,
 }

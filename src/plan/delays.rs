@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::locate::Located;
-use crate::model::{Change, Code, Finding};
+use crate::model::{Change, Code, Finding, WorkloadId};
 
 /// One for each changed workload and cause.
 pub fn cautions(located: &Located, changes: &[Change]) -> Vec<Finding> {
@@ -23,4 +23,10 @@ pub fn cautions(located: &Located, changes: &[Change]) -> Vec<Finding> {
         );
     }
     findings
+}
+
+/// Whether someone has told its deployer to apply no change to it.
+pub fn is_suspended(located: &Located, workload: &WorkloadId) -> bool {
+    located.app.deliveries.iter().any(|each| each.suspended.is_some())
+        || located.skipped.iter().any(|(id, _)| id == workload)
 }

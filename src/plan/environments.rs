@@ -75,7 +75,7 @@ impl<'a> Environments<'a> {
         self.is_active(environment) && self.scope.has_namespace(&workload.namespace)
     }
 
-    /// Whether it is active, or an active one inherits from it.
+    /// Whether it is active, or an active one inherits from it or comes after it.
     pub fn is_needed(&self, environment: &str) -> bool {
         let parent = |name: &&'a String| self.config.environments.get(*name)?.inherit.as_ref();
         let lineage = |name: &'a String| std::iter::successors(Some(name), parent).take(self.config.environments.len());
@@ -83,7 +83,7 @@ impl<'a> Environments<'a> {
             .environments
             .keys()
             .filter(|name| self.is_active(name))
-            .flat_map(lineage)
+            .flat_map(|name| lineage(name).map(String::as_str).chain(self.config.after(name)))
             .any(|name| name == environment)
     }
 

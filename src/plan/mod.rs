@@ -5,6 +5,7 @@ mod checkout;
 mod delays;
 mod environments;
 mod inherit;
+mod order;
 mod past;
 mod scope;
 mod subjects;
@@ -16,6 +17,7 @@ use anyhow::Result;
 pub use crate::deployers::Identity;
 pub use checkout::Checkout;
 pub use environments::Environments;
+pub use order::OpenChange;
 pub use scope::{Scope, Shard};
 pub use survey::{Proposal, Survey, Upkeep};
 pub use unused::unused_config;
@@ -48,7 +50,7 @@ pub fn survey(request: Request<'_>) -> Result<Survey<'_>> {
     inherit::pair(&mut roster, &apps, &renderer, request.tree, request.config);
     past::recall_ledger(&mut roster, &apps, &request);
     let mut decisions = sizing::decide(&roster.subjects, request.clusters, request.mode);
-    // Git's history is dear, and can only hold or flag a change, so it is read just for what would change.
+    // Git's history is dear, so it is read just for what would change, and for what a recent commit may have harmed.
     if past::recall_history(&mut roster, &decisions, &apps, &renderer, &request) {
         decisions = sizing::decide(&roster.subjects, request.clusters, request.mode);
     }
@@ -56,5 +58,7 @@ pub fn survey(request: Request<'_>) -> Result<Survey<'_>> {
     let mut findings = std::mem::take(&mut apps.findings);
     findings.extend(environments.findings());
     findings.extend(sizing::data_gaps(&roster.subjects, request.clusters));
-    Ok(Survey::new(request, renderer, environments, apps, roster, decisions, findings))
+    let mut survey = Survey::new(request, renderer, environments, apps, roster, decisions, findings);
+    survey.order(&[], |_, _, _, _| false);
+    Ok(survey)
 }

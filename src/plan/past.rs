@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Request;
 use super::apps::Apps;
+use super::order;
 use super::subjects::Roster;
 use crate::history::{self, RiseQuery};
 use crate::model::{Cluster, Decision, Resource, Rise, Side, WorkloadId};
@@ -46,6 +47,9 @@ pub fn recall_history(
             }
         }
     }
+    for index in order::counterparts(&roster.subjects, request.config, |index| is_moving(&decisions[index])) {
+        by_app.entry(roster.seats[index].app).or_default().insert(index);
+    }
     if by_app.is_empty() {
         return false;
     }
@@ -69,9 +73,10 @@ pub fn recall_history(
         let past = &mut roster.subjects[index].past;
         past.history_gap = from_git.history_gap;
         for (name, container) in from_git.containers {
-            let known = &mut past.containers.entry(name).or_default().rises;
+            let known = past.containers.entry(name).or_default();
+            known.changes = container.changes;
             for resource in Resource::ALL.into_iter().filter(|&resource| !container.rises[resource].is_empty()) {
-                known[resource].clone_from(&container.rises[resource]);
+                known.rises[resource].clone_from(&container.rises[resource]);
             }
         }
     }
@@ -92,9 +97,6 @@ pub fn attribute_to_bot(roster: &mut Roster, is_own: impl Fn(&str) -> bool) -> b
 }
 
 fn is_moving(decision: &Decision) -> bool {
-    let soaks = decision
-        .containers
-        .iter()
-        .any(|each| Resource::ALL.iter().any(|&resource| each.reasoning[resource].soaking.is_some()));
-    soaks || decision.changes_anything()
+    let mut reasons = decision.containers.iter().flat_map(|each| [&each.reasoning.cpu, &each.reasoning.memory]);
+    reasons.any(|reason| reason.soaking.is_some() || reason.wants_history) || decision.changes_anything()
 }

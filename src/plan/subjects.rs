@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::apps::Apps;
+use super::delays;
 use super::environments::Environments;
 use crate::config::Policy;
 use crate::locate::{Located, Verdict};
@@ -55,7 +56,12 @@ pub fn gather(apps: &Apps, environments: &Environments) -> Roster {
             }
             let shard = environments.scope.shard;
             let in_shard = shard.is_none_or(|shard| {
-                shard.holds(environments.config.pull_requests.group_by, &environment, &located.app.id, &workload.id)
+                shard.holds(
+                    environments.config.routing(&environment).group_by,
+                    &environment,
+                    &located.app.id,
+                    &workload.id,
+                )
             });
             let withheld = located.withheld.iter().filter(|(id, ..)| *id == workload.id);
             seats.push(Seat { app: index, reported: in_scope && in_shard });
@@ -68,6 +74,8 @@ pub fn gather(apps: &Apps, environments: &Environments) -> Roster {
                 hand_sized: Vec::new(),
                 withheld: withheld.map(|(_, container, resource)| (container.clone(), *resource)).collect(),
                 past: Past::default(),
+                is_suspended: delays::is_suspended(located, &workload.id),
+                waits_for: None,
                 environment,
                 rollouts,
                 clusters,

@@ -6,13 +6,14 @@ use super::Request;
 use super::apps::Apps;
 use super::delays;
 use super::environments::Environments;
+use super::order::{self, OpenChange, Precedent};
 use super::subjects::Roster;
 use crate::config::Policy;
 use crate::layouts::{self, Context};
 use crate::locate::{Catalog, Located};
 use crate::model::{
-    App, Cluster, Code, Coverage, Decision, Field, Finding, Location, Origin, Plan, RepoPath, Resource, Topic,
-    WorkloadId, id_stems,
+    App, Cluster, Code, ContainerDecision, Coverage, Decision, Field, Finding, Location, Origin, Plan, RepoPath,
+    Resource, Topic, WorkloadId, id_stems,
 };
 use crate::render::{self, Renderer};
 use crate::sizing;
@@ -26,6 +27,8 @@ pub struct Survey<'a> {
     /// Those that belong to no decision.
     pub findings: Vec<Finding>,
     pub coverage: Coverage,
+    /// Of the environments that others come `after`, also where they are out of scope.
+    pub precedents: Vec<Precedent>,
     request: Request<'a>,
     renderer: Renderer,
     environments: Environments<'a>,
@@ -70,6 +73,7 @@ impl<'a> Survey<'a> {
         {
             decisions_by_app.entry(seat.app).or_default().push((decision, subject));
         }
+        let precedents = order::precedents(&roster.subjects, &decisions, request.config);
         findings.extend(unwatched(&roster.unwatched));
         let (decisions, upkeep, coverage) =
             (reported(&roster, decisions), due_upkeep(&apps, &environments), roster.coverage);
@@ -78,6 +82,7 @@ impl<'a> Survey<'a> {
             upkeep,
             findings,
             coverage,
+            precedents,
             request,
             renderer,
             environments,
@@ -156,6 +161,17 @@ impl<'a> Survey<'a> {
     /// Decides again if a commit that git shows as a person's raise `is_own`.
     pub fn attribute_to_bot(&mut self, is_own: impl Fn(&str) -> bool) {
         if super::past::attribute_to_bot(&mut self.roster, is_own) {
+            self.decisions = self.decide_without(|_, _, _| false);
+        }
+    }
+
+    /// Holds the cuts that come `after` another environment's. Only a forge knows what is `open` or was refused there.
+    pub fn order(
+        &mut self,
+        open: &[OpenChange],
+        is_refused: impl Fn(&Decision, &ContainerDecision, Resource, &Policy) -> bool,
+    ) {
+        if order::apply(&mut self.roster.subjects, self.request.config, &self.precedents, open, is_refused) {
             self.decisions = self.decide_without(|_, _, _| false);
         }
     }
@@ -271,7 +287,7 @@ fn due_upkeep(apps: &Apps, environments: &Environments) -> Vec<Upkeep> {
     for (Located { app, .. }, (_, upkeep)) in apps.catalog.apps.iter().zip(&apps.upkeep) {
         for workload in upkeep.workloads() {
             let environment = environments.name_of(app, workload);
-            let group_by = environments.config.pull_requests.group_by;
+            let group_by = environments.config.routing(&environment).group_by;
             let in_shard =
                 environments.scope.shard.is_none_or(|shard| shard.holds(group_by, &environment, &app.id, workload));
             if in_shard && environments.is_in_scope(&environment, workload) {

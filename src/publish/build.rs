@@ -77,7 +77,7 @@ pub fn build(
         subjects: &subjects,
         clusters,
         needs_person: content.needs_person,
-        is_draft: pull.map_or(pass.config.pull_requests.draft, |pull| pull.draft),
+        is_draft: pull.map_or(pass.config.routing(&asked.environment).draft, |pull| pull.draft),
         is_disputed: progress.disputed && marker.has_cut(),
         is_cancelled: pull.is_some_and(|pull| progress.stage(pull.auto_merge) == Some(Stage::Cancelled)),
     });

@@ -119,8 +119,8 @@ impl Task {
         let Some(commit) = head.map(|head| head.to_string()) else { return Ok(Pushed::Overtaken) };
         let Some(forge) = pass.forge else { return Ok(Pushed::Done) };
 
-        let settings = &pass.config.pull_requests;
-        let unfinished = !settings.labels.is_empty() || !settings.reviewers.is_empty();
+        let routing = pass.config.routing(&built.marker.environment);
+        let unfinished = !routing.labels.is_empty() || !routing.reviewers.is_empty();
         let before = editor.as_ref().map_or(Progress { unfinished, ..Progress::default() }, PullEditor::progress);
         let is_new_commit = before.commit != commit;
         let automerge = automerge::intend(editor.as_ref(), &built.automerge, is_new_commit)?;
@@ -167,7 +167,7 @@ impl Task {
             base: &pass.base.branch,
             title: &built.text.title,
             body: &marker.stamp(&built.text.body),
-            draft: pass.config.pull_requests.draft,
+            draft: pass.config.routing(&marker.environment).draft,
         })?;
         ensure!(own.author == pass.me, "someone else has just opened {} from this branch", own.url);
         // Another run may have pushed the branch a moment ago, and Gitea lets both open it if they ask at once.
@@ -195,10 +195,9 @@ fn finish(mut editor: PullEditor<'_>, built: &Built, mut marker: Marker, outcome
         _ => {}
     }
     if marker.progress.unfinished {
-        set_or_warn("set the label", &settings.labels, outcome, &add_labels)?;
-        set_or_warn("ask for a review by", &settings.reviewers, outcome, &|names| {
-            forge.request_reviews(number, names)
-        })?;
+        let routing = editor.pass.config.routing(&marker.environment);
+        set_or_warn("set the label", routing.labels, outcome, &add_labels)?;
+        set_or_warn("ask for a review by", routing.reviewers, outcome, &|names| forge.request_reviews(number, names))?;
     }
     (marker.progress.unfinished, marker.progress.labelled_urgent) = (false, marker.is_urgent());
     editor.stamp(&marker)?;

@@ -14,7 +14,7 @@ use crate::lifecycle::{Branch, Ended, HandsOff, Marker, Newer, WorkloadKey};
 #[derive(Default)]
 pub struct Seen {
     pub head: Option<Oid>,
-    /// `None` unless the head is exactly as the bot made it.
+    /// `None` unless the head is exactly as the bot made it, or only has the base merged into it.
     pub sealed: Option<Sealed>,
     /// The open one, whoever opened it.
     pub pull: Option<PullRequest>,
@@ -24,7 +24,12 @@ pub struct Seen {
 
 /// The bot's branches by name, each with what is open from it.
 pub fn branches(pass: &Pass<'_>, open: Vec<PullRequest>) -> Result<BTreeMap<String, Seen>> {
-    let at = |(name, head)| (name, Seen { head: Some(head), sealed: pass.mirror.sealed(head), ..Seen::default() });
+    let at = |(name, head)| {
+        (
+            name,
+            Seen { head: Some(head), sealed: pass.mirror.sealed_or_updated(head, pass.base.head), ..Seen::default() },
+        )
+    };
     let mut all: BTreeMap<String, Seen> = pass.mirror.branches()?.into_iter().map(at).collect();
     for pull in open.into_iter().filter(|pull| !pull.from_fork) {
         let seen = all.entry(pull.branch.clone()).or_default();
@@ -155,7 +160,7 @@ fn current_marker(pass: &Pass<'_>, seen: &Seen) -> Result<Option<Marker>, Newer>
 
 fn out_of_reach(pass: &Pass<'_>, marker: &Marker) -> Option<HandsOff> {
     let (scope, targets) = (&pass.settings.scope, marker.targets());
-    let group_by = pass.config.pull_requests.group_by;
+    let group_by = pass.config.routing(&marker.environment).group_by;
     let is_ours = |first: &&WorkloadKey| {
         scope.shard.is_none_or(|shard| shard.holds(group_by, &first.environment, &first.app, &first.workload))
     };
@@ -168,7 +173,7 @@ fn out_of_reach(pass: &Pass<'_>, marker: &Marker) -> Option<HandsOff> {
 
 /// Values that were too many for the body are in the commit, which both forges keep after its branch has gone.
 fn with_values_of_commit(pass: &Pass<'_>, pull: &PullRequest, marker: Marker) -> Result<Marker> {
-    let sealed = || pass.mirror.sealed(marker.progress.commit.parse().ok()?);
+    let sealed = || pass.mirror.sealed_or_updated(marker.progress.commit.parse().ok()?, pass.base.head);
     if sealed().is_none() {
         pass.mirror.fetch(&format!("refs/pull/{}/head", pull.number))?;
     }

@@ -8,7 +8,7 @@ use super::pass::Pass;
 use super::prepare::Task;
 use crate::config::Prices;
 use crate::lifecycle::automerge::Permission;
-use crate::lifecycle::{HandsOff, Operation};
+use crate::lifecycle::{HandsOff, OpenLimit, Operation};
 use crate::model::Plan;
 use crate::report::{self, PullRequestText, Report, ReportPurpose, Table, Templates};
 
@@ -83,9 +83,13 @@ impl Published {
                 (if has_forge { BranchStatus::Closed } else { BranchStatus::Deleted }, Some(reason.clone()))
             }
             Operation::Delete => (BranchStatus::Deleted, Some("the branch is no longer needed".to_owned())),
-            Operation::Wait(content) => {
-                let (values, most) = (content.marker.values.len(), pass.config.pull_requests.max_open);
-                (BranchStatus::Waiting, Some(format!("`maxOpen` is {most}; values to change: {values}")))
+            Operation::Wait(content, limit) => {
+                let (key, most) = match limit {
+                    OpenLimit::MaxOpen(most) => ("maxOpen", most),
+                    OpenLimit::MaxOpenTotal(most) => ("maxOpenTotal", most),
+                };
+                let values = content.marker.values.len();
+                (BranchStatus::Waiting, Some(format!("`{key}` is {most}; values to change: {values}")))
             }
             Operation::Refused(number) => {
                 (BranchStatus::Refused, Some(format!("a person closed pull request {number}")))

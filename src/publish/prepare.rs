@@ -11,10 +11,10 @@ use super::pass::Pass;
 use super::shared_keys;
 use crate::config::Policy;
 use crate::lifecycle::{
-    self, Branch, BranchStep, Joins, Operation, Reading, ResizeKey, RunState, Withheld, WorkloadKey,
+    self, Branch, BranchStep, HandsOff, Joins, Operation, Reading, ResizeKey, RunState, Withheld, WorkloadKey,
 };
 use crate::model::{Code, Decision, Plan};
-use crate::plan::Survey;
+use crate::plan::{OpenChange, Survey};
 use crate::report::Templates;
 
 /// All that there is to do about one branch.
@@ -33,15 +33,18 @@ pub fn prepare(
     templates: &Templates,
 ) -> Result<(Vec<Task>, Plan)> {
     let upkeep = upkeep(survey);
-    let changing = survey.decisions.iter().filter(|decision| decision.changes_anything()).map(WorkloadKey::of);
-    let group_by = pass.config.pull_requests.group_by;
-    let linked = shared_keys::find(survey, group_by);
+    // A cut that waits may be freed below, by a refusal in the environment that it waits for.
+    let may_change = |it: &&Decision| it.changes_anything() || it.findings.iter().any(|it| it.code == Code::WaitingOn);
+    let earlier = survey.precedents.iter().map(|precedent| &precedent.decision);
+    let changing = survey.decisions.iter().chain(earlier).filter(may_change).map(WorkloadKey::of);
+    let linked = shared_keys::find(survey, pass.config);
     let targets = changing.chain(upkeep.iter().chain(linked.iter().flatten()).cloned());
     let observed =
-        Observed::read(pass, &seen, &targets.map(|target| lifecycle::branch_of(group_by, &target)).collect())?;
+        Observed::read(pass, &seen, &targets.map(|target| lifecycle::branch_of(pass.config, &target)).collect())?;
     survey.attribute_to_bot(|commit| observed.is_own_merge(commit));
-    let survey = &*survey;
     let (branches, ended) = (observed.branches(), observed.ended()?);
+    survey.order(&open_changes(&branches), lifecycle::refusal_test(&ended));
+    let survey = &*survey;
 
     let policies: Vec<Policy> = survey.decisions.iter().map(|decision| survey.policy(decision)).collect();
     let failures =
@@ -50,7 +53,7 @@ pub fn prepare(
         config: pass.config,
         base: &pass.base.branch,
         decisions: survey.decisions.iter().zip(&policies).collect(),
-        joins: Joins::new(group_by, &linked, &branches, &survey.decisions),
+        joins: Joins::new(pass.config, &linked, &branches, &survey.decisions),
         gone: gone(survey, &branches),
         failed_apps: failures.filter_map(|finding| finding.app.clone()).collect(),
         readings: readings(survey, &upkeep, &branches),
@@ -72,6 +75,15 @@ pub fn prepare(
         Task { built, seen: seen.remove(&step.branch).unwrap_or_default(), step }
     };
     Ok((steps.into_iter().map(task).collect(), plan))
+}
+
+/// Of every job's pull requests, since an earlier environment may have a job of its own.
+fn open_changes(branches: &[Branch]) -> Vec<OpenChange> {
+    let of_this_base = branches.iter().filter(|branch| branch.hands_off != Some(HandsOff::OtherBase));
+    let values = of_this_base.filter_map(Branch::open_marker).flat_map(|marker| &marker.values);
+    let unproven = values.filter(|(_, value)| !value.unwritten && (value.is_cut() || value.undoes));
+    let change = |(WorkloadKey { environment, workload, .. }, undoes)| OpenChange { environment, workload, undoes };
+    unproven.map(|(key, value)| (key.target.clone(), value.undoes)).map(change).collect()
 }
 
 fn decide_without(survey: &Survey<'_>, withheld: &Withheld) -> Vec<Decision> {

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-use crate::config::GroupBy;
+use crate::config::Config;
 use crate::lifecycle::{WorkloadKey, branch_of};
 use crate::model::{Cause, Decision, Source};
 use crate::plan::Survey;
 
 /// Each set is a workload that changes, and those that its edit changes with it. Only a trial edit shows that.
-pub fn find(survey: &Survey<'_>, group_by: GroupBy) -> Vec<BTreeSet<WorkloadKey>> {
+pub fn find(survey: &Survey<'_>, config: &Config) -> Vec<BTreeSet<WorkloadKey>> {
     let apps = survey.catalog().apps.iter().map(|each| &each.app);
     let charts: BTreeSet<&String> =
         apps.filter(|app| !matches!(app.source, Source::Directory(_))).map(|app| &app.id).collect();
@@ -19,7 +19,7 @@ pub fn find(survey: &Survey<'_>, group_by: GroupBy) -> Vec<BTreeSet<WorkloadKey>
         releases.entry((&decision.environment, &decision.app)).or_default().push(decision);
     }
     let is_split = |decisions: &Vec<&Decision>| {
-        BTreeSet::from_iter(decisions.iter().map(|each| branch_of(group_by, &WorkloadKey::of(each)))).len() > 1
+        BTreeSet::from_iter(decisions.iter().map(|each| branch_of(config, &WorkloadKey::of(each)))).len() > 1
     };
     let changed_by = |decision: &Decision| -> BTreeSet<WorkloadKey> {
         let changes = survey.propose(std::slice::from_ref(decision), &[]).plan.changes.into_iter();

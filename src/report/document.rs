@@ -15,8 +15,9 @@ use crate::model::{Code, Coverage, Finding, Plan, Proof, Pruned, Severity};
 pub const VERSION: u32 = 1;
 
 /// Information that leaves a request far from its need.
-const HOLDS: [Code; 8] = [
+const HOLDS: [Code; 9] = [
     Code::Capped,
+    Code::WaitingOn,
     Code::Hpa,
     Code::Cooldown,
     Code::ShortLived,
@@ -176,8 +177,9 @@ fn has_evidence(plan: &Plan) -> bool {
 pub fn sorted(findings: &[Finding]) -> Vec<Finding> {
     let mut findings = findings.to_vec();
     findings.sort_by_cached_key(|finding| {
-        let pressing =
-            [Code::Oom, Code::Leak, Code::UndoesRaise, Code::Caution].iter().position(|code| *code == finding.code);
+        let pressing = [Code::Regressed, Code::Oom, Code::Leak, Code::UndoesRaise, Code::Caution]
+            .iter()
+            .position(|code| *code == finding.code);
         let rank = (std::cmp::Reverse(finding.severity), pressing.unwrap_or(usize::MAX), finding.code);
         (rank, finding.environment.clone(), finding.workload.clone(), finding.container.clone())
     });

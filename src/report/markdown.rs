@@ -126,6 +126,7 @@ impl Report {
             "environment": environments.first().filter(|_| environments.len() == 1),
             "summary": self.summary,
             "urgent": self.changes.iter().any(|row| row.urgent),
+            "regressed": self.changes.iter().any(|row| row.regressed),
             "provisional": self.provisional,
             "proof": self.proof_sentence(),
             "totals": worded(&self.totals),

@@ -29,6 +29,8 @@ pub struct ChangeRow {
     pub replicas: u32,
     pub cause: Cause,
     pub urgent: bool,
+    /// It undoes a cut that did harm.
+    pub regressed: bool,
     pub inherited_from: Option<String>,
     /// Only beside a request.
     pub evidence: Option<EvidenceRow>,
@@ -90,6 +92,7 @@ impl ChangeRow {
             replicas: decision.map_or(1, |decision| decision.replicas),
             cause: change.cause,
             urgent: reasoning.is_some_and(|reasoning| reasoning.urgent),
+            regressed: reasoning.is_some_and(|reasoning| reasoning.regressed),
             inherited_from: reasoning.and_then(|reasoning| reasoning.inherited_from.clone()),
             evidence: evidence.filter(|_| change.field.side == Side::Requests).map(|it| EvidenceRow::new(it, resource)),
         }
@@ -116,6 +119,7 @@ impl ChangeRow {
         match (self.cause, &self.inherited_from) {
             (Cause::Yield, _) => Some("yields to a raise beneath".to_owned()),
             (Cause::SharedKey, _) => Some("shares a chart key".to_owned()),
+            _ if self.regressed => Some("undoes a cut".to_owned()),
             _ if self.urgent => Some("OOM kill".to_owned()),
             (_, Some(environment)) => Some(format!("as in {environment}")),
             (_, None) => None,

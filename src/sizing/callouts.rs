@@ -12,8 +12,10 @@ const MONTH: SignedDuration = days(30);
 const RISES_OF_A_LEAK: usize = 3;
 
 /// How far back sizing wants to know of rises: the cooldown, and the month in which a cut may then undo one.
+/// And of cuts: for as long as one that was undone holds anything.
 pub fn look_back(policy: &Policy) -> SignedDuration {
-    policy.cooldown.saturating_add(MONTH)
+    let undone = policy.cooldown.max(policy.soak).saturating_add(policy.watch).saturating_add(policy.watch);
+    policy.cooldown.saturating_add(MONTH).max(undone)
 }
 
 pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft) {

@@ -169,6 +169,12 @@ impl<'a> WorkloadFacts<'a> {
         self.kills(container).map(|(at, _)| at).max()
     }
 
+    /// When a node last evicted one of its pods for want of memory.
+    pub fn last_eviction(&self) -> Option<Timestamp> {
+        let targets = self.views.iter().flat_map(|view| self.owners().filter_map(|owner| view.live.target(&owner.id)));
+        targets.flat_map(|target| &target.evictions).map(|eviction| eviction.at).max()
+    }
+
     /// The pods in one cluster, or by git alone.
     pub fn pods(&self, view: Option<&ClusterView<'a>>) -> Pods {
         let mut pods = Pods::default();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::subject::Subject;
 use crate::evidence::{Declared, Recommenders};
-use crate::model::{Cluster, Inventory, LimitRange, OomKill, Pod, Quota, Scaler, Workload, WorkloadId};
+use crate::model::{Cluster, Eviction, Inventory, LimitRange, OomKill, Pod, Quota, Scaler, Workload, WorkloadId};
 
 pub struct Index<'a> {
     pub clusters: Vec<ClusterIndex<'a>>,
@@ -44,6 +44,7 @@ pub struct Related<'a> {
     pub scalers: Vec<&'a Scaler>,
     pub pods: Vec<&'a Pod>,
     pub oom_kills: Vec<&'a OomKill>,
+    pub evictions: Vec<&'a Eviction>,
 }
 
 impl<'a> Index<'a> {
@@ -97,6 +98,11 @@ impl<'a> ObjectIndex<'a> {
         for kill in &objects.oom_kills {
             for owner in &kill.owners {
                 self.target(owner).oom_kills.push(kill);
+            }
+        }
+        for eviction in &objects.evictions {
+            for owner in &eviction.owners {
+                self.target(owner).evictions.push(eviction);
             }
         }
         for range in &objects.limit_ranges {

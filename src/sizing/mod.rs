@@ -5,6 +5,7 @@
 //! `docs/reference/sizing.md` describes them.
 
 mod admission;
+mod aftercare;
 mod callouts;
 mod cautions;
 mod draft;
@@ -26,7 +27,9 @@ mod steps;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod value;
+mod watch;
 
 use std::collections::BTreeMap;
 
@@ -59,7 +62,7 @@ pub fn decide(subjects: &[Subject], clusters: &[Cluster], mode: Mode) -> Vec<Dec
         });
     }
     let finish = |(decision, facts): (Option<Decision>, &WorkloadFacts)| {
-        Some(cautions::add(facts, settle::without_repeats(decision?)))
+        Some(cautions::add(facts, settle::without_repeats(aftercare::add(facts, decision?))))
     };
     decisions.into_par_iter().zip(&all_facts).filter_map(finish).collect()
 }

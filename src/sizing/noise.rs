@@ -4,8 +4,8 @@ use super::draft::ResourceDraft;
 use crate::model::{Code, Note, Quantity};
 
 pub fn apply(draft: &mut ResourceDraft) {
-    // The request that an OOM kill's higher limit needs is never noise.
-    if !draft.moves() || draft.limit.needs_request {
+    // The request that an OOM kill's higher limit needs is never noise, nor is the undoing of a cut.
+    if !draft.moves() || draft.limit.needs_request || draft.reasoning.regressed {
         return;
     }
     let Some((least, key)) = unmet(draft, draft.current, draft.request) else { return };

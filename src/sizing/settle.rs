@@ -37,6 +37,10 @@ fn resized(subject: &Subject, decision: &Decision) -> Option<Subject> {
     let mut subject = decision.changes_anything().then(|| subject.clone())?;
     for (container, decided) in subject.workload.pod.containers.iter_mut().zip(&decision.containers) {
         container.sizes = decided.new;
+        // Once it is merged, the cooldown holds it. Here git has no such commit yet.
+        let is_undone =
+            |resource: &Resource| decided.reasoning[*resource].regressed && decided.reasoning[*resource].urgent;
+        subject.withheld.extend(Resource::ALL.into_iter().filter(is_undone).map(|it| (container.name.clone(), it)));
     }
     Some(subject)
 }

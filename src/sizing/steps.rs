@@ -6,15 +6,15 @@ use super::draft::{PodDraft, ResourceDraft};
 use super::facts::WorkloadFacts;
 use super::fit::quota::Overruns;
 use super::guards::{self, drift, soak};
-use super::{callouts, fit, inherit, limits, matching, need, noise, scope, value};
-use crate::model::{ContainerDecision, Decision, Finding, Note, PendingCut, PerResource, Resource};
+use super::{callouts, fit, inherit, limits, matching, need, noise, scope, value, watch};
+use crate::model::{Code, ContainerDecision, Decision, Finding, Note, PendingCut, PerResource, Resource};
 
 /// What only a finished draft can tell the steps of the next one. The keys are a container's position and a resource.
 #[derive(Default)]
 struct Corrections {
     /// The cuts that nothing but the soak holds back.
     soaking: BTreeMap<(usize, Resource), PendingCut>,
-    /// The changes that would end below what runs.
+    /// The changes that would end below what runs, and the cuts that wait for another environment.
     undercuts: BTreeMap<(usize, Resource), Note>,
     /// The pod loses its Guaranteed class whatever `auto` does.
     loses_class: bool,
@@ -33,8 +33,9 @@ pub fn decide(facts: &WorkloadFacts, parent: Option<&Decision>, overruns: &Overr
         }
         let key = |draft: &ResourceDraft| (draft.at, draft.resource);
         let unripe: Vec<_> = drafts.all().filter_map(|it| Some((key(it), soak::waiting_cut(facts, it)?))).collect();
-        let below: Vec<_> =
-            drafts.all().filter_map(|it| Some((key(it), drift::undercut(facts, &drafts, it)?))).collect();
+        let stop =
+            |it| drift::undercut(facts, &drafts, it).or_else(|| waiting(facts, it).filter(|_| unripe.is_empty()));
+        let below: Vec<_> = drafts.all().filter_map(|it| Some((key(it), stop(it)?))).collect();
         if unripe.is_empty() && below.is_empty() {
             return finish(facts, drafts);
         }
@@ -42,6 +43,14 @@ pub fn decide(facts: &WorkloadFacts, parent: Option<&Decision>, overruns: &Overr
         known.undercuts.extend(below);
         known.loses_class = false;
     }
+}
+
+/// Set where a finished draft has a cut, and an earlier environment has yet to prove its own.
+fn waiting(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<Note> {
+    let lowers_limit = draft.new_limit().is_some_and(|new| draft.current_limit().is_none_or(|old| new < old));
+    let cause = facts.subject.waits_for.as_ref().filter(|_| draft.direction().is_lt() || lowers_limit)?;
+    let setting = format!("environments.{}.after", facts.subject.environment);
+    Some(Note::new(Code::WaitingOn, format!("{}: {cause}.", draft.stays_whole())).setting(setting))
 }
 
 /// Steps 1 to 7, which look at one container at a time.
@@ -66,7 +75,11 @@ fn size<'a>(
     if let Some(cut) = known.soaking.get(&(draft.at, draft.resource)) {
         soak::wait(facts, &mut draft, *cut);
     }
+    let regression = watch::restore_request(facts, &mut draft);
     limits::apply(facts, &mut draft, &control, known.loses_class);
+    if let Some(regression) = &regression {
+        watch::restore_limit(&mut draft, &control, regression);
+    }
     if let Some(note) = known.undercuts.get(&(draft.at, draft.resource)) {
         draft.freeze(note.clone());
     }
@@ -80,6 +93,7 @@ fn finish(facts: &WorkloadFacts, mut drafts: PodDraft) -> Decision {
         guards::pin(facts, draft);
         inherit::report(draft);
         limits::report(facts, draft);
+        watch::report(facts, draft);
         callouts::apply(facts, draft);
     }
     let class_change = limits::class_change(facts, &mut drafts);

@@ -30,6 +30,10 @@ pub struct Subject {
     /// What the caller will not change. It is held with no finding.
     pub withheld: Vec<(String, Resource)>,
     pub past: Past,
+    /// Its deployer has been told to apply no change.
+    pub is_suspended: bool,
+    /// Why its cuts wait for another environment, as a clause.
+    pub waits_for: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]

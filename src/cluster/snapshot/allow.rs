@@ -22,6 +22,7 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
             "status": keys(&["firstSampleStart", "lastSampleStart", "lastUpdateTime"]),
         }),
         Topic::Workloads => read.workloads.first().and(shapes::of(object)).map(workload)?,
+        Topic::Pods if !read.evictions.is_empty() => evicted_pod(),
         Topic::Pods => (!read.pods.is_empty() || !read.oom_kills.is_empty()).then(pod)?,
         Topic::Scalers => scaler(),
         Topic::LimitRanges => json!({"spec": keys(&["limits"])}),
@@ -189,6 +190,13 @@ fn pod() -> Value {
         "spec": merged(spec, keys(&["nodeName", "priorityClassName"])),
         "status": {"phase": true, "initContainerStatuses": status, "containerStatuses": status},
     })
+}
+
+fn evicted_pod() -> Value {
+    let mut pod = pod();
+    pod["status"] = merged(pod["status"].take(), keys(&["reason", "message", "startTime"]));
+    pod["status"]["conditions"] = keys(&["type", "lastTransitionTime"]);
+    pod
 }
 
 fn metrics() -> Value {

@@ -1,4 +1,4 @@
-//! When each request last went up in git, found by rendering the app at the commits that touched it.
+//! When each size changed in git, and each request went up, found by rendering the app at the commits that touched it.
 
 #[cfg(test)]
 mod tests;
@@ -13,8 +13,8 @@ use rayon::prelude::*;
 
 use super::timeline::{BaseCommit, Timeline};
 use crate::model::{
-    App, ChartLocation, HistoryGap, Inventory, Layer, Past, PodTemplate, Quantity, RepoPath, Resource, Rise, Source,
-    Workload,
+    App, ChartLocation, HistoryGap, Inventory, Layer, Past, PodTemplate, Quantity, RepoPath, Resource, Rise,
+    SizeChange, Source, Workload,
 };
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
@@ -29,7 +29,7 @@ pub struct RiseQuery<'a> {
     pub bot_email: Option<&'a str>,
 }
 
-/// For each query and each of its workloads, the `rises` and the `history_gap`.
+/// For each query and each of its workloads, the `changes`, the `rises` and the `history_gap`.
 /// The apps' paths start from the directory `within` the repository.
 pub fn rises(
     git_dir: &Path,
@@ -135,7 +135,7 @@ impl GitHistory {
                 None => Rendering::Absent,
             };
             for workload in &mut workloads {
-                workload.step(&state, child, rise);
+                workload.step(&state, child, revisions, rise);
             }
             if matches!(state, Rendering::Absent) {
                 return Ok(workloads.into_iter().map(|workload| workload.past).collect());
@@ -250,6 +250,7 @@ impl<'a> WorkloadHistory<'a> {
         &mut self,
         state: &Rendering,
         child: Option<usize>,
+        revisions: &[BaseCommit],
         rise: impl Fn(Option<usize>, Quantity, Quantity) -> Rise,
     ) {
         let revision = self.since.take().unwrap_or(child);
@@ -259,6 +260,16 @@ impl<'a> WorkloadHistory<'a> {
         };
         for container in self.known.iter().flat_map(|pod| &pod.containers) {
             let Some(before) = earlier.and_then(|pod| pod.container(&container.name)) else { continue };
+            if let Some(commit) = revision.and_then(|at| revisions.get(at)).filter(|_| before.sizes != container.sizes)
+            {
+                let change = SizeChange {
+                    at: commit.at,
+                    from: before.sizes,
+                    to: container.sizes,
+                    commit: commit.id.to_string(),
+                };
+                self.past.containers.entry(container.name.clone()).or_default().changes.push(change);
+            }
             for resource in Resource::ALL {
                 let change = before.sizes.effective_request(resource).zip(container.sizes.effective_request(resource));
                 if let Some((from, to)) = change.filter(|(from, to)| to > from) {

@@ -106,6 +106,8 @@ fn rises_in_the_window_are_found_newest_first_and_falls_are_not() {
     assert_eq!(repo.told(), ["5: 250m 1", "20: 200m 300m"]);
     let rise = &repo.past().containers["app"].rises.cpu[0];
     assert_eq!((rise.commit.clone(), rise.by_bot), (Some(last.to_string()), false));
+    let changes = &repo.past().containers["app"].changes;
+    assert_eq!(changes.iter().map(|change| change.at).collect::<Vec<_>>(), [ago(5), ago(10), ago(20)]);
 }
 
 #[test]

@@ -9,8 +9,8 @@ fn a_marker_of_version_1_is_read_and_written_as_it_was_released() {
     let target = WorkloadKey { app: "apps/web/prod".into(), ..WorkloadKey::of(&cpu("web", 0, 0)) };
     let key = |resource| ResizeKey { target: target.clone(), container: "app".into(), resource };
     let size = |request: &str, limit: &str| Allocation { request: request.parse().ok(), limit: limit.parse().ok() };
-    let cut = Resize { from: size("1", "none"), to: size("250m", "none"), urgent: false, unwritten: true };
-    let rise = Resize { from: size("none", "2Gi"), to: size("1Gi", "2560Mi"), urgent: true, unwritten: false };
+    let cut = Resize { from: size("1", "none"), to: size("250m", "none"), unwritten: true, ..Resize::default() };
+    let rise = Resize { from: size("none", "2Gi"), to: size("1Gi", "2560Mi"), urgent: true, ..Resize::default() };
     let marker = Marker {
         environment: "prod".into(),
         base: "main".into(),
@@ -35,7 +35,12 @@ fn branches_have_the_names_that_they_were_released_with() {
     let target = WorkloadKey { app: "apps/web/prod".into(), ..WorkloadKey::of(&cpu("web", 0, 0)) };
     let groupings = [GroupBy::App, GroupBy::Environment, GroupBy::Namespace, GroupBy::Workload];
     let names = ["apps-web-prod-8bc9d784", "all", "shop", "shop-Deployment-web-84b75d05"];
-    assert_eq!(groupings.map(|by| branch_of(by, &target)), names.map(|name| format!("rightsizer/prod/{name}")));
+    let branch = |group_by| {
+        let mut config = Config::default();
+        config.pull_requests.group_by = group_by;
+        branch_of(&config, &target)
+    };
+    assert_eq!(groupings.map(branch), names.map(|name| format!("rightsizer/prod/{name}")));
 }
 
 #[test]

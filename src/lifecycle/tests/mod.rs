@@ -71,7 +71,7 @@ impl World {
             config: &self.config,
             base: "main",
             decisions: self.decisions.iter().map(|decision| (decision, &policy)).collect(),
-            joins: Joins::new(self.config.pull_requests.group_by, &self.linked, &self.branches, &self.decisions),
+            joins: Joins::new(&self.config, &self.linked, &self.branches, &self.decisions),
             upkeep: BTreeSet::new(),
             gone: self.gone.clone(),
             failed_apps: BTreeSet::new(),
@@ -289,4 +289,38 @@ fn groups_that_share_a_chart_key_stay_in_the_pull_request_that_is_open() {
     assert_eq!(world.run(all()), ["Close c", "Update b 200m 200m 200m", "Keep d 200m"]);
     world.linked.clear();
     assert_eq!(world.run(all()), ["Keep b 200m 200m 200m", "Keep d 200m"]);
+}
+
+#[test]
+fn the_total_cap_counts_other_shards_and_an_urgent_change_passes_it() {
+    let mut world = World::new();
+    world.config.pull_requests.max_open_total = Some(2);
+    world.run([cpu("a", 100, 200)]);
+    world.branches[0].hands_off = Some(HandsOff::OtherShard);
+    assert_eq!(world.run([cpu("b", 100, 900), cpu("c", 100, 200)]), ["Open b 900m", "Wait c"]);
+    assert_eq!(world.run([cpu("b", 100, 900), after_oom(cpu("c", 100, 200))]), ["Open c 200m", "Keep b 900m"]);
+}
+
+#[test]
+fn the_undoing_of_a_cut_outlives_its_evidence() {
+    let mut world = World::new();
+    let undoing = reasoned(cpu("web", 1000, 2000), |why| (why.urgent, why.regressed) = (true, true));
+    assert_eq!(world.run([undoing]), ["Open web 2"]);
+    for later in [held("web", Code::SmallChange), cpu("web", 1000, 1300), cpu("web", 1000, 500)] {
+        assert_eq!(world.run([later]), ["Keep web 2"]);
+    }
+    assert_eq!(world.run([cpu("web", 1000, 3000)]), ["Update web 3"]);
+}
+
+#[test]
+fn a_first_request_below_a_limit_ranges_default_is_a_cut() {
+    let mut first = cpu("a", 0, 100);
+    first.containers[0].current.requests.cpu = None;
+    first.containers[0].default_requests.cpu = Some(Quantity::millis(500));
+    let mut world = World::new();
+    assert_eq!(
+        world.run([first, cpu("b", 100, 120), cpu("c", 900, 600)]),
+        ["Open b 120m", "Open a 100m", "Open c 600m"]
+    );
+    assert!(world.branches[1].marker.as_ref().unwrap().has_cut());
 }

@@ -56,6 +56,7 @@ impl Inventory {
             recommenders,
             pods,
             oom_kills,
+            evictions,
             scalers,
             limit_ranges,
             quotas,
@@ -69,6 +70,7 @@ impl Inventory {
         self.recommenders.extend(recommenders);
         self.pods.extend(pods);
         self.oom_kills.extend(oom_kills);
+        self.evictions.extend(evictions);
         self.scalers.extend(scalers);
         self.limit_ranges.extend(limit_ranges);
         self.quotas.extend(quotas);
@@ -96,6 +98,7 @@ impl Inventory {
                 let (running, kills) = (pod::running(object)?, pod::oom_kills(object)?);
                 self.pods.extend(running);
                 self.oom_kills.extend(kills);
+                self.evictions.extend(pod::eviction(object));
             }
             Topic::Scalers => self.scalers.push(autoscaling::scaler(object)),
             Topic::LimitRanges => self.limit_ranges.push(capacity::limit_range(object)?),

@@ -1,11 +1,11 @@
-//! Live pods: what they reserve, and the crash loops and OOM kills that their status shows.
+//! Live pods: what they reserve, and the crash loops, OOM kills and evictions that their status shows.
 
 use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::fields::{self, KubeObject, list, optional, text};
 use super::workload::{containers, sizes_of};
-use crate::model::{OomKill, Pod, WorkloadId};
+use crate::model::{Eviction, OomKill, Pod, WorkloadId};
 use crate::shapes::{PodSchedule, SHAPES, Shape};
 
 /// The kubelet forgets its back-off after a run of this length.
@@ -58,6 +58,19 @@ pub fn oom_kills(pod: &KubeObject) -> Result<Vec<OomKill>, String> {
         }
     }
     Ok(kills)
+}
+
+/// A pod that a node turned away as it arrived has the same reason, and says nothing of its size.
+pub fn eviction(pod: &KubeObject) -> Option<Eviction> {
+    let status = &pod.value["status"];
+    if status["reason"] != "Evicted" || !status["message"].as_str()?.contains("low on resource: memory") {
+        return None;
+    }
+    // No field holds the time, and a pod's last sign of life is the nearest to it.
+    let conditions = list(&status["conditions"]).iter().map(|condition| &condition["lastTransitionTime"]);
+    let ends = list(&status["containerStatuses"]).iter().map(|each| &each["state"]["terminated"]["finishedAt"]);
+    let times = conditions.chain(ends).chain([&status["startTime"], &pod.value["metadata"]["creationTimestamp"]]);
+    Some(Eviction { owners: owners(pod), at: times.filter_map(|time| fields::time(time).ok()?).max()? })
 }
 
 /// Goes by names, so that no ReplicaSet or Job has to be listed: they are `DEPLOYMENT-HASH` and `CRONJOB-MINUTE`.

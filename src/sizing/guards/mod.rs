@@ -10,6 +10,7 @@ pub mod drift;
 mod hpa;
 mod memory;
 pub mod soak;
+mod undone;
 mod unseen;
 
 use self::change::{Move, Objection};
@@ -27,6 +28,7 @@ const GUARDS: &[fn(&Move) -> Option<Objection>] = &[
     bounds::within_bounds,
     cooldown::recent_rise,
     soak::recent_peak,
+    undone::recently_undone,
     drift::raised_on_the_cluster,
     memory::recent_oom_kill,
     crash::crash_loop,

@@ -175,6 +175,7 @@ pub fn report(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
         draft.report(Note::new(Code::Oom, message));
     } else if new != old {
         let how = match draft.limit.rule {
+            _ if draft.reasoning.regressed => "to undo the cut",
             Rule::Remove => "as the policy asks",
             Rule::Equal { .. } | Rule::Cover => "to equal the request",
             _ if new == draft.limit.floor => "as in the other environment",
