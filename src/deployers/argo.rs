@@ -161,6 +161,9 @@ impl Application<'_> {
             let location = ChartLocation::Remote { repository, name, version: given(&source.target_revision) };
             return Ok(self.chart(location, field, written, source, build));
         }
+        if let Some(location) = self.chart_in_other_repository(source) {
+            return Ok(self.chart(location, field, written, source, build));
+        }
         let path = self.directory_here(source)?;
         let mut merged = without_empty_tools(written);
         for name in [format!("{OVERRIDE_FILE_STEM}.yaml"), format!("{OVERRIDE_FILE_STEM}-{instance}.yaml")] {
@@ -221,6 +224,21 @@ impl Application<'_> {
         }
     }
 
+    /// Nothing is fetched here, so only Helm's settings show that it is a chart. Some of its values must be in this
+    /// repository.
+    fn chart_in_other_repository(&self, source: &argo::Source) -> Option<ChartLocation> {
+        let has_values_here = source.helm.as_ref()?.value_files.iter().any(|file| file.starts_with('$'))
+            || !self.found.is_live()
+            || self.context.written.contains_key(self.found.name());
+        let (url, revision) = (source.repo_url.clone(), source.target_revision.clone());
+        let path = repository_path(&source.path)?;
+        let is_here = self.context.tree.is_file(&path.child("Chart.yaml"));
+        let checked = self.context.known.tracking.check(&url, Revision::Default, is_here);
+        let is_plain = render::host_of(&url).is_some() && !format!("{url}{revision}{path}").contains("${");
+        (has_values_here && is_plain && matches!(checked, Err(Elsewhere::Repository(_))))
+            .then_some(ChartLocation::Git { url, revision, path })
+    }
+
     fn is_deployable(&self, path: &RepoPath, source: &argo::Source) -> bool {
         let tree = self.context.tree;
         let inputs = render::inputs(tree, &Source::Directory(directory(tree, path.clone(), source, Tool::Kustomize)));
@@ -243,12 +261,12 @@ impl Application<'_> {
             ValuesFiles { context: self.context, application: self.spec, chart: &location, helm, build: &build };
         let (mut layers, mut doubts) = values.layers();
         let name = match &location {
-            ChartLocation::Local(path) => path.to_string(),
+            ChartLocation::Local(path) | ChartLocation::Git { path, .. } => path.to_string(),
             ChartLocation::Remote { name, .. } => name.clone(),
         };
         let is_only_live = self.found.is_live() && !self.context.written.contains_key(self.found.name());
         let has_file = layers.iter().any(|layer| matches!(layer, Layer::File { .. }));
-        if is_only_live && !has_file && matches!(location, ChartLocation::Remote { .. }) {
+        if is_only_live && !has_file && !matches!(location, ChartLocation::Local(_)) {
             doubts.push(format!(
                 "installs the chart `{name}` with values that no file here holds; set them where it is defined"
             ));

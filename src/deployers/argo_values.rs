@@ -62,6 +62,11 @@ impl ValuesFiles<'_> {
             _ if holder.is_some() => repository_path(&entry),
             ChartLocation::Local(_) if entry.starts_with('/') => repository_path(&entry),
             ChartLocation::Local(directory) => directory.join(&entry),
+            ChartLocation::Git { path, .. } => {
+                let path = if entry.starts_with('/') { repository_path(&entry) } else { path.join(&entry) };
+                let path = path.filter(|_| !entry.contains(WILDCARDS)).ok_or_else(outside)?;
+                return Ok(Layer::Packed { path, optional });
+            }
             ChartLocation::Remote { .. } => {
                 let path = RepoPath::new(&entry).filter(|_| !entry.contains(WILDCARDS)).ok_or_else(outside)?;
                 return Ok(Layer::Packed { path, optional });

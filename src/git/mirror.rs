@@ -11,7 +11,7 @@ use secrecy::SecretString;
 use tracing::debug;
 
 use super::local;
-use super::network::{Connection, WHOLE_HISTORY};
+use super::network::{Connection, TOKEN_HINT, WHOLE_HISTORY};
 use super::remote::{Pushed, RefListing, Remote};
 use super::url::GitUrl;
 use crate::model::{BRANCH_PREFIX, BadInput, LEDGER_PREFIX};
@@ -186,7 +186,7 @@ impl Mirror {
 
     fn connect(&self, url: &GitUrl) -> Result<Connection> {
         let token = self.token.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Ok(Connection { repository: self.open()?, url: url.clone(), token })
+        Ok(Connection { repository: self.open()?, url: url.clone(), token, login_hint: TOKEN_HINT })
     }
 }
 

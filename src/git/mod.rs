@@ -5,6 +5,7 @@ mod local;
 mod mirror;
 mod network;
 mod remote;
+mod revision;
 mod ssh;
 #[cfg(test)]
 mod tests;
@@ -15,4 +16,5 @@ pub use commit::{Author, Sealed, is_bot, read_files};
 pub use mirror::{Base, Mirror};
 pub use network::{deepen, fetch_branch};
 pub use remote::{Pushed, Remote, remote_url};
+pub use revision::{clone_revision, cloned_commit};
 pub use url::GitUrl;

@@ -28,7 +28,11 @@ pub struct Connection {
     pub repository: Repository,
     pub url: GitUrl,
     pub token: Option<SecretString>,
+    /// What to try where access over HTTP is refused.
+    pub login_hint: &'static str,
 }
+
+pub const TOKEN_HINT: &str = "set RIGHTSIZER_TOKEN to a token that may read and write its contents";
 
 /// Gives the token that may be sent to a URL.
 type TokenFor = fn(&GitUrl) -> Option<SecretString>;
@@ -65,6 +69,7 @@ impl Connection {
             repository,
             url: url.clone(),
             token: token_for(url),
+            login_hint: TOKEN_HINT,
         }))
     }
 
@@ -188,7 +193,7 @@ impl Connection {
         let says = |words: &[&str]| words.iter().any(|word| error.message().contains(word));
         let denied = error.code() == ErrorCode::Auth || says(&["code: 403", "code: 404", "authenticate SSH"]);
         let remedy = if denied && self.url.is_http() {
-            "check the URL, and set RIGHTSIZER_TOKEN to a token that may read and write its contents".to_owned()
+            format!("check the URL, and {}", self.login_hint)
         } else if denied {
             format!("add a key with write access to the SSH agent, or name its file in {}", ssh::KEY_FILE)
         } else if says(&["hostkey"]) {

@@ -9,7 +9,7 @@ pub struct GitUrl {
     /// Holds no password, so it may be printed.
     url: gix_url::Url,
     /// The user and password that an HTTP URL was given with.
-    pub(super) login: Option<(SecretString, SecretString)>,
+    pub login: Option<(SecretString, SecretString)>,
 }
 
 impl GitUrl {

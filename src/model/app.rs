@@ -226,13 +226,19 @@ pub enum ChartLocation {
         name: String,
         version: Option<String>,
     },
+    /// In another git repository. `revision` is a branch, a tag, a ref, a commit or a range of tags; empty for `HEAD`.
+    Git {
+        url: String,
+        revision: String,
+        path: RepoPath,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Layer {
     /// `optional` if it may not exist yet.
     File { path: RepoPath, optional: bool },
-    /// A file in the archive of a remote chart.
+    /// A file in the archive of a remote chart, or in the git repository that holds the chart.
     Packed { path: RepoPath, optional: bool },
     /// The `values`, `valuesObject` and `parameters` of an Application that is written out in `file`.
     Application { file: RepoPath, name: String, source: SourceField, build: Build },

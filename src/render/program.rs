@@ -64,7 +64,7 @@ impl Scratch {
         command
             .env("HELM_PLUGINS", self.home().join("no-plugins"))
             .env("KUBECONFIG", self.home().join("no-kubeconfig"));
-        command.env("GIT_TERMINAL_PROMPT", "0").env("GIT_SSH_COMMAND", "ssh -o BatchMode=yes");
+        command.stdin(Stdio::null()).env("GIT_TERMINAL_PROMPT", "0").env("GIT_SSH_COMMAND", "ssh -o BatchMode=yes");
         // Both renderers are written in Go, and spend much of a short run collecting garbage.
         command.env("GOGC", "400").env("GOMEMLIMIT", "256MiB");
         let is_needed = network == Network::Needed;
@@ -78,7 +78,7 @@ impl Scratch {
     pub fn run(&self, command: &mut Command, time_limit: Duration) -> Result<Outcome> {
         let name =
             Path::new(command.get_program()).file_name().map(OsStr::to_string_lossy).unwrap_or_default().into_owned();
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut group = ProcessGroup::spawn(command).with_context(|| format!("cannot start {name}"))?;
         let (started, outcome) = (Instant::now(), self.watch(&mut group.leader, time_limit));
         // A later argument may be a value or an address.

@@ -77,7 +77,9 @@ fn discover(context: &ReviewContext, tree: &Tree, config: &Config) -> Discovery 
 fn is_present(tree: &Tree, app: &App) -> bool {
     match &app.source {
         Source::Directory(directory) => tree.is_dir(&directory.path),
-        Source::Chart(chart) => !matches!(&chart.location, ChartLocation::Local(path) if !tree.is_dir(path)),
+        Source::Chart(chart) => {
+            !matches!(&chart.location, ChartLocation::Local(path) if !tree.is_dir(path) && !tree.is_file(path))
+        }
         Source::Release(_) => true,
     }
 }

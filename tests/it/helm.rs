@@ -5,6 +5,7 @@ mod charts;
 mod cooldown;
 mod cost;
 mod flux;
+mod git;
 mod registry;
 mod remote;
 

@@ -227,7 +227,7 @@ fn source_then(tree: &Tree, source: &Source) -> Option<Source> {
         Source::Release(release) => return tree.is_dir(&release.directory.path).then(|| source.clone()),
         Source::Chart(chart) => chart,
     };
-    if matches!(&chart.location, ChartLocation::Local(path) if !tree.is_dir(path)) {
+    if matches!(&chart.location, ChartLocation::Local(path) if !tree.is_dir(path) && !tree.is_file(path)) {
         return None;
     }
     let is_missing = |layer: &Layer| match layer {

@@ -188,7 +188,8 @@ fn objection(job: &Job, path: &RepoPath) -> Option<String> {
 /// The chart's own `values.yaml`, if that is all that the app has and no other app uses the chart.
 fn own_defaults(job: &Job, install: &Install) -> Option<Supplier> {
     let ChartLocation::Local(chart) = &install.chart else { return None };
-    let is_sole = install.layers.iter().all(|layer| !matches!(layer.supplier, Supplier::File(_)) && is_empty(layer));
+    let is_sole = job.tree.is_dir(chart)
+        && install.layers.iter().all(|layer| !matches!(layer.supplier, Supplier::File(_)) && is_empty(layer));
     let is_unshared = || job.context.catalog.other_readers(job.app, &chart.child("Chart.yaml")).is_empty();
     Some(Supplier::File(chart.child("values.yaml"))).filter(|file| is_sole && is_unshared() && is_own(job, file))
 }

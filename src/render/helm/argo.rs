@@ -155,7 +155,7 @@ impl<'a> Block<'a> {
         match (written.split_once('/'), chart) {
             (Some((first, rest)), _) if first.is_empty() || is_alias(first) => RepoPath::new(&expanded(rest)?),
             (_, ChartLocation::Local(directory)) => directory.join(&expanded(written)?),
-            (_, ChartLocation::Remote { .. }) => None,
+            (_, ChartLocation::Remote { .. } | ChartLocation::Git { .. }) => None,
         }
     }
 }

@@ -1,16 +1,15 @@
-//! Keeps downloaded charts between runs, unpacked, each with a digest of its files.
+//! Keeps downloaded charts between runs, unpacked or as a bare git repository, each with a digest of its files.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
+use ignore::WalkBuilder;
 use sha2::{Digest, Sha256};
 
-use crate::model::RepoPath;
 use crate::render::cache::user_directory;
 use crate::render::error::Error;
 use crate::shutdown::TemporaryDirectory;
-use crate::tree::Tree;
 
 /// What an entry holds.
 const CHART: &str = "chart";
@@ -56,7 +55,8 @@ impl Cache {
 
 fn admit(incoming: &Path, entry: &Path) -> Result<()> {
     let mut unpacked = fs::read_dir(incoming)?.flatten().map(|each| each.path());
-    let chart = unpacked.find(|path| path.join("Chart.yaml").is_file()).context("the archive has no Chart.yaml")?;
+    let is_content = |path: &PathBuf| ["Chart.yaml", "HEAD"].iter().any(|name| path.join(name).is_file());
+    let chart = unpacked.find(is_content).context("the archive has no Chart.yaml")?;
     let new = tempfile::tempdir_in(incoming)?;
     fs::rename(chart, new.path().join(CHART))?;
     fs::write(new.path().join(DIGEST), digest(&new.path().join(CHART))?)?;
@@ -75,9 +75,16 @@ fn is_whole(entry: &Path) -> bool {
 }
 
 pub fn digest(chart: &Path) -> Result<String> {
-    let (tree, mut digest) = (Tree::working(chart)?, Sha256::new());
-    for file in tree.walk(&RepoPath::root()) {
-        digest.update(format!("{file}\0{:x}\n", Sha256::digest(tree.bytes(&file)?)));
+    let mut files = Vec::new();
+    for entry in WalkBuilder::new(chart).standard_filters(false).build() {
+        files.extend(Some(entry?.into_path()).filter(|path| path.is_file()));
+    }
+    files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    let mut digest = Sha256::new();
+    for file in files {
+        let mut own = Sha256::new();
+        io::copy(&mut fs::File::open(&file)?, &mut own)?;
+        digest.update(format!("{}\0{:x}\n", file.strip_prefix(chart)?.display(), own.finalize()));
     }
     Ok(format!("{:x}", digest.finalize()))
 }

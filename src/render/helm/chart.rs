@@ -7,10 +7,14 @@ use std::path::Path;
 use anyhow::Context;
 use serde_json::Value;
 
-use super::fetch::{Charts, Wanted, is_range};
+use super::fetch::{Charts, is_range};
 use super::install::{list, word};
+use super::package::{self, MAX_UNPACKED_BYTES};
+use super::pull::Wanted;
 use crate::model::RepoPath;
 use crate::render::error::Error;
+use crate::render::remote::is_url;
+use crate::shutdown::TemporaryDirectory;
 use crate::specs::text;
 use crate::tree::{Refused, Tree};
 
@@ -23,7 +27,12 @@ const OWN_FILES: [&str; 5] = ["Chart.yaml", "Chart.lock", "values.yaml", "requir
 #[derive(PartialEq)]
 enum Dependency {
     Local(RepoPath),
-    Remote { repository: String, name: String, version: Option<String> },
+    /// `repository` is a URL, or an alias that no lock file resolves.
+    Remote {
+        repository: String,
+        name: String,
+        version: Option<String>,
+    },
 }
 
 fn dependencies(tree: &Tree, chart: &RepoPath) -> Result<Vec<Dependency>, Error> {
@@ -46,15 +55,13 @@ fn dependencies(tree: &Tree, chart: &RepoPath) -> Result<Vec<Dependency>, Error>
             Some(path) => Dependency::Local(chart.join(path).filter(|_| !path.starts_with('/')).ok_or_else(|| {
                 Error::Failed(format!("the dependency `{name}` of {chart} is outside the repository"))
             })?),
-            None if repository.contains("://") => {
-                let lock = locked.get(index).filter(|lock| lock["name"] == name && is_range(text(&entry["version"])));
-                let version = word(&lock.unwrap_or(entry)["version"]);
-                Dependency::Remote { repository: repository.to_owned(), name: name.to_owned(), version }
-            }
             None => {
-                return Err(Error::Unsupported(format!(
-                    "the dependency `{name}` of {chart} names its repository by an alias; give the URL"
-                )));
+                let lock = locked.get(index).filter(|lock| lock["name"] == name);
+                let version = word(&lock.filter(|_| is_range(text(&entry["version"]))).unwrap_or(entry)["version"]);
+                // Helm writes the URL of an alias to the lock file.
+                let mut spellings = [repository].into_iter().chain(lock.map(|lock| text(&lock["repository"])));
+                let repository = spellings.find(|each| is_url(each)).unwrap_or(repository).to_owned();
+                Dependency::Remote { repository, name: name.to_owned(), version }
             }
         };
         // One chart may be listed under several aliases.
@@ -80,6 +87,10 @@ pub fn survey(tree: &Tree, chart: &RepoPath, files: &mut BTreeSet<RepoPath>, rem
     let (mut seen, mut pending) = (BTreeSet::new(), vec![chart.clone()]);
     while let Some(chart) = pending.pop() {
         if !tree.resolve(&chart).is_some_and(|real| seen.insert(real)) {
+            continue;
+        }
+        if tree.is_file(&chart) {
+            files.extend(tree.resolve(&chart).into_iter().chain([chart]));
             continue;
         }
         // Each environment's values often lie in the chart's directory, and only a template could read another's.
@@ -119,12 +130,11 @@ impl<'a> Stager<'a> {
         Self { charts, dependencies_left: MAX_DEPENDENCIES, has_open_schema: false }
     }
 
+    /// A chart in a git repository: a directory, or a package.
     pub fn local(&mut self, tree: &Tree, chart: &RepoPath, into: &Path) -> Result<(), Error> {
         tree.inside(chart).map_err(anyhow::Error::from)?;
         if tree.is_file(chart) {
-            return Err(Error::Unsupported(format!(
-                "{chart} is a packaged chart; unpack it, or serve it from a repository"
-            )));
+            return self.package(tree, chart, into);
         }
         if !tree.is_file(&chart.child("Chart.yaml")) {
             return Err(Error::Failed(format!("{chart} has no Chart.yaml; check the chart's path")));
@@ -141,15 +151,44 @@ impl<'a> Stager<'a> {
             match dependency {
                 Dependency::Local(path) => self.local(tree, &path, &into)?,
                 Dependency::Remote { repository, name, version } => {
-                    self.remote(&Wanted { repository, name, version, plain_http: false }, &into)?;
+                    let repository = self.url_of(repository, &name, chart)?;
+                    self.pulled(&self.charts.pull(&Wanted { repository, name, version, plain_http: false })?, &into)?;
                 }
             }
         }
         Ok(())
     }
 
-    pub fn remote(&mut self, wanted: &Wanted, into: &Path) -> Result<(), Error> {
-        self.copy(&self.charts.fetch(wanted)?, &RepoPath::root(), into)
+    fn url_of(&self, repository: String, name: &str, chart: &RepoPath) -> Result<String, Error> {
+        if is_url(&repository) {
+            return Ok(repository);
+        }
+        let alias = repository.trim_start_matches('@').trim_start_matches("alias:");
+        self.charts.repositories().url_of(alias).map(str::to_owned).ok_or_else(|| {
+            Error::Unsupported(format!(
+                "the dependency `{name}` of {chart} names its repository by the alias `{alias}`; commit Chart.lock, \
+                 or run `helm repo add` with that name first"
+            ))
+        })
+    }
+
+    /// A chart from a repository or a registry, which has its dependencies in it.
+    pub fn pulled(&mut self, files: &Tree, into: &Path) -> Result<(), Error> {
+        self.copy(files, &RepoPath::root(), into)
+    }
+
+    fn package(&mut self, tree: &Tree, chart: &RepoPath, into: &Path) -> Result<(), Error> {
+        let invalid = |cause: String| Error::Failed(format!("{chart} is not a packaged chart: {cause}"));
+        let mut bytes_left = MAX_UNPACKED_BYTES;
+        let files = package::files(&tree.bytes(chart)?, &mut bytes_left).map_err(|error| invalid(error.to_string()))?;
+        let unpacked = TemporaryDirectory::new("rightsizer-").map_err(|error| Error::aborted(error.into()))?;
+        for (path, bytes) in files {
+            // As in Helm, the first directory may have any name.
+            let inner = path.split_once('/').and_then(|(_, inner)| RepoPath::new(inner)).filter(|it| !it.is_root());
+            let inner = inner.ok_or_else(|| invalid("it has a file outside the chart's directory".to_owned()))?;
+            write(&unpacked.path().join(inner.as_str()), &bytes)?;
+        }
+        self.pulled(&Tree::working(unpacked.path())?, into)
     }
 
     fn copy(&mut self, tree: &Tree, chart: &RepoPath, into: &Path) -> Result<(), Error> {
@@ -166,9 +205,13 @@ impl<'a> Stager<'a> {
             self.has_open_schema |= replaced.is_some();
             let bytes = replaced.unwrap_or(bytes);
             let path = file.parts().skip(chart.parts().count()).fold(into.to_owned(), |path, part| path.join(part));
-            let written = fs::create_dir_all(path.parent().unwrap_or(into)).and_then(|()| fs::write(&path, bytes));
-            written.with_context(|| format!("cannot copy {file} to a temporary directory")).map_err(Error::aborted)?;
+            write(&path, &bytes)?;
         }
         Ok(())
     }
+}
+
+pub fn write(file: &Path, content: &(impl AsRef<[u8]> + ?Sized)) -> Result<(), Error> {
+    let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, content));
+    written.context("cannot write to a temporary directory").map_err(Error::aborted)
 }

@@ -8,6 +8,7 @@ use super::install::{Install, Supplier, list};
 use super::keys;
 use crate::model::{ChartLocation, IGNORE_ANNOTATION, Release, RepoPath, UNCERTAIN_ANNOTATION, names_resource};
 use crate::render::error::Error;
+use crate::render::remote::host_of;
 use crate::specs::flux::{HelmChart, HelmRelease, Reference, Repository, ValuesFrom};
 use crate::specs::{self, given, word};
 use crate::yaml::Place;
@@ -121,11 +122,15 @@ impl Context<'_> {
         }
         let default_files: Vec<_> = files.iter().filter_map(|file| path_in_source(file)).collect();
         let install = match chart.source_ref.kind.as_str() {
-            "GitRepository" => Install {
-                other_files: default_files.clone(),
-                artifact: Some(self.release.chart_artifact.clone()),
-                ..new(ChartLocation::Local(self.local_chart(&chart.chart)?))
-            },
+            "GitRepository" => {
+                let location = self.chart_in_git(&chart.chart, &chart.source_ref, namespace)?;
+                let is_local = matches!(location, ChartLocation::Local(_));
+                Install {
+                    other_files: if is_local { default_files.clone() } else { Vec::new() },
+                    artifact: Some(self.release.chart_artifact.clone()),
+                    ..new(location)
+                }
+            }
             "HelmRepository" => {
                 let Repository { url, insecure, .. } = self.source(&chart.source_ref, namespace)?;
                 let location =
@@ -137,11 +142,20 @@ impl Context<'_> {
         Ok(Install { default_files, may_lack_default_files: chart.ignore_missing_values_files, ..install })
     }
 
-    fn local_chart(&self, path: &str) -> Result<RepoPath, Error> {
-        if let Some(reason) = &self.release.foreign_chart {
-            return Err(Error::Unsupported(reason.clone()));
-        }
-        path_in_source(path).ok_or_else(|| Error::Failed(format!("its chart `{path}` is outside the repository")))
+    fn chart_in_git(&self, path: &str, source: &Reference, namespace: &str) -> Result<ChartLocation, Error> {
+        let outside = || Error::Failed(format!("its chart `{path}` is outside the repository"));
+        let path = path_in_source(path).ok_or_else(outside)?;
+        let Some(reason) = &self.release.foreign_chart else { return Ok(ChartLocation::Local(path)) };
+        let unknown = || Error::Unsupported(reason.clone());
+        let Repository { url, revision, include, .. } = self.source(source, namespace).map_err(|_| unknown())?;
+        // In Flux's order of precedence.
+        let revision = [&revision.commit, &revision.name, &revision.semver]
+            .into_iter()
+            .find_map(|it| given(it))
+            .or(given(&revision.tag).map(|tag| format!("refs/tags/{tag}")))
+            .unwrap_or(format!("refs/heads/{}", given(&revision.branch).unwrap_or("master".to_owned())));
+        let is_plain = include.is_empty() && host_of(&url).is_some() && !format!("{url}{revision}").contains("${");
+        is_plain.then_some(ChartLocation::Git { url, revision, path }).ok_or_else(unknown)
     }
 
     /// `valuesFrom` in order, and then `spec.values`. The first `targetPath` may come last: it writes into a mapping of

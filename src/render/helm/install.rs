@@ -20,14 +20,14 @@ pub struct Install {
     /// Flux's `valuesFrom` that are not read and could set a size, by kind and name.
     pub unread: Vec<String>,
     /// Flux's `valuesFiles`, which take the place of the chart's `values.yaml`. They start at the root of the
-    /// repository for a local chart, and else at the chart's.
+    /// repository for a chart in git, and else at the chart's.
     pub default_files: Vec<RepoPath>,
     pub may_lack_default_files: bool,
     /// Flux's, as kustomization fields.
     pub post_renderers: Vec<Map<String, Value>>,
     /// Files that it reads beside its chart and its layers.
     pub other_files: Vec<RepoPath>,
-    /// What Flux keeps of the repository that holds a local chart.
+    /// What Flux keeps of the repository that holds a chart in git.
     pub artifact: Option<Artifact>,
     pub flags: Vec<String>,
     pub skips_schema: bool,

@@ -11,8 +11,11 @@ mod fetch;
 mod flux;
 mod install;
 pub mod keys;
+mod package;
 mod post_render;
+mod pull;
 mod reduced;
+mod repositories;
 mod schema;
 mod staged;
 #[cfg(test)]
@@ -24,7 +27,6 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::argo::Block;
-use self::fetch::Wanted;
 pub(super) use self::fetch::{Charts, Downloads};
 pub use self::flux::is_release;
 pub use self::install::{Install, Supplier, Values};
@@ -34,7 +36,7 @@ use super::directory;
 use super::error::Error;
 use super::inputs::Inputs;
 use super::tools::{Purpose, Tools};
-use crate::model::{Chart, ChartLocation, Layer, Release, RepoPath, Source};
+use crate::model::{Chart, ChartLocation, Layer, OVERRIDE_FILE_STEM, Release, RepoPath, Source};
 use crate::tree::Tree;
 
 pub(super) fn stage<'a>(
@@ -62,9 +64,18 @@ pub(super) fn around(tools: &Tools, tree: &Tree, release: &Release, purpose: Pur
 
 /// The files of a remote chart, where it holds one of its own values files.
 fn archive(charts: Charts, chart: &Chart) -> Result<Tree, Error> {
-    match chart.location.clone() {
-        ChartLocation::Remote { repository, name, version } if chart.layers.iter().any(is_packed) => {
-            charts.fetch(&Wanted { repository, name, version, plain_http: false })
+    match &chart.location {
+        ChartLocation::Remote { .. } if chart.layers.iter().any(is_packed) => {
+            Ok(charts.open(&Tree::default(), &chart.location, false)?.0)
+        }
+        ChartLocation::Git { path, .. } => {
+            let (files, _) = charts.open(&Tree::default(), &chart.location, false)?;
+            match files.list(path).into_iter().find(|file| file.file_name().starts_with(OVERRIDE_FILE_STEM)) {
+                Some(file) => Err(Error::Unsupported(format!(
+                    "its chart's repository has {file}, which may override its values and is not read from there"
+                ))),
+                None => Ok(files),
+            }
         }
         _ => Ok(Tree::default()),
     }
@@ -86,7 +97,8 @@ fn of_chart(tree: &Tree, chart: &Chart, archive: &Tree) -> Result<Install, Error
             }
             Layer::Packed { path, optional } => {
                 let name = format!("the chart's own {path}");
-                let text = text(archive, path, *optional).map_err(|error| error.context("in the chart's archive"))?;
+                let text =
+                    text(archive, path, *optional).map_err(|error| error.context("among the chart's own files"))?;
                 install.add_text(Supplier::Fixed(name.clone()), &text, &name)?;
             }
             Layer::Application { file, name, source, build } => {
@@ -129,7 +141,9 @@ fn add_chart(tree: &Tree, location: &ChartLocation, inputs: &mut Inputs) {
     let mut remotes = BTreeSet::from_iter(inputs.remotes.drain(..));
     match location {
         ChartLocation::Local(path) => chart::survey(tree, path, &mut inputs.files, &mut remotes),
-        ChartLocation::Remote { repository, .. } => drop(remotes.insert(repository.clone())),
+        ChartLocation::Remote { repository, .. } | ChartLocation::Git { url: repository, .. } => {
+            remotes.extend([repository.clone()])
+        }
     }
     inputs.remotes.extend(remotes);
 }

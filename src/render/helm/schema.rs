@@ -1,13 +1,13 @@
 //! Helm follows a schema's references to any host or file. The copy that it is given has none.
 
-use std::io::{self, Read};
+use std::io;
 
-use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
+use flate2::{Compression, write::GzEncoder};
 use serde_json::Value;
 
+use super::package::{self, MAX_UNPACKED_BYTES};
+
 const NAME: &str = "values.schema.json";
-/// Helm's own limit on an unpacked chart.
-const MAX_UNPACKED_BYTES: u64 = 100 << 20;
 
 /// A chart's file without the references that lead out of a schema. `None` if it has none.
 pub fn self_contained(name: &str, bytes: &[u8]) -> Option<Vec<u8>> {
@@ -30,21 +30,12 @@ fn file(name: &str, bytes: &[u8], bytes_left: &mut u64, depth: usize) -> Option<
 
 fn archive(bytes: &[u8], bytes_left: &mut u64, depth: usize) -> io::Result<Option<Vec<u8>>> {
     const MAX_DEPTH: usize = 10;
-    let mut unpacked = Vec::new();
-    MultiGzDecoder::new(bytes).take(*bytes_left).read_to_end(&mut unpacked)?;
-    *bytes_left -= unpacked.len() as u64;
-    if *bytes_left == 0 || depth == MAX_DEPTH {
+    if depth == MAX_DEPTH {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     let (mut copy, mut differs) = (tar::Builder::new(Vec::new()), false);
-    for entry in tar::Archive::new(unpacked.as_slice()).entries()? {
-        let mut entry = entry?;
-        if !entry.header().entry_type().is_file() {
-            continue;
-        }
-        let (path, mut content) = (entry.path()?.into_owned(), Vec::new());
-        entry.read_to_end(&mut content)?;
-        let replaced = file(&path.to_string_lossy(), &content, bytes_left, depth + 1);
+    for (path, content) in package::files(bytes, bytes_left)? {
+        let replaced = file(&path, &content, bytes_left, depth + 1);
         differs |= replaced.is_some();
         let (content, mut header) = (replaced.unwrap_or(content), tar::Header::new_gnu());
         header.set_size(content.len() as u64);

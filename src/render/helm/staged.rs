@@ -1,16 +1,14 @@
 //! A chart and its values in a scratch directory, for `helm template` to render as often as needed.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Context;
 use serde_json::{Map, Value};
 
-use super::chart::{self, Stager};
+use super::chart::{self, Stager, write};
 use super::command::{program, summary};
-use super::fetch::{Charts, Wanted};
+use super::fetch::Charts;
 use super::install::Install;
 use super::post_render;
 use crate::model::{ChartLocation, Code, Engine, Finding, RepoPath, WorkloadId};
@@ -46,14 +44,13 @@ pub struct StagedChart<'a> {
 
 impl<'a> StagedChart<'a> {
     pub(super) fn new(charts: Charts<'a>, tree: &Tree, mut install: Install, purpose: Purpose) -> Result<Self, Error> {
-        let tree = &as_flux_sees(tree, &install);
+        let (tree, path) = charts.open(tree, &install.chart, install.plain_http)?;
+        let tree = &as_flux_sees(&tree, &path, &install);
         let scratch = Scratch::new().map_err(Error::aborted)?;
         let (mut stager, chart) = (Stager::new(charts), chart_directory(&scratch));
-        match install.chart.clone() {
-            ChartLocation::Local(path) => stager.local(tree, &path, &chart)?,
-            ChartLocation::Remote { repository, name, version } => {
-                stager.remote(&Wanted { repository, name, version, plain_http: install.plain_http }, &chart)?;
-            }
+        match install.chart {
+            ChartLocation::Local(_) | ChartLocation::Git { .. } => stager.local(tree, &path, &chart)?,
+            ChartLocation::Remote { .. } => stager.pulled(tree, &chart)?,
         }
         // With a part left out, a schema can refuse values that the whole allows.
         let has_partial_schema = stager.has_open_schema && !install.skips_schema;
@@ -74,11 +71,10 @@ impl<'a> StagedChart<'a> {
         if self.install.default_files.is_empty() {
             return Ok(());
         }
-        let source = if matches!(self.install.chart, ChartLocation::Local(_)) { tree.clone() } else { self.files()? };
         let mut defaults = Value::Object(Map::new());
         for file in &self.install.default_files {
-            if source.is_file(file) || !self.install.may_lack_default_files {
-                yaml::overlay(&mut defaults, read_values(&source, file)?);
+            if tree.is_file(file) || !self.install.may_lack_default_files {
+                yaml::overlay(&mut defaults, read_values(tree, file)?);
             }
         }
         write(&chart_directory(&self.scratch).join("values.yaml"), &yaml::emit(&defaults))
@@ -204,9 +200,9 @@ impl<'a> StagedChart<'a> {
     }
 }
 
-/// The tree without those of a local chart's files that are not in Flux's artifact.
-fn as_flux_sees(tree: &Tree, install: &Install) -> Tree {
-    let (Some(artifact), ChartLocation::Local(path)) = (&install.artifact, &install.chart) else { return tree.clone() };
+/// The tree without those of a chart's files that are not in Flux's artifact.
+fn as_flux_sees(tree: &Tree, path: &RepoPath, install: &Install) -> Tree {
+    let Some(artifact) = &install.artifact else { return tree.clone() };
     let mut files = BTreeSet::from_iter(install.default_files.iter().cloned());
     chart::survey(tree, path, &mut files, &mut BTreeSet::new());
     Filter::new(tree, artifact).apply(files)
@@ -225,9 +221,4 @@ fn chart_directory(scratch: &Scratch) -> PathBuf {
 
 fn read_values(tree: &Tree, file: &RepoPath) -> Result<Value, Error> {
     yaml::helm_values(&tree.text(file)?).map_err(|error| Error::Failed(format!("{file}, {error}")))
-}
-
-fn write(file: &Path, text: &str) -> Result<(), Error> {
-    let written = file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, text));
-    written.context("cannot write to a temporary directory").map_err(Error::aborted)
 }

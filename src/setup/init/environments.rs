@@ -34,6 +34,7 @@ pub fn arrange(tree: &Tree, discovered: &[Located], releases: &[HelmInstall]) ->
                 let name = namespace.or(directory.path.parts().last()).unwrap_or("default");
                 add(name.to_owned(), None, directory_entry(tree, located, directory));
             }
+            Source::Chart(Chart { location: ChartLocation::Git { .. }, .. }) => {}
             Source::Chart(chart) => {
                 add(chart.namespace.as_ref().unwrap_or(&chart.release).clone(), None, chart_entry(chart))
             }
@@ -93,7 +94,7 @@ fn directory_entry(tree: &Tree, located: &Located, directory: &Directory) -> App
 fn chart_entry(chart: &Chart) -> AppEntry {
     let mut entry = AppEntry::default();
     (entry.chart, entry.repository, entry.version) = match &chart.location {
-        ChartLocation::Local(path) => (Some(path.to_string()), None, None),
+        ChartLocation::Local(path) | ChartLocation::Git { path, .. } => (Some(path.to_string()), None, None),
         ChartLocation::Remote { repository, name, version } => {
             (Some(name.clone()), Some(without_login(repository)), version.clone())
         }

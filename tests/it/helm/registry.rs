@@ -20,6 +20,7 @@ pub fn helm(repo: &Repo, args: &[&str]) {
 struct State {
     files: HashMap<String, Vec<u8>>,
     requests: usize,
+    has_seen_a_login: bool,
     authorization: Option<String>,
 }
 
@@ -60,6 +61,10 @@ impl Registry {
 
     pub fn require(&self, authorization: &str) {
         self.state.lock().unwrap().authorization = Some(authorization.to_owned());
+    }
+
+    pub fn has_seen_a_login(&self) -> bool {
+        self.state.lock().unwrap().has_seen_a_login
     }
 
     pub fn requests(&self) -> usize {
@@ -108,6 +113,7 @@ fn answer(request: Request, state: &mut State) {
     let header = |name: &str, value: &str| Header::from_bytes(name, value).unwrap();
     let given =
         request.headers().iter().find(|each| each.field.equiv("Authorization")).map(|each| each.value.to_string());
+    state.has_seen_a_login |= given.is_some();
     let response = match state.files.get(request.url().split('?').next().unwrap()) {
         _ if state.authorization.is_some() && given != state.authorization => Response::from_data([])
             .with_status_code(401)

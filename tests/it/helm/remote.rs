@@ -1,6 +1,6 @@
 //! Charts from a repository or a registry.
 
-use super::registry::Registry;
+use super::registry::{Registry, helm};
 use super::*;
 
 const TARGETS: &[(&str, &str)] = &[("web", "2/-")];
@@ -152,4 +152,69 @@ fn a_private_registry_takes_helms_own_login() {
     let mut command = repo.command(&["plan", "--output", "json", "--snapshot", &snapshot]);
     command.env("XDG_CACHE_HOME", repo.beside("cache")).env("HELM_REGISTRY_CONFIG", repo.beside("login.json"));
     assert_eq!(cpu_before(Run::of(&mut command)), "1");
+}
+
+fn plan_with(repo: &Repo, variable: &str, value: &str) -> Run {
+    let snapshot = repo.snapshot(&[vpa("prod", "web", &[("app", "2/-")])]);
+    Run::of(
+        repo.command(&["plan", "-vv", "--output", "json", "--snapshot", &snapshot])
+            .env(variable, value)
+            .env("XDG_CACHE_HOME", repo.beside("cache")),
+    )
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_private_repository_takes_a_login_that_no_other_host_sees() {
+    let (registry, other) = (Registry::start(), Registry::start());
+    registry.require("Basic Ym90OnNlc2FtZQ==");
+    let repo = |version| using(&format!("http://{}", registry.host), version, &[&registry.host, &other.host]);
+    let plan =
+        |version, host| plan_with(&repo(version), "RIGHTSIZER_CHART_LOGINS", &format!("http://bot:sesame@{host}"));
+    plan("1.0.0", &other.host).exits(1).says(&["access was refused", "RIGHTSIZER_CHART_LOGINS"]);
+    assert!(!registry.has_seen_a_login());
+
+    let planned = plan("~1.0", &registry.host);
+    assert!(!format!("{planned:?}").contains("sesame"));
+    assert_eq!(cpu_before(planned), "1");
+
+    registry.list_archives_at(&format!("http://{}/", other.host));
+    assert_eq!(cpu_before(plan("1.1.0", &registry.host)), "4");
+    assert!(other.requests() > 0 && !other.has_seen_a_login());
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn an_alias_is_resolved_by_helms_own_list_or_by_the_lock_file() {
+    let (registry, repo) = (Registry::start(), Repo::new());
+    let dependency =
+        |repository: &str| format!("dependencies:\n- {{name: shop, version: 1.0.0, repository: '{repository}'}}\n");
+    repo.write("wrapper/Chart.yaml", &format!("apiVersion: v2\nname: wrapper\nversion: 1.0.0\n{}", dependency("@own")));
+    let config = json!({"remoteHosts": [registry.host], "environments": {"prod": {"apps": [{"chart": "wrapper", "namespace": "prod"}]}}});
+    repo.write(".rightsizer.yaml", &config.to_string());
+    run(&repo, "plan", TARGETS).exits(0).says(&["unwritable", "alias `own`"]);
+
+    let (url, list) = (format!("http://{}", registry.host), repo.beside("repositories.yaml").display().to_string());
+    helm(&repo, &["repo", "add", "own", &url, "--repository-config", &list]);
+    assert_eq!(cpu_before(plan_with(&repo, "HELM_REPOSITORY_CONFIG", &list)), "1");
+    repo.write("wrapper/Chart.lock", &dependency(&url));
+    assert_eq!(cpu_before(run(&repo, "plan", TARGETS)), "1");
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_packaged_chart_is_sized_in_its_values_and_never_edited() {
+    let repo = shop(SIZED, &[("web", RESOURCES)]);
+    helm(&repo, &["package", "charts/shop"]);
+    let install = |values: &[&str]| {
+        let app = json!({"chart": "shop-1.0.0.tgz", "release": "shop", "namespace": "prod", "values": values});
+        repo.write(".rightsizer.yaml", &json!({"environments": {"prod": {"apps": [app]}}}).to_string());
+    };
+    install(&[]);
+    assert_eq!(changes(&run(&repo, "plan", TARGETS).exits(0)), [""; 0]);
+    install(&["prod.yaml"]);
+    assert_eq!(cpu_before(apply(&repo, TARGETS)), "1");
+    assert_eq!(touched(&repo), ["prod.yaml"]);
+    repo.write("shop-1.0.0.tgz", "not an archive");
+    run(&repo, "plan", TARGETS).exits(1).says(&["shop-1.0.0.tgz is not a packaged chart"]);
 }

@@ -15,10 +15,12 @@ const HEAD: &str = "# In mode Off a VPA only recommends, and never evicts or cha
 pub fn candidates(tree: &Tree, source: &Source, workloads: &[&Workload]) -> Result<Vec<Edits>> {
     let draft = |with_namespace| match source {
         Source::Directory(directory) => in_directory(tree, &directory.path, workloads, with_namespace),
-        Source::Chart(chart @ Chart { location: ChartLocation::Local(path), .. }) => {
+        Source::Chart(chart @ Chart { location: ChartLocation::Local(path), .. }) if !tree.is_file(path) => {
             in_chart(tree, path, chart, &documents(workloads, with_namespace, ("", "")))
         }
-        _ => bail!("its chart is in another repository; add them to a directory that is deployed beside it"),
+        _ => {
+            bail!("its chart is packaged or in another repository; add them to a directory that is deployed beside it")
+        }
     };
     [false, true].into_iter().map(draft).collect()
 }
