@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::argo_values::ValuesFiles;
 use super::delays::ignored_sizes;
-use super::expander::{Context, Expander, GitSource, Target, Unwritable, amendments, components, is_empty};
+use super::expander::{ExpandContext, Expander, GitSource, Expansion, Unwritable, amendments, components, is_empty};
 use super::identity::{Elsewhere, Revision};
-use super::objects::{Found, Kind, nearness, repository_path};
+use super::objects::{Found, ObjectKind, nearness, repository_path};
 use crate::model::{
     App, Build, Chart, ChartLocation, Delivery, Deployer, Directory, Layer, Manifests, OVERRIDE_FILE_STEM, RepoPath,
     SKIP_RECONCILE_ANNOTATION, Source, SourceField,
@@ -22,24 +22,24 @@ const USUAL_NAMESPACE: &str = "argocd";
 pub struct ArgoCd;
 
 impl Expander for ArgoCd {
-    fn expand(&self, context: Context, found: &Found) -> Vec<Target> {
-        if found.kind != Kind::Application {
+    fn expand(&self, context: ExpandContext, found: &Found) -> Vec<Expansion> {
+        if found.kind != ObjectKind::Application {
             return Vec::new();
         }
         let spec: argo::Application = match found.spec() {
             Ok(spec) => spec,
             Err(cause) => {
-                return vec![Target::Unwritable(unwritable(found, None, Obstacle(cause.to_string(), None)), None)];
+                return vec![Expansion::Unwritable(unwritable(found, None, Obstacle(cause.to_string(), None)), None)];
             }
         };
-        let application = Application { context, found, spec: &spec };
-        spec.sources().into_iter().filter_map(|(field, source)| application.target(field, source)).collect()
+        let application = ApplicationReader { context, found, spec: &spec };
+        spec.sources().into_iter().filter_map(|(field, source)| application.expansion(field, source)).collect()
     }
 
     fn git_sources(&self, found: &Found) -> Vec<GitSource> {
-        let spec: argo::Application = found.spec_of(Kind::Application).unwrap_or_default();
-        let sources = spec.sources().into_iter().filter_map(|(_, source)| specs::read::<argo::Source>(source).ok());
-        let git_source = |source: argo::Source| GitSource {
+        let spec: argo::Application = found.spec_of(ObjectKind::Application).unwrap_or_default();
+        let sources = spec.sources().into_iter().filter_map(|(_, source)| specs::read::<argo::ApplicationSource>(source).ok());
+        let git_source = |source: argo::ApplicationSource| GitSource {
             revision: Revision::of_argo(&source.target_revision).name().to_owned(),
             path: repository_path(&source.path),
             url: source.repo_url,
@@ -48,8 +48,8 @@ impl Expander for ArgoCd {
     }
 }
 
-struct Application<'a> {
-    context: Context<'a>,
+struct ApplicationReader<'a> {
+    context: ExpandContext<'a>,
     found: &'a Found,
     spec: &'a argo::Application,
 }
@@ -81,12 +81,12 @@ fn unwritable(found: &Found, namespace: Option<String>, Obstacle(cause, path): O
     Unwritable { deployer: deployer(found), namespace, reason, path }
 }
 
-impl Application<'_> {
+impl ApplicationReader<'_> {
     /// `None` for a source that deploys nothing: a patch of another, or one that only holds values files.
-    fn target(&self, field: SourceField, written: &Value) -> Option<Target> {
+    fn expansion(&self, field: SourceField, written: &Value) -> Option<Expansion> {
         let namespace = given(&self.spec.destination.namespace);
-        let decline = |obstacle, app| Target::Unwritable(unwritable(self.found, namespace.clone(), obstacle), app);
-        let source: argo::Source = match specs::read(written) {
+        let decline = |obstacle, app| Expansion::Unwritable(unwritable(self.found, namespace.clone(), obstacle), app);
+        let source: argo::ApplicationSource = match specs::read(written) {
             Ok(source) => source,
             Err(cause) => return Some(decline(Obstacle::from(cause), None)),
         };
@@ -115,7 +115,7 @@ impl Application<'_> {
             Some(doubt) => {
                 decline(Obstacle(doubt, app.source.directory().map(|each| each.path.clone())), Some(Box::new(app)))
             }
-            None => Target::app(app, inline(written), self.found),
+            None => Expansion::app(app, inline(written), self.found),
         })
     }
 
@@ -152,7 +152,7 @@ impl Application<'_> {
         &self,
         field: SourceField,
         written: &Value,
-        source: &argo::Source,
+        source: &argo::ApplicationSource,
         instance: &str,
     ) -> Result<Resolved, Obstacle> {
         let tree = self.context.tree;
@@ -177,7 +177,7 @@ impl Application<'_> {
                 build.overrides.push((file, patch));
             }
         }
-        let source: argo::Source = specs::read(&merged)?;
+        let source: argo::ApplicationSource = specs::read(&merged)?;
         let (tool, doubt) = tool(tree, &path, &source);
         let mut resolved = match tool {
             Tool::Helm => self.chart(ChartLocation::Local(path), field, written, &source, build),
@@ -194,7 +194,7 @@ impl Application<'_> {
     }
 
     /// The revision is left out, since it changes with each commit.
-    fn variables(&self, source: &argo::Source, instance: &str) -> BTreeMap<String, String> {
+    fn variables(&self, source: &argo::ApplicationSource, instance: &str) -> BTreeMap<String, String> {
         let all: [(&str, &str); 6] = [
             ("NAME", instance),
             ("NAMESPACE", &self.spec.destination.namespace),
@@ -208,7 +208,7 @@ impl Application<'_> {
         known.map(|(name, value)| (format!("ARGOCD_APP_{name}"), value.to_owned())).collect()
     }
 
-    fn directory_here(&self, source: &argo::Source) -> Result<RepoPath, Obstacle> {
+    fn directory_here(&self, source: &argo::ApplicationSource) -> Result<RepoPath, Obstacle> {
         if source.path.contains("${") {
             return Err(Obstacle("has a variable in its path that git does not set".to_owned(), None));
         }
@@ -226,7 +226,7 @@ impl Application<'_> {
 
     /// Nothing is fetched here, so only Helm's settings show that it is a chart. Some of its values must be in this
     /// repository.
-    fn chart_in_other_repository(&self, source: &argo::Source) -> Option<ChartLocation> {
+    fn chart_in_other_repository(&self, source: &argo::ApplicationSource) -> Option<ChartLocation> {
         let has_values_here = source.helm.as_ref()?.value_files.iter().any(|file| file.starts_with('$'))
             || !self.found.is_live()
             || self.context.written.contains_key(self.found.name());
@@ -239,7 +239,7 @@ impl Application<'_> {
             .then_some(ChartLocation::Git { url, revision, path })
     }
 
-    fn is_deployable(&self, path: &RepoPath, source: &argo::Source) -> bool {
+    fn is_deployable(&self, path: &RepoPath, source: &argo::ApplicationSource) -> bool {
         let tree = self.context.tree;
         let inputs = render::inputs(tree, &Source::Directory(directory(tree, path.clone(), source, Tool::Kustomize)));
         tree.is_file(&path.child("Chart.yaml"))
@@ -252,7 +252,7 @@ impl Application<'_> {
         location: ChartLocation,
         field: SourceField,
         written: &Value,
-        source: &argo::Source,
+        source: &argo::ApplicationSource,
         build: Build,
     ) -> Resolved {
         let none = argo::Helm::default();
@@ -319,7 +319,7 @@ fn without_empty_tools(source: &Value) -> Value {
 }
 
 /// The tool that renders a directory, and why Argo CD would then not render it as rightsizer does.
-fn tool(tree: &Tree, path: &RepoPath, source: &argo::Source) -> (Tool, Option<&'static str>) {
+fn tool(tree: &Tree, path: &RepoPath, source: &argo::ApplicationSource) -> (Tool, Option<&'static str>) {
     let has_kustomization = render::kustomization_file(tree, path).is_some();
     let blocks = [
         source.kustomize.as_ref().map(|_| Tool::Kustomize),
@@ -356,7 +356,7 @@ fn foreign_tool(tree: &Tree, directory: &Directory) -> Option<String> {
 }
 
 /// The repository and the name of a chart that is not in git.
-fn remote_chart(source: &argo::Source) -> Option<(String, String)> {
+fn remote_chart(source: &argo::ApplicationSource) -> Option<(String, String)> {
     let url = source.repo_url.as_str();
     match given(&source.chart) {
         Some(name) if url.contains("://") => Some((url.to_owned(), name)),
@@ -380,7 +380,7 @@ fn another_cluster(destination: &argo::Destination) -> Option<String> {
 }
 
 /// Argo CD's build options are in its own settings, which are not read. Whatever it deploys evidently builds.
-fn directory(tree: &Tree, path: RepoPath, source: &argo::Source, tool: Tool) -> Directory {
+fn directory(tree: &Tree, path: RepoPath, source: &argo::ApplicationSource, tool: Tool) -> Directory {
     let manifests = source.directory.as_ref().map_or_else(Manifests::default, |files| Manifests {
         is_forced: tool == Tool::Directory,
         recurse: files.recurse,

@@ -2,7 +2,7 @@
 
 use globset::GlobBuilder;
 
-use super::expander::Context;
+use super::expander::ExpandContext;
 use super::identity::Revision;
 use super::objects::repository_path;
 use crate::model::{Build, ChartLocation, Layer, RepoPath};
@@ -12,7 +12,7 @@ use crate::tree::Tree;
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 pub struct ValuesFiles<'a> {
-    pub context: Context<'a>,
+    pub context: ExpandContext<'a>,
     pub application: &'a argo::Application,
     pub chart: &'a ChartLocation,
     pub helm: &'a argo::Helm,
@@ -83,10 +83,10 @@ impl ValuesFiles<'_> {
     }
 
     /// The source that `$ALIAS/PATH` names, and the path within it.
-    fn holder<'e>(&self, entry: &'e str) -> Option<(argo::Source, &'e str)> {
+    fn holder<'e>(&self, entry: &'e str) -> Option<(argo::ApplicationSource, &'e str)> {
         let (alias, path) = entry.strip_prefix('$')?.split_once('/')?;
         let sources = self.application.sources().into_iter();
-        let mut sources = sources.filter_map(|(_, source)| specs::read::<argo::Source>(source).ok());
+        let mut sources = sources.filter_map(|(_, source)| specs::read::<argo::ApplicationSource>(source).ok());
         Some((sources.find(|source| source.alias == alias)?, path))
     }
 }

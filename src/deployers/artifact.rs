@@ -1,6 +1,6 @@
 //! Traces a path in an artifact that a Flux ArtifactGenerator assembles back to the source that it is copied from.
 
-use super::objects::{Known, Seeker};
+use super::objects::{Known, Referrer};
 use crate::model::RepoPath;
 use crate::specs::flux::{ArtifactGenerator, CopyOperation, Reference};
 use crate::tree::Tree;
@@ -19,10 +19,10 @@ pub fn trace(
     tree: &Tree,
     known: &Known,
     reference: &Reference,
-    seeker: Seeker,
+    referrer: Referrer,
     path: &RepoPath,
 ) -> Option<(RepoPath, Reference)> {
-    known.candidates(reference, seeker).into_iter().find_map(|generator| {
+    known.candidates(reference, referrer).into_iter().find_map(|generator| {
         let spec: ArtifactGenerator = generator.spec().ok()?;
         let artifact = spec.artifacts.iter().find(|each| each.name == reference.name)?;
         let copies: Vec<Copy> = artifact.copy.iter().map(Copy::parse).collect::<Option<_>>()?;

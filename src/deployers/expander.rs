@@ -13,20 +13,20 @@ use crate::tree::Tree;
 
 /// Each method is asked about every object, and gives nothing for one that is not its deployer's.
 pub trait Expander: Sync {
-    fn expand(&self, context: Context, found: &Found) -> Vec<Target>;
+    fn expand(&self, context: ExpandContext, found: &Found) -> Vec<Expansion>;
 
     /// What the object says of git, before any file is read.
     fn git_sources(&self, found: &Found) -> Vec<GitSource>;
 }
 
 /// Applications as their files spell them, by name.
-pub type Written = HashMap<String, Vec<(RepoPath, Arc<Value>)>>;
+pub type WrittenApplications = HashMap<String, Vec<(RepoPath, Arc<Value>)>>;
 
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct ExpandContext<'a> {
     pub tree: &'a Tree,
     pub known: &'a Known,
-    pub written: &'a Written,
+    pub written: &'a WrittenApplications,
 }
 
 /// A part that the object leaves to another is empty.
@@ -39,7 +39,7 @@ pub struct GitSource {
 }
 
 /// What one source of an Application or a Flux Kustomization comes to.
-pub enum Target {
+pub enum Expansion {
     App(Box<Candidate>),
     /// With as much of the app as is known, where it reads files here. No other app's edit may disturb it.
     Unwritable(Unwritable, Option<Box<App>>),
@@ -66,7 +66,7 @@ pub struct Candidate {
     pub is_withheld: bool,
 }
 
-impl Target {
+impl Expansion {
     pub fn app(app: App, inline: Value, found: &Found) -> Self {
         if let (Some(variable), [deployer]) = (found.annotation(UNCERTAIN_ANNOTATION).as_str(), &app.deployers[..]) {
             let unwritable = Unwritable {

@@ -6,9 +6,9 @@ use globset::GlobBuilder;
 use serde_json::{Value, json};
 
 use super::artifact;
-use super::expander::{Candidate, Context, Expander, GitSource, Target, Unwritable, amendments, components};
+use super::expander::{Candidate, ExpandContext, Expander, GitSource, Expansion, Unwritable, amendments, components};
 use super::identity::{Elsewhere, Revision};
-use super::objects::{Found, Kind, Known, Seeker, repository_path};
+use super::objects::{Found, ObjectKind, Known, Referrer, repository_path};
 use crate::model::{
     App, Artifact, Delivery, Deployer, Directory, Generated, Manifests, RepoPath, Source, UNCERTAIN_ANNOTATION,
     Variables,
@@ -24,11 +24,11 @@ pub const BOOTSTRAP: &str = "flux-system";
 pub struct Flux;
 
 impl Expander for Flux {
-    fn expand(&self, context: Context, found: &Found) -> Vec<Target> {
-        if found.kind != Kind::Kustomization {
+    fn expand(&self, context: ExpandContext, found: &Found) -> Vec<Expansion> {
+        if found.kind != ObjectKind::Kustomization {
             return Vec::new();
         }
-        let Context { tree, known, .. } = context;
+        let ExpandContext { tree, known, .. } = context;
         let home_namespace = found.namespace.clone().unwrap_or_else(|| BOOTSTRAP.to_owned());
         let deployer = Deployer::FluxKustomization { namespace: home_namespace, name: found.name().to_owned() };
         let decline = |cause: &str, namespace: Option<String>, path: Option<RepoPath>| {
@@ -37,7 +37,7 @@ impl Expander for Flux {
                 word(&documents.first()?["namespace"])
             });
             let reason = format!("the Flux Kustomization `{}` {cause}", found.name());
-            Target::Unwritable(Unwritable { deployer: deployer.clone(), namespace, reason, path }, None)
+            Expansion::Unwritable(Unwritable { deployer: deployer.clone(), namespace, reason, path }, None)
         };
         let spec: Kustomization = match found.spec() {
             Ok(spec) => spec,
@@ -56,11 +56,11 @@ impl Expander for Flux {
         let (id, access) = (path.to_string(), &spec.kube_config);
         let destination = given(&access.secret_ref.name).or_else(|| given(&access.config_map_ref.name));
         let directory = Directory {
-            artifact: Some(artifact_of(known, &source, found.seeker())),
+            artifact: Some(artifact_of(known, &source, found.referrer())),
             variables: variables(known, found, &spec.post_build),
             ..directory(tree, &spec, path)
         };
-        let repositories = known.repositories(&source, found.seeker());
+        let repositories = known.repositories(&source, found.referrer());
         let suspended = match spec.suspend {
             true => Some(format!("the Flux Kustomization `{}` is suspended", found.name())),
             false => {
@@ -74,7 +74,7 @@ impl Expander for Flux {
             deployers: vec![deployer],
             ..found.app(id, Source::Directory(directory), destination)
         };
-        vec![Target::app(app, Value::Null, found)]
+        vec![Expansion::app(app, Value::Null, found)]
     }
 
     fn git_sources(&self, found: &Found) -> Vec<GitSource> {
@@ -85,16 +85,16 @@ impl Expander for Flux {
         };
         let of_kustomization =
             |spec: Kustomization| GitSource { path: repository_path(&spec.path), ..GitSource::default() };
-        let repository = (found.object["kind"] == "GitRepository").then(|| found.spec_of(Kind::Source)).flatten();
+        let repository = (found.object["kind"] == "GitRepository").then(|| found.spec_of(ObjectKind::Source)).flatten();
         Vec::from_iter(
-            repository.map(of_repository).or_else(|| found.spec_of(Kind::Kustomization).map(of_kustomization)),
+            repository.map(of_repository).or_else(|| found.spec_of(ObjectKind::Kustomization).map(of_kustomization)),
         )
     }
 }
 
 /// The directory, and the GitRepository that holds it. An error has the directories here that it may deploy.
 fn locate(
-    Context { tree, known, .. }: Context,
+    ExpandContext { tree, known, .. }: ExpandContext,
     found: &Found,
     spec: &Kustomization,
     source: &Reference,
@@ -102,12 +102,12 @@ fn locate(
     let refuse = |cause: &str| (cause.to_owned(), Vec::new());
     let path = repository_path(&spec.path).ok_or_else(|| refuse("names a path outside its source"))?;
     if spec.components.iter().chain([&spec.path]).any(|path| path.contains("${")) {
-        let may_be_here = !matches!(check_source(known, source, found.seeker(), true), Err(Elsewhere::Repository(_)));
+        let may_be_here = !matches!(check_source(known, source, found.referrer(), true), Err(Elsewhere::Repository(_)));
         let cause = "has a variable in its path or components that git does not set; its live object would tell";
         return Err((cause.to_owned(), if may_be_here { directories_like(tree, &path) } else { Vec::new() }));
     }
     let (path, source) = match source.kind.as_str() {
-        "ExternalArtifact" => artifact::trace(tree, known, source, found.seeker(), &path)
+        "ExternalArtifact" => artifact::trace(tree, known, source, found.referrer(), &path)
             .ok_or_else(|| refuse("reads an ExternalArtifact whose files cannot be traced to one directory here"))?,
         _ => (path, source.clone()),
     };
@@ -116,8 +116,8 @@ fn locate(
         true => source.name == BOOTSTRAP || render::kustomization_file(tree, &path).is_some(),
         false => tree.is_dir(&path),
     };
-    match check_source(known, &source, found.seeker(), is_evidence) {
-        Ok(()) if artifact_of(known, &source, found.seeker()).included.iter().any(|each| path.is_within(each)) => {
+    match check_source(known, &source, found.referrer(), is_evidence) {
+        Ok(()) if artifact_of(known, &source, found.referrer()).included.iter().any(|each| path.is_within(each)) => {
             Err(refuse("reads a directory that its GitRepository includes from another"))
         }
         Ok(()) => Ok((path, source)),
@@ -143,9 +143,9 @@ fn directories_like(tree: &Tree, path: &RepoPath) -> Vec<RepoPath> {
 }
 
 /// Whether a `sourceRef` is this repository and branch. `has_path` says whether the path within it exists here.
-pub fn check_source(known: &Known, source: &Reference, seeker: Seeker, has_path: bool) -> Result<(), Elsewhere> {
+pub fn check_source(known: &Known, source: &Reference, referrer: Referrer, has_path: bool) -> Result<(), Elsewhere> {
     let elsewhere = |cause: &str| Err(Elsewhere::Repository(format!("reads the {}, {cause}", source.title())));
-    match known.find(source, seeker).map(Found::spec::<Repository>) {
+    match known.find(source, referrer).map(Found::spec::<Repository>) {
         _ if source.kind != "GitRepository" => elsewhere("which is not a git repository"),
         Some(Ok(spec)) => known.tracking.check(&spec.url, Revision::of_flux(&spec.revision), has_path),
         Some(Err(cause)) => elsewhere(&format!("which {cause}")),
@@ -156,7 +156,7 @@ pub fn check_source(known: &Known, source: &Reference, seeker: Seeker, has_path:
 }
 
 /// An older snapshot lacks these fields, so git's definition counts where the live one has none.
-pub fn artifact_of(known: &Known, source: &Reference, seeker: Seeker) -> Artifact {
+pub fn artifact_of(known: &Known, source: &Reference, referrer: Referrer) -> Artifact {
     let artifact = |spec: Repository| {
         let included =
             spec.include.iter().map(|each| if each.to_path.is_empty() { &each.repository.name } else { &each.to_path });
@@ -166,7 +166,7 @@ pub fn artifact_of(known: &Known, source: &Reference, seeker: Seeker) -> Artifac
             ignore: spec.ignore,
         }
     };
-    let mut all = known.repositories(source, seeker).into_iter().map(artifact);
+    let mut all = known.repositories(source, referrer).into_iter().map(artifact);
     all.find(|each| *each != Artifact::default()).unwrap_or_default()
 }
 
@@ -203,7 +203,7 @@ fn variables(known: &Known, found: &Found, post_build: &PostBuild) -> Option<Var
         variables.known.insert(name.clone(), render::with_defaults(&value));
     };
     for reference in &post_build.substitute_from {
-        match known.config_map(reference, found.seeker()) {
+        match known.config_map(reference, found.referrer()) {
             Some(map) if !map.annotation(UNCERTAIN_ANNOTATION).is_null() => {
                 variables.unread.push(format!("whatever fills in {}", reference.title()));
                 for (name, value) in map.object["data"].as_object().into_iter().flatten() {

@@ -35,7 +35,7 @@ impl<'a> Revision<'a> {
     }
 
     /// In Flux's order of precedence. A GitRepository with no `ref` follows `master`.
-    pub fn of_flux(revision: &'a flux::Revision) -> Self {
+    pub fn of_flux(revision: &'a flux::GitRef) -> Self {
         let field = |name: &'a String| Some(name.as_str()).filter(|name| !name.is_empty());
         (field(&revision.commit).map(Self::Pinned))
             .or(field(&revision.name).map(Self::of_name))
@@ -241,8 +241,8 @@ mod tests {
             assert_eq!(Revision::of_argo(name), Revision::Pinned(name));
         }
         assert_eq!(Revision::of_argo("vnext"), Revision::Branch("vnext"));
-        let named = flux::Revision { name: "refs/heads/main".into(), ..Default::default() };
+        let named = flux::GitRef { name: "refs/heads/main".into(), ..Default::default() };
         assert_eq!(Revision::of_flux(&named), Revision::Branch("main"));
-        assert_eq!(Revision::of_flux(&flux::Revision { commit: "0a1".into(), ..named }), Revision::Pinned("0a1"));
+        assert_eq!(Revision::of_flux(&flux::GitRef { commit: "0a1".into(), ..named }), Revision::Pinned("0a1"));
     }
 }

@@ -15,16 +15,16 @@ mod release;
 
 pub use self::delays::skipped_by_flux;
 use self::expander::Expander;
-pub use self::expander::{Candidate, Context, GitSource, Target, Unwritable, Written};
+pub use self::expander::{Candidate, ExpandContext, GitSource, Expansion, Unwritable, WrittenApplications};
 pub use self::flux::split;
 pub use self::identity::Identity;
 use self::identity::Tracking;
-pub use self::objects::{Found, Kind, Known, list, text};
+pub use self::objects::{Found, ObjectKind, Known, list, text};
 pub use self::release::releases;
 
 const EXPANDERS: [&dyn Expander; 2] = [&argo::ArgoCd, &flux::Flux];
 
-pub fn expand(context: Context, found: &Found) -> Vec<Target> {
+pub fn expand(context: ExpandContext, found: &Found) -> Vec<Expansion> {
     EXPANDERS.iter().flat_map(|expander| expander.expand(context, found)).collect()
 }
 

@@ -12,7 +12,7 @@ use crate::specs::flux::{ArtifactGenerator, Reference, Repository};
 use crate::specs::{self, Malformed, word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ObjectKind {
     Application,
     ApplicationSet,
     Kustomization,
@@ -23,7 +23,7 @@ pub enum Kind {
     ConfigMap,
 }
 
-impl Kind {
+impl ObjectKind {
     pub fn of(object: &Value) -> Option<Self> {
         let group = text(&object["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group);
         Some(match (group, text(&object["kind"])) {
@@ -42,7 +42,7 @@ impl Kind {
 /// An object, and where it was come upon.
 #[derive(Clone, Debug)]
 pub struct Found {
-    pub kind: Kind,
+    pub kind: ObjectKind,
     pub object: Arc<Value>,
     /// Its own, or else the one that it is deployed to.
     pub namespace: Option<String>,
@@ -58,7 +58,7 @@ pub struct Found {
 impl Found {
     pub fn new(object: Value) -> Option<Self> {
         Some(Self {
-            kind: Kind::of(&object)?,
+            kind: ObjectKind::of(&object)?,
             namespace: word(&object["metadata"]["namespace"]),
             object: Arc::new(object),
             cluster: None,
@@ -101,18 +101,18 @@ impl Found {
     }
 
     /// `None` for an object of another kind, or one that is malformed.
-    pub fn spec_of<T: DeserializeOwned>(&self, kind: Kind) -> Option<T> {
+    pub fn spec_of<T: DeserializeOwned>(&self, kind: ObjectKind) -> Option<T> {
         (self.kind == kind).then(|| self.spec().ok()).flatten()
     }
 
-    pub fn seeker(&self) -> Seeker<'_> {
-        Seeker { namespace: self.namespace.as_deref(), home: &self.home }
+    pub fn referrer(&self) -> Referrer<'_> {
+        Referrer { namespace: self.namespace.as_deref(), home: &self.home }
     }
 }
 
 /// Whoever follows a reference.
 #[derive(Clone, Copy)]
-pub struct Seeker<'a> {
+pub struct Referrer<'a> {
     pub namespace: Option<&'a str>,
     pub home: &'a RepoPath,
 }
@@ -134,11 +134,11 @@ impl Known {
         for (position, found) in all.iter().enumerate() {
             let mut add = |kind: &str, name: &str| index.entry((kind.into(), name.into())).or_default().push(position);
             match found.kind {
-                Kind::ArtifactGenerator => {
+                ObjectKind::ArtifactGenerator => {
                     let spec: ArtifactGenerator = found.spec().unwrap_or_default();
                     spec.artifacts.iter().for_each(|made| add("ExternalArtifact", &made.name));
                 }
-                Kind::Source | Kind::ConfigMap | Kind::HelmRelease => add(text(&found.object["kind"]), found.name()),
+                ObjectKind::Source | ObjectKind::ConfigMap | ObjectKind::HelmRelease => add(text(&found.object["kind"]), found.name()),
                 _ => {}
             }
         }
@@ -152,39 +152,39 @@ impl Known {
         self.controller_namespaces.get(of_application).map(String::as_str)
     }
 
-    /// What `{kind, name, namespace}` may mean, likeliest first: live objects, then those nearest to the seeker's home.
-    pub fn candidates(&self, reference: &Reference, seeker: Seeker) -> Vec<&Found> {
-        let namespace = reference.namespace.as_deref().or(seeker.namespace);
+    /// What `{kind, name, namespace}` may mean, likeliest first: live objects, then those nearest to the referrer's home.
+    pub fn candidates(&self, reference: &Reference, referrer: Referrer) -> Vec<&Found> {
+        let namespace = reference.namespace.as_deref().or(referrer.namespace);
         let key = (reference.kind.clone(), reference.name.clone());
         let named = self.index.get(&key).into_iter().flatten().filter_map(|&position| self.all.get(position));
         let may_be_there = |found: &&Found| found.namespace.as_deref().zip(namespace).is_none_or(|(a, b)| a == b);
         let mut candidates: Vec<&Found> = named.filter(may_be_there).collect();
-        candidates.sort_by_key(|found| std::cmp::Reverse(likelihood(found, seeker)));
+        candidates.sort_by_key(|found| std::cmp::Reverse(likelihood(found, referrer)));
         candidates
     }
 
-    pub fn find(&self, reference: &Reference, seeker: Seeker) -> Option<&Found> {
-        self.candidates(reference, seeker).into_iter().next()
+    pub fn find(&self, reference: &Reference, referrer: Referrer) -> Option<&Found> {
+        self.candidates(reference, referrer).into_iter().next()
     }
 
     /// A source as it is live, and then as git defines it.
-    pub fn repositories(&self, reference: &Reference, seeker: Seeker) -> Vec<Repository> {
-        let mut candidates = self.candidates(reference, seeker);
+    pub fn repositories(&self, reference: &Reference, referrer: Referrer) -> Vec<Repository> {
+        let mut candidates = self.candidates(reference, referrer);
         candidates.dedup_by_key(|found| found.is_live());
         candidates.into_iter().filter_map(|found| found.spec().ok()).collect()
     }
 
     /// The data of a ConfigMap can hold sizes, so one of several clusters' is never guessed.
-    pub fn config_map(&self, reference: &Reference, seeker: Seeker) -> Option<&Found> {
-        let candidates = self.candidates(reference, seeker);
+    pub fn config_map(&self, reference: &Reference, referrer: Referrer) -> Option<&Found> {
+        let candidates = self.candidates(reference, referrer);
         let (first, others) = candidates.split_first()?;
-        let mut rivals = others.iter().filter(|other| likelihood(other, seeker) == likelihood(first, seeker));
+        let mut rivals = others.iter().filter(|other| likelihood(other, referrer) == likelihood(first, referrer));
         rivals.all(|rival| rival.object["data"] == first.object["data"]).then_some(first)
     }
 }
 
-fn likelihood(found: &Found, seeker: Seeker) -> (bool, usize, bool) {
-    (found.is_live(), nearness(&found.home, seeker.home), found.home == *seeker.home)
+fn likelihood(found: &Found, referrer: Referrer) -> (bool, usize, bool) {
+    (found.is_live(), nearness(&found.home, referrer.home), found.home == *referrer.home)
 }
 
 /// How many leading directories two paths share.

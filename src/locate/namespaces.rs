@@ -9,14 +9,14 @@ use crate::model::{Cluster, WorkloadId};
 ///
 /// A cluster that was read only in part settles nothing: the same directory may serve a namespace that was not read.
 pub fn adopt_namespaces(apps: &[Located], lookalikes: &Lookalikes, clusters: &[Cluster]) -> Vec<(usize, String)> {
-    let mut homeless: HashMap<(&str, &str), Vec<usize>> = HashMap::new();
+    let mut unplaced: HashMap<(&str, &str), Vec<usize>> = HashMap::new();
     for (index, located) in apps.iter().enumerate() {
         for workload in located.workloads().iter().filter(|workload| workload.id.namespace.is_empty()) {
-            homeless.entry((&workload.id.kind, &workload.id.name)).or_default().push(index);
+            unplaced.entry((&workload.id.kind, &workload.id.name)).or_default().push(index);
         }
     }
     let is_partial = |cluster: &Cluster| cluster.namespaces.is_some() || !cluster.covers("");
-    if homeless.is_empty() || clusters.iter().any(is_partial) {
+    if unplaced.is_empty() || clusters.iter().any(is_partial) {
         return Vec::new();
     }
 
@@ -35,7 +35,7 @@ pub fn adopt_namespaces(apps: &[Located], lookalikes: &Lookalikes, clusters: &[C
 
     let mut claims: HashMap<usize, BTreeSet<Option<&str>>> = HashMap::new();
     for id in live.filter(|id| !rendered.contains(id)) {
-        let candidates = homeless.get(&(id.kind.as_str(), id.name.as_str())).map_or(&[][..], Vec::as_slice);
+        let candidates = unplaced.get(&(id.kind.as_str(), id.name.as_str())).map_or(&[][..], Vec::as_slice);
         let certain = matches!(candidates, [only] if lookalikes.of(*only).is_empty()) && !deployed.contains(id);
         for &index in candidates {
             claims.entry(index).or_default().insert(certain.then_some(&id.namespace));

@@ -33,12 +33,12 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
     if let Some(each) = apps.iter().find(failed) {
         return not_rendered(each, hedge);
     }
-    let homeless = |each: &&Located| {
+    let unplaced = |each: &&Located| {
         each.workloads().iter().any(|w| w.id.namespace.is_empty() && w.id.kind == id.kind && w.id.name == id.name)
     };
-    if apps.iter().any(|each| homeless(&each)) {
+    if apps.iter().any(|each| unplaced(&each)) {
         let cause = "It is rendered without a namespace, so this may not be where it is deployed from";
-        return ambiguous(apps.iter().filter(homeless).map(|each| &each.app), cause);
+        return ambiguous(apps.iter().filter(unplaced).map(|each| &each.app), cause);
     }
     let remedy = match labels.iter().any(|label| matches!(label, Deployer::Helm { .. })) {
         true => "If its chart is here, `rightsizer init` names a values file for the release.",

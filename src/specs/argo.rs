@@ -18,7 +18,7 @@ pub struct Application {
 }
 
 impl Application {
-    /// The sources that Argo CD reads. Each is a [`Source`] once its override files are merged into it.
+    /// The sources that Argo CD reads. Each is a [`ApplicationSource`] once its override files are merged into it.
     pub fn sources(&self) -> Vec<(SourceField, &Value)> {
         if self.source_hydrator.dry_source.is_object() {
             return vec![(SourceField::Dry, &self.source_hydrator.dry_source)];
@@ -68,7 +68,7 @@ pub struct IgnoreDifferences {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Source {
+pub struct ApplicationSource {
     #[serde(rename = "repoURL")]
     pub repo_url: String,
     pub target_revision: String,

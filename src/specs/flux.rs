@@ -119,7 +119,7 @@ pub struct Action {
 pub struct Repository {
     pub url: String,
     #[serde(rename = "ref")]
-    pub revision: Revision,
+    pub revision: GitRef,
     pub insecure: bool,
     pub ignore: String,
     pub sparse_checkout: Vec<String>,
@@ -129,7 +129,7 @@ pub struct Repository {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Revision {
+pub struct GitRef {
     pub branch: String,
     pub tag: String,
     pub semver: String,

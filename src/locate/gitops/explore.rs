@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::scan::{self, Entry, Scan};
-use crate::deployers::{self, Context, Found, Identity, Kind, Known, Target};
+use super::scan::{self, TopFile, Scan};
+use crate::deployers::{self, ExpandContext, Found, Identity, ObjectKind, Known, Expansion};
 use crate::model::{Directory, RepoPath, Source};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
@@ -47,7 +47,7 @@ struct Explorer<'a> {
 pub fn explore(tree: &Tree, renderer: &Renderer, scan: &Scan, live: &[Found], repository: &Identity) -> Known {
     let entry_files = scan.entries.iter().map(|entry| &entry.file).collect();
     let explorer = Explorer { tree, renderer, scan, entry_files, views: Mutex::default() };
-    let tops: Vec<(&Entry, Found)> = scan
+    let tops: Vec<(&TopFile, Found)> = scan
         .entries
         .par_iter()
         .flat_map_iter(|entry| explorer.open(entry).into_iter().map(move |found| (entry, found)))
@@ -81,11 +81,11 @@ fn name_and_paths(found: &Found) -> (&str, Vec<Option<RepoPath>>) {
 }
 
 fn deploys(found: &&Found) -> bool {
-    matches!(found.kind, Kind::Application | Kind::Kustomization)
+    matches!(found.kind, ObjectKind::Application | ObjectKind::Kustomization)
 }
 
 impl Explorer<'_> {
-    fn open(&self, entry: &Entry) -> Vec<Found> {
+    fn open(&self, entry: &TopFile) -> Vec<Found> {
         let home = entry.file.parent();
         let objects = if entry.is_kustomization {
             let directory =
@@ -108,7 +108,7 @@ impl Explorer<'_> {
     }
 
     /// Every object in git, given what is known so far.
-    fn round(&self, tops: &[(&Entry, Found)], live: &[Found], known: &Known) -> Vec<Found> {
+    fn round(&self, tops: &[(&TopFile, Found)], live: &[Found], known: &Known) -> Vec<Found> {
         let reaches: Vec<Reach> = tops.par_iter().map(|(_, top)| self.reach(top, known)).collect();
         // Git's copy of an object is followed in preference to the live one, which a snapshot holds only in part.
         let in_git = tops.iter().map(|(_, top)| top).chain(reaches.iter().flat_map(|reach| &reach.objects));
@@ -149,7 +149,7 @@ impl Explorer<'_> {
     /// For each directory that an object deploys, the view and its objects as that deployer places them.
     fn children(&self, parent: &Found, known: &Known) -> Vec<(Arc<View>, Vec<Found>)> {
         let open = |target| {
-            let Target::App(candidate) = target else { return None };
+            let Expansion::App(candidate) = target else { return None };
             let Source::Directory(directory) = &candidate.app.source else { return None };
             let view = self.view(directory);
             let home = if parent.is_live() { &directory.path } else { &parent.home };
@@ -160,7 +160,7 @@ impl Explorer<'_> {
             let children = view.objects.iter().map(place).collect();
             Some((view, children))
         };
-        let context = Context { tree: self.tree, known, written: &self.scan.applications };
+        let context = ExpandContext { tree: self.tree, known, written: &self.scan.applications };
         deployers::expand(context, parent).into_iter().filter_map(open).collect()
     }
 

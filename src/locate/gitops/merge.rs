@@ -12,7 +12,7 @@ use crate::render::Renderer;
 use crate::tree::Tree;
 use crate::yaml;
 
-struct Member {
+struct Outlined {
     candidate: Candidate,
     outline: OnceLock<Option<Outline>>,
 }
@@ -42,9 +42,9 @@ pub fn merge(
 impl Merger<'_> {
     fn group(&self, mut group: Vec<(bool, Candidate)>) -> Vec<Candidate> {
         group.sort_by_key(|(is_live, candidate)| (*is_live, candidate.is_for_another_cluster));
-        let (mut kept, mut declared): (Vec<Member>, usize) = (Vec::new(), 0);
+        let (mut kept, mut declared): (Vec<Outlined>, usize) = (Vec::new(), 0);
         for (is_live, candidate) in group {
-            let new = Member { candidate, outline: OnceLock::new() };
+            let new = Outlined { candidate, outline: OnceLock::new() };
             let mut same =
                 if is_live { self.definitions(kept.get(..declared).unwrap_or_default(), &new) } else { Vec::new() };
             if same.is_empty() {
@@ -62,17 +62,17 @@ impl Merger<'_> {
     }
 
     /// Which of git's definitions a live object comes from. It may lag behind git, so one alone is not compared.
-    fn definitions(&self, declared: &[Member], live: &Member) -> Vec<usize> {
-        let is_namesake = |member: &Member| {
+    fn definitions(&self, declared: &[Outlined], live: &Outlined) -> Vec<usize> {
+        let is_namesake = |member: &Outlined| {
             shares_deployer(&member.candidate, &live.candidate)
                 && values_files(&member.candidate) == values_files(&live.candidate)
         };
         let namesakes: Vec<_> = declared.iter().enumerate().filter(|(_, member)| is_namesake(member)).collect();
-        let fits = |member: &Member| namesakes.len() == 1 || self.outline(member) == self.outline(live);
+        let fits = |member: &Outlined| namesakes.len() == 1 || self.outline(member) == self.outline(live);
         namesakes.iter().filter(|(_, member)| fits(member)).map(|(index, _)| *index).collect()
     }
 
-    fn is_same(&self, a: &Member, b: &Member) -> bool {
+    fn is_same(&self, a: &Outlined, b: &Outlined) -> bool {
         let (ours, theirs) = (&a.candidate, &b.candidate);
         match (&ours.app.source, &theirs.app.source) {
             (one, other) if one == other => true,
@@ -96,7 +96,7 @@ impl Merger<'_> {
     }
 
     /// Of a directory's render, or of a chart's inline values. `None` if it does not render.
-    fn outline<'m>(&self, member: &'m Member) -> Option<&'m Outline> {
+    fn outline<'m>(&self, member: &'m Outlined) -> Option<&'m Outline> {
         let Candidate { app, inline, .. } = &member.candidate;
         let draw = || {
             if let Source::Directory(_) = app.source {

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use self::scan::Scan;
 use super::graph::Graph;
-use crate::deployers::{self, Candidate, Context, Found, Identity, Kind, Known, Target, Unwritable};
+use crate::deployers::{self, Candidate, ExpandContext, Found, Identity, ObjectKind, Known, Expansion, Unwritable};
 use crate::model::{self, App, Cluster, Deployer, Finding, RepoPath};
 use crate::render::Renderer;
 use crate::specs::flux::HelmRelease;
@@ -61,12 +61,12 @@ pub fn discover(
     let mut known = explore::explore(tree, renderer, &scan, &live, repository);
 
     let resolve = |found| targets(tree, &scan, &known, found).into_iter().map(move |target| (found.is_live(), target));
-    let resolved: Vec<(bool, Target)> = known.all.par_iter().flat_map_iter(resolve).collect();
+    let resolved: Vec<(bool, Expansion)> = known.all.par_iter().flat_map_iter(resolve).collect();
     let (mut candidates, mut on_cluster, mut in_git) = (Vec::new(), Vec::new(), Vec::new());
     for (is_live, target) in resolved {
         match target {
-            Target::App(candidate) => candidates.push((is_live, *candidate)),
-            Target::Unwritable(each, _) => (if is_live { &mut on_cluster } else { &mut in_git }).push(each),
+            Expansion::App(candidate) => candidates.push((is_live, *candidate)),
+            Expansion::Unwritable(each, _) => (if is_live { &mut on_cluster } else { &mut in_git }).push(each),
         }
     }
     let_the_cluster_decide(&mut candidates, &mut in_git, &on_cluster);
@@ -90,8 +90,8 @@ pub fn discover(
     Discovered { apps, of_other_clusters, read_only, unwritable, findings, tree: tree.clone(), known, homes }
 }
 
-fn targets(tree: &Tree, scan: &Scan, known: &Known, found: &Found) -> Vec<Target> {
-    deployers::expand(Context { tree, known, written: &scan.applications }, found)
+fn targets(tree: &Tree, scan: &Scan, known: &Known, found: &Found) -> Vec<Expansion> {
+    deployers::expand(ExpandContext { tree, known, written: &scan.applications }, found)
 }
 
 /// What the unwritable deployers read here, or will read once their pins move.
@@ -102,8 +102,8 @@ fn read_only_apps(tree: &Tree, scan: &Scan, known: &mut Known, unwritable: &[Unw
     let apps = |known: &Known, with_declined: bool| -> Vec<App> {
         let all = known.all.par_iter().flat_map_iter(|found| targets(tree, scan, known, found));
         let apps = all.filter_map(|target| match target {
-            Target::App(each) => Some(each.app),
-            Target::Unwritable(_, app) => app.filter(|_| with_declined).map(|app| *app),
+            Expansion::App(each) => Some(each.app),
+            Expansion::Unwritable(_, app) => app.filter(|_| with_declined).map(|app| *app),
         });
         apps.filter(|app| unwritable.iter().any(|each| app.deployers.contains(&each.deployer))).collect()
     };
@@ -159,5 +159,5 @@ fn unwritable_releases(live: &[Found], unwritable: &[Unwritable]) -> Vec<Unwrita
             path: None,
         })
     };
-    live.iter().filter(|found| found.kind == Kind::HelmRelease).filter_map(inherit).collect()
+    live.iter().filter(|found| found.kind == ObjectKind::HelmRelease).filter_map(inherit).collect()
 }

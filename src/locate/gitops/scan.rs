@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::deployers::{Found, Kind, Written, list, text};
+use crate::deployers::{Found, ObjectKind, WrittenApplications, list, text};
 use crate::locate::graph::Graph;
 use crate::model::{Code, Finding, RepoPath, Severity};
 use crate::render::{self, KUSTOMIZATION_FILES};
@@ -17,15 +17,15 @@ pub struct Scan {
     /// Files that hold, patch or generate an object that [`Self::keeps`].
     pub seeds: BTreeSet<RepoPath>,
     /// Where to start reading.
-    pub entries: Vec<Entry>,
-    pub applications: Written,
+    pub entries: Vec<TopFile>,
+    pub applications: WrittenApplications,
     pub findings: Vec<Finding>,
     /// The names that a `substituteFrom` or a `valuesFrom` gives.
     config_maps: BTreeSet<String>,
 }
 
 /// A seed that no kustomization names, or the outermost kustomization above one.
-pub struct Entry {
+pub struct TopFile {
     pub file: RepoPath,
     pub is_kustomization: bool,
 }
@@ -51,9 +51,9 @@ impl Scan {
 
     /// HelmReleases are left for later, when each directory is rendered as an app.
     pub fn keeps(&self, object: &Value) -> bool {
-        match Kind::of(object) {
-            None | Some(Kind::HelmRelease) => false,
-            Some(Kind::ConfigMap) => self.config_maps.contains(text(&object["metadata"]["name"])),
+        match ObjectKind::of(object) {
+            None | Some(ObjectKind::HelmRelease) => false,
+            Some(ObjectKind::ConfigMap) => self.config_maps.contains(text(&object["metadata"]["name"])),
             Some(_) => true,
         }
     }
@@ -65,7 +65,7 @@ impl Scan {
                 self.seeds.insert(file.clone());
             }
         }
-        for application in objects(documents).filter(|object| Kind::of(object) == Some(Kind::Application)) {
+        for application in objects(documents).filter(|object| ObjectKind::of(object) == Some(ObjectKind::Application)) {
             let written = self.applications.entry(text(&application["metadata"]["name"]).to_owned()).or_default();
             written.push((file.clone(), Arc::new(application.clone())));
         }
@@ -125,7 +125,7 @@ fn is_in_chart(tree: &Tree, file: &RepoPath) -> bool {
         .any(|path| path.file_name() == "templates" && tree.is_file(&path.parent().child("Chart.yaml")))
 }
 
-fn entries(tree: &Tree, graph: &Graph, seeds: &BTreeSet<RepoPath>) -> Vec<Entry> {
+fn entries(tree: &Tree, graph: &Graph, seeds: &BTreeSet<RepoPath>) -> Vec<TopFile> {
     let (mut loose, mut above, mut pending) = (Vec::new(), HashSet::new(), Vec::new());
     for seed in seeds {
         let real = tree.resolve(seed).unwrap_or_else(|| seed.clone());
@@ -141,6 +141,6 @@ fn entries(tree: &Tree, graph: &Graph, seeds: &BTreeSet<RepoPath>) -> Vec<Entry>
     }
     let roots =
         graph.roots().filter(|root| above.contains(root)).filter_map(|root| render::kustomization_file(tree, root));
-    let loose = loose.into_iter().map(|file| Entry { file, is_kustomization: false });
-    roots.map(|file| Entry { file, is_kustomization: true }).chain(loose).collect()
+    let loose = loose.into_iter().map(|file| TopFile { file, is_kustomization: false });
+    roots.map(|file| TopFile { file, is_kustomization: true }).chain(loose).collect()
 }
