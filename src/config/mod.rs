@@ -64,6 +64,11 @@ impl Config {
         self.render_timeout.map(|span| jiff::SignedDuration::from(span).unsigned_abs())
     }
 
+    /// Whether it names the apps, as opposed to leaving them to be discovered.
+    pub fn lists_apps(&self) -> bool {
+        self.environments.values().any(|each| !each.apps.is_empty())
+    }
+
     /// The policy of an app, by its index in the environment's `apps`. A later layer wins.
     pub fn policy(&self, environment: &str, app_entry: Option<usize>) -> Policy {
         let mut policy = Policy::default();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::argo_values::ValuesFiles;
 use super::delays::ignored_sizes;
-use super::expander::{ExpandContext, Expander, GitSource, Expansion, Unwritable, amendments, components, is_empty};
+use super::expander::{ExpandContext, Expander, Expansion, GitSource, Unwritable, amendments, components, is_empty};
 use super::identity::{Elsewhere, Revision};
 use super::objects::{Found, ObjectKind, nearness, repository_path};
 use crate::model::{
@@ -38,7 +38,8 @@ impl Expander for ArgoCd {
 
     fn git_sources(&self, found: &Found) -> Vec<GitSource> {
         let spec: argo::Application = found.spec_of(ObjectKind::Application).unwrap_or_default();
-        let sources = spec.sources().into_iter().filter_map(|(_, source)| specs::read::<argo::ApplicationSource>(source).ok());
+        let sources =
+            spec.sources().into_iter().filter_map(|(_, source)| specs::read::<argo::ApplicationSource>(source).ok());
         let git_source = |source: argo::ApplicationSource| GitSource {
             revision: Revision::of_argo(&source.target_revision).name().to_owned(),
             path: repository_path(&source.path),
@@ -402,5 +403,5 @@ fn directory(tree: &Tree, path: RepoPath, source: &argo::ApplicationSource, tool
         amendments(fields, &kustomize.common_annotations)
     };
     let amendments = source.kustomize.as_ref().map(amend).unwrap_or_default();
-    Directory { path, unrestricted: true, enable_helm: true, manifests, amendments, ..Directory::default() }
+    Directory { manifests, amendments, ..Directory::lenient(path) }
 }

@@ -6,9 +6,9 @@ use globset::GlobBuilder;
 use serde_json::{Value, json};
 
 use super::artifact;
-use super::expander::{Candidate, ExpandContext, Expander, GitSource, Expansion, Unwritable, amendments, components};
+use super::expander::{Candidate, ExpandContext, Expander, Expansion, GitSource, Unwritable, amendments, components};
 use super::identity::{Elsewhere, Revision};
-use super::objects::{Found, ObjectKind, Known, Referrer, repository_path};
+use super::objects::{Found, Known, ObjectKind, Referrer, repository_path};
 use crate::model::{
     App, Artifact, Delivery, Deployer, Directory, Generated, Manifests, RepoPath, Source, UNCERTAIN_ANNOTATION,
     Variables,

@@ -15,11 +15,11 @@ mod release;
 
 pub use self::delays::skipped_by_flux;
 use self::expander::Expander;
-pub use self::expander::{Candidate, ExpandContext, GitSource, Expansion, Unwritable, WrittenApplications};
+pub use self::expander::{Candidate, ExpandContext, Expansion, GitSource, Unwritable, WrittenApplications};
 pub use self::flux::split;
 pub use self::identity::Identity;
 use self::identity::Tracking;
-pub use self::objects::{Found, ObjectKind, Known, list, text};
+pub use self::objects::{Found, Known, ObjectKind, list, text};
 pub use self::release::releases;
 
 const EXPANDERS: [&dyn Expander; 2] = [&argo::ArgoCd, &flux::Flux];

@@ -138,7 +138,9 @@ impl Known {
                     let spec: ArtifactGenerator = found.spec().unwrap_or_default();
                     spec.artifacts.iter().for_each(|made| add("ExternalArtifact", &made.name));
                 }
-                ObjectKind::Source | ObjectKind::ConfigMap | ObjectKind::HelmRelease => add(text(&found.object["kind"]), found.name()),
+                ObjectKind::Source | ObjectKind::ConfigMap | ObjectKind::HelmRelease => {
+                    add(text(&found.object["kind"]), found.name())
+                }
                 _ => {}
             }
         }

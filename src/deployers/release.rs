@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::delays::skipped_by_flux;
 use super::flux::{self, BOOTSTRAP};
-use super::objects::{ObjectKind, Known, Referrer, repository_path, text};
+use super::objects::{Known, ObjectKind, Referrer, repository_path, text};
 use crate::model::{App, Delivery, Deployer, Release, RepoPath, Source};
 use crate::specs::flux::{HelmChart, HelmRelease, Reference};
 use crate::specs::{self, given, word};
@@ -13,7 +13,8 @@ use crate::tree::Tree;
 /// `objects` are what `parent` renders, and `home` is the [`super::Found::home`] of its deployer.
 pub fn releases(tree: &Tree, known: &Known, parent: &App, home: &RepoPath, objects: &[Value]) -> Vec<App> {
     let Source::Directory(directory) = &parent.source else { return Vec::new() };
-    let all: Vec<&Value> = objects.iter().filter(|object| ObjectKind::of(object) == Some(ObjectKind::HelmRelease)).collect();
+    let all: Vec<&Value> =
+        objects.iter().filter(|object| ObjectKind::of(object) == Some(ObjectKind::HelmRelease)).collect();
     let app = |object: &Value| {
         // The render of one that is malformed says so.
         let spec: HelmRelease = specs::read(&object["spec"]).unwrap_or_default();
@@ -60,7 +61,8 @@ struct ReleaseLookup<'a> {
 impl ReleaseLookup<'_> {
     /// Adds what a HelmRelease names outside its directory, and what its GitRepository makes of its chart.
     fn add_references(&self, spec: &HelmRelease, release: &mut Release) {
-        let elsewhere = |reference: &Reference, referrer| Some(Value::clone(&self.known.find(reference, referrer)?.object));
+        let elsewhere =
+            |reference: &Reference, referrer| Some(Value::clone(&self.known.find(reference, referrer)?.object));
         let maps = spec.values_from.iter().map(|each| &each.object).filter(|reference| self.own(reference).is_none());
         let maps = maps.filter_map(|reference| self.known.config_map(reference, self.referrer));
         let mut references: Vec<Value> = maps.map(|found| Value::clone(&found.object)).collect();
@@ -92,7 +94,8 @@ impl ReleaseLookup<'_> {
     fn foreign_chart(&self, chart: &HelmChart, referrer: Referrer) -> Option<String> {
         let exists = |path: RepoPath| self.tree.is_file(&path.child("Chart.yaml")) || self.tree.is_file(&path);
         let source = &chart.source_ref;
-        let checked = flux::check_source(self.known, source, referrer, repository_path(&chart.chart).is_some_and(exists));
+        let checked =
+            flux::check_source(self.known, source, referrer, repository_path(&chart.chart).is_some_and(exists));
         if let Err(elsewhere) = checked {
             return Some(elsewhere.cause().to_owned());
         }

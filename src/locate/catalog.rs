@@ -1,123 +1,15 @@
-//! The apps of a repository with what they render, and who reads which file.
+//! The apps of a repository, and who reads which file.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::Graph;
-use super::gitops::{self, Discovered};
-use crate::deployers::skipped_by_flux;
-use crate::model::{
-    App, Code, Directory, Finding, Inventory, Origin, RepoPath, Resource, Severity, Source, WorkloadId,
-};
-use crate::render::{self, Renderer};
+use super::graph::Graph;
+use super::located::Located;
+use crate::model::{App, Directory, RepoPath, Source};
+use crate::render;
 use crate::tree::Tree;
-
-/// An app, and the little that is kept of its render.
-#[derive(Clone, Debug)]
-pub struct Located {
-    pub app: App,
-    /// `None` if it did not render; `findings` says why.
-    pub contents: Option<Arc<Inventory>>,
-    pub findings: Vec<Finding>,
-    /// False for a directory that only a scan found, until a live workload matches it.
-    pub in_use: bool,
-    /// The containers' resources whose size in git is not certain, and so must stay. `findings` says why.
-    pub withheld: Vec<(WorkloadId, String, Resource)>,
-    /// The objects that Flux never updates, each with the annotation that says so.
-    pub skipped: Vec<(WorkloadId, String)>,
-}
-
-/// Renders an app. The Flux HelmReleases among its objects follow it, each as an app of its own.
-pub fn read(renderer: &Renderer, tree: &Tree, app: &App, gitops: &Discovered) -> Vec<Located> {
-    let rendered = renderer.read_reduced(tree, &app.source);
-    let releases = match (&app.source, &rendered) {
-        (Source::Directory(_), Ok(rendered)) => gitops::releases(app, &rendered.objects, gitops),
-        _ => Vec::new(),
-    };
-    let own = Located::new(app.clone(), rendered);
-    let releases = releases.into_par_iter().map(|release| {
-        let rendered = renderer.read_reduced(tree, &release.source);
-        Located::new(release, rendered)
-    });
-    rayon::iter::once(own).chain(releases).collect()
-}
-
-impl Located {
-    pub fn new(app: App, rendered: Result<render::Rendered, render::Error>) -> Self {
-        let in_use = app.origin != Origin::Scanned;
-        let mut located =
-            Self { app, contents: None, findings: Vec::new(), in_use, withheld: Vec::new(), skipped: Vec::new() };
-        match rendered {
-            Ok(rendered) => located.take_in(rendered),
-            Err(error) => located.note(failure(&located.app, &error)),
-        }
-        located
-    }
-
-    fn take_in(&mut self, rendered: render::Rendered) {
-        let namespace = self.app.namespace.as_deref();
-        let (mut inventory, unreadable) = Inventory::from_objects(&rendered.objects, namespace);
-        inventory.gitops = Vec::new();
-        if matches!(self.app.source, Source::Directory(_)) {
-            let skipped = |object| skipped_by_flux(object).map(|mark| (WorkloadId::of(object, namespace), mark));
-            self.skipped = rendered.objects.iter().filter_map(skipped).collect();
-        }
-        let warn = |problem| Finding::new(Code::RenderFailed, problem).severity(Severity::Warning);
-        unreadable.into_iter().map(warn).chain(rendered.warnings).for_each(|finding| self.note(finding));
-
-        let (mut seen, mut repeated) = (HashSet::new(), BTreeSet::new());
-        inventory.workloads.retain(|workload| {
-            let is_first = workload.id.name.is_empty() || seen.insert(workload.id.clone());
-            repeated.extend((!is_first).then(|| workload.id.clone()));
-            is_first
-        });
-        for workload in inventory.workloads.iter().filter(|workload| repeated.contains(&workload.id)) {
-            let all = workload.pod.containers.iter().flat_map(|each| Resource::ALL.map(|it| (each.name.clone(), it)));
-            self.withheld.extend(all.map(|(container, resource)| (workload.id.clone(), container, resource)));
-            let message = format!("{} renders it twice, so it is not sized; remove one of the two.", self.app.id);
-            self.note(Finding::new(Code::Unwritable, message).workload(&workload.id));
-        }
-        self.contents = Some(Arc::new(inventory));
-    }
-
-    /// Withholds each size that comes from a `postBuild` variable which an unread source may set.
-    pub fn withhold_uncertain_sizes(&mut self, renderer: &Renderer, tree: &Tree) {
-        let variables = self.app.source.directory().and_then(|directory| directory.variables.as_ref());
-        let Some(unread) = variables.filter(|_| self.contents.is_some()).map(|all| all.unread.join(" or ")) else {
-            return;
-        };
-        for (workload, container, resource) in renderer.uncertain_sizes(tree, &self.app) {
-            let message = format!(
-                "Its {resource} stays: it comes from a `postBuild` variable that {unread} may set, which is not read. \
-                 Set the variable under `substitute`, or in a ConfigMap in git that comes last in `substituteFrom`."
-            );
-            let finding = Finding::new(Code::SecretValues, message).workload(&workload);
-            self.note(finding.container(&container).resource(resource));
-            self.withheld.push((workload, container, resource));
-        }
-    }
-
-    fn note(&mut self, finding: Finding) {
-        self.findings.push(Finding { environment: self.app.environment.clone(), ..finding.app(&self.app.id) });
-    }
-
-    pub fn workloads(&self) -> &[crate::model::Workload] {
-        self.contents.as_ref().map_or(&[], |contents| &contents.workloads)
-    }
-}
-
-fn failure(app: &App, error: &render::Error) -> Finding {
-    match error {
-        render::Error::RemoteHost(_) => Finding::new(Code::RemoteHost, format!("{} is skipped: {error}", app.id)),
-        render::Error::Unsupported(_) => Finding::new(Code::Unwritable, format!("{} is skipped: {error}", app.id)),
-        _ => {
-            let severity = if app.origin == Origin::Scanned { Severity::Warning } else { Severity::Error };
-            Finding::new(Code::RenderFailed, format!("{} does not render: {error}", app.id)).severity(severity)
-        }
-    }
-}
 
 pub struct Catalog {
     pub apps: Vec<Located>,
@@ -125,6 +17,8 @@ pub struct Catalog {
     /// Apps that were not rendered, since they are outside this run. An edit must not change them either.
     bystanders: Vec<App>,
     tree: Tree,
+    /// Indices into `apps`.
+    by_id: HashMap<String, Vec<usize>>,
     /// How many apps deploy each directory.
     deployments: HashMap<RepoPath, usize>,
     /// Indices into `apps` followed by `bystanders`. Only a run that writes needs them.
@@ -139,7 +33,15 @@ impl Catalog {
                 *deployments.entry(directory.path.clone()).or_default() += 1;
             }
         }
-        Self { apps, graph, bystanders, deployments, tree: tree.clone(), readers: OnceLock::new() }
+        let mut by_id: HashMap<String, Vec<usize>> = HashMap::new();
+        apps.iter().enumerate().for_each(|(index, each)| by_id.entry(each.app.id.clone()).or_default().push(index));
+        Self { apps, graph, bystanders, by_id, deployments, tree: tree.clone(), readers: OnceLock::new() }
+    }
+
+    /// The app that decisions and pull requests know by these two names.
+    pub fn find(&self, environment: &str, id: &str) -> Option<&Located> {
+        let mut namesakes = self.by_id.get(id)?.iter().map(|&index| &self.apps[index]);
+        namesakes.find(|each| each.app.environment.as_deref().is_none_or(|name| name == environment))
     }
 
     /// Builds the index of readers with every core. Call it before asking from parallel work, which would wait.

@@ -5,15 +5,16 @@ use std::collections::{BTreeSet, HashMap};
 use rayon::prelude::*;
 
 use super::gitops::{self, Discovered};
-use super::{Graph, configured};
+use super::{Graph, Located, configured};
 use crate::config::Config;
 use crate::deployers::Identity;
+use crate::log;
 use crate::model::{App, Cluster, Directory, Finding, Origin, RepoPath, Source};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
 pub struct Discovery {
-    /// Flux HelmReleases are not among them; [`super::read`] finds those in each directory's render.
+    /// Flux HelmReleases are not among them; [`Self::read`] finds those in each directory's render.
     pub apps: Vec<App>,
     /// Apps that Argo CD or Flux deploy and the config leaves out, that other clusters run, or that are unwritable.
     /// They are never sized, and never disturbed.
@@ -21,6 +22,24 @@ pub struct Discovery {
     pub gitops: Discovered,
     pub graph: Graph,
     pub findings: Vec<Finding>,
+}
+
+impl Discovery {
+    /// Renders each app. The Flux HelmReleases among its objects follow it, each as an app of its own.
+    pub fn read(&self, renderer: &Renderer, tree: &Tree) -> Vec<Located> {
+        let progress = log::progress("Reading apps", self.apps.len());
+        let read = |app: &App| {
+            let rendered = renderer.read_reduced(tree, &app.source);
+            let releases = gitops::releases(app, rendered.as_ref().map_or(&[], |it| &it.objects), &self.gitops);
+            let releases = releases.into_par_iter().map(|release| {
+                let rendered = renderer.read_reduced(tree, &release.source);
+                Located::new(release, rendered)
+            });
+            progress.inc(1);
+            rayon::iter::once(Located::new(app.clone(), rendered)).chain(releases)
+        };
+        self.apps.par_iter().flat_map(read).collect()
+    }
 }
 
 pub fn discover(
@@ -32,7 +51,7 @@ pub fn discover(
 ) -> Discovery {
     let graph = Graph::scan(tree);
     let gitops = gitops::discover(tree, renderer, &graph, clusters, repository);
-    let (mut apps, unlisted, findings) = if config.environments.values().any(|each| !each.apps.is_empty()) {
+    let (mut apps, unlisted, findings) = if config.lists_apps() {
         let deployed = [gitops.apps.as_slice(), &gitops.of_other_clusters, &gitops.read_only].concat();
         let (apps, findings) = configured::apps(tree, config, &deployed);
         let unlisted = configured::unlisted(tree, renderer, &apps, deployed);
@@ -57,11 +76,7 @@ fn scanned(tree: &Tree, graph: &Graph, gitops: &Discovered) -> Vec<App> {
         })
         .chain(gitops.unwritable.par_iter().filter_map(|each| each.path.clone()))
         .collect();
-    let app = |path: RepoPath| {
-        // The load restrictor protects the machine, and a render sees nothing but the repository anyway.
-        let directory = Directory { path, unrestricted: true, enable_helm: true, ..Directory::default() };
-        App::new(directory.path.to_string(), Source::Directory(directory), Origin::Scanned)
-    };
+    let app = |path: RepoPath| App::new(path.to_string(), Source::Directory(Directory::lenient(path)), Origin::Scanned);
     let roots = graph.roots().filter(|root| !read.contains(*root));
     roots.flat_map(|root| members(tree, graph, root)).filter(|path| !read.contains(path)).map(app).collect()
 }
@@ -86,12 +101,12 @@ fn members(tree: &Tree, graph: &Graph, root: &RepoPath) -> Vec<RepoPath> {
 
 /// One directory or chart may be deployed to several namespaces of an environment.
 fn tell_ids_apart(apps: &mut [App]) {
-    let mut uses: HashMap<(Option<String>, String), usize> = HashMap::new();
+    let mut uses: HashMap<_, usize> = HashMap::new();
     for app in apps.iter() {
-        *uses.entry((app.environment.clone(), app.id.clone())).or_default() += 1;
+        *uses.entry(app.key()).or_default() += 1;
     }
     for app in apps {
-        let repeated = uses.get(&(app.environment.clone(), app.id.clone())).is_some_and(|&count| count > 1);
+        let repeated = uses.get(&app.key()).is_some_and(|&count| count > 1);
         if let Some(namespace) = app.namespace.as_ref().filter(|_| repeated) {
             app.id = format!("{}@{namespace}", app.id);
         }

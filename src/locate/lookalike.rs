@@ -79,6 +79,6 @@ fn base_marks(tree: &Tree, app: &App) -> Vec<Mark> {
 /// Apps that share only labels or policies are not alike.
 fn has_workloads(renderer: &Renderer, tree: &Tree, mark: &Mark) -> bool {
     let Mark::Base { path, .. } = mark else { return true };
-    let base = Directory { path: path.clone(), unrestricted: true, enable_helm: true, ..Directory::default() };
+    let base = Directory::lenient(path.clone());
     renderer.read(tree, &Source::Directory(base)).is_ok_and(|rendered| rendered.objects.iter().any(outline::is_sized))
 }

@@ -27,6 +27,9 @@ pub struct App {
     pub whereabouts: Whereabouts,
 }
 
+/// An app's environment, if that is fixed, and its id. No two apps share one.
+pub type AppKey = (Option<String>, String);
+
 /// In an id, the first comes before a release's name, and the second before what tells two deployments apart.
 const ID_SEPARATORS: [char; 2] = [':', '@'];
 
@@ -51,6 +54,15 @@ impl App {
             parent: None,
             whereabouts: Whereabouts::default(),
         }
+    }
+
+    pub fn key(&self) -> AppKey {
+        (self.environment.clone(), self.id.clone())
+    }
+
+    /// Its index in the environment's `apps`, if the config lists it.
+    pub fn entry(&self) -> Option<usize> {
+        if let Origin::Configured(entry) = self.origin { Some(entry) } else { None }
     }
 
     /// Whether `id` is this app's, or one that is made from it, as that of a release in it is.
@@ -151,6 +163,14 @@ pub struct Directory {
     pub variables: Option<Variables>,
     /// `None` unless Flux deploys it.
     pub artifact: Option<Artifact>,
+}
+
+impl Directory {
+    /// With every build option on. The load restrictor protects the machine, and a render sees nothing but the
+    /// repository anyway.
+    pub fn lenient(path: RepoPath) -> Self {
+        Self { path, unrestricted: true, enable_helm: true, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Scope;
-use crate::config::Config;
+use crate::config::{Config, Policy};
 use crate::model::{App, BadInput, Cluster, Code, Finding, Severity, Topic, WorkloadId};
 
 pub struct Environments<'a> {
@@ -23,9 +23,8 @@ impl<'a> Environments<'a> {
         Ok(environments)
     }
 
-    /// Whether the config names the apps, as opposed to leaving them to be discovered.
     pub fn lists_apps(&self) -> bool {
-        self.config.environments.values().any(|each| !each.apps.is_empty())
+        self.config.lists_apps()
     }
 
     pub fn check_names(&self, known: &BTreeSet<String>) -> Result<(), BadInput> {
@@ -73,6 +72,17 @@ impl<'a> Environments<'a> {
 
     pub fn is_in_scope(&self, environment: &str, workload: &WorkloadId) -> bool {
         self.is_active(environment) && self.scope.has_namespace(&workload.namespace)
+    }
+
+    /// Others are decided only to be inherited from, or to share a quota with.
+    pub fn is_reported(&self, environment: &str, app: &str, workload: &WorkloadId) -> bool {
+        let group_by = self.config.routing(environment).group_by;
+        self.is_in_scope(environment, workload)
+            && self.scope.shard.is_none_or(|shard| shard.holds(group_by, environment, app, workload))
+    }
+
+    pub fn policy(&self, environment: &str, app: Option<&App>) -> Policy {
+        self.config.policy(environment, app.and_then(App::entry))
     }
 
     /// Whether it is active, or an active one inherits from it or comes after it.

@@ -4,83 +4,83 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
-use super::apps::Apps;
-use super::subjects::Roster;
+use super::upkeep::Upkeeps;
 use crate::config::Config;
 use crate::layouts;
-use crate::model::{App, FieldId, Location, RepoPath, Resource, Source};
+use crate::locate::Catalog;
+use crate::model::{App, AppKey, FieldId, Location, RepoPath, Resource, Source};
 use crate::render::{self, Inputs, Renderer};
 use crate::sizing::Subject;
 use crate::tree::Tree;
 
-pub fn pair(roster: &mut Roster, apps: &Apps, renderer: &Renderer, tree: &Tree, config: &Config) {
+pub fn pair(
+    subjects: &mut [Subject],
+    catalog: &Catalog,
+    upkeeps: &Upkeeps,
+    renderer: &Renderer,
+    tree: &Tree,
+    config: &Config,
+) {
     let parent_of = |subject: &Subject| config.environments.get(&subject.environment)?.inherit.as_deref();
-    let parents: BTreeSet<&str> = roster.subjects.iter().filter_map(parent_of).collect();
-    let is_involved =
-        |subject: &Subject| parent_of(subject).is_some() || parents.contains(subject.environment.as_str());
-    let involved: Vec<usize> =
-        (0..roster.subjects.len()).filter(|&index| is_involved(&roster.subjects[index])).collect();
-    let app_of = |subject: usize| roster.seats[subject].app;
-    let inputs: HashMap<usize, Inputs> = BTreeSet::from_iter(involved.iter().map(|&index| app_of(index)))
-        .into_par_iter()
-        .filter_map(|app| Some((app, render::inputs(tree, &apps.catalog.apps[app].app.source).ok()?)))
-        .collect();
+    let parents: BTreeSet<&str> = subjects.iter().filter_map(parent_of).collect();
+    let involved = subjects.iter().enumerate();
+    let involved = involved.filter(|(_, it)| parent_of(it).is_some() || parents.contains(it.environment.as_str()));
+    let apps: BTreeMap<usize, &App> =
+        involved.filter_map(|(index, it)| Some((index, &catalog.find(&it.environment, &it.app)?.app))).collect();
+    let inputs = for_each_app(apps.values().copied(), |app| render::inputs(tree, &app.source).unwrap_or_default());
+    let inputs = |subject: usize| &inputs[&apps[&subject].key()];
 
     let key = |environment: &str, index: usize| {
-        let id = &roster.subjects[index].workload.id;
-        let name = base_name(&id.name, &apps.catalog.apps[app_of(index)].app, inputs.get(&app_of(index)));
-        (environment.to_owned(), id.kind.clone(), name.to_owned())
+        let id = &subjects[index].workload.id;
+        (environment.to_owned(), &id.kind, base_name(&id.name, apps[&index], inputs(index)))
     };
-    let mut namesakes: HashMap<(String, String, String), Vec<usize>> = HashMap::new();
-    for &index in &involved {
-        namesakes.entry(key(&roster.subjects[index].environment, index)).or_default().push(index);
+    let mut namesakes: HashMap<_, Vec<usize>> = HashMap::new();
+    for &index in apps.keys() {
+        namesakes.entry(key(&subjects[index].environment, index)).or_default().push(index);
     }
-    let files = |subject: usize| inputs.get(&app_of(subject)).map(|inputs| &inputs.files);
     let counterpart = |&heir: &usize| {
-        let kinship = |&other: &usize| {
-            let shared = files(heir).zip(files(other)).map_or(0, |(ours, theirs)| ours.intersection(theirs).count());
-            (shared, roster.subjects[heir].workload.id.namespace == roster.subjects[other].workload.id.namespace)
+        let closeness = |&other: &usize| {
+            let shared = inputs(heir).files.intersection(&inputs(other).files).count();
+            (shared, subjects[heir].workload.id.namespace == subjects[other].workload.id.namespace)
         };
-        let candidates = namesakes.get(&key(parent_of(&roster.subjects[heir])?, heir))?;
-        let closest = candidates.iter().map(kinship).max()?;
-        let [only] = Vec::from_iter(candidates.iter().filter(|other| kinship(other) == closest))[..] else {
+        let candidates = namesakes.get(&key(parent_of(&subjects[heir])?, heir))?;
+        let closest = candidates.iter().map(closeness).max()?;
+        let [only] = Vec::from_iter(candidates.iter().filter(|other| closeness(other) == closest))[..] else {
             return None;
         };
         Some((heir, *only))
     };
-    let pairs: Vec<(usize, usize)> = involved.iter().filter_map(counterpart).collect();
+    let pairs: Vec<(usize, usize)> = apps.keys().filter_map(counterpart).collect();
 
-    let origins: HashMap<usize, BTreeMap<FieldId, Location>> =
-        BTreeSet::from_iter(pairs.iter().map(|&(heir, _)| app_of(heir)))
-            .into_par_iter()
-            .map(|app| {
-                (app, layouts::origins(renderer, &tree.with(&apps.upkeep[app].1.edits), &apps.catalog.apps[app].app))
-            })
-            .collect();
-    let own_values = |heir: usize, source: usize| -> Vec<(String, Resource)> {
-        let is_shared = |file: &RepoPath| files(source).is_some_and(|theirs| theirs.contains(file));
-        let is_inherited =
-            |slot: &FieldId| apps.upkeep[app_of(heir)].1.kept.get(slot).is_some_and(|setting| setting.inherited);
-        let workload = &roster.subjects[heir].workload;
+    let origins = |app: &App| layouts::origins(renderer, &tree.with(&upkeeps.of(app).edits), app);
+    let origins = for_each_app(pairs.iter().map(|(heir, _)| apps[heir]), origins);
+    for (heir, source) in pairs {
+        let (app, workload) = (apps[&heir], &subjects[heir].workload);
+        let is_shared = |file: &RepoPath| inputs(source).files.contains(file);
+        let is_inherited = |slot: &FieldId| upkeeps.of(app).kept.get(slot).is_some_and(|setting| setting.inherited);
         let is_marked = |slot: &FieldId, at: &Location| {
             let value = workload.pod.container(&slot.container).and_then(|container| container.sizes[slot.field]);
             value.is_some_and(|value| layouts::is_marked_inherited(tree, at, value))
         };
-        let all = origins.get(&app_of(heir)).into_iter().flatten();
-        let own = all.filter(|(slot, at)| {
+        let own = origins[&app.key()].iter().filter(|(slot, at)| {
             slot.workload == workload.id && !is_shared(&at.file) && !is_inherited(slot) && !is_marked(slot, at)
         });
-        own.map(|(slot, _)| (slot.container.clone(), slot.field.resource)).collect()
-    };
-    let settled: Vec<_> = pairs.into_iter().map(|(heir, source)| (heir, source, own_values(heir, source))).collect();
-    for (heir, source, own) in settled {
-        roster.subjects[heir].inherits = Some(source);
-        roster.subjects[heir].hand_sized = own;
+        let own: Vec<(String, Resource)> = own.map(|(slot, _)| (slot.container.clone(), slot.field.resource)).collect();
+        (subjects[heir].inherits, subjects[heir].hand_sized) = (Some(source), own);
     }
 }
 
+/// Once for each, on every core.
+fn for_each_app<'a, T: Send>(
+    apps: impl Iterator<Item = &'a App>,
+    work: impl Fn(&App) -> T + Sync,
+) -> HashMap<AppKey, T> {
+    let distinct: HashMap<AppKey, &App> = apps.map(|app| (app.key(), app)).collect();
+    distinct.into_par_iter().map(|(key, app)| (key, work(app))).collect()
+}
+
 /// The name before any prefix or suffix. A chart's prefix is its release.
-fn base_name<'a>(mut name: &'a str, app: &App, inputs: Option<&Inputs>) -> &'a str {
+fn base_name<'a>(mut name: &'a str, app: &App, inputs: &Inputs) -> &'a str {
     let mut strip = |prefix: &str, suffix: &str| {
         name = name.strip_prefix(prefix).unwrap_or(name);
         name = name.strip_suffix(suffix).unwrap_or(name);
@@ -89,7 +89,7 @@ fn base_name<'a>(mut name: &'a str, app: &App, inputs: Option<&Inputs>) -> &'a s
         let amendment = |key: &str| directory.amendments.get(key).and_then(|value| value.as_str()).unwrap_or_default();
         strip(amendment("namePrefix"), amendment("nameSuffix"));
     }
-    for kustomization in inputs.iter().flat_map(|inputs| &inputs.kustomizations) {
+    for kustomization in &inputs.kustomizations {
         strip(&kustomization.name_prefix, &kustomization.name_suffix);
     }
     match &app.source {

@@ -2,25 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Request;
-use super::apps::Apps;
+use super::environments::Environments;
 use super::order;
-use super::subjects::Roster;
+use super::request::Request;
+use super::upkeep::Upkeeps;
 use crate::history::{self, RiseQuery};
-use crate::model::{Cluster, Decision, Resource, Rise, Side, WorkloadId};
+use crate::locate::Catalog;
+use crate::model::{App, AppKey, Cluster, Decision, Resource, Rise, Side, WorkloadId};
 use crate::render::Renderer;
-use crate::sizing;
+use crate::sizing::{self, Subject};
 
-pub fn recall_ledger(roster: &mut Roster, apps: &Apps, request: &Request) {
-    for (subject, seat) in roster.subjects.iter_mut().zip(&roster.seats) {
+pub fn recall_ledger(subjects: &mut [Subject], catalog: &Catalog, upkeeps: &Upkeeps, request: &Request) {
+    for subject in subjects {
         let clusters: Vec<&Cluster> = subject.clusters.iter().map(|&index| &request.clusters[index]).collect();
         let targets: Vec<&WorkloadId> =
             [&subject.workload].into_iter().chain(&subject.rollouts).map(|each| &each.id).collect();
         request.ledger.fill(&mut subject.past, &clusters, &targets);
 
         // A yield is a rise that git does not show yet.
-        let yields = apps.upkeep[seat.app].1.yields.iter().filter(|each| each.id.workload == subject.workload.id);
-        for each in yields.filter(|each| each.id.field.side == Side::Requests) {
+        let located = catalog.find(&subject.environment, &subject.app);
+        let yields = located.iter().flat_map(|located| &upkeeps.of(&located.app).yields);
+        for each in yields.filter(|it| it.id.workload == subject.workload.id && it.id.field.side == Side::Requests) {
             let (from, to) = (each.from.unwrap_or_default(), each.to.unwrap_or_default());
             let rises = &mut subject.past.containers.entry(each.id.container.clone()).or_default().rises;
             rises[each.id.field.resource] = vec![Rise { at: request.mode.now, from, to, commit: None, by_bot: false }];
@@ -28,49 +30,49 @@ pub fn recall_ledger(roster: &mut Roster, apps: &Apps, request: &Request) {
     }
 }
 
-/// Whether any history was read, so that the decisions must be made again.
+/// Whether history adds anything, so that the decisions must be made again.
 pub fn recall_history(
-    roster: &mut Roster,
+    subjects: &mut [Subject],
     decisions: &[Decision],
-    apps: &Apps,
+    catalog: &Catalog,
+    environments: &Environments,
     renderer: &Renderer,
     request: &Request,
 ) -> bool {
     let Some(checkout) = &request.checkout else { return false };
-    let mut by_app: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
-    for index in (0..decisions.len()).filter(|&index| roster.seats[index].reported) {
-        let lineage = std::iter::successors(Some(index), |&heir| roster.subjects[heir].inherits).take(decisions.len());
-        let lineage: Vec<usize> = lineage.collect();
-        if lineage.iter().any(|&each| is_moving(&decisions[each])) {
-            for each in lineage {
-                by_app.entry(roster.seats[each].app).or_default().insert(each);
-            }
+    let mut by_app: BTreeMap<AppKey, (&App, BTreeSet<usize>)> = BTreeMap::new();
+    let mut wanted = order::counterparts(subjects, request.config, |index| is_moving(&decisions[index]));
+    let reported = decisions.iter().enumerate();
+    for (index, _) in reported.filter(|(_, it)| environments.is_reported(&it.environment, &it.app, &it.workload)) {
+        let lineage = std::iter::successors(Some(index), |&heir| subjects[heir].inherits).take(decisions.len());
+        if lineage.clone().any(|each| is_moving(&decisions[each])) {
+            wanted.extend(lineage);
         }
     }
-    for index in order::counterparts(&roster.subjects, request.config, |index| is_moving(&decisions[index])) {
-        by_app.entry(roster.seats[index].app).or_default().insert(index);
-    }
-    if by_app.is_empty() {
-        return false;
+    for index in wanted {
+        let Some(located) = catalog.find(&subjects[index].environment, &subjects[index].app) else { continue };
+        by_app.entry(located.app.key()).or_insert((&located.app, BTreeSet::new())).1.insert(index);
     }
 
-    let query = |(&app, indices): (&usize, &BTreeSet<usize>)| {
-        let subjects = || indices.iter().map(|&index| &roster.subjects[index]);
+    let query = |&(app, ref indices): &(_, BTreeSet<usize>)| {
+        let subjects = || indices.iter().map(|&index| &subjects[index]);
         let span = subjects().map(|subject| sizing::look_back(&subject.policy)).max().unwrap_or_default();
         let since = request.mode.now.checked_sub(span).unwrap_or(jiff::Timestamp::MIN);
         RiseQuery {
-            app: &apps.catalog.apps[app].app,
+            app,
             workloads: subjects().map(|subject| &subject.workload).collect(),
             since,
             bot_email: request.config.pull_requests.author.as_ref().map(|author| author.email.as_str()),
         }
     };
-    let queries: Vec<RiseQuery> = by_app.iter().map(query).collect();
+    let queries: Vec<RiseQuery> = by_app.values().map(query).collect();
     let found =
         history::rises(&checkout.git_dir, checkout.head, &checkout.within, renderer, &queries, request.mode.now);
 
-    for (&index, from_git) in by_app.values().flatten().zip(found.into_iter().flatten()) {
-        let past = &mut roster.subjects[index].past;
+    let mut adds_anything = false;
+    for (&index, from_git) in by_app.values().flat_map(|(_, indices)| indices).zip(found.into_iter().flatten()) {
+        adds_anything |= from_git.history_gap.is_some() || !from_git.containers.is_empty();
+        let past = &mut subjects[index].past;
         past.history_gap = from_git.history_gap;
         for (name, container) in from_git.containers {
             let known = past.containers.entry(name).or_default();
@@ -80,12 +82,12 @@ pub fn recall_history(
             }
         }
     }
-    true
+    adds_anything
 }
 
 /// Marks the rises whose commit `is_own` as the bot's. Whether any of them was taken for a person's.
-pub fn attribute_to_bot(roster: &mut Roster, is_own: impl Fn(&str) -> bool) -> bool {
-    let containers = roster.subjects.iter_mut().flat_map(|subject| subject.past.containers.values_mut());
+pub fn attribute_to_bot(subjects: &mut [Subject], is_own: impl Fn(&str) -> bool) -> bool {
+    let containers = subjects.iter_mut().flat_map(|subject| subject.past.containers.values_mut());
     let rises = containers.flat_map(|past| past.rises.cpu.iter_mut().chain(&mut past.rises.memory));
     let mut answers = BTreeMap::new();
     for rise in rises.filter(|rise| !rise.by_bot) {

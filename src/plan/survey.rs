@@ -2,21 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::Request;
-use super::apps::Apps;
-use super::delays;
+use anyhow::Result;
+
 use super::environments::Environments;
 use super::order::{self, OpenChange, Precedent};
-use super::subjects::Roster;
+use super::request::Request;
+use super::subjects::{self, Live};
+use super::upkeep::{Upkeep, Upkeeps};
+use super::{apps, inherit, past};
 use crate::config::Policy;
 use crate::layouts::{self, Context};
 use crate::locate::{Catalog, Located};
 use crate::model::{
-    App, Cluster, Code, ContainerDecision, Coverage, Decision, Field, Finding, Location, Origin, Plan, RepoPath,
-    Resource, Topic, WorkloadId, id_stems,
+    App, AppKey, Cluster, ContainerDecision, Coverage, Decision, Field, Finding, Location, Plan, RepoPath, Resource,
+    Topic, WorkloadId, id_stems,
 };
 use crate::render::{self, Renderer};
-use crate::sizing;
+use crate::sizing::{self, Subject};
 use crate::tree::Edits;
 use crate::write::{self, Order};
 
@@ -32,19 +34,9 @@ pub struct Survey<'a> {
     request: Request<'a>,
     renderer: Renderer,
     environments: Environments<'a>,
-    apps: Apps,
-    roster: Roster,
-    /// The catalog's indices for each app id, and the roster's for each app.
-    apps_by_id: HashMap<String, Vec<usize>>,
-    decisions_by_app: HashMap<usize, Vec<(usize, usize)>>,
-}
-
-/// A workload with an override to prune or to yield.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Upkeep {
-    pub environment: String,
-    pub app: String,
-    pub workload: WorkloadId,
+    catalog: Catalog,
+    upkeeps: Upkeeps,
+    subjects: Vec<Subject>,
 }
 
 #[derive(Debug, Default)]
@@ -54,45 +46,48 @@ pub struct Proposal {
     pub edits: Vec<Edits>,
 }
 
-impl<'a> Survey<'a> {
-    pub(super) fn new(
-        request: Request<'a>,
-        renderer: Renderer,
-        environments: Environments<'a>,
-        apps: Apps,
-        roster: Roster,
-        decisions: Vec<Decision>,
-        mut findings: Vec<Finding>,
-    ) -> Self {
-        let mut apps_by_id: HashMap<String, Vec<usize>> = HashMap::new();
-        for (index, located) in apps.catalog.apps.iter().enumerate() {
-            apps_by_id.entry(located.app.id.clone()).or_default().push(index);
-        }
-        let mut decisions_by_app: HashMap<usize, Vec<(usize, usize)>> = HashMap::new();
-        for (decision, (subject, seat)) in roster.seats.iter().enumerate().filter(|(_, seat)| seat.reported).enumerate()
-        {
-            decisions_by_app.entry(seat.app).or_default().push((decision, subject));
-        }
-        let precedents = order::precedents(&roster.subjects, &decisions, request.config);
-        findings.extend(unwatched(&roster.unwatched));
-        let (decisions, upkeep, coverage) =
-            (reported(&roster, decisions), due_upkeep(&apps, &environments), roster.coverage);
-        Self {
-            decisions,
-            upkeep,
-            findings,
-            coverage,
-            precedents,
-            request,
-            renderer,
-            environments,
-            apps,
-            roster,
-            apps_by_id,
-            decisions_by_app,
-        }
-    }
+pub fn survey(request: Request<'_>) -> Result<Survey<'_>> {
+    let Request { tree, config, clusters, mode, .. } = request;
+    let renderer = Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout());
+    let environments = Environments::new(config, clusters, request.scope.clone())?;
+    let (mut catalog, doubts, findings) = apps::read(&request, &renderer, &environments)?;
+    let upkeeps = Upkeeps::apply(&renderer, tree, &mut catalog, &environments);
+    let matches = apps::match_all(&mut catalog, &doubts, &environments);
 
+    let live = Live::new(&environments, &matches);
+    let mut subjects = subjects::gather(&catalog.apps, &live);
+    inherit::pair(&mut subjects, &catalog, &upkeeps, &renderer, tree, config);
+    past::recall_ledger(&mut subjects, &catalog, &upkeeps, &request);
+    let mut decisions = sizing::decide(&subjects, clusters, mode);
+    // Git's history is dear, and can only hold or flag a change, so it is read just for what would change.
+    if past::recall_history(&mut subjects, &decisions, &catalog, &environments, &renderer, &request) {
+        decisions = sizing::decide(&subjects, clusters, mode);
+    }
+    let precedents = order::precedents(&subjects, &decisions, config);
+    decisions.retain(|each| environments.is_reported(&each.environment, &each.app, &each.workload));
+
+    let (coverage, no_vpa) = live.coverage(&catalog.apps);
+    let mut findings = apps::findings_in_scope(findings, &catalog, &matches, &environments);
+    findings.extend(environments.findings().into_iter().chain(sizing::data_gaps(&subjects, clusters)).chain(no_vpa));
+    let upkeep = upkeeps.due(&catalog, &environments);
+    let mut survey = Survey {
+        decisions,
+        upkeep,
+        findings,
+        coverage,
+        precedents,
+        request,
+        renderer,
+        environments,
+        catalog,
+        upkeeps,
+        subjects,
+    };
+    survey.order(&[], |_, _, _, _| false);
+    Ok(survey)
+}
+
+impl Survey<'_> {
     /// Writes and proves everything.
     pub fn propose_all(&self) -> Proposal {
         let mut proposal = self.propose(&self.decisions, &self.upkeep);
@@ -102,36 +97,35 @@ impl<'a> Survey<'a> {
 
     /// Writes and proves just these. An app's upkeep goes with any change to it, since its sizes build on that.
     pub fn propose(&self, decisions: &[Decision], upkeep: &[Upkeep]) -> Proposal {
-        let mut wanted: BTreeMap<usize, Vec<&Decision>> = BTreeMap::new();
-        for decision in decisions.iter().filter(|decision| decision.changes_anything()) {
-            if let Some(app) = self.find_app(&decision.environment, &decision.app, Some(&decision.workload)) {
-                wanted.entry(app).or_default().push(decision);
+        let mut wanted: BTreeMap<AppKey, (&Located, Vec<&Decision>)> = BTreeMap::new();
+        let changing =
+            decisions.iter().filter(|it| it.changes_anything()).map(|it| (&it.environment, &it.app, Some(it)));
+        for (environment, id, decision) in changing.chain(upkeep.iter().map(|it| (&it.environment, &it.app, None))) {
+            if let Some(located) = self.catalog.find(environment, id) {
+                wanted.entry(located.app.key()).or_insert((located, Vec::new())).1.extend(decision);
             }
         }
-        for app in upkeep.iter().filter_map(|each| self.find_app(&each.environment, &each.app, None)) {
-            wanted.entry(app).or_default();
-        }
+        let mut decided: HashMap<&String, Vec<&Decision>> = HashMap::new();
+        self.decisions.iter().for_each(|each| decided.entry(&each.app).or_default().push(each));
         let environment_of = |app: &App, workload: &WorkloadId| self.environments.name_of(app, workload);
-        let order = |(app, wanted): (usize, Vec<_>)| {
-            let (pruning, upkeep) = &self.apps.upkeep[app];
-            let upkeep = (!upkeep.edits.is_empty()).then_some(*pruning);
-            Order {
-                app: &self.apps.catalog.apps[app].app,
-                siblings: self.siblings(app, &wanted),
-                wanted,
-                upkeep,
-                environment_of: &environment_of,
-            }
-        };
-        let apps: Vec<usize> = wanted.keys().copied().collect();
-        let orders: Vec<Order> = wanted.into_iter().map(order).collect();
+        let mut orders = Vec::new();
+        for (Located { app, .. }, wanted) in wanted.values() {
+            let siblings = decided.get(&app.id).into_iter().flatten().copied();
+            let siblings = siblings.filter(|each| app.environment.as_ref().is_none_or(|it| *it == each.environment));
+            // The wanted ones are as the caller gave them.
+            let siblings =
+                siblings.map(|each| wanted.iter().find(|it| it.workload == each.workload).map_or(each, |it| *it));
+            let (siblings, wanted, upkeep) = (siblings.collect(), wanted.clone(), self.upkeeps.pruning(app));
+            orders.push(Order { app, siblings, wanted, upkeep, environment_of: &environment_of });
+        }
         let (written, edits) = write::write_all(self.context(), self.request.tree, &orders);
 
         let findings = decisions.iter().flat_map(|decision| decision.findings.iter().cloned()).collect();
         let (coverage, provisional) = (self.coverage, self.request.mode.preview);
         let mut plan = Plan { findings, decisions: decisions.to_vec(), coverage, provisional, ..Plan::default() };
-        for (app, each) in apps.into_iter().zip(written) {
-            plan.findings.extend(delays::cautions(self.located(app), &each.changes));
+        for ((located, _), each) in wanted.values().zip(written) {
+            // Automerge reads these from the plan.
+            plan.findings.extend(located.cautions(&each.changes));
             plan.changes.extend(each.changes);
             plan.pruned.extend(each.pruned);
             plan.findings.extend(each.findings);
@@ -146,21 +140,20 @@ impl<'a> Survey<'a> {
 
     /// The decisions as they are if these resources of these containers may not change.
     pub fn decide_without(&self, withheld: impl Fn(&Decision, &str, Resource) -> bool) -> Vec<Decision> {
-        let mut subjects = self.roster.subjects.clone();
-        for &(decision, subject) in self.decisions_by_app.values().flatten() {
-            let decision = &self.decisions[decision];
-            let all =
-                decision.containers.iter().flat_map(|each| Resource::ALL.map(|resource| (each.name.clone(), resource)));
-            subjects[subject]
-                .withheld
-                .extend(all.filter(|(container, resource)| withheld(decision, container, *resource)));
+        let mut subjects = self.subjects.clone();
+        let is_reported = |it: &&mut Subject| self.environments.is_reported(&it.environment, &it.app, &it.workload.id);
+        for (subject, decision) in subjects.iter_mut().filter(is_reported).zip(&self.decisions) {
+            let all = decision.containers.iter().flat_map(|each| Resource::ALL.map(|it| (each.name.clone(), it)));
+            subject.withheld.extend(all.filter(|(container, resource)| withheld(decision, container, *resource)));
         }
-        reported(&self.roster, sizing::decide(&subjects, self.request.clusters, self.request.mode))
+        let mut decisions = sizing::decide(&subjects, self.request.clusters, self.request.mode);
+        decisions.retain(|each| self.environments.is_reported(&each.environment, &each.app, &each.workload));
+        decisions
     }
 
     /// Decides again if a commit that git shows as a person's raise `is_own`.
     pub fn attribute_to_bot(&mut self, is_own: impl Fn(&str) -> bool) {
-        if super::past::attribute_to_bot(&mut self.roster, is_own) {
+        if past::attribute_to_bot(&mut self.subjects, is_own) {
             self.decisions = self.decide_without(|_, _, _| false);
         }
     }
@@ -171,17 +164,14 @@ impl<'a> Survey<'a> {
         open: &[OpenChange],
         is_refused: impl Fn(&Decision, &ContainerDecision, Resource, &Policy) -> bool,
     ) {
-        if order::apply(&mut self.roster.subjects, self.request.config, &self.precedents, open, is_refused) {
+        if order::apply(&mut self.subjects, self.request.config, &self.precedents, open, is_refused) {
             self.decisions = self.decide_without(|_, _, _| false);
         }
     }
 
     pub fn policy(&self, decision: &Decision) -> Policy {
-        let app = self
-            .find_app(&decision.environment, &decision.app, Some(&decision.workload))
-            .map(|index| self.located(index).app.origin);
-        let entry = if let Some(Origin::Configured(entry)) = app { Some(entry) } else { None };
-        self.request.config.policy(&decision.environment, entry)
+        let located = self.catalog.find(&decision.environment, &decision.app);
+        self.environments.policy(&decision.environment, located.map(|located| &located.app))
     }
 
     /// The environment's clusters that were given, and the names of those that were not.
@@ -191,22 +181,18 @@ impl<'a> Survey<'a> {
     }
 
     /// What sizing knew of each workload of these apps, and the clusters that their indices refer to.
-    pub fn subjects(&self, environment: &str, apps: &BTreeSet<&String>) -> (Vec<&sizing::Subject>, &[Cluster]) {
-        let subjects = self.roster.subjects.iter();
+    pub fn subjects(&self, environment: &str, apps: &BTreeSet<&String>) -> (Vec<&Subject>, &[Cluster]) {
+        let subjects = self.subjects.iter();
         let ours = subjects.filter(|subject| subject.environment == environment && apps.contains(&subject.app));
         (ours.collect(), self.request.clusters)
     }
 
     /// The file and line that set each of the workload's values today.
     pub fn origins(&self, decision: &Decision) -> BTreeMap<(String, Field), Location> {
-        let Some(app) = self.find_app(&decision.environment, &decision.app, Some(&decision.workload)) else {
+        let Some(Located { app, .. }) = self.catalog.find(&decision.environment, &decision.app) else {
             return BTreeMap::new();
         };
-        let all = layouts::origins(
-            &self.renderer,
-            &self.request.tree.with(&self.apps.upkeep[app].1.edits),
-            &self.located(app).app,
-        );
+        let all = layouts::origins(&self.renderer, &self.request.tree.with(&self.upkeeps.of(app).edits), app);
         all.into_iter()
             .filter(|(slot, _)| slot.workload == decision.workload)
             .map(|(slot, at)| ((slot.container, slot.field), at))
@@ -215,20 +201,16 @@ impl<'a> Survey<'a> {
 
     /// Every file that the app's render may read.
     pub fn inputs(&self, environment: &str, app: &str) -> BTreeSet<RepoPath> {
-        let inputs = self
-            .find_app(environment, app, None)
-            .and_then(|app| render::inputs(self.request.tree, &self.located(app).app.source).ok());
+        let located = self.catalog.find(environment, app);
+        let inputs = located.and_then(|located| render::inputs(self.request.tree, &located.app.source).ok());
         inputs.map(|inputs| inputs.files).unwrap_or_default()
     }
 
     /// True only where it is certain: the app rendered and lacks the workload, or is gone with nothing to hide it.
     pub fn has_left_git(&self, environment: &str, app: &str, workload: &WorkloadId) -> bool {
-        let lacks = |located: &Located| {
-            located.contents.is_some()
-                && !located.workloads().iter().any(|each| each.id == *workload || each.id.namespace.is_empty())
-        };
-        if let Some(index) = self.find_app(environment, app, Some(workload)) {
-            return lacks(self.located(index));
+        if let Some(located) = self.catalog.find(environment, app) {
+            let may_be_it = |id: &WorkloadId| id == workload || id.namespace.is_empty();
+            return located.contents.is_some() && !located.workloads().iter().any(|each| may_be_it(&each.id));
         }
         let may_hide = |located: &Located| located.contents.is_none() && located.app.is_behind(app);
         let blind = |cluster: &Cluster| cluster.unreadable.iter().any(|gap| gap.topic == Topic::GitOps);
@@ -245,71 +227,10 @@ impl<'a> Survey<'a> {
     }
 
     pub fn catalog(&self) -> &Catalog {
-        &self.apps.catalog
+        &self.catalog
     }
 
     fn context(&self) -> Context<'_> {
         Context { renderer: &self.renderer, catalog: self.catalog(), read_only: &self.request.config.read_only }
     }
-
-    fn located(&self, index: usize) -> &Located {
-        &self.catalog().apps[index]
-    }
-
-    fn find_app(&self, environment: &str, id: &str, workload: Option<&WorkloadId>) -> Option<usize> {
-        let namesakes = self.apps_by_id.get(id)?.iter().copied();
-        let in_environment = namesakes
-            .filter(|&index| self.located(index).app.environment.as_deref().is_none_or(|name| name == environment));
-        let has_decision = |index: &usize| {
-            let mut decisions =
-                self.decisions_by_app.get(index).into_iter().flatten().map(|&(decision, _)| &self.decisions[decision]);
-            decisions.any(|each| each.environment == environment && workload.is_none_or(|id| each.workload == *id))
-        };
-        in_environment.min_by_key(|index| !has_decision(index))
-    }
-
-    /// Every decision about the app, with the wanted ones as the caller gave them.
-    fn siblings<'s>(&'s self, app: usize, wanted: &[&'s Decision]) -> Vec<&'s Decision> {
-        let decided =
-            self.decisions_by_app.get(&app).into_iter().flatten().map(|&(decision, _)| &self.decisions[decision]);
-        decided
-            .map(|each| wanted.iter().copied().find(|given| given.workload == each.workload).unwrap_or(each))
-            .collect()
-    }
-}
-
-fn reported(roster: &Roster, decisions: Vec<Decision>) -> Vec<Decision> {
-    decisions.into_iter().zip(&roster.seats).filter(|(_, seat)| seat.reported).map(|(decision, _)| decision).collect()
-}
-
-fn due_upkeep(apps: &Apps, environments: &Environments) -> Vec<Upkeep> {
-    let mut due = Vec::new();
-    for (Located { app, .. }, (_, upkeep)) in apps.catalog.apps.iter().zip(&apps.upkeep) {
-        for workload in upkeep.workloads() {
-            let environment = environments.name_of(app, workload);
-            let group_by = environments.config.routing(&environment).group_by;
-            let in_shard =
-                environments.scope.shard.is_none_or(|shard| shard.holds(group_by, &environment, &app.id, workload));
-            if in_shard && environments.is_in_scope(&environment, workload) {
-                due.push(Upkeep { environment, app: app.id.clone(), workload: workload.clone() });
-            }
-        }
-    }
-    due
-}
-
-fn unwatched(workloads: &[WorkloadId]) -> Option<Finding> {
-    const SHOWN: usize = 5;
-    let names: Vec<String> = workloads.iter().take(SHOWN).map(WorkloadId::to_string).collect();
-    let more = if workloads.len() > SHOWN { ", …" } else { "" };
-    let subject = match workloads.len() {
-        0 => return None,
-        1 => "1 workload has".to_owned(),
-        count => format!("{count} workloads have"),
-    };
-    let message = format!(
-        "{subject} no VPA ({}{more}). `rightsizer init --with-vpas` adds one in `Off` mode for each.",
-        names.join(", ")
-    );
-    Some(Finding::new(Code::NoVpa, message))
 }

@@ -124,8 +124,7 @@ fn unused_config(context: &ReviewContext, config: &Config) -> Vec<Finding> {
     let (tree, identity) = (&context.revisions.head, &context.revisions.checkout.identity);
     let (clusters, scope) = (context.environments.clusters, context.environments.scope.clone());
     let found = locate::discover(tree, &context.renderer, config, clusters, identity);
-    let read = |app| locate::read(&context.renderer, tree, app, &found.gitops);
-    let apps: Vec<_> = found.apps.par_iter().flat_map_iter(read).collect();
+    let apps = found.read(&context.renderer, tree);
     plan::unused_config(&Environments { config, clusters, scope }, &apps, &found.unlisted)
 }
 

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use crate::config::Config;
 use crate::locate::{self, Located};
-use crate::log;
 use crate::model::{App, Cluster};
 use crate::plan::Checkout;
 use crate::render::{self, Renderer};
@@ -23,12 +22,7 @@ impl Apps {
     pub fn read(root: &Path, tree: &Tree, renderer: &Renderer, config: &Config, clusters: &[Cluster]) -> Self {
         let identity = Checkout::of(root).map(|each| each.identity);
         let discovery = locate::discover(tree, renderer, config, clusters, &identity.unwrap_or_default());
-        let progress = log::progress("Reading apps", discovery.apps.len());
-        let read = |app| {
-            progress.inc(1);
-            locate::read(renderer, tree, app, &discovery.gitops)
-        };
-        Self { listed: discovery.apps.par_iter().flat_map_iter(read).collect(), unlisted: discovery.unlisted }
+        Self { listed: discovery.read(renderer, tree), unlisted: discovery.unlisted }
     }
 
     /// The hosts of the remote bases and charts that the apps name and `renderer` refuses. Nothing is fetched.

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::scan::{self, TopFile, Scan};
-use crate::deployers::{self, ExpandContext, Found, Identity, ObjectKind, Known, Expansion};
+use super::scan::{self, Scan, TopFile};
+use crate::deployers::{self, ExpandContext, Expansion, Found, Identity, Known, ObjectKind};
 use crate::model::{Directory, RepoPath, Source};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
@@ -88,9 +88,7 @@ impl Explorer<'_> {
     fn open(&self, entry: &TopFile) -> Vec<Found> {
         let home = entry.file.parent();
         let objects = if entry.is_kustomization {
-            let directory =
-                Directory { path: home.clone(), unrestricted: true, enable_helm: true, ..Directory::default() };
-            self.view(&directory).objects.clone()
+            self.view(&Directory::lenient(home.clone())).objects.clone()
         } else {
             let documents = self.tree.documents(&entry.file).unwrap_or_default();
             self.keep(scan::objects(&documents), &Arc::new(BTreeSet::from([entry.file.clone()])))

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use self::scan::Scan;
 use super::graph::Graph;
-use crate::deployers::{self, Candidate, ExpandContext, Found, Identity, ObjectKind, Known, Expansion, Unwritable};
+use crate::deployers::{self, Candidate, ExpandContext, Expansion, Found, Identity, Known, ObjectKind, Unwritable};
 use crate::model::{self, App, Cluster, Deployer, Finding, RepoPath};
 use crate::render::Renderer;
 use crate::specs::flux::HelmRelease;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::deployers::{Candidate, ObjectKind, Known, Unwritable, list, text};
+use crate::deployers::{Candidate, Known, ObjectKind, Unwritable, list, text};
 use crate::model::{Code, Finding, Severity};
 
 /// What comes from other repositories is mentioned only where a VPA points to it. A directory that is here and is
@@ -18,7 +18,8 @@ pub fn skipped(unwritable: &[Unwritable]) -> impl Iterator<Item = Finding> {
 pub fn unseen_sets(known: &Known) -> Option<Finding> {
     let owners = known.all.iter().flat_map(|found| list(&found.object["metadata"]["ownerReferences"]));
     let seen: HashSet<&str> = owners.map(|owner| text(&owner["name"])).collect();
-    let sets = known.all.iter().filter(|found| found.kind == ObjectKind::ApplicationSet && !seen.contains(found.name()));
+    let sets =
+        known.all.iter().filter(|found| found.kind == ObjectKind::ApplicationSet && !seen.contains(found.name()));
     let message = format!(
         "No live Application was seen for the ApplicationSets {}, so their apps are known only if a scan finds them. \
          Read the cluster that runs Argo CD too, or list the apps under `environments` in .rightsizer.yaml.",

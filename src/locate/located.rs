@@ -1,0 +1,128 @@
+//! An app with what it renders.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use crate::deployers::skipped_by_flux;
+use crate::model::{App, Change, Code, Finding, Inventory, Origin, Resource, Severity, Source, Workload, WorkloadId};
+use crate::render::{self, Renderer};
+use crate::tree::Tree;
+
+/// An app, and the little that is kept of its render.
+#[derive(Clone, Debug)]
+pub struct Located {
+    pub app: App,
+    /// `None` if it did not render; `findings` says why.
+    pub contents: Option<Arc<Inventory>>,
+    pub findings: Vec<Finding>,
+    /// False for a directory that only a scan found, until a live workload matches it.
+    pub in_use: bool,
+    /// The containers' resources whose size in git is not certain, and so must stay. `findings` says why.
+    pub withheld: Vec<(WorkloadId, String, Resource)>,
+    /// The objects that Flux never updates, each with the annotation that says so.
+    skipped: Vec<(WorkloadId, String)>,
+    /// Each cluster's label, with a workload that a VPA there targets and that comes from this app.
+    pub matched: BTreeSet<(String, WorkloadId)>,
+}
+
+impl Located {
+    pub fn new(app: App, rendered: Result<render::Rendered, render::Error>) -> Self {
+        let in_use = app.origin != Origin::Scanned;
+        let (findings, withheld, skipped, matched) = Default::default();
+        let mut located = Self { app, contents: None, findings, in_use, withheld, skipped, matched };
+        match rendered {
+            Ok(rendered) => located.take_in(rendered),
+            Err(error) => located.note(failure(&located.app, &error)),
+        }
+        located
+    }
+
+    fn take_in(&mut self, rendered: render::Rendered) {
+        let namespace = self.app.namespace.as_deref();
+        let (mut inventory, unreadable) = Inventory::from_objects(&rendered.objects, namespace);
+        inventory.gitops = Vec::new();
+        if matches!(self.app.source, Source::Directory(_)) {
+            let skipped = |object| skipped_by_flux(object).map(|mark| (WorkloadId::of(object, namespace), mark));
+            self.skipped = rendered.objects.iter().filter_map(skipped).collect();
+        }
+        let warn = |problem| Finding::new(Code::RenderFailed, problem).severity(Severity::Warning);
+        unreadable.into_iter().map(warn).chain(rendered.warnings).for_each(|finding| self.note(finding));
+
+        let (mut seen, mut repeated) = (HashSet::new(), BTreeSet::new());
+        inventory.workloads.retain(|workload| {
+            let is_first = workload.id.name.is_empty() || seen.insert(workload.id.clone());
+            repeated.extend((!is_first).then(|| workload.id.clone()));
+            is_first
+        });
+        for workload in inventory.workloads.iter().filter(|workload| repeated.contains(&workload.id)) {
+            let all = workload.pod.containers.iter().flat_map(|each| Resource::ALL.map(|it| (each.name.clone(), it)));
+            self.withheld.extend(all.map(|(container, resource)| (workload.id.clone(), container, resource)));
+            let message = format!("{} renders it twice, so it is not sized; remove one of the two.", self.app.id);
+            self.note(Finding::new(Code::Unwritable, message).workload(&workload.id));
+        }
+        self.contents = Some(Arc::new(inventory));
+    }
+
+    /// Withholds each size that comes from a `postBuild` variable which an unread source may set.
+    pub fn withhold_uncertain_sizes(&mut self, renderer: &Renderer, tree: &Tree) {
+        let variables = self.app.source.directory().and_then(|directory| directory.variables.as_ref());
+        let Some(unread) = variables.filter(|_| self.contents.is_some()).map(|all| all.unread.join(" or ")) else {
+            return;
+        };
+        for (workload, container, resource) in renderer.uncertain_sizes(tree, &self.app) {
+            let message = format!(
+                "Its {resource} stays: it comes from a `postBuild` variable that {unread} may set, which is not read. \
+                 Set the variable under `substitute`, or in a ConfigMap in git that comes last in `substituteFrom`."
+            );
+            let finding = Finding::new(Code::SecretValues, message).workload(&workload);
+            self.note(finding.container(&container).resource(resource));
+            self.withheld.push((workload, container, resource));
+        }
+    }
+
+    fn note(&mut self, finding: Finding) {
+        self.findings.push(Finding { environment: self.app.environment.clone(), ..finding.app(&self.app.id) });
+    }
+
+    pub fn workloads(&self) -> &[Workload] {
+        self.contents.as_ref().map_or(&[], |contents| &contents.workloads)
+    }
+
+    /// Without the Rollouts that borrow another's template.
+    pub fn templates(&self) -> impl Iterator<Item = &Workload> {
+        self.workloads().iter().filter(|workload| workload.workload_ref.is_none())
+    }
+
+    /// Whether someone has told its deployer to apply no change to it.
+    pub fn is_suspended(&self, workload: &WorkloadId) -> bool {
+        self.app.deliveries.iter().any(|each| each.suspended.is_some())
+            || self.skipped.iter().any(|(id, _)| id == workload)
+    }
+
+    /// For changes that are sound in git, and that a deployer may not apply: one for each workload and cause.
+    pub fn cautions(&self, changes: &[Change]) -> Vec<Finding> {
+        let mut delayed = BTreeSet::new();
+        for change in changes {
+            let delays = self.app.deliveries.iter().filter_map(|each| each.delay(&change.workload, &change.container));
+            let marks = self.skipped.iter().filter(|(id, _)| *id == change.workload);
+            let causes = delays.chain(marks.map(|(_, mark)| format!("it has `{mark}`, so Flux never updates it")));
+            delayed.extend(causes.map(|cause| (&change.environment, &change.workload, cause)));
+        }
+        let caution = |(environment, workload, cause): (&String, _, _)| {
+            let message = format!("Merging this may not change the cluster: {cause}. Check that the new sizes arrive.");
+            Finding::new(Code::Caution, message).environment(environment).app(&self.app.id).workload(workload)
+        };
+        delayed.into_iter().map(caution).collect()
+    }
+}
+
+fn failure(app: &App, error: &render::Error) -> Finding {
+    match error {
+        render::Error::RemoteHost(_) => Finding::new(Code::RemoteHost, format!("{} is skipped: {error}", app.id)),
+        render::Error::Unsupported(_) => Finding::new(Code::Unwritable, format!("{} is skipped: {error}", app.id)),
+        _ => {
+            let severity = if app.origin == Origin::Scanned { Severity::Warning } else { Severity::Error };
+            Finding::new(Code::RenderFailed, format!("{} does not render: {error}", app.id)).severity(severity)
+        }
+    }
+}
