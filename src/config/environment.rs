@@ -1,16 +1,25 @@
 //! Environments, and the apps that they hold.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
+use super::globs::{NameGlob, PathGlob};
 use super::{Automerge, PolicyLayer, RoutingLayer};
 
 /// A place where apps run with their own sizes.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Environment {
-    /// Kube contexts or snapshot labels. The default is the cluster that a run is given.
+    /// Kube contexts, snapshot labels or Argo CD's names, as globs. The default is the cluster that a run is given.
     pub clusters: Vec<String>,
+    /// Without `apps`, it takes only the workloads in these namespaces.
+    pub namespaces: Vec<NameGlob>,
+    /// Without `apps`, it takes only the apps whose directory, chart or values file is here.
+    pub paths: Vec<PathGlob>,
+    /// What was installed by hand. The Argo CD and Flux objects that each renders are followed.
+    pub roots: Vec<AppEntry>,
     /// The environment whose values a container takes while it has no usable recommendation.
     pub inherit: Option<String>,
     /// The directories and releases that are deployed here.
@@ -57,4 +66,21 @@ pub enum LoadRestrictor {
     #[default]
     RootOnly,
     None,
+}
+
+/// Environments keep the order in which they are written.
+pub(super) fn in_order<'de, D: Deserializer<'de>>(reader: D) -> Result<IndexMap<String, Environment>, D::Error> {
+    struct InOrder;
+    impl<'de> Visitor<'de> for InOrder {
+        type Value = IndexMap<String, Environment>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("environments by name")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+        }
+    }
+    reader.deserialize_map(InOrder)
 }

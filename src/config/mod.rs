@@ -2,6 +2,7 @@
 
 mod check;
 mod environment;
+mod fleet;
 mod globs;
 mod load;
 mod policy;
@@ -13,11 +14,13 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use environment::*;
-pub use globs::PathGlob;
+pub use fleet::{ClusterSettings, Exclude};
+pub use globs::{NameGlob, PathGlob};
 pub use load::*;
 pub use policy::*;
 pub use pull_requests::*;
@@ -30,8 +33,14 @@ pub use scalars::Percent;
 pub struct Config {
     /// How containers are sized. An environment or an app can override any part.
     policy: PolicyLayer,
-    /// Environments by name. Without any, apps are discovered and each namespace is an environment.
-    pub environments: BTreeMap<String, Environment>,
+    /// What ApplicationSets and charts may ask about each cluster, by its name.
+    pub clusters: BTreeMap<String, ClusterSettings>,
+    /// Environments by name. An app goes to the first that matches it, and else to one named after its namespace.
+    #[serde(deserialize_with = "environment::in_order")]
+    #[schemars(with = "BTreeMap<String, Environment>")]
+    pub environments: IndexMap<String, Environment>,
+    /// What is never sized.
+    pub exclude: Exclude,
     /// How changes are grouped and presented.
     pub pull_requests: PullRequests,
     /// Files that are never edited, such as those that are generated without saying so.

@@ -10,7 +10,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::globs::PathGlob;
+use super::globs::{NameGlob, PathGlob};
 use crate::model::Quantity;
 
 /// A share, in hundredths of a per cent.
@@ -143,6 +143,7 @@ scalar!(Duration, "Duration", {
     "description": "A span of time in s, m, h, d or w, such as 14d or 1d12h.",
     "type": ["string", "integer"], "pattern": r"^(0|( ?[0-9.]+[smhdw])+)$", "minimum": 0, "maximum": 0
 });
+scalar!(NameGlob, "NameGlob", {"description": "A name, or a glob such as prod-*.", "type": "string"});
 scalar!(PathGlob, "PathGlob", {
     "description": "A glob from the repository's root, such as **/deploy.yaml. A directory stands for all in it.",
     "type": "string"

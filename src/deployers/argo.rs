@@ -281,7 +281,12 @@ impl ApplicationReader<'_> {
         let release = given(&helm.release_name).unwrap_or_else(|| self.found.name().to_owned());
         let namespace = given(&helm.namespace).or_else(|| given(&self.spec.destination.namespace));
         let id = format!("{name}:{release}");
-        Resolved { id, source: Source::Chart(Chart { location, release, namespace, layers }), files, doubts }
+        Resolved {
+            id,
+            source: Source::Chart(Chart { location, release, namespace, layers, capabilities: Default::default() }),
+            files,
+            doubts,
+        }
     }
 
     /// Inline values can be edited only in a file that spells them out just as the Application ends up with them.

@@ -71,7 +71,16 @@ fn chart_source(chart: &str, entry: &AppEntry) -> Result<(String, Source), Box<F
     };
     let layers = entry.values.iter().enumerate().map(layer).collect::<Result<_, _>>()?;
     let id = format!("{name}:{release}");
-    Ok((id, Source::Chart(Chart { location, release, namespace: entry.namespace.clone(), layers })))
+    Ok((
+        id,
+        Source::Chart(Chart {
+            location,
+            release,
+            namespace: entry.namespace.clone(),
+            layers,
+            capabilities: Default::default(),
+        }),
+    ))
 }
 
 fn directories(tree: &Tree, pattern: &str) -> Result<BTreeSet<RepoPath>, Box<Finding>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Build, Delivery, Deployer, RepoPath, SourceField};
+use super::{Build, Capabilities, Delivery, Deployer, RepoPath, SourceField};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct App {
@@ -229,6 +229,7 @@ pub struct Chart {
     pub namespace: Option<String>,
     /// Later layers win.
     pub layers: Vec<Layer>,
+    pub capabilities: Capabilities,
 }
 
 impl Chart {
@@ -279,4 +280,5 @@ pub struct Release {
     pub foreign_chart: Option<String>,
     /// What that GitRepository keeps of this one.
     pub chart_artifact: Artifact,
+    pub capabilities: Capabilities,
 }

@@ -10,6 +10,10 @@ use super::{Inventory, WorkloadUsage};
 pub struct Cluster {
     /// What the config calls it: `--cluster`, a snapshot's label, or a context that the config lists.
     pub name: Option<String>,
+    /// The URL of its API server, where it was read live.
+    pub server: Option<String>,
+    /// Empty where they were not read.
+    pub capabilities: Capabilities,
     pub objects: Inventory,
     /// From Prometheus.
     pub usage: Vec<WorkloadUsage>,
@@ -19,6 +23,13 @@ pub struct Cluster {
     pub unreadable: Vec<Unreadable>,
     /// The namespaces that were read; `None` is all of them.
     pub namespaces: Option<BTreeSet<String>>,
+}
+
+/// What a chart may ask about the cluster that it is installed on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    pub kube_version: Option<String>,
+    pub api_versions: Vec<String>,
 }
 
 /// A kind of knowledge about a cluster. Snapshots store these names.

@@ -59,7 +59,7 @@ pub fn survey(request: Request<'_>) -> Result<Survey<'_>> {
     inherit::pair(&mut subjects, &catalog, &upkeeps, &renderer, tree, config);
     past::recall_ledger(&mut subjects, &catalog, &upkeeps, &request);
     let mut decisions = sizing::decide(&subjects, clusters, mode);
-    // Git's history is dear, and can only hold or flag a change, so it is read just for what would change.
+    // Git's history is dear, so it is read just for what would change, and for what a recent commit may have harmed.
     if past::recall_history(&mut subjects, &decisions, &catalog, &environments, &renderer, &request) {
         decisions = sizing::decide(&subjects, clusters, mode);
     }

@@ -15,6 +15,7 @@ fn path(text: &str) -> RepoPath {
 
 fn chart(layers: Vec<Layer>) -> Chart {
     Chart {
+        capabilities: Default::default(),
         location: ChartLocation::Local(path("chart")),
         release: "shop".into(),
         namespace: Some("prod".into()),
