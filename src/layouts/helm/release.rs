@@ -37,7 +37,8 @@ impl Layout for ReleaseValues {
     fn sites(&self, renderer: &Renderer, tree: &Tree, app: &App) -> Result<Sites> {
         let (probe, inputs) = (Probe::new(renderer, tree, app)?, inputs(tree, release(app)?)?);
         let (keys, finder) = (probe.existing()?, Finder { renderer, tree, app, borrowed: BTreeSet::new() });
-        let in_directory = finder.existing(&Vec::from_iter(&inputs.files), &keys.values().collect());
+        let in_directory =
+            finder.existing(&probe.chart.install, &Vec::from_iter(&inputs.files), &keys.values().collect());
         Ok(key_edit::sites(tree, &probe.chart.install, keys, &in_directory))
     }
 
@@ -139,28 +140,47 @@ struct Finder<'a> {
 impl Finder<'_> {
     /// A key stays where it is written. A new one goes beside the others, or else in the release's `spec.values`.
     fn own_sites(&self, install: &Install, files: &[&RepoPath], wanted: &BTreeSet<&Place>) -> Sites<Place> {
-        let mut sites = self.existing(files, wanted);
+        let mut sites = self.existing(install, files, wanted);
         let root_of = |(key, site): (&Place, &Site)| {
             let path = site.place.path.strip_suffix(key.path.as_slice())?.to_vec();
             Some(Site::new(&site.file, Place { document: site.place.document, path }))
         };
         let beside: BTreeSet<Site> = sites.iter().filter_map(root_of).collect();
         let has_target_path = |key: &Place| install.layers.iter().any(|layer| layer.only.is_some() && layer.sets(key));
-        for roots in [Some(beside), None] {
+        let further = self.rounds(files).into_iter().map(|files| self.values_of_releases(&files));
+        let mut rounds = std::iter::once(beside).chain(further);
+        loop {
             let is_missing = |key: &&Place| !sites.contains_key(*key) && !has_target_path(key);
             let missing: BTreeSet<&Place> = wanted.iter().copied().filter(is_missing).collect();
-            if missing.is_empty() {
-                break;
-            }
-            let roots = roots.unwrap_or_else(|| self.values_of_releases(files));
+            let Some(roots) = (!missing.is_empty()).then(|| rounds.next()).flatten() else { return sites };
             let under = |root: &Site, key: &Place| Site::new(&root.file, root.place.join(key.path.clone()));
             let trials = roots.iter().flat_map(|root| missing.iter().map(|key| under(root, key)));
             sites.extend(self.probe(trials.filter(|site| site.has_list(self.tree)), &missing));
         }
+    }
+
+    /// The files to search: first without those that seem to hold only other releases, of which there may be hundreds.
+    fn rounds<'a>(&self, files: &[&'a RepoPath]) -> Vec<Vec<&'a RepoPath>> {
+        let name = release(self.app).map_or("", |release| &release.name);
+        let names_it =
+            |text: &str| text.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)).any(|it| it == name);
+        let is_near =
+            |file: &&RepoPath| self.tree.text(file).is_ok_and(|it| !it.contains("HelmRelease") || names_it(&it));
+        let mut rounds = vec![files.iter().copied().filter(is_near).collect(), files.to_vec()];
+        rounds.dedup();
+        rounds
+    }
+
+    fn existing(&self, install: &Install, files: &[&RepoPath], wanted: &BTreeSet<&Place>) -> Sites<Place> {
+        let mut sites = Sites::new();
+        for files in self.rounds(files) {
+            let is_missing = |key: &&Place| !sites.contains_key(*key) && install.last_to_set(key).is_some();
+            sites.extend(self.existing_in(&files, &wanted.iter().copied().filter(is_missing).collect()));
+        }
         sites
     }
 
-    fn existing(&self, files: &[&RepoPath], wanted: &BTreeSet<&Place>) -> Sites<Place> {
+    fn existing_in(&self, files: &[&RepoPath], wanted: &BTreeSet<&Place>) -> Sites<Place> {
         // A JSON patch calls it `value`, and a ConfigMap may hold a lone value under any name.
         let may_be = |scalar: &Scalar| match scalar.place.path.as_slice() {
             [Key::Field(data), _] if data == "data" => true,

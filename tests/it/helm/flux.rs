@@ -226,3 +226,13 @@ fn a_secret_for_one_key_matters_only_if_that_names_a_size() {
         assert_eq!(codes.iter().any(|code| code == "secret-values"), warns, "{key}");
     }
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_release_whose_file_has_another_name_for_it_is_edited_in_place() {
+    let repo = shop("resources: {}\n", &[("web", RESOURCES)]);
+    repo.write("prod/release.yaml", &format!("{HEAD}{CHART}{VALUES}"));
+    repo.write("prod/kustomization.yaml", "namespace: prod\nnamePrefix: eu-\nresources: [release.yaml]\n");
+    apply(&repo, &[("web", "250m/1Gi")]);
+    assert_eq!(touched(&repo), ["prod/release.yaml"]);
+}
