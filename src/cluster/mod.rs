@@ -9,6 +9,7 @@ mod snapshot;
 use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 
+use crate::evidence;
 use crate::model::{BadInput, Cluster, Inventory};
 use crate::prometheus::{self, PrometheusServer};
 use collector::Collector;
@@ -61,7 +62,11 @@ pub fn attempt(access: &Access, need: Required) -> Result<Vec<Attempt>> {
             name: target.name.clone(),
             source: target.source.to_string(),
             is_live: matches!(target.source, ReadFrom::Context(_)),
-            result: result.map(|(cluster, objects)| Cluster { objects, ..cluster }),
+            result: result.map(|(cluster, objects)| {
+                let mut cluster = Cluster { objects, ..cluster };
+                evidence::forget_deleted(&mut cluster);
+                cluster
+            }),
         });
         attempts.collect()
     }))

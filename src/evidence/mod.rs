@@ -13,6 +13,7 @@ use crate::model::{Cluster, WorkloadId};
 
 pub use advice::{Advice, Cap, Declared, Need, Question, Recommender, SourcePolicy};
 pub use choice::consult;
+pub use prometheus::forget_deleted;
 pub use vpa::is_floor;
 
 const SOURCES: &[EvidenceSource] = &[vpa::SOURCE, prometheus::SOURCE];

@@ -8,7 +8,7 @@ use super::advice::{Advice, EvidenceSource, Need, Question, Recommender, SourceP
 use super::rule::{self, Estimated};
 use crate::model::units::{RECENT, date, days, later, show, span, when};
 use crate::model::{
-    Amounts, Cluster, Code, ContainerUsage, MEMORY_WINDOW, Note, Recommendation, Resource, Role, SourceKind,
+    Amounts, Cluster, Code, ContainerUsage, MEMORY_WINDOW, Note, Recommendation, Resource, Role, SourceKind, Topic,
     USAGE_WINDOW, WorkloadId, WorkloadUsage,
 };
 use crate::shapes::PodSchedule;
@@ -18,11 +18,16 @@ pub const SOURCE: EvidenceSource = EvidenceSource { targets, recommenders };
 /// From this share of its periods on, a container's use is what its limit allows and not what it needs.
 const THROTTLED_PERCENT: u32 = 10;
 
-/// The workloads that run, or may. History also has those that were deleted.
-fn current(cluster: &Cluster) -> impl Iterator<Item = &WorkloadUsage> {
-    let live = cluster.objects.workloads.iter().filter(|_| !cluster.usage.is_empty());
-    let live: HashSet<&WorkloadId> = live.filter(|it| it.replicas != Some(0)).map(|it| &it.id).collect();
-    cluster.usage.iter().filter(move |usage| live.contains(&usage.workload) || running(usage).next().is_some())
+/// History also has the workloads that were deleted. Only a cluster whose workloads were read can tell which.
+pub fn forget_deleted(cluster: &mut Cluster) {
+    let mut usage = std::mem::take(&mut cluster.usage);
+    let live: HashSet<&WorkloadId> = cluster.objects.workloads.iter().map(|it| &it.id).collect();
+    let may_exist = |id: &WorkloadId| {
+        let is_unread = cluster.unreadable(Topic::Workloads, &id.namespace).is_some();
+        live.contains(id) || is_unread || cluster.absent.contains(&Topic::Workloads)
+    };
+    usage.retain(|it| may_exist(&it.workload) || running(it).next().is_some());
+    cluster.usage = usage;
 }
 
 /// The containers that had a sample shortly before the history was read.
@@ -36,7 +41,7 @@ fn is_fresh(usage: &WorkloadUsage, last: Timestamp) -> bool {
 }
 
 fn targets(cluster: &Cluster) -> Box<dyn Iterator<Item = &WorkloadId> + '_> {
-    Box::new(current(cluster).map(|usage| &usage.workload))
+    Box::new(cluster.usage.iter().map(|usage| &usage.workload))
 }
 
 fn recommenders(cluster: &Cluster) -> Vec<Box<dyn Recommender + '_>> {
@@ -45,7 +50,7 @@ fn recommenders(cluster: &Cluster) -> Vec<Box<dyn Recommender + '_>> {
         target: Amounts::from_fn(|resource| Some(rule::estimate(usage, resource, SignedDuration::ZERO)?.need)),
         ..Recommendation::default()
     };
-    let each = current(cluster).map(|usage| {
+    let each = cluster.usage.iter().map(|usage| {
         let recommendations = running(usage).map(recommendation).collect();
         Box::new(UsageRecommender { usage, cluster, recommendations }) as Box<dyn Recommender>
     });

@@ -1,13 +1,14 @@
-//! Matches the workload behind each live VPA to exactly one app.
+//! Matches the workload behind each recommender to exactly one app.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::unmatched::{self, ambiguous, names_any};
 use super::{Located, Lookalikes};
 use crate::deployers::Unwritable;
-use crate::model::{App, Cluster, Finding, Origin, Vpa, Workload, WorkloadId};
+use crate::evidence::{Recommender, Recommenders};
+use crate::model::{App, Cluster, Finding, Origin, Workload, WorkloadId};
 
-/// What one cluster's VPAs target, by the workload whose template is sized.
+/// What one cluster's recommenders target, by the workload whose template is sized.
 #[derive(Debug, Default)]
 pub struct Matches {
     pub targets: HashSet<WorkloadId>,
@@ -32,15 +33,17 @@ pub fn match_cluster(
     }
     let candidates = |id: &WorkloadId| rendered.get(id).into_iter().flatten().copied();
 
-    let mut targets: BTreeMap<WorkloadId, Vec<&Vpa>> = BTreeMap::new();
-    for vpa in &cluster.objects.vpas {
-        let rollouts = candidates(&vpa.target).map(|(_, workload)| workload);
-        let borrowed = rollouts.chain(live.get(&vpa.target).copied()).find_map(|w| w.workload_ref.as_ref());
-        targets.entry(borrowed.unwrap_or(&vpa.target).clone()).or_default().push(vpa);
+    let recommenders = Recommenders::new(cluster);
+    let mut targets: BTreeMap<WorkloadId, Vec<&dyn Recommender>> = BTreeMap::new();
+    for recommender in recommenders.all() {
+        let target = recommender.target();
+        let rollouts = candidates(target).map(|(_, workload)| workload);
+        let borrowed = rollouts.chain(live.get(target).copied()).find_map(|w| w.workload_ref.as_ref());
+        targets.entry(borrowed.unwrap_or(target).clone()).or_default().push(recommender);
     }
 
     let (mut matches, mut matched) = (Matches::default(), Vec::new());
-    for (id, vpas) in targets {
+    for (id, recommenders) in targets {
         matches.targets.insert(id.clone());
         let live = live.get(&id).copied();
         let rendering = candidates(&id).map(|(index, _)| index);
@@ -63,7 +66,7 @@ pub fn match_cluster(
                 ambiguous(likeliest.iter().map(|&index| &apps[index].app), cause)
             }
         };
-        matches.unmatched.insert(id.clone(), unmatched::with_recommendation(finding, &vpas).workload(&id));
+        matches.unmatched.insert(id.clone(), unmatched::with_recommendation(finding, &recommenders).workload(&id));
     }
     for (index, id) in matched {
         apps[index].in_use = true;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Located, Lookalikes};
+use crate::evidence;
 use crate::model::{Cluster, WorkloadId};
 
 /// Each app, by index, whose workloads run in exactly one namespace that no other app accounts for.
@@ -22,7 +23,7 @@ pub fn adopt_namespaces(apps: &[Located], lookalikes: &Lookalikes, clusters: &[C
 
     let rendered: HashSet<&WorkloadId> = apps.iter().flat_map(Located::workloads).map(|each| &each.id).collect();
     let live = clusters.iter().flat_map(|cluster| {
-        let targets = cluster.objects.vpas.iter().map(|vpa| &vpa.target);
+        let targets = evidence::targets(cluster);
         targets.chain(cluster.objects.workloads.iter().map(|workload| &workload.id))
     });
     // A deployer's label means that it comes from an app whose namespace is known.

@@ -1,8 +1,11 @@
-//! Says why no app renders a live workload, and what VPA recommends for it all the same.
+//! Says why no app renders a live workload, and what is recommended for it all the same.
 
 use super::Located;
 use crate::deployers::Unwritable;
-use crate::model::{App, Code, Deployer, Finding, Quantity, Recommendation, Resource, Vpa, Workload, WorkloadId};
+use crate::evidence::Recommender;
+use crate::model::{
+    App, Code, Deployer, Finding, Quantity, Recommendation, Resource, SourceKind, Workload, WorkloadId,
+};
 use crate::shapes;
 
 pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwritable: &[Unwritable]) -> Finding {
@@ -55,10 +58,13 @@ pub fn not_rendered(Located { app, findings, .. }: &Located, hedge: &str) -> Fin
     )
 }
 
-pub fn with_recommendation(mut finding: Finding, vpas: &[&Vpa]) -> Finding {
-    let containers: Vec<String> = vpas.iter().flat_map(|vpa| &vpa.recommendations).filter_map(describe).collect();
-    if !containers.is_empty() {
-        finding.message += &format!(" VPA recommends {}.", containers.join("; "));
+pub fn with_recommendation(mut finding: Finding, recommenders: &[&dyn Recommender]) -> Finding {
+    for (kind, name) in [(SourceKind::Prometheus, "Prometheus"), (SourceKind::Vpa, "VPA")] {
+        let own = recommenders.iter().filter(|it| it.kind() == kind);
+        let containers: Vec<String> = own.flat_map(|it| it.recommendations()).filter_map(describe).collect();
+        if !containers.is_empty() {
+            finding.message += &format!(" {name} recommends {}.", containers.join("; "));
+        }
     }
     finding
 }

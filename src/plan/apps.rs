@@ -8,6 +8,7 @@ use super::environments::Environments;
 use super::request::Request;
 use super::unused::unused_config;
 use crate::deployers::Unwritable;
+use crate::evidence;
 use crate::locate::{self, Catalog, Located, Lookalikes, Matches};
 use crate::model::{App, Finding};
 use crate::render::Renderer;
@@ -52,7 +53,7 @@ fn discovered_names(apps: &[Located], environments: &Environments) -> BTreeSet<S
     let rendered = apps
         .iter()
         .flat_map(|each| each.workloads().iter().map(|workload| &workload.id.namespace).chain(&each.app.namespace));
-    let live = environments.clusters.iter().flat_map(|cluster| &cluster.objects.vpas).map(|vpa| &vpa.target.namespace);
+    let live = environments.clusters.iter().flat_map(evidence::targets).map(|target| &target.namespace);
     rendered.chain(live).map(|namespace| environments.named_after(namespace)).collect()
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Environments;
+use crate::evidence;
 use crate::locate::Located;
 use crate::model::{App, Cluster, Code, Finding};
 
@@ -61,9 +62,9 @@ impl<'a> Namespaces<'a> {
     fn of(environments: &'a Environments<'a>, apps: &'a [Located], others: &'a [App]) -> Self {
         let rendered = apps.iter().flat_map(Located::workloads).map(|workload| &workload.id.namespace);
         let declared = apps.iter().map(|each| &each.app).chain(others).flat_map(|app| &app.namespace);
-        let vpas = environments.clusters.iter().flat_map(|cluster| &cluster.objects.vpas);
+        let targets = environments.clusters.iter().flat_map(evidence::targets);
         let known: BTreeSet<&str> =
-            rendered.chain(declared).chain(vpas.map(|vpa| &vpa.target.namespace)).map(String::as_str).collect();
+            rendered.chain(declared).chain(targets.map(|target| &target.namespace)).map(String::as_str).collect();
         let is_placed = |each: &Located| each.contents.is_some() || each.app.namespace.is_some();
         let is_complete = !environments.clusters.is_empty() || (!known.contains("") && apps.iter().all(is_placed));
         Self { environments, known, is_complete }

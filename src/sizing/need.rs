@@ -45,7 +45,8 @@ pub fn gather<'s>(facts: &WorkloadFacts, draft: &ResourceDraft, control: &'s Con
     missing.extend(control.exclusions.iter().cloned());
     let lacks_one = |view: &&ClusterView| view.recommenders.is_empty() && view.cluster.covers(facts.namespace());
     for view in facts.views.iter().filter(lacks_one).filter(|_| facts.has_recommender()) {
-        let message = format!("No VPA targets this workload{}; add one there.", view.cluster.place());
+        let message =
+            format!("No VPA targets this workload{}, and no usage history was read there.", view.cluster.place());
         missing.push(Note::new(Code::NoRecommendation, message));
     }
     Estimates { known, missing, ceiling: ceilings.fold(None, lower) }
@@ -112,7 +113,7 @@ fn without_an_estimate(draft: &mut ResourceDraft, estimates: &Estimates) {
         }
         None => {
             draft.reasoning.held_by = Some(Code::NoVpa);
-            let reason = "No VPA that was read targets this workload. `rightsizer init --with-vpas` adds one.";
+            let reason = "No VPA that was read targets this workload. `rightsizer init --with-vpas` adds one, and `--prometheus` needs none.";
             draft.trace(Code::NoVpa.name(), reason.to_owned(), None);
         }
     }

@@ -9,6 +9,7 @@ mod guards;
 mod limits;
 mod properties;
 mod several;
+mod usage;
 mod watch;
 
 use std::collections::BTreeSet;
