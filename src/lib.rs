@@ -1,5 +1,6 @@
 //! rightsizer's implementation. It is private: the stable interface is the command line.
 
+mod backtest;
 mod cli;
 mod cluster;
 mod config;

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::common::{Outcome, Output, print, print_json};
+use crate::backtest::Backtest;
 use crate::model::BadInput;
 use crate::publish::{Published, Run};
 use crate::setup::demo::Demo;
@@ -33,14 +34,15 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Outcome> {
     let (directory, now) = (empty_directory(args.dir.as_deref())?, Timestamp::now());
     let demo = Demo::create(&directory, now).with_context(|| format!("cannot write to {}", directory.display()))?;
-    let run = demo.run(now)?;
+    let (run, backtest) = (demo.run(now)?, demo.backtest(now)?);
     run.errors.iter().for_each(|error| tracing::error!("{error}"));
     match args.output {
-        Output::Text => print(&tour(&demo, &run)),
+        Output::Text => print(&tour(&demo, &run, &backtest)),
         Output::Markdown => print(&run.pull_requests.iter().map(pull_request).collect::<Vec<_>>().join("\n")),
         Output::Json => {
             let mut report = run.json();
             report["directory"] = json!(directory.to_string_lossy());
+            report["backtest"] = backtest.json();
             print_json(&report);
         }
     }
@@ -59,7 +61,7 @@ fn empty_directory(given: Option<&Path>) -> Result<PathBuf> {
     Ok(given.canonicalize()?)
 }
 
-fn tour(demo: &Demo, run: &Run) -> String {
+fn tour(demo: &Demo, run: &Run, backtest: &Backtest) -> String {
     let heading = |text: &str| format!("{}\n\n", style(format!("== {text} ==")).bold().cyan());
     let mut text = String::from(
         "One app runs in staging and in prod, with different loads. VPA has watched it for a month, and\n\
@@ -74,6 +76,8 @@ fn tour(demo: &Demo, run: &Run) -> String {
     if let Some(first) = run.pull_requests.first() {
         text += &(heading(&format!("The pull request for {}", first.environment)) + &pull_request(first) + "\n");
     }
+    text += &(heading("A backtest on six weeks of made-up usage") + &backtest.text());
+    text += &format!("\nOpen {} to see it drawn.\n\n", quoted(&demo.page));
     text + &heading("Next") + &next_steps(demo, run)
 }
 
@@ -103,7 +107,8 @@ fn next_steps(demo: &Demo, run: &Run) -> String {
          For a real cluster, in a checkout of your GitOps repository:\n\n  \
          rightsizer doctor    # checks access and tools\n  \
          rightsizer plan      # reads the current kube context, and writes nothing\n  \
-         rightsizer run       # opens the pull requests, with RIGHTSIZER_TOKEN set\n",
+         rightsizer run       # opens the pull requests, with RIGHTSIZER_TOKEN set\n\n\
+         With no VPA, add `--prometheus URL` to each, and try `rightsizer backtest --prometheus URL` first.\n",
         remote = quoted(&demo.remote),
     )
 }

@@ -1,6 +1,7 @@
 //! The command line: one thin file per command.
 
 mod apply;
+mod backtest;
 pub mod common;
 mod completions;
 mod demo;
@@ -52,6 +53,7 @@ enum Command {
     Run(run::Args),
     Review(review::Args),
     Explain(explain::Args),
+    Backtest(backtest::Args),
     Init(init::Args),
     Doctor(doctor::Args),
     Snapshot(snapshot::Args),
@@ -65,6 +67,7 @@ fn dispatch(command: Command) -> Result<Outcome> {
         Command::Apply(args) => apply::run(args),
         Command::Review(args) => review::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Backtest(args) => backtest::run(args),
         Command::Init(args) => init::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Snapshot(args) => snapshot::run(args),

@@ -10,8 +10,6 @@ mod group;
 mod joins;
 mod marker;
 mod refusal;
-#[cfg(test)]
-mod replay;
 mod revision;
 mod select;
 mod state;

@@ -52,6 +52,10 @@ pub fn date(time: Timestamp) -> Date {
     Offset::UTC.to_datetime(time).date()
 }
 
+pub fn midnight(day: Date) -> Timestamp {
+    Offset::UTC.to_timestamp(day.into()).unwrap_or(Timestamp::MAX)
+}
+
 /// The date, with the time too if that is later today.
 pub fn when(time: Timestamp, now: Timestamp) -> String {
     let is_later_today = time > now && date(time) == date(now);

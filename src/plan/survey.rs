@@ -187,6 +187,11 @@ impl Survey<'_> {
         (ours.collect(), self.request.clusters)
     }
 
+    /// Also those that are there only to inherit from, so that their indices of each other hold.
+    pub fn all_subjects(&self) -> &[sizing::Subject] {
+        &self.roster.subjects
+    }
+
     /// The file and line that set each of the workload's values today.
     pub fn origins(&self, decision: &Decision) -> BTreeMap<(String, Field), Location> {
         let Some(Located { app, .. }) = self.catalog.find(&decision.environment, &decision.app) else {

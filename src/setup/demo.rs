@@ -1,5 +1,7 @@
 //! The whole job on a built-in example: a checkout, its remote and a snapshot, all made afresh in one directory.
 
+mod usage;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,14 +10,17 @@ use git2::build::RepoBuilder;
 use git2::{Repository, RepositoryInitOptions, Signature, Time};
 use jiff::Timestamp;
 
+use crate::backtest::{self, Backtest, BacktestRequest};
 use crate::cluster::{self, Access};
 use crate::config::{self, Policy};
 use crate::forge::ForgeOptions;
 use crate::git::{Author, Mirror, Remote};
 use crate::history::Ledger;
 use crate::model::Resource;
-use crate::model::units::{days, later};
+use crate::model::units::{date, days, later, midnight};
+use crate::plan::Scope;
 use crate::publish::{Publisher, Run, RunSettings};
+use crate::tree::Tree;
 
 macro_rules! example {
     ($($path:literal,)*) => { [$(($path, include_str!(concat!("demo/example/", $path))),)*] };
@@ -42,13 +47,15 @@ pub struct Demo {
     pub checkout: PathBuf,
     pub remote: PathBuf,
     pub snapshot: PathBuf,
+    /// Where the backtest is drawn.
+    pub page: PathBuf,
 }
 
 impl Demo {
     /// Dates count back from `now`, so the example never ages.
     pub fn create(directory: &Path, now: Timestamp) -> Result<Self> {
         let [checkout, remote, snapshot] = ["shop", "remote.git", "cluster.yaml"].map(|name| directory.join(name));
-        let demo = Self { checkout, remote, snapshot };
+        let demo = Self { checkout, remote, snapshot, page: directory.join("backtest.html") };
         let month_ago = later(now, -days(30)).strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         fs::write(&demo.snapshot, SNAPSHOT.replace("MONTH_AGO", &month_ago))?;
         demo.commit_example(later(now, -days(60))).context("cannot make the example repository")?;
@@ -69,6 +76,17 @@ impl Demo {
         let refspecs = ["+refs/heads/*:refs/remotes/origin/*", "+refs/rightsizer/*:refs/rightsizer/*"];
         Repository::open(&self.checkout)?.find_remote("origin")?.fetch(&refspecs, None, None)?;
         Ok(run)
+    }
+
+    /// What `rightsizer backtest --html` does, on made-up history in place of a server's.
+    pub fn backtest(&self, now: Timestamp) -> Result<Backtest> {
+        let (tree, to, length) = (&Tree::working(&self.checkout)?, midnight(date(now)), days(42));
+        let (config, clusters) = (&config::load(tree, None)?, cluster::observe(&self.access())?);
+        let histories = &Vec::from_iter(clusters.iter().map(|cluster| (None, usage::generate(cluster, to, length))));
+        let (scope, from) = (Scope::default(), later(to, -length));
+        let backtest = backtest::run(&BacktestRequest { tree, config, scope, histories, from, to })?;
+        fs::write(&self.page, backtest.html()?).with_context(|| format!("cannot write {}", self.page.display()))?;
+        Ok(backtest)
     }
 
     fn access(&self) -> Access {

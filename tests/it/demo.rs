@@ -13,7 +13,7 @@ fn it_shows_the_table_the_diff_the_pull_request_and_what_to_type_next() {
     let scratch = TempDir::new().unwrap();
     let run = Run::of(rightsizer(&["demo"]).env("PATH", "").env("TMPDIR", scratch.path())).exits(0);
     let run = run.says(&["Rollout shop-prod/web", "# comments and quotes survive", "# Resize", "▅", "hpa"]);
-    let run = run.says(&["live-drift", "caution", "Recreate"]);
+    let run = run.says(&["live-drift", "caution", "Recreate", "Cores reserved", "backtest.html"]);
     assert_eq!(run.stderr, "");
 
     let suggested = run.stdout.lines().find_map(|line| line.strip_prefix("  rightsizer explain ")).unwrap();
@@ -29,6 +29,8 @@ fn each_environment_gets_a_branch_that_passes_review_and_settles_it() {
     let flags = ["--repo", checkout.to_str().unwrap(), "--snapshot", snapshot.to_str().unwrap()];
     let branches = report["pullRequests"].as_array().unwrap();
     assert_eq!(branches.len(), 2);
+    assert!(report["backtest"]["pullRequests"].as_array().unwrap().iter().any(|it| it["cuts"] != 0));
+    assert!(std::fs::read_to_string(scratch.path().join("backtest.html")).unwrap().contains("class=\"used\""));
     for published in branches {
         let (branch, environment) = (published["branch"].as_str().unwrap(), published["environment"].as_str().unwrap());
         git(&checkout, &["checkout", "-q", branch]);

@@ -1,11 +1,10 @@
 //! VPA forgets Monday's peak by Sunday. The ledger does not, once it has run for long enough.
 
 use jiff::civil::Date;
-use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp, ToSpan};
 
 use super::change::{Move, Objection};
-use crate::model::units::{date, later, lower, span};
+use crate::model::units::{date, later, lower, midnight, span};
 use crate::model::{Code, Note, PendingCut, Quantity, USAGE_WINDOW};
 use crate::sizing::draft::ResourceDraft;
 use crate::sizing::facts::WorkloadFacts;
@@ -75,8 +74,4 @@ pub fn recent_days(facts: &WorkloadFacts, draft: &ResourceDraft) -> Vec<Option<Q
     let today = date(facts.mode.now);
     let count = (facts.policy.soak.as_hours() / 24).clamp(DAYS_SHOWN.0, DAYS_SHOWN.1);
     (0..count).rev().map(|ago| past.daily_peaks.get(&today.checked_sub(ago.days()).ok()?)?[draft.resource]).collect()
-}
-
-fn midnight(day: Date) -> Timestamp {
-    Offset::UTC.to_timestamp(day.into()).unwrap_or(Timestamp::MAX)
 }

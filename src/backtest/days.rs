@@ -1,0 +1,158 @@
+//! One run at each midnight, which sees only earlier samples.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::history::Ledger;
+use crate::lifecycle::{self, Joins, Operation, Reading, RunState, WorkloadKey};
+use crate::log;
+use crate::model::units::{days, later};
+use crate::model::{Amounts, Cluster, Decision, Resource, Rise, Topic, WorkloadId};
+use crate::plan::Survey;
+use crate::prometheus::ClusterSeries;
+use crate::sizing::{self, Mode, Subject};
+
+pub struct Replayed {
+    pub workloads: Vec<ReplayedWorkload>,
+    pub pull_requests: Vec<MergedPullRequest>,
+}
+
+pub struct ReplayedWorkload {
+    pub key: WorkloadKey,
+    pub replicas: u32,
+    /// The indices of the clusters that it runs on.
+    pub clusters: Vec<usize>,
+    /// Itself, and the Rollouts that borrow its template.
+    pub pod_owners: Vec<WorkloadId>,
+    /// Each container's requests at the start, and after each change.
+    pub steps: BTreeMap<String, Vec<(Timestamp, Amounts)>>,
+}
+
+#[derive(Serialize)]
+pub struct MergedPullRequest {
+    pub at: Timestamp,
+    pub environment: String,
+    pub group: String,
+    pub rises: usize,
+    pub cuts: usize,
+}
+
+pub fn replay(
+    survey: &Survey,
+    config: &Config,
+    histories: &[(Option<String>, ClusterSeries)],
+    from: Timestamp,
+    to: Timestamp,
+) -> Replayed {
+    let mut subjects = survey.all_subjects().to_vec();
+    let key = |it: &Subject| WorkloadKey {
+        environment: it.environment.clone(),
+        app: it.app.clone(),
+        workload: it.workload.id.clone(),
+    };
+    let places: BTreeMap<WorkloadKey, usize> = subjects.iter().enumerate().map(|(at, it)| (key(it), at)).collect();
+    let start = |decision: &Decision| {
+        let key = WorkloadKey::of(decision);
+        let subject = &subjects[*places.get(&key)?];
+        let (clusters, pod_owners) = (subject.clusters.clone(), pod_owners(subject));
+        let first = decision
+            .containers
+            .iter()
+            .map(|it| (it.name.clone(), vec![(from, Amounts::from_fn(|resource| it.reserved(it.current, resource)))]));
+        Some((
+            key.clone(),
+            ReplayedWorkload { key, replicas: decision.replicas, clusters, pod_owners, steps: first.collect() },
+        ))
+    };
+    let mut workloads: BTreeMap<_, _> = survey.decisions.iter().filter_map(start).collect();
+    let soak = subjects.iter().map(|it| it.policy.soak).max().unwrap_or_default();
+    let (mut ledger, mut pull_requests) = (Ledger::default(), Vec::new());
+
+    let count = to.duration_since(from).as_hours() / 24 + 1;
+    let progress = log::progress("Deciding day by day", count as usize);
+    for now in (0..count).map(|day| later(from, days(day))) {
+        let clusters = observe(&subjects, histories, now);
+        subjects.iter_mut().for_each(|subject| recall(subject, &ledger, &clusters));
+        let decisions = sizing::decide(&subjects, &clusters, Mode { now, preview: false, require_soak: true });
+        clusters.iter().for_each(|cluster| ledger.record(cluster, |_| true, now, soak));
+
+        let decided = decisions.iter().zip(&subjects).filter(|(it, _)| workloads.contains_key(&WorkloadKey::of(it)));
+        let reading = |environment: &String| {
+            let (read, unread) = survey.clusters(environment);
+            (environment.clone(), Reading { read, unread })
+        };
+        let environments = BTreeSet::from_iter(workloads.keys().map(|key| &key.environment));
+        let state = RunState {
+            config,
+            base: "",
+            decisions: decided.map(|(decision, subject)| (decision, &*subject.policy)).collect(),
+            joins: Joins::default(),
+            upkeep: BTreeSet::new(),
+            gone: BTreeSet::new(),
+            failed_apps: BTreeSet::new(),
+            readings: environments.into_iter().map(reading).collect(),
+            branches: &[],
+            ended: &[],
+            setbacks: BTreeMap::new(),
+        };
+        let steps = lifecycle::steps(&state, &lifecycle::withheld(&state));
+        for step in steps {
+            let Operation::Open(content) = step.action else { continue };
+            for decision in &content.decisions {
+                let key = WorkloadKey::of(decision);
+                if let Some((&at, workload)) = places.get(&key).zip(workloads.get_mut(&key)) {
+                    merge(decision, &mut subjects[at], workload, now);
+                }
+            }
+            let cuts = content.marker.values.values().filter(|value| value.is_cut()).count();
+            let (environment, group, rises) = (step.environment, content.label, content.marker.values.len() - cuts);
+            pull_requests.push(MergedPullRequest { at: now, environment, group, rises, cuts });
+        }
+        progress.inc(1);
+    }
+    Replayed { workloads: workloads.into_values().collect(), pull_requests }
+}
+
+/// Each cluster at that time, running what has been merged.
+fn observe(subjects: &[Subject], histories: &[(Option<String>, ClusterSeries)], now: Timestamp) -> Vec<Cluster> {
+    let each = histories.iter().enumerate().map(|(index, (name, series))| {
+        let mut cluster = Cluster { usage: series.summary(now), ..Cluster::unseen(name.clone()) };
+        let running = subjects.iter().filter(|subject| subject.clusters.contains(&index));
+        let running = running.flat_map(|subject| [&subject.workload].into_iter().chain(&subject.rollouts));
+        cluster.objects.workloads = running.cloned().collect();
+        cluster.absent.remove(&Topic::Workloads);
+        cluster
+    });
+    each.collect()
+}
+
+fn recall(subject: &mut Subject, ledger: &Ledger, clusters: &[Cluster]) {
+    let own = Vec::from_iter(subject.clusters.iter().filter_map(|&index| clusters.get(index)));
+    let owners = pod_owners(subject);
+    ledger.fill(&mut subject.past, &own, &Vec::from_iter(&owners));
+}
+
+fn pod_owners(subject: &Subject) -> Vec<WorkloadId> {
+    [&subject.workload].into_iter().chain(&subject.rollouts).map(|it| it.id.clone()).collect()
+}
+
+/// Changes the subject as a merge changes git and its history.
+fn merge(decision: &Decision, subject: &mut Subject, workload: &mut ReplayedWorkload, now: Timestamp) {
+    for container in &mut subject.workload.pod.containers {
+        let Some(decided) = decision.container(&container.name) else { continue };
+        container.sizes = decided.new;
+        let [old, new] = [decided.current, decided.new].map(|sizes| Amounts::from_fn(|it| decided.reserved(sizes, it)));
+        for resource in Resource::ALL {
+            if let Some((from, to)) = old[resource].zip(new[resource]).filter(|(from, to)| to > from) {
+                let past = subject.past.containers.entry(container.name.clone()).or_default();
+                past.rises[resource].insert(0, Rise { at: now, from, to, commit: None, by_bot: true });
+            }
+        }
+        if new != old {
+            workload.steps.entry(container.name.clone()).or_default().push((now, new));
+        }
+    }
+}
