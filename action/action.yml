@@ -29,6 +29,18 @@ inputs:
   app-key:
     description: That App's private key.
     default: ""
+  prometheus:
+    description: The URL of a Prometheus to size from, or several as `CLUSTER=URL` with spaces between them.
+    default: ""
+  prometheus-selector:
+    description: Label matchers for a shared server, such as `cluster="eu"`. Each line may start with `CLUSTER=`.
+    default: ""
+  prometheus-headers:
+    description: "Headers for each query, one `Name: value` on a line."
+    default: ""
+  prometheus-token:
+    description: Its bearer token.
+    default: ""
   binary:
     description: The path of a rightsizer binary to use, instead of installing one.
     default: ""
@@ -71,4 +83,8 @@ runs:
         RIGHTSIZER_TOKEN: ${{ inputs.token }}
         RIGHTSIZER_APP_ID: ${{ inputs.app-id }}
         RIGHTSIZER_APP_KEY: ${{ inputs.app-key }}
+        PROMETHEUS: ${{ inputs.prometheus }}
+        PROMETHEUS_SELECTOR: ${{ inputs.prometheus-selector }}
+        PROMETHEUS_HEADERS: ${{ inputs.prometheus-headers }}
+        PROMETHEUS_TOKEN: ${{ inputs.prometheus-token }}
       run: '"$GITHUB_ACTION_PATH/run"'

@@ -25,6 +25,17 @@ env: []
 # Only these namespaces, with a Role in each instead of access to the whole cluster.
 namespaces: []
 
+# Size from usage history, with or without VPAs.
+prometheus:
+  # Such as http://prometheus-operated.monitoring:9090, with no credentials in it.
+  url: ""
+  # For a server that has several clusters' series, such as cluster="eu".
+  selector: ""
+  # Such as X-Scope-OrgID: shop. They are in the pod's arguments, so put no secret here.
+  headers: {}
+  # The key in existingSecret that holds a bearer token. It is read afresh for each run.
+  tokenKey: ""
+
 # cronjob, or deployment: one pod that keeps its clone and serves /healthz and /metrics.
 mode: cronjob
 # Several times a day, so that the ledger sees each day's peak.

@@ -4,6 +4,13 @@
 {{- range $flag, $given := dict "base" $v.repo.base "forge" $v.repo.forge "api-url" $v.repo.apiUrl "cluster" $v.cluster "env" (join "," $v.env) "namespace" (join "," $v.namespaces) -}}
   {{- if $given }}{{ $args = append $args (printf "--%s=%s" $flag $given) }}{{ end -}}
 {{- end -}}
+{{- with $v.prometheus -}}
+  {{- if regexMatch "^https?://[^/]*@" .url }}{{ fail "prometheus.url holds credentials; use prometheus.tokenKey, or RIGHTSIZER_PROMETHEUS from a Secret in extraEnv" }}{{ end -}}
+  {{- if and .tokenKey (not $v.existingSecret) }}{{ fail "prometheus.tokenKey needs existingSecret" }}{{ end -}}
+  {{- if .url }}{{ $args = append $args (print "--prometheus=" .url) }}{{ end -}}
+  {{- if .selector }}{{ $args = append $args (print "--prometheus-selector=" .selector) }}{{ end -}}
+  {{- range $name, $value := .headers }}{{ $args = append $args (printf "--prometheus-header=%s: %s" $name $value) }}{{ end -}}
+{{- end -}}
 {{- if gt (int $v.shards) 1 -}}
   {{- $args = append $args (printf "--shard=$(SHARD)/%d" (int $v.shards)) -}}
 {{- end -}}
@@ -39,6 +46,10 @@
   value: /credentials/ssh-key
 - name: RIGHTSIZER_SSH_KNOWN_HOSTS_FILE
   value: /credentials/known-hosts
+{{- with (.Values.prometheus).tokenKey }}
+- name: RIGHTSIZER_PROMETHEUS_TOKEN_FILE
+  value: {{ print "/credentials/" . | quote }}
+{{- end }}
 {{- end }}
 {{- if .Values.cacheClaim }}
 - name: XDG_CACHE_HOME
