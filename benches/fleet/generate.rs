@@ -179,7 +179,7 @@ impl Fleet {
         (0..self.workloads_per_app).map(move |index| format!("{app}-{index}"))
     }
 
-    fn live_names(&self) -> impl Iterator<Item = (String, &str)> {
+    pub fn live_names(&self) -> impl Iterator<Item = (String, &str)> {
         self.deployments()
             .into_iter()
             .flat_map(|(app, environment)| self.workloads(app).map(move |name| (name, environment)))

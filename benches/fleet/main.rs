@@ -7,6 +7,9 @@
 mod apiserver;
 mod generate;
 #[allow(dead_code)]
+#[path = "../../tests/support/prometheus.rs"]
+mod prometheus;
+#[allow(dead_code)]
 #[path = "../../tests/support/server.rs"]
 mod server;
 
@@ -18,9 +21,16 @@ use serde_json::Value;
 
 use apiserver::ApiServer;
 use generate::{BUSY, Fleet, QUIET, Shape};
+use prometheus::{Prometheus, Recorded};
 
-const SCENARIOS: [(&str, fn()); 5] =
-    [("kustomize", kustomize), ("helm", helm), ("growth", growth), ("history", history), ("cluster", cluster)];
+const SCENARIOS: [(&str, fn()); 6] = [
+    ("kustomize", kustomize),
+    ("helm", helm),
+    ("growth", growth),
+    ("history", history),
+    ("cluster", cluster),
+    ("prometheus", usage),
+];
 
 fn main() {
     let named: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
@@ -92,7 +102,35 @@ fn cluster() {
     plan("Live cluster, 5,010 workloads and VPAs, 20,040 pods: nothing changes", &fleet, source, 0);
 }
 
+fn usage() {
+    let (fleet, home) = (Fleet::kustomize(334, 1), server::Home::private("prometheus"));
+    // Git's sizes are within the bounds of this.
+    let recorded = |(name, namespace): (String, &str)| {
+        Recorded::new(namespace, &name, 35, |ago| (700 + ago * 7 % 191, 600 + ago * 11 % 97))
+    };
+    let server = Prometheus::start(&home, &Vec::from_iter(fleet.live_names().map(recorded)));
+    let spent = || -> f64 {
+        let metrics = server.call("GET", "/metrics", "").unwrap().1;
+        let prefix = "prometheus_http_request_duration_seconds_sum{handler=\"/api/v1/query";
+        let queries = metrics.lines().filter(|line| line.starts_with(prefix));
+        queries.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    };
+    let snapshot = home.directory.join("cluster.json");
+    std::fs::write(&snapshot, r#"{"apiVersion": "v1", "kind": "List", "items": []}"#).unwrap();
+    let source = Source::Prometheus(server.url(), snapshot);
+    let runs = (0..3).map(|_| {
+        let before = spent();
+        (measure(&fleet, &source, 0), spent() - before)
+    });
+    let (measured, queries) = runs.min_by(|a, b| a.0.0.total_cmp(&b.0.0)).unwrap();
+    println!("| 1,002 containers, 35 days: Prometheus's own time for the queries, added up | {queries:.2} | |");
+    report("1,002 containers, 35 days: nothing changes", measured);
+    server::stop(&home.directory);
+}
+
 enum Source {
+    /// Its URL, and a snapshot with no VPAs.
+    Prometheus(String, std::path::PathBuf),
     Snapshot(std::path::PathBuf),
     Kubeconfig(std::path::PathBuf),
 }
@@ -123,6 +161,7 @@ fn measure(fleet: &Fleet, source: &Source, changes: usize) -> (f64, u64) {
     command.current_dir(fleet.repository()).env("XDG_CACHE_HOME", fleet.cache());
     match source {
         Source::Snapshot(file) => command.arg("--snapshot").arg(file),
+        Source::Prometheus(url, file) => command.args(["--prometheus", url, "--snapshot"]).arg(file),
         Source::Kubeconfig(file) => command.env("KUBECONFIG", file),
     };
     let start = Instant::now();
@@ -133,7 +172,7 @@ fn measure(fleet: &Fleet, source: &Source, changes: usize) -> (f64, u64) {
     assert!(output.status.success(), "{stderr}");
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(report["changes"].as_array().unwrap().len(), changes, "{}", report["findings"][0]);
-    assert_eq!(report["coverage"]["workloads"], report["coverage"]["vpas"]);
+    assert!(matches!(source, Source::Prometheus(..)) || report["coverage"]["workloads"] == report["coverage"]["vpas"]);
     assert_eq!(report["coverage"]["workloadsWithoutVpa"], 0);
     (seconds, stderr.lines().last().unwrap().parse::<u64>().unwrap() / 1024)
 }

@@ -18,6 +18,7 @@ mod local_faults;
 mod matching;
 mod overlays;
 mod plan;
+mod prometheus;
 mod publish;
 mod review;
 mod ship;

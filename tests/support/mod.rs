@@ -7,4 +7,5 @@ pub mod apiserver;
 pub mod forge;
 pub mod gitea;
 pub mod github;
+pub mod prometheus;
 pub mod server;

@@ -234,3 +234,20 @@ fn the_workflows_and_the_action_pass_the_linters() {
     }
     Run::of(Command::new("actionlint").current_dir(repo.path())).exits(0);
 }
+
+#[test]
+#[ignore = "needs prometheus, kustomize and helm; run scripts/test"]
+fn it_takes_prometheus_with_quotes_and_spaces() {
+    let repo = Repo::with_overlays(&[deployment("web", &[container("app", "4/8Gi", "")])]);
+    let (url, args) = (crate::prometheus::prometheus().url(), format!("--snapshot {}", repo.snapshot(&[])));
+    let inputs = [
+        BINARY,
+        ("inputs.command", "plan"),
+        ("inputs.args", &args),
+        ("inputs.prometheus", &url),
+        ("inputs.prometheus-selector", "cluster = \"eu\"\n"),
+        ("inputs.prometheus-headers", "X-Scope-OrgID: shop\nX-Other: a b"),
+        ("inputs.prometheus-token", "made-up"),
+    ];
+    Job::new(&repo, &inputs).run().exits(0).says(&["220m", "628Mi"]);
+}

@@ -248,3 +248,15 @@ fn the_chart_has_the_version_of_the_crate() {
         serde_yaml::from_slice(&std::fs::read(format!("{PROJECT}/deploy/chart/Chart.yaml")).unwrap()).unwrap();
     assert_eq!([&chart["version"], &chart["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn prometheus_reaches_the_pod_as_flags_and_a_file() {
+    let home = Repo::new();
+    let values = "repo.url=https://example.com/a,image.repository=a,prometheus.url=http://prometheus:9090,\
+                  prometheus.selector=c=\"eu\",prometheus.headers.X-Scope-OrgID=shop,prometheus.tokenKey=metrics";
+    let template = |more: &[&str]| Run::of(helm(&home, &["template", "deploy/chart", "--set", values]).args(more));
+    let flags = ["--prometheus=http://prometheus:9090", "--prometheus-selector=c=\"eu\"", "X-Scope-OrgID: shop"];
+    template(&[]).exits(0).says(&flags).says(&["RIGHTSIZER_PROMETHEUS_TOKEN_FILE", "/credentials/metrics"]);
+    template(&["--set", "prometheus.url=http://a:b@prometheus"]).exits(1).says(&["holds credentials"]);
+}
