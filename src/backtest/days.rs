@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::history::Ledger;
-use crate::lifecycle::{self, Joins, Operation, Reading, RunState, WorkloadKey};
+use crate::lifecycle::{self, Joins, Operation, Reading, RunState, Withheld, WorkloadKey};
 use crate::log;
 use crate::model::units::{days, later};
-use crate::model::{Amounts, Cluster, Decision, Resource, Rise, Topic, WorkloadId};
-use crate::plan::Survey;
+use crate::model::{Amounts, Cluster, Decision, Resource, Rise, SizeChange, Topic, WorkloadId};
+use crate::plan::{self, Survey};
 use crate::prometheus::ClusterSeries;
 use crate::sizing::{self, Mode, Subject};
 
@@ -48,11 +48,6 @@ pub fn replay(
     to: Timestamp,
 ) -> Replayed {
     let mut subjects = survey.all_subjects().to_vec();
-    let key = |it: &Subject| WorkloadKey {
-        environment: it.environment.clone(),
-        app: it.app.clone(),
-        workload: it.workload.id.clone(),
-    };
     let places: BTreeMap<WorkloadKey, usize> = subjects.iter().enumerate().map(|(at, it)| (key(it), at)).collect();
     let start = |decision: &Decision| {
         let key = WorkloadKey::of(decision);
@@ -74,31 +69,16 @@ pub fn replay(
     let count = to.duration_since(from).as_hours() / 24 + 1;
     let progress = log::progress("Deciding day by day", count as usize);
     for now in (0..count).map(|day| later(from, days(day))) {
-        let clusters = observe(&subjects, histories, now);
+        let (clusters, mode) = (observe(&subjects, histories, now), Mode { now, preview: false, require_soak: true });
         subjects.iter_mut().for_each(|subject| recall(subject, &ledger, &clusters));
-        let decisions = sizing::decide(&subjects, &clusters, Mode { now, preview: false, require_soak: true });
+        let decisions = plan::decide_in_order(&mut subjects, config, &clusters, mode);
         clusters.iter().for_each(|cluster| ledger.record(cluster, |_| true, now, soak));
 
-        let decided = decisions.iter().zip(&subjects).filter(|(it, _)| workloads.contains_key(&WorkloadKey::of(it)));
-        let reading = |environment: &String| {
-            let (read, unread) = survey.clusters(environment);
-            (environment.clone(), Reading { read, unread })
-        };
-        let environments = BTreeSet::from_iter(workloads.keys().map(|key| &key.environment));
-        let state = RunState {
-            config,
-            base: "",
-            decisions: decided.map(|(decision, subject)| (decision, &*subject.policy)).collect(),
-            joins: Joins::default(),
-            upkeep: BTreeSet::new(),
-            gone: BTreeSet::new(),
-            failed_apps: BTreeSet::new(),
-            readings: environments.into_iter().map(reading).collect(),
-            branches: &[],
-            ended: &[],
-            setbacks: BTreeMap::new(),
-        };
-        let steps = lifecycle::steps(&state, &lifecycle::withheld(&state));
+        let withheld = lifecycle::withheld(&state(survey, config, &decisions, &subjects));
+        let redecided =
+            (!withheld.values.is_empty()).then(|| sizing::decide(&without(&subjects, &withheld), &clusters, mode));
+        let decisions = redecided.unwrap_or(decisions);
+        let steps = lifecycle::steps(&state(survey, config, &decisions, &subjects), &withheld);
         for step in steps {
             let Operation::Open(content) = step.action else { continue };
             for decision in &content.decisions {
@@ -114,6 +94,51 @@ pub fn replay(
         progress.inc(1);
     }
     Replayed { workloads: workloads.into_values().collect(), pull_requests }
+}
+
+/// A run that finds no pull request open. Only the workloads that the survey reports are its business.
+fn state<'a>(
+    survey: &'a Survey,
+    config: &'a Config,
+    decisions: &'a [Decision],
+    subjects: &'a [Subject],
+) -> RunState<'a> {
+    let reported: BTreeSet<WorkloadKey> = survey.decisions.iter().map(WorkloadKey::of).collect();
+    let decided = decisions.iter().zip(subjects).filter(|(it, _)| reported.contains(&WorkloadKey::of(it)));
+    let reading = |environment: &String| {
+        let (read, unread) = survey.clusters(environment);
+        (environment.clone(), Reading { read, unread })
+    };
+    let environments = BTreeSet::from_iter(reported.iter().map(|key| &key.environment));
+    RunState {
+        config,
+        base: "",
+        decisions: decided.map(|(decision, subject)| (decision, &*subject.policy)).collect(),
+        joins: Joins::default(),
+        upkeep: BTreeSet::new(),
+        gone: BTreeSet::new(),
+        failed_apps: BTreeSet::new(),
+        readings: environments.into_iter().map(reading).collect(),
+        branches: &[],
+        ended: &[],
+        setbacks: BTreeMap::new(),
+    }
+}
+
+/// The subjects without the cuts that wait for an urgent change beside them.
+fn without(subjects: &[Subject], withheld: &Withheld) -> Vec<Subject> {
+    let mut subjects = subjects.to_vec();
+    for subject in &mut subjects {
+        let own = key(subject);
+        let values = withheld.values.keys().filter(|it| it.target == own);
+        subject.withheld.extend(values.map(|it| (it.container.clone(), it.resource)));
+    }
+    subjects
+}
+
+fn key(subject: &Subject) -> WorkloadKey {
+    let Subject { environment, app, workload, .. } = subject;
+    WorkloadKey { environment: environment.clone(), app: app.clone(), workload: workload.id.clone() }
 }
 
 /// Each cluster at that time, running what has been merged.
@@ -142,12 +167,13 @@ fn pod_owners(subject: &Subject) -> Vec<WorkloadId> {
 /// Changes the subject as a merge changes git and its history.
 fn merge(decision: &Decision, subject: &mut Subject, workload: &mut ReplayedWorkload, now: Timestamp) {
     for container in &mut subject.workload.pod.containers {
-        let Some(decided) = decision.container(&container.name) else { continue };
+        let Some(decided) = decision.container(&container.name).filter(|it| it.new != it.current) else { continue };
         container.sizes = decided.new;
+        let past = subject.past.containers.entry(container.name.clone()).or_default();
+        past.changes.insert(0, SizeChange { at: now, from: decided.current, to: decided.new, commit: String::new() });
         let [old, new] = [decided.current, decided.new].map(|sizes| Amounts::from_fn(|it| decided.reserved(sizes, it)));
         for resource in Resource::ALL {
             if let Some((from, to)) = old[resource].zip(new[resource]).filter(|(from, to)| to > from) {
-                let past = subject.past.containers.entry(container.name.clone()).or_default();
                 past.rises[resource].insert(0, Rise { at: now, from, to, commit: None, by_bot: true });
             }
         }

@@ -102,7 +102,7 @@ impl UsageRecommender<'_> {
             Resource::Cpu => "has no recent cpu use of this container; that takes two scrapes in five minutes",
             Resource::Memory => "has no recent memory use of this container",
         })?;
-        let Estimated { need, lower_bound, upper_bound, busy, .. } = estimated;
+        let Estimated { need, enough, lower_bound, upper_bound, busy, .. } = estimated;
         let throttled = usage.cpu.as_ref().map(|cpu| cpu.throttled_percent);
         let throttled = throttled.filter(|percent| resource == Resource::Cpu && *percent >= THROTTLED_PERCENT);
         // Use cannot pass a limit, so it would never be seen to pass a request that is as high.
@@ -111,7 +111,7 @@ impl UsageRecommender<'_> {
             target: need,
             lower_bound: Some(lower_bound),
             upper_bound: Some(upper_bound),
-            enough: (!is_at_limit && throttled.is_none()).then_some(lower_bound),
+            enough: (!is_at_limit && throttled.is_none()).then_some(enough),
             uncapped: None,
             at_floor: None,
             understated: throttled.map(|percent| self.throttled(percent)),

@@ -17,6 +17,8 @@ const DAYS_OF_WEEKLY_PEAKS: usize = 28;
 pub struct Estimated {
     pub need: Quantity,
     /// A request under this rises.
+    pub enough: Quantity,
+    /// A request under this is too low even in usual times. A single spike does not move it.
     pub lower_bound: Quantity,
     /// A request over this falls.
     pub upper_bound: Quantity,
@@ -42,10 +44,12 @@ fn cpu(usage: &CpuUsage) -> Estimated {
     let busy = week.max(window);
     let need = busy + CPU_MARGIN;
     let [week, window, margin] = [week, window, CPU_MARGIN].map(|it| show(it, Resource::Cpu));
+    // The median alone would never raise what is busy only in office hours.
+    let enough = amount(usage.week_p50_millicores.max(usage.week_p80_millicores / 4));
     Estimated {
         need,
-        // The median alone would never raise what is busy only in office hours.
-        lower_bound: amount(usage.week_p50_millicores.max(usage.week_p80_millicores / 4)),
+        enough,
+        lower_bound: enough,
         upper_bound: need + need.min(CPU_WORTH_A_CUT),
         busy,
         sampled: usage.sampled,
@@ -75,6 +79,9 @@ fn memory(usage: &MemoryUsage, soak: SignedDuration) -> Option<Estimated> {
              ({shown})"
         ),
     };
+    let mut week = Vec::from_iter(recent(7));
+    week.sort_unstable();
+    let lower_bound = week.get(week.len() / 2).copied().unwrap_or_default();
     let upper_bound = need + need.min(MEMORY_WORTH_A_CUT);
-    Some(Estimated { need, lower_bound: peak, upper_bound, busy: peak, sampled: usage.sampled, days, words })
+    Some(Estimated { need, enough: peak, lower_bound, upper_bound, busy: peak, sampled: usage.sampled, days, words })
 }

@@ -16,7 +16,7 @@ mod upkeep;
 pub use crate::deployers::Identity;
 pub use checkout::Checkout;
 pub use environments::Environments;
-pub use order::OpenChange;
+pub use order::{OpenChange, decide_in_order};
 pub use request::Request;
 pub use scope::{Scope, Shard};
 pub use survey::{Proposal, Survey, survey};

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::config::{Config, Policy};
-use crate::model::{ContainerDecision, Decision, MergedCut, Resource, WorkloadId};
-use crate::sizing::Subject;
+use crate::model::{Cluster, ContainerDecision, Decision, MergedCut, Resource, WorkloadId};
+use crate::sizing::{self, Mode, Subject};
 
 /// A workload of an earlier environment that has a cut, decided as if it waited for nothing itself.
 pub struct Precedent {
@@ -38,6 +38,17 @@ pub fn counterparts(subjects: &[Subject], config: &Config, chosen: impl Fn(usize
     let wanted: BTreeSet<Namesake> = followers.collect();
     let is_wanted = |subject: &Subject| wanted.contains(&namesake(&subject.environment, &subject.workload.id));
     (0..subjects.len()).filter(|&index| is_wanted(&subjects[index])).collect()
+}
+
+/// One decision for each subject, where no pull request is open or refused.
+pub fn decide_in_order(subjects: &mut [Subject], config: &Config, clusters: &[Cluster], mode: Mode) -> Vec<Decision> {
+    subjects.iter_mut().for_each(|subject| subject.waits_for = None);
+    let decisions = sizing::decide(subjects, clusters, mode);
+    let precedents = precedents(subjects, &decisions, config);
+    match apply(subjects, config, &precedents, &[], |_, _, _, _| false) {
+        true => sizing::decide(subjects, clusters, mode),
+        false => decisions,
+    }
 }
 
 /// `decisions` has one for each subject.

@@ -188,8 +188,8 @@ impl Survey<'_> {
     }
 
     /// Also those that are there only to inherit from, so that their indices of each other hold.
-    pub fn all_subjects(&self) -> &[sizing::Subject] {
-        &self.roster.subjects
+    pub fn all_subjects(&self) -> &[Subject] {
+        &self.subjects
     }
 
     /// The file and line that set each of the workload's values today.

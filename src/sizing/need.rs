@@ -137,7 +137,8 @@ impl<'s> Estimate<'s> {
 
     fn has_enough(&self, draft: &ResourceDraft) -> Option<Note> {
         let enough = draft.show(self.enough.filter(|enough| draft.current >= Some(*enough))?);
-        let message = format!("{}: it is not under the lower bound of {enough}.", draft.stays(draft.request));
+        let message =
+            format!("{}: it still covers its use, and rises only from under {enough}.", draft.stays(draft.request));
         Some(Note::new(Code::WithinBounds, message))
     }
 

@@ -38,7 +38,7 @@ fn a_request_moves_only_from_outside_the_bounds() {
     history("100m/256Mi", 30, STEADY).gives("220m/628Mi", "");
     history("-/-", 30, STEADY).gives("220m/628Mi", "qos-change");
     history("440m/1256Mi", 30, STEADY).gives("440m/1256Mi", "within-bounds").says("not worth a restart");
-    history("200m/400Mi", 30, STEADY).gives("200m/400Mi", "within-bounds").says("lower bound of 400Mi");
+    history("200m/400Mi", 30, STEADY).gives("200m/400Mi", "within-bounds").says("from under 400Mi");
 }
 
 #[test]
@@ -59,6 +59,14 @@ fn a_peak_counts_for_two_weeks_or_for_a_longer_soak() {
     monthly().policy(|p| p.soak = days(35)).gives("220m/3Gi", "");
     // One that comes every week gets the margin.
     history("220m/8Gi", 35, |hour| (200, if hour % 168 == 0 { 1024 } else { 400 })).gives("220m/1408Mi", "");
+}
+
+#[test]
+fn after_a_cut_a_spike_is_covered_and_only_lasting_growth_undoes_it() {
+    let cut = SizeChange { at: ago(5), from: sizes("220m/8Gi"), to: sizes("220m/628Mi"), commit: "abc".into() };
+    let after = |usage: Use| history("220m/628Mi", 30, usage).past(|past| past.changes.push(cut.clone()));
+    after(|hour| (200, if hour == 3 { 1024 } else { 400 })).gives("220m/1Gi", "");
+    after(|hour| (200, if hour < 4 * 24 { 1024 } else { 400 })).gives("220m/8Gi", "regressed");
 }
 
 #[test]
