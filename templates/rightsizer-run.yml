@@ -9,6 +9,9 @@ on:
   schedule:
     # Several times a day, so that the ledger sees each day's peak.
     - cron: 17 */6 * * *
+  push:
+    # Your base branch. Pull requests that share a file are then rebuilt as soon as one of them merges.
+    branches: [main]
   workflow_dispatch:
 
 permissions: {}
@@ -26,6 +29,7 @@ jobs:
     permissions:
       contents: write # to push its branches and the ledger
       pull-requests: write # to open, label and close its pull requests
+      issues: write # for `pullRequests.dashboard`; without that, leave it out
     steps:
       # Or replace this step with your cloud's login.
       - name: Write the kubeconfig
