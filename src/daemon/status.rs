@@ -18,6 +18,9 @@ pub struct Summary {
     pub changes: usize,
     pub findings: BTreeMap<Code, usize>,
     pub open_pull_requests: usize,
+    pub urgent_pull_requests: usize,
+    /// The workloads in which a cut has done harm.
+    pub regressions: usize,
 }
 
 #[derive(Default)]
@@ -81,6 +84,8 @@ impl Summary {
         let mut gauge = |name, help, count: usize| registry.register(name, help, ConstGauge::new(count as i64));
         gauge("changes", "Changes in the last plan", self.changes);
         gauge("open_pull_requests", "The bot's open pull requests after the last plan", self.open_pull_requests);
+        gauge("urgent_pull_requests", "Those that answer an OOM kill or undo a cut", self.urgent_pull_requests);
+        gauge("regressions", "Workloads with a recent cut that has done harm and still stands", self.regressions);
         // Every code is given, so that a series falls to zero instead of ending.
         let findings = Family::<Label, Gauge>::default();
         for code in Code::ALL {
@@ -102,7 +107,17 @@ mod tests {
     fn a_failed_run_leaves_the_last_success_and_plan() {
         let mut status = Status { running_since: Some(at(100)), ..Status::default() };
         let findings = [(Code::Ignored, 2)].into();
-        status.finish(Some(Summary { succeeded: true, changes: 3, findings, open_pull_requests: 1 }), at(110));
+        status.finish(
+            Some(Summary {
+                succeeded: true,
+                changes: 3,
+                findings,
+                open_pull_requests: 1,
+                regressions: 4,
+                ..Summary::default()
+            }),
+            at(110),
+        );
         status.running_since = Some(at(200));
         status.finish(None, at(202));
         let metrics = status.metrics();
@@ -115,6 +130,7 @@ mod tests {
             "findings{code=\"ignored\"} 2",
             "findings{code=\"ambiguous\"} 0",
             "open_pull_requests 1",
+            "regressions 4",
         ] {
             assert!(metrics.contains(&format!("\nrightsizer_{sample}\n")), "no {sample} in\n{metrics}");
         }

@@ -7,7 +7,7 @@ mod scheduler;
 
 use serde_json::Value;
 
-use crate::harness::{Repo, container, deployment, vpa};
+use crate::harness::{Repo, Run, container, deployment, vpa};
 use crate::support::forge::TestForge;
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
@@ -23,4 +23,11 @@ fn hosted_app() -> (TestForge, Repo) {
 /// Each asks for one change: more CPU.
 fn hungry_vpas() -> [Value; 2] {
     ["prod", "staging"].map(|namespace| vpa(namespace, "web", &[("app", "400m/512Mi")]))
+}
+
+#[test]
+#[ignore = "needs promtool; run scripts/test"]
+fn the_alert_rules_fire_when_they_should_and_only_then() {
+    let mut promtool = std::process::Command::new("promtool");
+    Run::of(promtool.args(["test", "rules", &format!("{PROJECT}/tests/it/ship/alerts-test.yaml")])).exits(0);
 }
