@@ -30,6 +30,8 @@ pub struct PullRequests {
     pub merge_method: MergeMethod,
     /// Lets automerge merge at once where the base branch requires no check or review to wait for.
     pub merge_directly: bool,
+    /// Keeps one issue that shows what is open, waiting and held, with boxes to tick.
+    pub dashboard: bool,
     /// Files of the repository that replace the built-in templates.
     pub templates: TemplateFiles,
 }
@@ -48,6 +50,7 @@ impl Default for PullRequests {
             automerge: Automerge::Off,
             merge_method: MergeMethod::Squash,
             merge_directly: false,
+            dashboard: false,
             templates: TemplateFiles::default(),
         }
     }

@@ -5,4 +5,4 @@ mod rises;
 mod timeline;
 
 pub use ledger::Ledger;
-pub use rises::{RiseQuery, rises};
+pub use rises::{OwnChanges, RiseQuery, rises};

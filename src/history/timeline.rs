@@ -114,12 +114,20 @@ impl Timeline {
         Ok(())
     }
 
-    /// The first revision at or after `from` that may have changed a size that comes from `files`.
-    pub fn next_touching(&self, repository: &Repository, files: &BTreeSet<RepoPath>, from: usize) -> Option<usize> {
+    /// The revisions that changed one of `files`.
+    pub fn touching(&self, files: &BTreeSet<RepoPath>) -> BTreeSet<usize> {
+        self.changes_to(files).map(|change| change.revision).collect()
+    }
+
+    fn changes_to<'a>(&'a self, files: &'a BTreeSet<RepoPath>) -> impl Iterator<Item = &'a FileChange> {
         let directories = files.iter().map(|file| file.as_str().rsplit_once('/').map_or("", |(parent, _)| parent));
         let paths: BTreeSet<&str> = files.iter().map(RepoPath::as_str).chain(directories).collect();
-        let lists = paths.into_iter().filter_map(|path| self.changes.get(path));
-        let mut changes: Vec<&FileChange> = lists.flatten().filter(|change| change.revision >= from).collect();
+        paths.into_iter().filter_map(|path| self.changes.get(path)).flatten()
+    }
+
+    /// The first revision at or after `from` that may have changed a size that comes from `files`.
+    pub fn next_touching(&self, repository: &Repository, files: &BTreeSet<RepoPath>, from: usize) -> Option<usize> {
+        let mut changes: Vec<&FileChange> = self.changes_to(files).filter(|change| change.revision >= from).collect();
         changes.sort_by_key(|change| change.revision);
         let matters =
             |change: &&FileChange| !change.blobs.is_some_and(|(old, new)| is_image_bump(repository, old, new));

@@ -15,6 +15,7 @@ mod select;
 mod state;
 #[cfg(test)]
 mod tests;
+mod tick;
 mod value;
 
 pub use action::{BranchStep, Content, OpenLimit, Operation};
@@ -24,4 +25,5 @@ pub use marker::{Marker, Newer, Progress, Stage};
 pub use refusal::{Withheld, refusal_test, withheld};
 pub use select::steps;
 pub use state::{Reading, RunState, Setback};
+pub use tick::{Ask, Tick, Ticks};
 pub use value::{ResizeKey, WorkloadKey};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::branch::Ended;
 use super::group::{Group, groups};
+use super::marker::Marker;
 use super::state::RunState;
 use super::value::{Resize, ResizeKey, WorkloadKey};
 use crate::config::{Policy, ResourcePolicy};
@@ -27,6 +28,18 @@ impl Withheld {
     pub fn refusals(&self) -> impl Iterator<Item = (&WorkloadKey, u64)> {
         let values = self.values.iter().filter_map(|(key, (_, refusal))| Some((&key.target, (*refusal)?)));
         values.chain(self.refused_upkeep.iter().map(|(target, number)| (target, *number)))
+    }
+
+    /// What each closed pull request keeps out, by its number. Only `values` and `upkeep` are set.
+    pub fn by_refusal(&self) -> BTreeMap<u64, Marker> {
+        let mut refusals: BTreeMap<u64, Marker> = BTreeMap::new();
+        for (key, value, number) in self.values.iter().filter_map(|(key, (value, by))| Some((key, value, (*by)?))) {
+            refusals.entry(number).or_default().values.insert(key.clone(), *value);
+        }
+        for (target, number) in &self.refused_upkeep {
+            refusals.entry(*number).or_default().upkeep.insert(target.clone());
+        }
+        refusals
     }
 
     /// Adds a finding for each of its values that stays out.

@@ -6,6 +6,8 @@ use sha2::{Digest, Sha256};
 pub const BRANCH_PREFIX: &str = "rightsizer/";
 /// Outside `refs/heads/`, so that a push starts no CI and a clone does not bring it.
 pub const LEDGER_PREFIX: &str = "refs/rightsizer/ledger/";
+/// Keeps a person's commits when their branch is handed back.
+pub const SAVED_PREFIX: &str = "refs/rightsizer/saved/";
 /// The last line of each of its commits. It survives a rebase and most squashes.
 pub const COMMIT_TRAILER: &str = "Generated-by: rightsizer";
 

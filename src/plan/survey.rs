@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 use super::environments::Environments;
 use super::order::{self, OpenChange, Precedent};
@@ -11,11 +12,12 @@ use super::subjects::{self, Live};
 use super::upkeep::{Upkeep, Upkeeps};
 use super::{apps, inherit, past};
 use crate::config::Policy;
+use crate::history::OwnChanges;
 use crate::layouts::{self, Context};
 use crate::locate::{Catalog, Located};
 use crate::model::{
     App, AppKey, Cluster, ContainerDecision, Coverage, Decision, Field, Finding, Location, Plan, RepoPath, Resource,
-    Topic, WorkloadId, id_stems,
+    Sizes, Topic, Workload, WorkloadId, id_stems,
 };
 use crate::render::{self, Renderer};
 use crate::sizing::{self, Subject};
@@ -167,6 +169,22 @@ impl Survey<'_> {
         if order::apply(&mut self.subjects, self.request.config, &self.precedents, open, is_refused) {
             self.decisions = self.decide_without(|_, _, _| false);
         }
+    }
+
+    /// What the bot's commits did to each decision's containers: the name, and the sizes before and after.
+    pub fn own_changes(&self, commits: &OwnChanges) -> Vec<(&Decision, String, [Sizes; 2])> {
+        let is_reported = |it: &&Subject| self.environments.is_reported(&it.environment, &it.app, &it.workload.id);
+        let mut apps: BTreeMap<(&String, &String), (Vec<&Workload>, Vec<&Decision>)> = BTreeMap::new();
+        for (subject, decision) in self.subjects.iter().filter(is_reported).zip(&self.decisions) {
+            let (workloads, decisions) = apps.entry((&decision.environment, &decision.app)).or_default();
+            workloads.push(&subject.workload);
+            decisions.push(decision);
+        }
+        let changes = apps.into_par_iter().flat_map_iter(|((environment, app), (workloads, decisions))| {
+            let changes = self.catalog.find(environment, app).map(|it| commits.of(&self.renderer, &it.app, &workloads));
+            changes.into_iter().flatten().map(move |(at, container, sizes)| (decisions[at], container, sizes))
+        });
+        changes.collect()
     }
 
     pub fn policy(&self, decision: &Decision) -> Policy {

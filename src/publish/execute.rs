@@ -11,20 +11,22 @@ use super::build::{Built, with_verdict};
 use super::editor::{EDITED, PullEditor};
 use super::outcome::{BranchStatus, Published};
 use super::pass::Pass;
-use super::prepare::Task;
+use super::prepare::{Prepared, Task};
 use crate::forge::{self, Forge, NewPullRequest, PullRequest};
 use crate::git::Pushed;
 use crate::lifecycle::{HandsOff, Marker, Operation, Progress, Stage};
 use crate::log;
+use crate::model::SAVED_PREFIX;
 
 const DUPLICATE: &str = "an earlier pull request holds the same branch";
 
-pub fn perform(pass: &Pass<'_>, tasks: &[Task], errors: &mut Vec<String>) -> Vec<Published> {
+pub fn perform(pass: &Pass<'_>, prepared: &Prepared, errors: &mut Vec<String>) -> Vec<Published> {
+    let tasks = &prepared.tasks;
     let mut outcomes: Vec<Published> = tasks.iter().map(|task| Published::of(pass, task)).collect();
     if pass.settings.dry_run {
         return outcomes;
     }
-    errors.extend(start(pass, tasks, &outcomes).err().map(|error| format!("{error:#}")));
+    errors.extend(start(pass, prepared, &outcomes).err().map(|error| format!("{error:#}")));
     let mut halted = None;
     for (task, outcome) in log::progress("Publishing", tasks.len()).wrap_iter(tasks.iter().zip(&mut outcomes)) {
         halted = halted.or(pass.settings.stop.load(Ordering::Relaxed).then_some("the run was stopped"));
@@ -46,10 +48,13 @@ pub fn perform(pass: &Pass<'_>, tasks: &[Task], errors: &mut Vec<String>) -> Vec
     outcomes
 }
 
-fn start(pass: &Pass<'_>, tasks: &[Task], outcomes: &[Published]) -> Result<()> {
+fn start(pass: &Pass<'_>, Prepared { tasks, retried, .. }: &Prepared, outcomes: &[Published]) -> Result<()> {
     let Some(forge) = pass.forge else { return Ok(()) };
     if outcomes.iter().any(|outcome| matches!(outcome.action, BranchStatus::Opened | BranchStatus::Updated)) {
         forge.warnings()?.iter().for_each(|warning| warn!("{warning}"));
+    }
+    for pull in retried.iter().cloned() {
+        PullEditor { pass, forge, pull }.record(|progress| progress.withdrawn = true)?;
     }
     let duplicates = tasks.iter().flat_map(|task| &task.seen.duplicates).filter(|pull| pass.marker_of(pull).is_some());
     duplicates.cloned().try_for_each(|pull| PullEditor { pass, forge, pull }.withdraw(DUPLICATE))
@@ -61,6 +66,9 @@ impl Task {
         // An App's token lasts an hour, and a run that waits out rate limits can last longer.
         pass.mirror.authenticate(forge::git_token(pass.mirror.remote(), pass.forge)?);
         let editor = pass.forge.zip(self.seen.pull.clone()).map(|(forge, pull)| PullEditor { pass, forge, pull });
+        if let Some(tip) = head.filter(|_| self.is_handed_back) {
+            self.save_edits(pass, tip, editor.as_ref())?;
+        }
         match (&step.action, &self.built, editor) {
             (_, Some(built), editor) => return self.publish(pass, built, editor, outcome),
             (Operation::Close(reason), _, Some(mut editor)) => {
@@ -91,6 +99,16 @@ impl Task {
             _ => {}
         }
         Ok(Pushed::Done)
+    }
+
+    /// The ref is named after the commit, so one that is there already holds it.
+    fn save_edits(&self, pass: &Pass<'_>, tip: Oid, editor: Option<&PullEditor<'_>>) -> Result<()> {
+        let name = format!("{SAVED_PREFIX}{tip}");
+        if pass.mirror.push(&name, None, Some(tip))? == Pushed::Overtaken {
+            ensure!(pass.mirror.fetch(&name)? == Some(tip), "cannot save the edits as {name}; delete that ref");
+        }
+        let note = format!("Handed back to rightsizer. To get the edits again, run `git fetch origin {name}`.");
+        editor.map_or(Ok(()), |editor| editor.say_once(&note))
     }
 
     fn ref_name(&self) -> String {

@@ -2,6 +2,7 @@
 
 mod automerge;
 mod build;
+mod dashboard;
 mod editor;
 mod execute;
 mod observe;

@@ -70,6 +70,16 @@ impl<'a> Observed<'a> {
         self.closed.iter().filter(|pull| pull.state == PullState::Merged)
     }
 
+    pub fn closed(&self, number: u64) -> Option<PullRequest> {
+        self.closed.iter().find(|pull| pull.number == number).cloned()
+    }
+
+    /// The commits that merged its pull requests.
+    pub fn merges(&self) -> BTreeSet<String> {
+        let own = self.merged().filter(|pull| self.pass.marker_of(pull).is_some());
+        own.filter_map(|pull| pull.merge_commit.clone()).collect()
+    }
+
     /// Whether this commit of the base merged nothing but the bot's own work. A squash may keep no sign of that in git.
     pub fn is_own_merge(&self, commit: &str) -> bool {
         self.merged().find(|pull| pull.merge_commit.as_deref() == Some(commit)).is_some_and(|pull| {

@@ -18,6 +18,8 @@ pub struct Run {
     pub pull_requests: Vec<Published>,
     /// The writes that failed. The caller logs them.
     pub errors: Vec<String>,
+    /// This job's part of the dashboard as Markdown, if the config asks for one.
+    pub dashboard: Option<String>,
     pub(super) prices: Option<Prices>,
     pub(super) dry_run: bool,
 }
@@ -71,12 +73,12 @@ impl BranchStatus {
 
 impl Published {
     /// As it is if the step succeeds.
-    pub(super) fn of(pass: &Pass<'_>, Task { step, built, seen }: &Task) -> Self {
+    pub(super) fn of(pass: &Pass<'_>, Task { step, built, seen, is_handed_back, .. }: &Task) -> Self {
         let (built, has_forge) = (built.as_ref(), pass.forge.is_some());
         let (action, reason) = match &step.action {
             Operation::Open(_) => (if has_forge { BranchStatus::Opened } else { BranchStatus::Pushed }, None),
             Operation::Update(_, reason) if built.is_some_and(|built| !built.is_pushed) => {
-                (BranchStatus::Updated, Some((*reason).to_owned()))
+                (BranchStatus::Updated, Some(if *is_handed_back { "it was handed back" } else { reason }.to_owned()))
             }
             Operation::Keep(_) | Operation::Update(..) => (BranchStatus::Unchanged, None),
             Operation::Close(reason) => {

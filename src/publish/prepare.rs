@@ -10,8 +10,10 @@ use super::observe::{Observed, Seen};
 use super::pass::Pass;
 use super::shared_keys;
 use crate::config::Policy;
+use crate::forge::PullRequest;
 use crate::lifecycle::{
-    self, Branch, BranchStep, HandsOff, Joins, Operation, Reading, ResizeKey, RunState, Withheld, WorkloadKey,
+    self, Branch, BranchStep, HandsOff, Joins, Marker, Operation, Reading, ResizeKey, RunState, Ticks, Withheld,
+    WorkloadKey,
 };
 use crate::model::{Code, Decision, Plan};
 use crate::plan::{OpenChange, Survey};
@@ -23,26 +25,47 @@ pub struct Task {
     /// Its proven content, if it publishes any.
     pub built: Option<Built>,
     pub seen: Seen,
+    /// What the bot last put on the branch.
+    pub marker: Option<Marker>,
+    /// A person has asked the bot to take over their edits.
+    pub is_handed_back: bool,
 }
 
-/// The plan has every decision and finding, and the changes that were proven.
+pub struct Prepared {
+    pub tasks: Vec<Task>,
+    /// It has every decision and finding, and the changes that were proven.
+    pub plan: Plan,
+    /// Each closed pull request that keeps something out, with what that is.
+    pub refusals: Vec<(PullRequest, Marker)>,
+    /// Those whose refusal a tick takes back.
+    pub retried: Vec<PullRequest>,
+    /// The commits that merged the bot's pull requests.
+    pub merges: BTreeSet<String>,
+}
+
+/// `ticks` is `None` without a dashboard.
 pub fn prepare(
     pass: &Pass<'_>,
     survey: &mut Survey<'_>,
     mut seen: BTreeMap<String, Seen>,
     templates: &Templates,
-) -> Result<(Vec<Task>, Plan)> {
+    ticks: Option<&Ticks>,
+) -> Result<Prepared> {
     let upkeep = upkeep(survey);
     // A cut that waits may be freed below, by a refusal in the environment that it waits for.
     let may_change = |it: &&Decision| it.changes_anything() || it.findings.iter().any(|it| it.code == Code::WaitingOn);
     let earlier = survey.precedents.iter().map(|precedent| &precedent.decision);
-    let changing = survey.decisions.iter().chain(earlier).filter(may_change).map(WorkloadKey::of);
+    // A dashboard also tells what every group has had merged.
+    let changing = survey.decisions.iter().chain(earlier).filter(|it| ticks.is_some() || may_change(it));
+    let (changing, ticks) = (changing.map(WorkloadKey::of), ticks.cloned().unwrap_or_default());
     let linked = shared_keys::find(survey, pass.config);
     let targets = changing.chain(upkeep.iter().chain(linked.iter().flatten()).cloned());
     let observed =
         Observed::read(pass, &seen, &targets.map(|target| lifecycle::branch_of(pass.config, &target)).collect())?;
     survey.attribute_to_bot(|commit| observed.is_own_merge(commit));
-    let (branches, ended) = (observed.branches(), observed.ended()?);
+    let (mut branches, mut ended) = (observed.branches(), observed.ended()?);
+    let handed_back = ticks.hand_back(&mut branches);
+    let retried = ticks.take_refusals_back(&mut ended).into_iter().filter_map(|it| observed.closed(it)).collect();
     survey.order(&open_changes(&branches), lifecycle::refusal_test(&ended));
     let survey = &*survey;
 
@@ -68,13 +91,18 @@ pub fn prepare(
     let state = RunState { decisions: decisions.iter().zip(&policies).collect(), ..state };
 
     let prove = |step: &BranchStep, content: &_| build(pass, survey, templates, content, seen.get(&step.branch));
-    let (steps, mut built) = settle(state, &withheld, prove)?;
+    let (steps, mut built) = settle(state, &withheld, &ticks, prove)?;
+    let refusals = withheld.by_refusal().into_iter().filter_map(|(it, values)| Some((observed.closed(it)?, values)));
+    let (refusals, merges) = (refusals.collect(), observed.merges());
+    let mut markers: BTreeMap<&String, _> = branches.iter().map(|branch| (&branch.name, &branch.marker)).collect();
     let plan = whole_plan(survey, decisions, &built);
     let task = |step: BranchStep| {
         let built = built.remove(&step.branch).filter(|_| step.action.to_prove().is_some());
-        Task { built, seen: seen.remove(&step.branch).unwrap_or_default(), step }
+        let (marker, is_handed_back) =
+            (markers.remove(&step.branch).cloned().flatten(), handed_back.contains(&step.branch));
+        Task { built, seen: seen.remove(&step.branch).unwrap_or_default(), marker, is_handed_back, step }
     };
-    Ok((steps.into_iter().map(task).collect(), plan))
+    Ok(Prepared { tasks: steps.into_iter().map(task).collect(), plan, refusals, retried, merges })
 }
 
 /// Of every job's pull requests, since an earlier environment may have a job of its own.
@@ -97,11 +125,12 @@ fn decide_without(survey: &Survey<'_>, withheld: &Withheld) -> Vec<Decision> {
 fn settle(
     mut state: RunState<'_>,
     withheld: &Withheld,
+    ticks: &Ticks,
     prove: impl Fn(&BranchStep, &lifecycle::Content) -> Result<Built> + Sync,
 ) -> Result<(Vec<BranchStep>, BTreeMap<String, Built>)> {
     let mut built: BTreeMap<String, Built> = BTreeMap::new();
     loop {
-        let steps = lifecycle::steps(&state, withheld);
+        let steps = Vec::from_iter(lifecycle::steps(&state, withheld).into_iter().map(|step| ticks.admit(step)));
         let contents = steps.iter().filter_map(|step| Some((step, step.action.to_prove()?)));
         let is_built = |step: &BranchStep, asked| built.get(&step.branch).is_some_and(|built| built.asked == asked);
         let due: Vec<_> = contents.filter(|(step, content)| !is_built(step, content.marker.clone())).collect();

@@ -4,6 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tracing::{info, warn};
 
+use super::dashboard::{self, Dashboard};
 use super::outcome::Run;
 use super::pass::{Pass, RunSettings};
 use super::{execute, observe, prepare, record};
@@ -83,6 +84,7 @@ impl Publisher {
         let config = config::load(&tree, self.settings.config.as_deref())?;
         let templates = templates(&tree, &config)?;
         let look_back = policies(&config).map(|policy| sizing::look_back(&policy)).max().unwrap_or_default();
+        let look_back = if config.pull_requests.dashboard { look_back.max(dashboard::FREED_WITHIN) } else { look_back };
         mirror.reach(&base, now.checked_sub(look_back).unwrap_or(Timestamp::MIN))?;
         let clusters: &[Cluster] = match clusters {
             Some(read) => read,
@@ -111,8 +113,13 @@ impl Publisher {
         })?;
         let me = forge.map(Forge::me).transpose()?.unwrap_or_default();
         let pass = Pass { settings: &self.settings, mirror, forge, me, base, config: &config, now };
-        let (tasks, plan) = prepare::prepare(&pass, &mut survey, observe::branches(&pass, open)?, &templates)?;
-        let (dry_run, built) = (self.settings.dry_run, || tasks.iter().flat_map(|task| &task.built));
+        // The pull requests matter more than the dashboard, so they go ahead without it.
+        let mut errors = Vec::new();
+        let dashboard =
+            Dashboard::find(&pass, clusters).map_err(|error| errors.push(format!("{error:#}"))).ok().flatten();
+        let ticks = dashboard.as_ref().map(|dashboard| &dashboard.ticks);
+        let prepared = prepare::prepare(&pass, &mut survey, observe::branches(&pass, open)?, &templates, ticks)?;
+        let (dry_run, built) = (self.settings.dry_run, || prepared.tasks.iter().flat_map(|task| &task.built));
         if !is_last && !dry_run && pass.base_has_changed(built().flat_map(|built| &built.reads))? {
             return Ok(None);
         }
@@ -124,9 +131,13 @@ impl Publisher {
             }
         }
         let soak = policies(&config).map(|policy| policy.soak).max().unwrap_or_default();
-        let mut errors = if dry_run { Vec::new() } else { record::record(&pass, &survey, clusters, soak) };
-        let pull_requests = execute::perform(&pass, &tasks, &mut errors);
-        Ok(Some(Run { plan, pull_requests, errors, prices: config.prices.clone(), dry_run }))
+        if !dry_run {
+            errors.extend(record::record(&pass, &survey, clusters, soak));
+        }
+        let pull_requests = execute::perform(&pass, &prepared, &mut errors);
+        let shown = dashboard.map(|dashboard| dashboard.show(&survey, &prepared, &pull_requests));
+        let dashboard = shown.and_then(|shown| shown.map_err(|error| errors.push(format!("{error:#}"))).ok());
+        Ok(Some(Run { plan: prepared.plan, pull_requests, errors, dashboard, prices: config.prices.clone(), dry_run }))
     }
 
     fn clusters(&self, config: &Config) -> Result<Vec<Cluster>> {

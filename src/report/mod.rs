@@ -14,8 +14,11 @@ mod totals;
 mod words;
 
 pub use document::{Report, ReportPurpose};
-pub use escape::{escape, prose};
+pub use escape::{code, escape, prose};
 pub use explain::Explanation;
 pub use markdown::PullRequestText;
+pub use rows::soaking;
 pub use table::{Table, paragraph};
 pub use templates::Templates;
+pub use totals::{Shift, Totals};
+pub use words::{count, subject};

@@ -196,6 +196,36 @@ impl TestForge {
         self.settle();
     }
 
+    /// What the button "Update branch" does.
+    pub fn update_branch(&self, number: u64) {
+        match self.server {
+            Server::Gitea(_) => super::gitea::wait_for("the update", || {
+                self.request("POST", &format!("pulls/{number}/update"), Value::Null).0 == 200
+            }),
+            _ => drop(self.expect("PUT", &format!("pulls/{number}/update-branch"), json!({}))),
+        }
+        self.settle();
+    }
+
+    /// The number, the title and the description of each issue that is no pull request, oldest first.
+    pub fn issues(&self) -> Vec<(u64, String, String)> {
+        let listed = self.expect("GET", "issues?state=all", Value::Null);
+        let issues = listed.as_array().unwrap().iter().filter(|issue| issue["pull_request"].is_null());
+        let mut issues =
+            Vec::from_iter(issues.map(|it| (it["number"].as_u64().unwrap(), text(&it["title"]), text(&it["body"]))));
+        issues.sort();
+        issues
+    }
+
+    pub fn open_issue(&self, title: &str, body: &str) {
+        self.expect("POST", "issues", json!({"title": title, "body": body}));
+    }
+
+    /// Sets `body` or `state`.
+    pub fn edit_issue(&self, number: u64, fields: Value) {
+        self.expect("PATCH", &format!("issues/{number}"), fields);
+    }
+
     /// Which closes its pull request.
     pub fn delete_branch(&self, branch: &str) {
         let scratch = tempfile::tempdir().unwrap();

@@ -1,5 +1,6 @@
 //! When each size changed in git, and each request went up, found by rendering the app at the commits that touched it.
 
+mod own;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,8 @@ use crate::model::{
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 use crate::{forge, git};
+
+pub use own::OwnChanges;
 
 pub struct RiseQuery<'a> {
     pub app: &'a App,
@@ -192,9 +195,7 @@ impl Rendering {
             }
             inputs.extend(now.files);
         }
-        if let Source::Chart(chart) = &app.source {
-            inputs.extend(chart.layers.iter().filter_map(file_of).cloned());
-        }
+        inputs.extend(values_files(app));
         rendered.map_or(Self::Broken, |rendered| {
             let (objects, problems) = Inventory::from_objects(&rendered.objects, app.namespace.as_deref());
             Self::Rendered { objects: Box::new(objects), is_complete: problems.is_empty() }
@@ -211,6 +212,12 @@ impl Rendering {
         let found = namesakes().find(|other| other.id == *id).or_else(moved).map(|other| &other.pod);
         (found.is_some() || *is_complete).then_some(found)
     }
+}
+
+/// Also those that do not exist at some revision.
+fn values_files(app: &App) -> Vec<RepoPath> {
+    let Source::Chart(chart) = &app.source else { return Vec::new() };
+    chart.layers.iter().filter_map(file_of).cloned().collect()
 }
 
 fn file_of(layer: &Layer) -> Option<&RepoPath> {

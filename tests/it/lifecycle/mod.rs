@@ -1,6 +1,8 @@
 //! The life of a pull request after it is opened: each rule, on both forges.
 
+mod aftercare;
 mod automerge;
+mod dashboard;
 mod partial_reads;
 mod people;
 

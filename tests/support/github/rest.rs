@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::state::{Comment, Pull, State, is_ahead, tip};
+use super::state::{Comment, FIRST_ISSUE, Pull, State, is_ahead, tip};
 use super::{Call, Caller, Github, Reply, Requirement, full_name, shapes};
 use crate::support::forge::{BOT, OWNER, PERSON, text};
 
@@ -59,6 +59,23 @@ fn in_repository(state: &mut State, login: &'static str, call: &Call, path: &[&s
             comment.body = text(&call.body["body"]);
             Reply::json(200, &shapes::comment(comment))
         }
+        ("GET", ["issues"]) => list_issues(state, call),
+        ("POST", ["issues"]) => {
+            let (number, created_at) = (FIRST_ISSUE + state.issues.len() as u64, jiff::Timestamp::now());
+            let (title, body) = (text(&call.body["title"]), text(&call.body["body"]));
+            state.issues.push(Pull { number, author: login, title, body, created_at, ..Pull::default() });
+            Reply::json(201, &shapes::issue(state.issues.last()?))
+        }
+        ("PATCH", ["issues", number]) => {
+            let issue = state.issues.iter_mut().find(|issue| issue.number.to_string() == *number)?;
+            match call.body["state"].as_str() {
+                Some("open") => issue.closed = None,
+                Some(_) => issue.close(login),
+                None => {}
+            }
+            issue.body = call.body["body"].as_str().unwrap_or(&issue.body).to_owned();
+            Reply::json(200, &shapes::issue(issue))
+        }
         (_, [kind, number, rest @ ..]) => {
             let index = number.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < state.pulls.len())?;
             if *kind == "pulls" {
@@ -76,6 +93,10 @@ fn on_pull(state: &mut State, index: usize, login: &'static str, call: &Call, pa
         ("GET", []) => Reply::json(200, &shapes::pull(&state.url, &state.pulls[index])),
         ("PATCH", []) => edit(state, index, login, &call.body),
         ("PUT", ["merge"]) => merge(state, index, login, &call.body),
+        ("PUT", ["update-branch"]) => {
+            state.update_branch(index, login);
+            Reply::json(202, &json!({"message": "Updating pull request branch."}))
+        }
         ("POST", ["requested_reviewers"]) => {
             let (pull, reviewers) = (&mut state.pulls[index], names(&call.body["reviewers"]));
             if !names(&call.body["team_reviewers"]).is_empty() {
@@ -132,6 +153,17 @@ fn list(state: &State, call: &Call) -> Reply {
         pulls.reverse();
     }
     page(state.page_size, call, &pulls, |pull| shapes::listed_pull(&state.url, pull))
+}
+
+/// GitHub lists pull requests among the issues.
+fn list_issues(state: &State, call: &Call) -> Reply {
+    let (wanted, creator) = (call.query("state").unwrap_or("open".into()), call.query("creator"));
+    let matches = |issue: &&Pull| {
+        (wanted == "all" || (wanted == "open") == issue.closed.is_none())
+            && creator.as_ref().is_none_or(|creator| creator == issue.author)
+    };
+    let issues: Vec<_> = state.issues.iter().chain(&state.pulls).filter(matches).rev().collect();
+    page(state.page_size, call, &issues, |issue| shapes::issue(issue))
 }
 
 fn page<T>(max_size: usize, call: &Call, items: &[T], shape: impl Fn(&T) -> Value) -> Reply {

@@ -132,6 +132,13 @@ fn common(pull: &Pull) -> Value {
     .urls("html comments")
 }
 
+/// Only a pull request has a branch.
+pub fn issue(issue: &Pull) -> Value {
+    let shape = common(issue).fill("comments", 0).urls("events labels repository");
+    let links = json!({"url": SOME_URL}).urls("diff html patch");
+    if issue.branch.is_empty() { shape } else { shape.fill("pull_request", links) }
+}
+
 pub fn listed_pull(server: &str, pull: &Pull) -> Value {
     let branch = |name: &str, sha: &str, is_fork| json!({"label": format!("{OWNER}:{name}"), "ref": name, "sha": sha, "repo": repository(is_fork), "user": user(OWNER)});
     let auto_merge = pull.auto_merge.as_ref().map(|method| {

@@ -7,12 +7,17 @@ use tempfile::TempDir;
 use super::{Fault, Requirement};
 use crate::support::forge::PERSON;
 
+/// GitHub counts issues and pull requests together. Here a pull request's number is also its position.
+pub const FIRST_ISSUE: u64 = 1_000_000;
+
 pub struct State {
     pub url: String,
     /// The bare repository.
     pub directory: TempDir,
     /// Number 1 first.
     pub pulls: Vec<Pull>,
+    /// Numbered from `FIRST_ISSUE`, with the fields that an issue shares with a pull request.
+    pub issues: Vec<Pull>,
     /// Id 1 first.
     pub comments: Vec<Comment>,
     pub labels: Vec<String>,
@@ -74,6 +79,7 @@ impl State {
             url: url.into(),
             directory,
             pulls: Vec::new(),
+            issues: Vec::new(),
             comments: Vec::new(),
             labels: Vec::new(),
             requirement: None,
@@ -137,6 +143,18 @@ impl State {
             Some((index, false)) => self.pulls[index].close(PERSON),
             None => {}
         }
+    }
+
+    /// Merges the base into the branch.
+    pub fn update_branch(&mut self, index: usize, by: &'static str) {
+        let (git, pull) = (self.git(), &self.pulls[index]);
+        let [head, base] = [&pull.branch, &pull.base].map(|name| git.find_commit(tip(&git, name).unwrap()).unwrap());
+        let tree = git.merge_commits(&head, &base, None).unwrap().write_tree_to(&git).unwrap();
+        let (person, name) =
+            (git2::Signature::now(by, "person@users.example").unwrap(), format!("refs/heads/{}", pull.branch));
+        git.commit(Some(&name), &person, &person, "Merge the base", &git.find_tree(tree).unwrap(), &[&head, &base])
+            .unwrap();
+        self.follow_branches(by);
     }
 
     /// False on a conflict.
