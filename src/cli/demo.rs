@@ -64,8 +64,9 @@ fn empty_directory(given: Option<&Path>) -> Result<PathBuf> {
 fn tour(demo: &Demo, run: &Run, backtest: &Backtest) -> String {
     let heading = |text: &str| format!("{}\n\n", style(format!("== {text} ==")).bold().cyan());
     let mut text = String::from(
-        "One app runs in staging and in prod, with different loads. VPA has watched it for a month, and\n\
-         rightsizer for two weeks. The example is made up; the run is real.\n\n",
+        "A shop runs in staging and in prod, with different loads. VPA has watched it for a month, and\n\
+         rightsizer for two weeks. A cut that was merged three days ago has turned out too deep.\n\
+         The example is made up; the run is real.\n\n",
     );
     text += &(heading("The plan") + &run.report().text() + "\n");
     for published in &run.pull_requests {
@@ -73,12 +74,20 @@ fn tour(demo: &Demo, run: &Run, backtest: &Backtest) -> String {
         text.extend(published.diff.iter().flat_map(|diff| diff.lines()).filter_map(diff_line));
         text.push('\n');
     }
-    if let Some(first) = run.pull_requests.first() {
+    if let Some(first) = ordinary(run) {
         text += &(heading(&format!("The pull request for {}", first.environment)) + &pull_request(first) + "\n");
+    }
+    if let Some(dashboard) = &run.dashboard {
+        text += &(heading("The dashboard, which on a forge is an issue") + dashboard + "\n");
     }
     text += &(heading("A backtest on six weeks of made-up usage") + &backtest.text());
     text += &format!("\nOpen {} to see it drawn.\n\n", quoted(&demo.page));
     text + &heading("Next") + &next_steps(demo, run)
+}
+
+/// The first that is not urgent.
+fn ordinary(run: &Run) -> Option<&Published> {
+    run.pull_requests.iter().find(|published| !published.urgent)
 }
 
 fn diff_line(line: &str) -> Option<String> {
@@ -99,7 +108,7 @@ fn pull_request(published: &Published) -> String {
 
 fn next_steps(demo: &Demo, run: &Run) -> String {
     let (checkout, snapshot) = (quoted(&demo.checkout), quoted(&demo.snapshot));
-    let branch = run.pull_requests.first().map_or("main", |first| &first.branch);
+    let branch = ordinary(run).map_or("main", |first| &first.branch);
     format!(
         "The example's checkout is {checkout}, and its remote {remote}. Look around:\n\n  \
          git -C {checkout} show origin/{branch}\n  \

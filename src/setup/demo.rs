@@ -16,8 +16,8 @@ use crate::config::{self, Policy};
 use crate::forge::ForgeOptions;
 use crate::git::{Author, Mirror, Remote};
 use crate::history::Ledger;
-use crate::model::Resource;
 use crate::model::units::{date, days, later, midnight};
+use crate::model::{COMMIT_TRAILER, Resource};
 use crate::plan::Scope;
 use crate::publish::{Publisher, Run, RunSettings};
 use crate::tree::Tree;
@@ -26,7 +26,7 @@ macro_rules! example {
     ($($path:literal,)*) => { [$(($path, include_str!(concat!("demo/example/", $path))),)*] };
 }
 
-const MANIFESTS: [(&str, &str); 8] = example![
+const MANIFESTS: [(&str, &str); 9] = example![
     "base/kustomization.yaml",
     "base/web.yaml",
     "base/worker.yaml",
@@ -35,7 +35,9 @@ const MANIFESTS: [(&str, &str); 8] = example![
     "overlays/prod/search.yaml",
     "overlays/prod/worker.yaml",
     "overlays/staging/kustomization.yaml",
+    "payments/prod/payments.yaml",
 ];
+const CUT_FILE: &str = "payments/prod/payments.yaml";
 const CONFIG: &str = include_str!("demo/example/rightsizer.yaml");
 const SNAPSHOT: &str = include_str!("demo/example/cluster.yaml");
 
@@ -58,7 +60,7 @@ impl Demo {
         let demo = Self { checkout, remote, snapshot, page: directory.join("backtest.html") };
         let month_ago = later(now, -days(30)).strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         fs::write(&demo.snapshot, SNAPSHOT.replace("MONTH_AGO", &month_ago))?;
-        demo.commit_example(later(now, -days(60))).context("cannot make the example repository")?;
+        demo.commit_example(now).context("cannot make the example repository")?;
         demo.record_earlier_days(now).context("cannot record the example's ledger")?;
         Ok(demo)
     }
@@ -93,19 +95,26 @@ impl Demo {
         Access { snapshots: vec![(None, self.snapshot.clone())], ..Access::default() }
     }
 
-    fn commit_example(&self, at: Timestamp) -> Result<()> {
+    /// The shop two months ago, and a cut of the bot's that was merged three days ago.
+    fn commit_example(&self, now: Timestamp) -> Result<()> {
         let repository = Repository::init_opts(&self.checkout, RepositoryInitOptions::new().initial_head("main"))?;
-        let mut index = repository.index()?;
-        for (path, text) in MANIFESTS.into_iter().chain([(config::FILE_NAME, CONFIG)]) {
-            let file = self.checkout.join(path);
-            fs::create_dir_all(file.parent().unwrap_or(&self.checkout))?;
-            fs::write(file, text)?;
-            index.add_path(Path::new(path))?;
-        }
-        index.write()?;
-        let tree = repository.find_tree(index.write_tree()?)?;
-        let author = Signature::new("rightsizer demo", "demo@example.com", &Time::new(at.as_second(), 0))?;
-        repository.commit(Some("HEAD"), &author, &author, "Deploy the shop to staging and prod", &tree, &[])?;
+        let commit = |files: &[(&str, &str)], message: &str, days_ago| -> Result<()> {
+            let mut index = repository.index()?;
+            for (path, text) in files {
+                let file = self.checkout.join(path);
+                fs::create_dir_all(file.parent().unwrap_or(&self.checkout))?;
+                fs::write(file, text)?;
+                index.add_path(Path::new(path))?;
+            }
+            index.write()?;
+            let (tree, at) = (repository.find_tree(index.write_tree()?)?, later(now, -days(days_ago)));
+            let author = Signature::new("rightsizer demo", "demo@example.com", &Time::new(at.as_second(), 0))?;
+            let parent = repository.head().and_then(|head| head.peel_to_commit()).ok();
+            Ok(repository.commit(Some("HEAD"), &author, &author, message, &tree, &Vec::from_iter(&parent)).map(drop)?)
+        };
+        commit(&[&MANIFESTS[..], &[(config::FILE_NAME, CONFIG)]].concat(), "Deploy the shop to staging and prod", 60)?;
+        let cut = fs::read_to_string(self.checkout.join(CUT_FILE))?.replace("1500m", "400m").replace("2Gi", "1Gi");
+        commit(&[(CUT_FILE, &cut)], &format!("Resize payments in prod\n\n{COMMIT_TRAILER}\n"), 3)?;
         RepoBuilder::new().bare(true).clone(text(&self.checkout)?, &self.remote)?.remote_delete("origin")?;
         repository.remote("origin", text(&self.remote)?)?;
         Ok(())

@@ -14,6 +14,7 @@ fn it_shows_the_table_the_diff_the_pull_request_and_what_to_type_next() {
     let run = Run::of(rightsizer(&["demo"]).env("PATH", "").env("TMPDIR", scratch.path())).exits(0);
     let run = run.says(&["Rollout shop-prod/web", "# comments and quotes survive", "# Resize", "▅", "hpa"]);
     let run = run.says(&["live-drift", "caution", "Recreate", "Cores reserved", "backtest.html"]);
+    let run = run.says(&["undoes the cut", "### Needs you", "**Urgent:**", "frees 4.4 cores and 4 GiB"]);
     assert_eq!(run.stderr, "");
 
     let suggested = run.stdout.lines().find_map(|line| line.strip_prefix("  rightsizer explain ")).unwrap();
@@ -22,23 +23,24 @@ fn it_shows_the_table_the_diff_the_pull_request_and_what_to_type_next() {
 }
 
 #[test]
-fn each_environment_gets_a_branch_that_passes_review_and_settles_it() {
+fn each_app_gets_a_branch_that_passes_review_and_settles_it() {
     let scratch = TempDir::new().unwrap();
     let report = bare(&["demo", "--dir", scratch.path().to_str().unwrap(), "-o", "json"]).exits(0).json();
     let (checkout, snapshot) = (scratch.path().join("shop"), scratch.path().join("cluster.yaml"));
     let flags = ["--repo", checkout.to_str().unwrap(), "--snapshot", snapshot.to_str().unwrap()];
     let branches = report["pullRequests"].as_array().unwrap();
-    assert_eq!(branches.len(), 2);
+    assert_eq!(branches.len(), 3);
     assert!(report["backtest"]["pullRequests"].as_array().unwrap().iter().any(|it| it["cuts"] != 0));
     assert!(std::fs::read_to_string(scratch.path().join("backtest.html")).unwrap().contains("class=\"used\""));
     for published in branches {
         let (branch, environment) = (published["branch"].as_str().unwrap(), published["environment"].as_str().unwrap());
         git(&checkout, &["checkout", "-q", branch]);
         let changed = git(&checkout, &["diff", "--name-only", "main"]);
-        assert!(changed.lines().all(|file| file.starts_with(&format!("overlays/{environment}/"))), "{changed}");
+        assert!(changed.lines().all(|file| file.contains(&format!("/{environment}/"))), "{changed}");
         let review = bare(&[&["review", "--base", "main", "-o", "json"], &flags[..]].concat()).exits(0);
         assert!(review.codes().is_empty() && review.json()["changes"][0]["environment"] == environment);
-        bare(&[&["plan", "--check", "--env", environment], &flags[..]].concat()).exits(0);
+        let left = bare(&[&["plan", "-o", "json"], &flags[..]].concat()).exits(0).json();
+        assert!(left["changes"].as_array().unwrap().iter().all(|it| it["app"] != review.json()["changes"][0]["app"]));
     }
 }
 

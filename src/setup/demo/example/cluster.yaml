@@ -75,6 +75,21 @@ items:
             lowerBound: {cpu: 410m, memory: 1500Mi}
             target: {cpu: 500m, memory: 1860Mi}
             upperBound: {cpu: 700m, memory: 2400Mi}
+  # It was cut three days ago, and a new release has since made it use more memory than it was left with.
+  - apiVersion: autoscaling.k8s.io/v1
+    kind: VerticalPodAutoscaler
+    metadata: {name: payments, namespace: shop-prod, creationTimestamp: "MONTH_AGO"}
+    spec:
+      targetRef: {apiVersion: apps/v1, kind: Deployment, name: payments}
+      updatePolicy: {updateMode: "Off"}
+    status:
+      conditions: [{type: RecommendationProvided, status: "True"}]
+      recommendation:
+        containerRecommendations:
+          - containerName: app
+            lowerBound: {cpu: 310m, memory: 1240Mi}
+            target: {cpu: 400m, memory: 1400Mi}
+            upperBound: {cpu: 560m, memory: 1900Mi}
   # Raised by hand during an incident. Git still has 256Mi, so 2Gi would look like a rise and be a cut.
   - apiVersion: apps/v1
     kind: Deployment
