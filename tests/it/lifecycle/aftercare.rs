@@ -59,7 +59,9 @@ fn a_cut_that_does_harm_is_undone_past_the_cap_and_stays_undone(forge: &TestForg
     let undeployed = site.run_with(&[&quiet[..], std::slice::from_ref(&old)].concat(), &[]).exits(0);
     assert!(undeployed.codes().contains(&"not-deployed".to_owned()) && actions(&undeployed) == ["opened prod/api"]);
 
-    let harmed = [&quiet[..], &[cut.clone(), super::oom_kill("web")]].concat();
+    let mut killed = super::oom_kill("web");
+    killed["spec"] = cut["spec"]["template"]["spec"].clone();
+    let harmed = [&quiet[..], &[cut.clone(), killed]].concat();
     assert_eq!(site.run(&harmed), ["opened prod/web", "unchanged prod/api"]);
     let pull = forge.pull(2);
     let diff = site.diff(&pull.branch);
