@@ -103,7 +103,7 @@ fn requests_grow_with_pages_and_not_with_objects() {
     let stage = Stage::healthy();
     assert_eq!(saved(&snapshot(&stage.kubeconfig(), &[]).exits(0), "VerticalPodAutoscaler").len(), 3);
     // Two for discovery, three pages, and one for each of the nine built-in kinds.
-    assert_eq!(stage.requests_for("/"), 14);
+    assert_eq!(stage.requests_for("/"), 16);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::cluster::items;
 
+const JSON: &str = "application/json";
 const PAGE_SIZE: usize = 500;
 const ATTEMPTS: usize = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -53,7 +54,11 @@ pub struct ApiClient {
 
 impl ApiClient {
     pub async fn json(&self, path: &str) -> Result<Value, ApiFailure> {
-        serde_json::from_slice(&self.get(path).await?).map_err(|_| ApiFailure::NotKubernetes)
+        self.json_as(path, JSON).await
+    }
+
+    pub async fn json_as(&self, path: &str, accept: &str) -> Result<Value, ApiFailure> {
+        serde_json::from_slice(&self.get(path, accept).await?).map_err(|_| ApiFailure::NotKubernetes)
     }
 
     /// Folds every item into a fresh `T`. Pages of two reads do not add up, so an expired token starts it afresh.
@@ -71,7 +76,7 @@ impl ApiClient {
         let mut folded = T::default();
         let mut query = String::new();
         loop {
-            let body = self.get(&format!("{path}?limit={PAGE_SIZE}{query}")).await?;
+            let body = self.get(&format!("{path}?limit={PAGE_SIZE}{query}"), JSON).await?;
             let page =
                 items::stream(&body, &mut |item| each(&mut folded, item)).map_err(|_| ApiFailure::NotKubernetes)?;
             let next = match page["metadata"]["continue"].as_str() {
@@ -89,9 +94,11 @@ impl ApiClient {
         }
     }
 
-    async fn get(&self, path: &str) -> Result<Vec<u8>, ApiFailure> {
+    async fn get(&self, path: &str, accept: &str) -> Result<Vec<u8>, ApiFailure> {
         let once = || async {
-            tokio::time::timeout(self.timeout, self.send(path)).await.unwrap_or(Err(ApiFailure::TimedOut(self.timeout)))
+            tokio::time::timeout(self.timeout, self.send(path, accept))
+                .await
+                .unwrap_or(Err(ApiFailure::TimedOut(self.timeout)))
         };
         once.retry(ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(ATTEMPTS - 1))
             .sleep(tokio::time::sleep)
@@ -103,10 +110,10 @@ impl ApiClient {
             .await
     }
 
-    async fn send(&self, path: &str) -> Result<Vec<u8>, ApiFailure> {
+    async fn send(&self, path: &str, accept: &str) -> Result<Vec<u8>, ApiFailure> {
         let unreachable = |error| ApiFailure::Unreachable(describe(&error));
         let request = Request::get(path)
-            .header(header::ACCEPT, "application/json")
+            .header(header::ACCEPT, accept)
             .header(header::USER_AGENT, concat!("rightsizer/", env!("CARGO_PKG_VERSION")))
             .body(Body::empty())
             .map_err(|error| unreachable(kube::Error::HttpError(error)))?;

@@ -1,6 +1,7 @@
 //! Reads a cluster through its API server: one paged list per kind, or per kind and named namespace.
 
 mod api;
+mod capabilities;
 mod connect;
 mod kinds;
 
@@ -40,7 +41,9 @@ pub(super) fn read<S: Collector>(context: Option<&str>, namespaces: &[String], n
     let result = runtime.block_on(async {
         let api = connect::connect(context).await?;
         let namespaces = namespaces.iter().cloned().collect();
-        read_all(&api, namespaces, need).await.with_context(|| format!("the API server at {}", api.server))
+        let read = read_all(&api, namespaces, need).await;
+        let (cluster, objects) = read.with_context(|| format!("the API server at {}", api.server))?;
+        anyhow::Ok((Cluster { capabilities: capabilities::read(&api).await, ..cluster }, objects))
     });
     // Dropping the runtime would wait for a credential plugin that hangs.
     runtime.shutdown_background();

@@ -13,6 +13,7 @@ pub const FIELD: &str = "rightsizer";
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct SnapshotHeader {
     version: u64,
     taken: Option<Timestamp>,
@@ -21,6 +22,10 @@ pub struct SnapshotHeader {
     pub topics: BTreeSet<Topic>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<Unreadable>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kube_version: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub api_versions: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usage: Vec<WorkloadUsage>,
 }
@@ -33,6 +38,8 @@ impl SnapshotHeader {
             namespaces: cluster.namespaces.clone(),
             topics: kinds().map(|kind| kind.topic).filter(|topic| !cluster.absent.contains(topic)).collect(),
             unreadable: cluster.unreadable.clone(),
+            kube_version: cluster.capabilities.kube_version.clone(),
+            api_versions: cluster.capabilities.api_versions.clone(),
             usage: cluster.usage.clone(),
         }
     }

@@ -9,7 +9,7 @@ use super::header::{self, SnapshotHeader};
 use super::parts::{self, PrintedOutput};
 use crate::cluster::collector::Collector;
 use crate::cluster::items;
-use crate::model::{BadInput, Cluster, Topic, Unreadable, WorkloadId, WorkloadUsage, kinds, topic_of};
+use crate::model::{BadInput, Capabilities, Cluster, Topic, Unreadable, WorkloadId, WorkloadUsage, kinds, topic_of};
 use crate::yaml::{self, Place};
 
 const ADVICE: &str = "save it with `rightsizer snapshot`, or with `kubectl get vpa -A -o yaml`";
@@ -29,6 +29,7 @@ pub(in crate::cluster) fn read<S: Collector>(paths: &[PathBuf]) -> Result<(Clust
         for output in outputs.into_iter().rev() {
             all.objects.append(output.objects);
             all.topics.extend(output.topics);
+            all.capabilities = output.capabilities.or(all.capabilities);
             all.usage.extend(output.usage);
             all.unreadable.extend(output.unreadable);
             all.namespaces = all.namespaces.zip(output.namespaces).map(|(some, more)| &some | &more);
@@ -40,7 +41,8 @@ pub(in crate::cluster) fn read<S: Collector>(paths: &[PathBuf]) -> Result<(Clust
     let mut usage = all.usage;
     usage.sort_by(|a, b| (&a.workload, b.until).cmp(&(&b.workload, a.until)));
     usage.dedup_by(|older, newest| older.workload == newest.workload);
-    Ok((Cluster { usage, absent, unreadable, namespaces, ..Cluster::default() }, all.objects))
+    let capabilities = all.capabilities.unwrap_or_default();
+    Ok((Cluster { capabilities, usage, absent, unreadable, namespaces, ..Cluster::default() }, all.objects))
 }
 
 #[derive(Default)]
@@ -48,6 +50,7 @@ struct Contents<S> {
     objects: S,
     identities: Vec<WorkloadId>,
     topics: BTreeSet<Topic>,
+    capabilities: Option<Capabilities>,
     usage: Vec<WorkloadUsage>,
     unreadable: Vec<Unreadable>,
     namespaces: Option<BTreeSet<String>>,
@@ -155,6 +158,8 @@ impl<S: Collector> Contents<S> {
 
     fn header(&mut self, header: SnapshotHeader) {
         self.topics.extend(header.topics);
+        let capabilities = Capabilities { kube_version: header.kube_version, api_versions: header.api_versions };
+        self.capabilities = Some(capabilities).filter(|it| *it != Capabilities::default()).or(self.capabilities.take());
         self.usage.extend(header.usage);
         self.unreadable.extend(header.unreadable.into_iter().filter(|gap| gap.topic != Topic::Unknown));
         if let Some(namespaces) = header.namespaces {

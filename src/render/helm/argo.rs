@@ -93,8 +93,11 @@ impl<'a> Block<'a> {
             install.other_files.push(file);
         }
 
-        install.flags.extend(given(&helm.kube_version).map(|version| format!("--kube-version={version}")));
-        install.flags.extend(helm.api_versions.iter().map(|version| format!("--api-versions={version}")));
+        let seen = &mut install.capabilities;
+        seen.kube_version = given(&helm.kube_version).or(seen.kube_version.take());
+        if !helm.api_versions.is_empty() {
+            seen.api_versions.clone_from(&helm.api_versions);
+        }
         install.skips_schema |= helm.skip_schema_validation;
         Ok(())
     }

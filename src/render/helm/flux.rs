@@ -36,6 +36,7 @@ pub fn install(release: &Release, objects: &[Value]) -> Result<Install, Error> {
     let namespace = target.unwrap_or_else(|| release.namespace.clone());
 
     let mut install = context.chart(&spec, |chart| Install::new(chart, name, Some(namespace)))?;
+    install.capabilities = release.capabilities.clone();
     context.add_layers(&mut install, &spec)?;
     check_target_paths(&install)?;
 

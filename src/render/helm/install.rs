@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use super::keys;
-use crate::model::{Artifact, ChartLocation, RepoPath};
+use crate::model::{Artifact, Capabilities, ChartLocation, RepoPath};
 use crate::render::error::Error;
 pub(super) use crate::specs::word;
 use crate::yaml::{self, Place};
@@ -29,7 +29,7 @@ pub struct Install {
     pub other_files: Vec<RepoPath>,
     /// What Flux keeps of the repository that holds a chart in git.
     pub artifact: Option<Artifact>,
-    pub flags: Vec<String>,
+    pub capabilities: Capabilities,
     pub skips_schema: bool,
     /// The registry has no TLS.
     pub plain_http: bool,
@@ -83,7 +83,7 @@ impl Install {
             post_renderers: Vec::new(),
             other_files: Vec::new(),
             artifact: None,
-            flags: Vec::new(),
+            capabilities: Capabilities::default(),
             skips_schema: false,
             plain_http: false,
         }

@@ -87,6 +87,7 @@ fn is_packed(layer: &Layer) -> bool {
 
 fn of_chart(tree: &Tree, chart: &Chart, archive: &Tree) -> Result<Install, Error> {
     let mut install = Install::new(chart.location.clone(), chart.release.clone(), chart.namespace.clone());
+    install.capabilities = chart.capabilities.clone();
     let text = |tree: &Tree, path: &RepoPath, optional: bool| {
         if optional && !tree.is_file(path) { Ok(String::new()) } else { tree.text(path) }
     };

@@ -11,7 +11,7 @@ use super::command::{program, summary};
 use super::fetch::Charts;
 use super::install::Install;
 use super::post_render;
-use crate::model::{ChartLocation, Code, Engine, Finding, RepoPath, WorkloadId};
+use crate::model::{Capabilities, ChartLocation, Code, Engine, Finding, RepoPath, WorkloadId};
 use crate::render::artifact::Filter;
 use crate::render::error::Error;
 use crate::render::manifests;
@@ -168,7 +168,10 @@ impl<'a> StagedChart<'a> {
         let mut command = self.scratch.command(&program()?, Network::Unused);
         command.args(["template", "--skip-tests"]).args(trial.is_none().then_some("--no-hooks"));
         command.arg(format!("--namespace={}", install.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)));
-        command.args(API_VERSIONS.map(|version| format!("--api-versions={version}"))).args(&install.flags);
+        let Capabilities { kube_version, api_versions } = &install.capabilities;
+        command.args(kube_version.iter().map(|version| format!("--kube-version={version}")));
+        let api_versions = API_VERSIONS.into_iter().chain(api_versions.iter().map(String::as_str));
+        command.args(api_versions.map(|version| format!("--api-versions={version}")));
         command.args(skips_schema.then_some("--skip-schema-validation"));
         // By name alone, since Helm splits this flag at commas.
         let names = self.layer_files.iter().map(PathBuf::as_path).chain(trial).filter_map(Path::file_name);
