@@ -4,5 +4,5 @@ mod ledger;
 mod rises;
 mod timeline;
 
-pub use ledger::Ledger;
+pub use ledger::{Allowances, Ledger};
 pub use rises::{OwnChanges, RiseQuery, rises};

@@ -32,7 +32,8 @@ enum Judgement {
     Unseen,
 }
 
-/// With `only_raise`, no value ends up lower than the pull request or git has it.
+/// With `only_raise`, no value ends up lower than the pull request or git has it, but for a cut that the ledgers
+/// of all clusters allow.
 pub fn revise(
     state: &RunState<'_>,
     withheld: &Withheld,
@@ -43,13 +44,14 @@ pub fn revise(
 ) -> Revised {
     let mut added = group.wanted();
     let mut revision = Revised::default();
+    let may_cut = !only_raise || state.relies_on_ledgers(marker);
     for (key, old) in &marker.values {
         added.remove(key);
         let judgement = judge(state, withheld, branch, group, key, old);
         revision.objection = revision.objection.or_else(|| objection(group, key, old, &judgement));
         let kept = match judgement {
             Judgement::Still(new) | Judgement::Moved(new)
-                if only_raise && new.from == old.from && new.to.is_below(old.to) =>
+                if only_raise && !(may_cut && old.is_cut()) && new.from == old.from && new.to.is_below(old.to) =>
             {
                 *old
             }
@@ -71,7 +73,7 @@ pub fn revise(
         };
         revision.values.insert(key.clone(), kept);
     }
-    added.retain(|_, value| !(only_raise && value.is_cut()));
+    added.retain(|_, value| may_cut || !value.is_cut());
     let urgent = revision.values.values().chain(added.values()).any(|value| value.urgent);
     if urgent {
         added.retain(|_, value| value.urgent || !value.is_cut());

@@ -110,6 +110,9 @@ fn for_open(
         return Some(Operation::Leave(format!("this run has no decision on {}", target.workload)));
     }
     if rebuilt.is_empty() {
+        if let Some(objection) = revision.objection.filter(|_| state.relies_on_ledgers(old)) {
+            return Some(Operation::Close(objection));
+        }
         return close(revision.dropped.unwrap_or_else(|| "its overrides need no more upkeep".to_owned()));
     }
     match (state.setbacks.get(branch), revision.moved) {

@@ -64,6 +64,15 @@ impl RunState<'_> {
         read.map(|cluster| cluster.label().to_owned()).collect()
     }
 
+    /// Whether all that this run lacks is clusters that the config names. Sizing then cuts only as far as their ledgers
+    /// allow, and their jobs learn from this one's ledger what it forbids.
+    pub(super) fn relies_on_ledgers(&self, marker: &Marker) -> bool {
+        let listed = self.config.environments.get(&marker.environment).is_some_and(|it| !it.clusters.is_empty());
+        let sees_all = |cluster: &&Cluster| !marker.targets().iter().any(|it| has_gap(cluster, &it.workload.namespace));
+        let reading = self.readings.get(&marker.environment);
+        listed && reading.is_some_and(|reading| !reading.unread.is_empty() && reading.read.iter().all(sees_all))
+    }
+
     pub(super) fn visibility(&self, marker: &Marker) -> Visibility {
         let Some(reading) = self.readings.get(&marker.environment).filter(|reading| !reading.read.is_empty()) else {
             return Visibility::Nothing;
@@ -76,9 +85,11 @@ impl RunState<'_> {
             if listed { reading.unread.iter().collect() } else { marker.clusters.difference(&read).collect() };
         if !unread.is_empty() {
             let names = unread.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-            return Visibility::Partial(format!(
-                "this run did not read cluster {names}; an environment that spans clusters needs one job that reads them all"
-            ));
+            let remedy = match listed {
+                true => "it may withdraw a cut, and nothing else",
+                false => "list them in the environment's `clusters`, or use one job that reads them all",
+            };
+            return Visibility::Partial(format!("this run did not read cluster {names}; {remedy}"));
         }
         let mut namespaces = marker.targets().into_iter().map(|target| &target.workload.namespace);
         match namespaces.find(|namespace| reading.read.iter().any(|cluster| has_gap(cluster, namespace))) {

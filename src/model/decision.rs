@@ -22,6 +22,10 @@ impl Decision {
         self.containers.iter().any(|container| container.new != container.current)
     }
 
+    pub fn has_evidence(&self) -> bool {
+        self.containers.iter().any(|it| it.reasoning.cpu.evidence.is_some() || it.reasoning.memory.evidence.is_some())
+    }
+
     pub fn container(&self, name: &str) -> Option<&ContainerDecision> {
         self.containers.iter().find(|container| container.name == name)
     }

@@ -1,5 +1,6 @@
 //! The plain data that stages pass forward. Nothing here does I/O.
 
+mod allowance;
 mod app;
 mod cluster;
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub mod units;
 mod usage;
 mod workload;
 
+pub use allowance::*;
 pub use app::*;
 pub use cluster::*;
 pub use decision::*;

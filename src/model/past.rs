@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::{Amounts, PerResource, Quantity, Sizes};
+use super::{Allowance, Amounts, PerResource, Quantity, Sizes};
 
 #[derive(Clone, Debug, Default)]
 pub struct Past {
     /// By container name.
     pub containers: BTreeMap<String, ContainerPast>,
     pub history_gap: Option<HistoryGap>,
+    /// What the jobs of clusters that this run does not read have lately recorded, by cluster and then by container.
+    pub allowances: BTreeMap<String, BTreeMap<String, Allowance>>,
 }
 
 /// Git's history could not be read. Falls are held for as long as a rise in the gap would hold them.

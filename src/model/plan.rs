@@ -1,8 +1,10 @@
 //! The one value behind the table, the JSON, the commit message and the pull request.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
+
 use serde::Serialize;
 
-use super::{Decision, Field, FieldId, Finding, Quantity, RepoPath, Severity, WorkloadId};
+use super::{Code, Decision, Field, FieldId, Finding, Quantity, RepoPath, Severity, WorkloadId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -14,11 +16,48 @@ pub struct Plan {
     pub decisions: Vec<Decision>,
     pub proofs: Vec<Proof>,
     pub coverage: Coverage,
+    pub reach: Reach,
     /// Made with `--preview`.
     pub provisional: bool,
 }
 
+/// The clusters that a plan's changes are deployed to.
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    /// Those that have a name, read or not.
+    pub clusters: Vec<String>,
+    /// Their environment has other clusters too.
+    pub is_partial: bool,
+}
+
+/// Why a change that was decided on is not written.
+const UNWRITTEN: [Code; 6] =
+    [Code::Shared, Code::NoSetting, Code::Overridden, Code::Unverified, Code::Unwritable, Code::RenderFailed];
+
 impl Plan {
+    /// The coverage, less the workloads of which no change could be written and proven.
+    pub fn proven_coverage(&self) -> Coverage {
+        let mut causes = Vec::from_iter(self.findings.iter().filter(|it| UNWRITTEN.contains(&it.code)));
+        // The most severe comes last, and so stays in the map.
+        causes.sort_by_key(|it| it.severity);
+        let causes: HashMap<_, _> =
+            causes.iter().map(|it| ((it.app.as_ref(), it.workload.as_ref()), it.code)).collect();
+        let written: HashSet<_> = self.changes.iter().map(|it| (&it.environment, &it.app, &it.workload)).collect();
+        let mut coverage = self.coverage.clone();
+        for it in self.decisions.iter().filter(|it| it.changes_anything() && it.has_evidence()) {
+            let (app, workload) = (Some(&it.app), Some(&it.workload));
+            let cause =
+                [(app, workload), (None, workload), (app, None)].iter().find_map(|key| causes.get(key).copied());
+            if let Some(code) =
+                cause.filter(|_| coverage.reached > 0 && !written.contains(&(&it.environment, &it.app, &it.workload)))
+            {
+                coverage.reached -= 1;
+                *coverage.unreached.entry(code).or_default() += 1;
+            }
+        }
+        coverage
+    }
+
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.pruned.is_empty()
     }
@@ -134,11 +173,15 @@ pub enum Engine {
 }
 
 /// How much was looked at.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Coverage {
     pub apps: usize,
     pub vpas: usize,
     pub workloads: usize,
     pub workloads_without_vpa: usize,
+    /// The workloads with a recommendation that can be written to, changed or not.
+    pub reached: usize,
+    /// The others, by cause.
+    pub unreached: BTreeMap<Code, usize>,
 }

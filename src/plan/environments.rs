@@ -124,7 +124,7 @@ impl<'a> Environments<'a> {
                 (false, _) => Finding::new(
                     Code::UnreadCluster,
                     format!(
-                        "Nothing falls or is pruned, since {names} was not read: an environment that spans clusters needs one job that reads them all. {how}"
+                        "Nothing falls or is pruned, since {names} was not read and has no recent ledger. {how} Or run a job there."
                     ),
                 ),
             };

@@ -2,9 +2,11 @@
 
 mod apps;
 mod checkout;
+mod coverage;
 mod environments;
 mod inherit;
 mod order;
+mod other_jobs;
 mod past;
 mod request;
 mod scope;
@@ -19,6 +21,6 @@ pub use environments::Environments;
 pub use order::{OpenChange, decide_in_order};
 pub use request::Request;
 pub use scope::{Scope, Shard};
-pub use survey::{Proposal, Survey, survey};
+pub use survey::{Proposal, Survey, survey, survey_without_history};
 pub use unused::unused_config;
 pub use upkeep::Upkeep;

@@ -130,7 +130,7 @@ impl<'a> Live<'a> {
                 let runs = watched
                     || located.app.environment.is_some()
                     || clusters.iter().any(|&cluster| self.may_run(cluster, id));
-                if runs
+                if (runs || environments.clusters.is_empty())
                     && environments.is_in_scope(&environment, id)
                     && seen.insert((located.app.environment.as_ref(), id))
                     && !watched

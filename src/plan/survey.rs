@@ -10,9 +10,9 @@ use super::order::{self, OpenChange, Precedent};
 use super::request::Request;
 use super::subjects::{self, Live};
 use super::upkeep::{Upkeep, Upkeeps};
-use super::{apps, inherit, past};
+use super::{apps, coverage, inherit, other_jobs, past};
 use crate::config::Policy;
-use crate::history::OwnChanges;
+use crate::history::{Allowances, OwnChanges};
 use crate::layouts::{self, Context};
 use crate::locate::{Catalog, Located};
 use crate::model::{
@@ -49,6 +49,15 @@ pub struct Proposal {
 }
 
 pub fn survey(request: Request<'_>) -> Result<Survey<'_>> {
+    survey_with(request, true)
+}
+
+/// For its coverage alone. Reading history may deepen a shallow clone.
+pub fn survey_without_history(request: Request<'_>) -> Result<Survey<'_>> {
+    survey_with(request, false)
+}
+
+fn survey_with(request: Request<'_>, reads_history: bool) -> Result<Survey<'_>> {
     let Request { tree, config, clusters, mode, .. } = request;
     let renderer = Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout());
     let environments = Environments::new(config, clusters, request.scope.clone())?;
@@ -60,17 +69,20 @@ pub fn survey(request: Request<'_>) -> Result<Survey<'_>> {
     let mut subjects = subjects::gather(&catalog.apps, &live);
     inherit::pair(&mut subjects, &catalog, &upkeeps, &renderer, tree, config);
     past::recall_ledger(&mut subjects, &catalog, &upkeeps, &request);
+    other_jobs::recall(&mut subjects, config, clusters, request.ledger, mode.now);
     let mut decisions = sizing::decide(&subjects, clusters, mode);
     // Git's history is dear, so it is read just for what would change, and for what a recent commit may have harmed.
-    if past::recall_history(&mut subjects, &decisions, &catalog, &environments, &renderer, &request) {
+    if reads_history && past::recall_history(&mut subjects, &decisions, &catalog, &environments, &renderer, &request) {
         decisions = sizing::decide(&subjects, clusters, mode);
     }
     let precedents = order::precedents(&subjects, &decisions, config);
     decisions.retain(|each| environments.is_reported(&each.environment, &each.app, &each.workload));
 
-    let (coverage, no_vpa) = live.coverage(&catalog.apps);
+    let (mut coverage, no_vpa) = live.coverage(&catalog.apps);
     let mut findings = apps::findings_in_scope(findings, &catalog, &matches, &environments);
     findings.extend(environments.findings().into_iter().chain(sizing::data_gaps(&subjects, clusters)).chain(no_vpa));
+    other_jobs::reword(&mut findings, &subjects);
+    coverage::count(&mut coverage, &subjects, &decisions, &findings, clusters);
     let upkeep = upkeeps.due(&catalog, &environments);
     let mut survey = Survey {
         decisions,
@@ -123,7 +135,7 @@ impl Survey<'_> {
         let (written, edits) = write::write_all(self.context(), self.request.tree, &orders);
 
         let findings = decisions.iter().flat_map(|decision| decision.findings.iter().cloned()).collect();
-        let (coverage, provisional) = (self.coverage, self.request.mode.preview);
+        let (coverage, provisional) = (self.coverage.clone(), self.request.mode.preview);
         let mut plan = Plan { findings, decisions: decisions.to_vec(), coverage, provisional, ..Plan::default() };
         for ((located, _), each) in wanted.values().zip(written) {
             // Automerge reads these from the plan.
@@ -137,6 +149,7 @@ impl Survey<'_> {
         plan.changes.sort_by_cached_key(|each| {
             (each.environment.clone(), each.app.clone(), each.workload.clone(), each.container.clone(), each.field)
         });
+        plan.reach = coverage::reach(&plan.changes, &self.subjects, self.request.clusters);
         Proposal { plan, edits }
     }
 
@@ -194,8 +207,25 @@ impl Survey<'_> {
 
     /// The environment's clusters that were given, and the names of those that were not.
     pub fn clusters(&self, environment: &str) -> (Vec<&Cluster>, Vec<String>) {
-        let (read, unread) = self.environments.clusters_of(environment);
+        let (read, mut unread) = self.environments.clusters_of(environment);
+        // A deployer or a ledger may show a cluster that the config only has a pattern for.
+        let own = self.subjects.iter().filter(|subject| subject.environment == environment);
+        let is_given = |name: &&String| self.request.clusters.iter().any(|cluster| cluster.label() == *name);
+        unread.extend(own.flat_map(|subject| &subject.unread).filter(|name| !is_given(name)).cloned());
+        let unread = Vec::from_iter(BTreeSet::from_iter(unread));
         (read.into_iter().map(|index| &self.request.clusters[index]).collect(), unread)
+    }
+
+    /// What this cluster's ledger is to tell the jobs of other clusters.
+    pub fn allowances(&self, cluster: &Cluster) -> Allowances {
+        other_jobs::allowances(&self.subjects, self.request.clusters, cluster, self.request.mode)
+    }
+
+    /// The apps that have workloads on this cluster.
+    pub fn apps_on(&self, cluster: &Cluster) -> Vec<&App> {
+        let is_it = |index: &usize| self.request.clusters.get(*index).is_some_and(|it| it.label() == cluster.label());
+        let own = self.subjects.iter().filter(|subject| subject.clusters.iter().any(is_it));
+        own.filter_map(|subject| Some(&self.catalog.find(&subject.environment, &subject.app)?.app)).collect()
     }
 
     /// What sizing knew of each workload of these apps, and the clusters that their indices refer to.

@@ -181,7 +181,7 @@ fn readings<'a>(
 }
 
 fn whole_plan(survey: &Survey<'_>, decisions: &[Decision], built: &BTreeMap<String, Built>) -> Plan {
-    let mut plan = Plan { findings: survey.findings.clone(), coverage: survey.coverage, ..Plan::default() };
+    let mut plan = Plan { findings: survey.findings.clone(), coverage: survey.coverage.clone(), ..Plan::default() };
     for part in built.values().map(|built| built.plan.clone()) {
         plan.changes.extend(part.changes);
         plan.pruned.extend(part.pruned);

@@ -13,7 +13,15 @@ use crate::plan::Survey;
 pub fn record(pass: &Pass<'_>, survey: &Survey<'_>, clusters: &[Cluster], soak: SignedDuration) -> Vec<String> {
     let publish = |cluster: &Cluster| {
         let ours = workloads(survey, cluster);
-        let result = Ledger::publish(pass.mirror, &pass.author(), cluster, |id| ours.contains(id), pass.now, soak);
+        let result = Ledger::publish(
+            pass.mirror,
+            &pass.author(),
+            cluster,
+            |id| ours.contains(id),
+            &survey.allowances(cluster),
+            pass.now,
+            soak,
+        );
         result.err().map(|error| format!("cannot record the ledger of cluster `{}`: {error:#}", cluster.label()))
     };
     clusters.iter().filter_map(publish).collect()

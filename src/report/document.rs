@@ -9,7 +9,7 @@ use super::rows::{self, ChangeRow, SoakingRow};
 use super::totals::{self, Decisions, Totals};
 use super::words::{self, count};
 use crate::config::Prices;
-use crate::model::{Code, Coverage, Finding, Plan, Proof, Pruned, Severity};
+use crate::model::{Code, Coverage, Decision, Finding, Plan, Proof, Pruned, Reach, Severity};
 
 /// The version of the JSON, and of the variables that templates get.
 pub const VERSION: u32 = 1;
@@ -43,6 +43,8 @@ pub struct Report {
     pub(super) soaking_totals: Totals,
     pub(super) proofs: Vec<Proof>,
     pub(super) coverage: Coverage,
+    #[serde(skip)]
+    pub(super) reach: Reach,
 }
 
 /// Why a report is made, which decides how its outcome is worded.
@@ -77,7 +79,8 @@ impl Report {
             soaking_totals: Totals::of(soaking.iter().map(|row| row.shift), prices),
             soaking,
             proofs: plan.proofs.clone(),
-            coverage: plan.coverage,
+            coverage: plan.proven_coverage(),
+            reach: plan.reach.clone(),
         };
         report.summary = report.summarise(purpose, plan);
         report
@@ -98,6 +101,11 @@ impl Report {
             let about = (it.environment.as_ref(), it.workload.as_ref(), it.container.as_ref(), it.resource);
             it.code != Code::Soaking || !listed.contains(&about)
         })
+    }
+
+    /// The same report, in which one finding stands for many that have its cause.
+    pub(super) fn summed_up(&self) -> Self {
+        Self { findings: super::coverage::summed_up(&Vec::from_iter(&self.findings)), ..self.clone() }
     }
 
     pub(super) fn proof_sentence(&self) -> Option<String> {
@@ -170,8 +178,7 @@ impl Report {
 }
 
 fn has_evidence(plan: &Plan) -> bool {
-    let mut containers = plan.decisions.iter().flat_map(|decision| &decision.containers);
-    containers.any(|it| it.reasoning.cpu.evidence.is_some() || it.reasoning.memory.evidence.is_some())
+    plan.decisions.iter().any(Decision::has_evidence)
 }
 
 pub fn sorted(findings: &[Finding]) -> Vec<Finding> {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::coverage::{self, SHORT_LIST};
 use super::document::Report;
 use super::rows::ChangeRow;
 use super::templates::{self, Templates};
@@ -58,7 +59,8 @@ impl Room {
 
 impl Report {
     pub fn markdown(&self, templates: &Templates) -> Result<String> {
-        templates.render("report.md", &self.variables("", Room::ALL))
+        let summed_up = (self.findings.len() > SHORT_LIST).then(|| self.summed_up());
+        templates.render("report.md", &summed_up.as_ref().unwrap_or(self).variables("", Room::ALL))
     }
 
     /// A review's comment or job summary.
@@ -132,6 +134,10 @@ impl Report {
             "totals": worded(&self.totals),
             "soakingTotals": worded(&self.soaking_totals),
             "coverage": self.coverage,
+            "reached": coverage::reached(&self.coverage),
+            "unreached": coverage::unreached(&self.coverage),
+            "clusters": self.reach.clusters,
+            "cluster": self.cluster(),
         });
         for (name, (shown, omitted)) in lists {
             variables[name] = shown;
@@ -143,6 +149,17 @@ impl Report {
     fn environments(&self) -> BTreeSet<&str> {
         let changed = self.changes.iter().map(|row| row.environment.as_str());
         changed.chain(self.pruned.iter().map(|entry| entry.environment.as_str())).collect()
+    }
+
+    /// `eu`, `eu and us` or `eu and 2 more`, where the environment has other clusters and its name does not say which.
+    fn cluster(&self) -> Option<String> {
+        let is_said =
+            |cluster: &String| self.environments().iter().all(|name| name.starts_with(&format!("{cluster}-")));
+        match self.reach.clusters.as_slice() {
+            all if !self.reach.is_partial || all.iter().all(is_said) => None,
+            all @ ([] | [_] | [_, _]) => Some(all.join(" and ")),
+            [first, rest @ ..] => Some(format!("{first} and {} more", rest.len())),
+        }
     }
 
     /// `web`, `api and web`, or `5 workloads of apps/shop`.

@@ -1,5 +1,6 @@
 //! What people and scripts are shown of a plan: a terminal table, JSON, Markdown and a pull request's text.
 
+pub mod coverage;
 mod document;
 mod escape;
 mod explain;

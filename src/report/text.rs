@@ -2,6 +2,7 @@
 
 use console::{Style, style};
 
+use super::coverage::{self, SHORT_LIST};
 use super::document::Report;
 use super::markdown;
 use super::rows::{ChangeRow, EvidenceRow};
@@ -10,13 +11,10 @@ use super::words::{self, count};
 use crate::inert;
 use crate::model::{Finding, Severity, SourceKind};
 
-/// Up to this many findings are all shown. Past it, each code shows a few.
-const SHORT_LIST: usize = 25;
-
 impl Report {
     /// Long lists of findings are shortened; changes and errors never are.
     pub fn text(&self) -> String {
-        self.layout(self.findings.len() <= SHORT_LIST)
+        if self.findings.len() <= SHORT_LIST { self.layout(true) } else { self.summed_up().layout(false) }
     }
 
     pub fn full_text(&self) -> String {
@@ -97,9 +95,15 @@ impl Report {
         if self.provisional {
             text += &styled(&paragraph(markdown::PROVISIONAL, 0), &Style::new().yellow());
         }
-        for line in self.proof_lines().into_iter().chain(self.coverage_line()) {
+        for line in self
+            .proof_lines()
+            .into_iter()
+            .chain(coverage::looked_at(&self.coverage))
+            .chain(coverage::reached(&self.coverage))
+        {
             text += &styled(&paragraph(&line, 0), &Style::new().dim());
         }
+        text.extend(coverage::unreached(&self.coverage).iter().map(|line| paragraph(line, 2)));
         text
     }
 
@@ -112,19 +116,6 @@ impl Report {
             lines.extend(proof.notes.iter().map(|note| format!("{}: {note}", proof.app)));
         }
         lines
-    }
-
-    fn coverage_line(&self) -> Option<String> {
-        let coverage = self.coverage;
-        let seen = format!("Looked at {} in {}", count(coverage.workloads, "workload"), count(coverage.apps, "app"));
-        match (coverage.apps, coverage.vpas, coverage.workloads_without_vpa) {
-            (0, 0, _) => None,
-            (_, 0, _) => Some(format!("{seen}.")),
-            (_, vpas, 0) => Some(format!("{seen}, and {}.", count(vpas, "VPA"))),
-            (_, vpas, without) => {
-                Some(format!("{seen}, and {}; no VPA covers {}.", count(vpas, "VPA"), count(without, "workload")))
-            }
-        }
     }
 }
 

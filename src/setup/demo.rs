@@ -135,7 +135,15 @@ impl Demo {
                     }
                 }
                 let day = later(now, -days(days_ago));
-                Ledger::publish(&mirror, &Author::default(), &then, |_| true, day, Policy::default().soak)?;
+                Ledger::publish(
+                    &mirror,
+                    &Author::default(),
+                    &then,
+                    |_| true,
+                    &Default::default(),
+                    day,
+                    Policy::default().soak,
+                )?;
             }
         }
         Ok(())

@@ -206,6 +206,7 @@ impl<'a> WorkloadFacts<'a> {
 
     pub fn replicas(&self) -> u32 {
         let each = self.views.iter().map(|view| self.pods(Some(view)).replicas);
-        each.reduce(u32::saturating_add).unwrap_or_else(|| self.pods(None).replicas)
+        let recorded = self.subject.past.allowances.values().filter_map(|all| Some(all.values().next()?.replicas));
+        each.chain(recorded).reduce(u32::saturating_add).unwrap_or_else(|| self.pods(None).replicas)
     }
 }

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use super::subject::Subject;
 use crate::model::{Cluster, Code, Finding, Topic};
 
-/// Each topic, what a snapshot calls it, and what sizing does without it.
-const CONSEQUENCES: [(Topic, &str, &str); 7] = [
-    (Topic::Checkpoints, "checkpoints", "`young` goes by each VPA's age and `stale` is not checked"),
-    (Topic::Workloads, "workloads", "`live-drift` is not checked"),
-    (Topic::Pods, "pods", "`oom` sees no new kill, and `crashing` is not checked"),
-    (Topic::Scalers, "autoscalers", "`hpa` knows only those in git"),
-    (Topic::LimitRanges, "LimitRanges", "`capped` knows only those in git"),
-    (Topic::Quotas, "ResourceQuotas", "`quota` knows only those in git"),
-    (Topic::Nodes, "nodes", "only `maxPod` bounds a pod"),
+/// Each topic that a guard uses, and what a snapshot calls it. `docs/reference/clusters.md` says what each is for.
+const TOPICS: [(Topic, &str); 7] = [
+    (Topic::Checkpoints, "checkpoints"),
+    (Topic::Workloads, "workloads"),
+    (Topic::Pods, "pods"),
+    (Topic::Scalers, "autoscalers"),
+    (Topic::LimitRanges, "LimitRanges"),
+    (Topic::Quotas, "quotas"),
+    (Topic::Nodes, "nodes"),
 ];
 
 /// At most one finding.
@@ -21,11 +21,12 @@ pub fn data_gaps(subjects: &[Subject], clusters: &[Cluster]) -> Vec<Finding> {
     let used: BTreeSet<usize> = subjects.iter().flat_map(|subject| subject.clusters.iter().copied()).collect();
     let is_absent =
         |topic| used.iter().filter_map(|&at| clusters.get(at)).any(|cluster| cluster.absent.contains(topic));
-    let lacking = CONSEQUENCES.iter().filter(|(topic, ..)| is_absent(topic));
-    let parts: Vec<String> = lacking.map(|(_, what, so)| format!("no {what} ({so})")).collect();
-    if parts.is_empty() {
-        return Vec::new();
-    }
-    let message = format!("The snapshot has {}. `rightsizer snapshot` saves all of these.", parts.join(", "));
+    let lacking: Vec<&str> = TOPICS.iter().filter(|(topic, _)| is_absent(topic)).map(|(_, name)| *name).collect();
+    let what = match lacking.len() {
+        0 => return Vec::new(),
+        count if count == TOPICS.len() => "only VPAs".to_owned(),
+        _ => format!("no {}", lacking.join(", ")),
+    };
+    let message = format!("The snapshot has {what}, so some guards are skipped. `rightsizer snapshot` saves more.");
     vec![Finding::new(Code::NoData, message)]
 }

@@ -7,7 +7,7 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::evidence::Recommenders;
-use crate::model::{Amounts, Cluster, PerResource, Quantity, WorkloadId};
+use crate::model::{Allowance, Amounts, Cluster, PerResource, Quantity, WorkloadId};
 
 /// A longer pause between two records starts the soak again. A weekly schedule just fits.
 pub const MAX_PAUSE: SignedDuration = SignedDuration::from_hours(8 * 24);
@@ -18,10 +18,15 @@ const MARGIN: SignedDuration = SignedDuration::from_hours(10 * 24);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Book(pub BTreeMap<WorkloadId, BTreeMap<String, Records>>);
 
+/// By workload and container.
+pub type Allowances = BTreeMap<(WorkloadId, String), Allowance>;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Records {
     pub days: BTreeMap<Date, Amounts>,
     pub oom_kills: BTreeSet<(Timestamp, Option<Quantity>)>,
+    /// Only where the workload also runs on a cluster that this cluster's job does not read.
+    pub allowance: Option<Allowance>,
 }
 
 impl Book {
@@ -50,6 +55,15 @@ impl Book {
         self.forget(ours, now.checked_sub(soak.saturating_add(MARGIN)).unwrap_or(Timestamp::MIN));
     }
 
+    /// Replaces all that `ours` had, since an earlier run's word must not outlive a later one's.
+    pub fn allow(&mut self, ours: &dyn Fn(&WorkloadId) -> bool, allowances: &Allowances) {
+        let own = self.0.iter_mut().filter(|(workload, _)| ours(workload));
+        own.flat_map(|(_, containers)| containers.values_mut()).for_each(|entry| entry.allowance = None);
+        for ((workload, container), allowance) in allowances.iter().filter(|((workload, _), _)| ours(workload)) {
+            self.entry(workload, container).allowance = Some(allowance.clone());
+        }
+    }
+
     pub fn entry(&mut self, workload: &WorkloadId, container: &str) -> &mut Records {
         self.0.entry(workload.clone()).or_default().entry(container.to_owned()).or_default()
     }
@@ -63,7 +77,8 @@ impl Book {
                     entry.days.retain(|day, _| *day >= first_day);
                     entry.oom_kills.retain(|(at, _)| *at >= before);
                 }
-                entry.days.keys().any(|day| *day >= first_day) || entry.oom_kills.iter().any(|(at, _)| *at >= before)
+                entry.days.keys().chain(entry.allowance.iter().map(|it| &it.day)).any(|day| *day >= first_day)
+                    || entry.oom_kills.iter().any(|(at, _)| *at >= before)
             });
             !containers.is_empty()
         });

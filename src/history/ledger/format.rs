@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::book::Book;
-use crate::model::{PerResource, Quantity, Resource, WorkloadId};
+use crate::model::{Allowance, Code, Floor, PerResource, Quantity, Resource, WorkloadId};
 
 const VERSION: u32 = 1;
 
@@ -39,6 +39,49 @@ struct LedgerLine {
     days: BTreeMap<Date, (Option<String>, Option<String>)>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     oom_kills: Vec<StoredKill>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    allows: Option<StoredAllowance>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredAllowance {
+    day: Date,
+    replicas: u32,
+    cpu: StoredFloor,
+    memory: StoredFloor,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum StoredFloor {
+    Held { held_by: String },
+    At { request: String, limit: Option<String> },
+}
+
+impl StoredAllowance {
+    fn of(Allowance { day, replicas, floors }: &Allowance) -> Self {
+        let PerResource { cpu, memory } = PerResource::from_fn(|resource| match floors[resource] {
+            Floor::Held(code) => StoredFloor::Held { held_by: code.name().to_owned() },
+            Floor::At { request, limit } => {
+                StoredFloor::At { request: request.canonical(resource), limit: limit.map(|it| it.canonical(resource)) }
+            }
+        });
+        Self { day: *day, replicas: *replicas, cpu, memory }
+    }
+
+    fn read(self) -> Option<Allowance> {
+        let floor = |stored| match stored {
+            // A later release may have a rule that this one lacks. It holds all the same.
+            StoredFloor::Held { held_by } => Some(Floor::Held(
+                Code::ALL.iter().copied().find(|it| it.name() == held_by).unwrap_or(Code::UnreadCluster),
+            )),
+            StoredFloor::At { request, limit } => {
+                Some(Floor::At { request: request.parse().ok()?, limit: limit.map(|it| it.parse()).transpose().ok()? })
+            }
+        };
+        let floors = PerResource { cpu: floor(self.cpu)?, memory: floor(self.memory)? };
+        Some(Allowance { day: self.day, replicas: self.replicas, floors })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,6 +104,7 @@ pub fn write(cluster: &str, book: &Book) -> serde_json::Result<String> {
                     .map(|(day, peak)| (*day, (spell(peak.cpu, Resource::Cpu), spell(peak.memory, Resource::Memory))))
                     .collect(),
                 oom_kills: kills.map(|&(at, limit)| StoredKill { at, limit: spell(limit, Resource::Memory) }).collect(),
+                allows: entry.allowance.as_ref().map(StoredAllowance::of),
             })?);
         }
     }
@@ -81,6 +125,7 @@ pub fn read(bytes: &[u8]) -> Result<(String, Book), LedgerFault> {
         for (day, (cpu, memory)) in line.days {
             entry.days.insert(day, PerResource { cpu: amount(cpu)?, memory: amount(memory)? });
         }
+        entry.allowance = line.allows.and_then(StoredAllowance::read);
         for kill in line.oom_kills {
             entry.oom_kills.insert((kill.at, amount(kill.limit)?));
         }

@@ -17,13 +17,16 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::evidence;
 use crate::git::{self, Author, Mirror, Pushed};
-use crate::model::{Amounts, Cluster, LEDGER_PREFIX, Past, RepoPath, WorkloadId, ref_part};
+use crate::model::{Allowance, Amounts, Cluster, LEDGER_PREFIX, Past, RepoPath, WorkloadId, ref_part};
+pub use book::Allowances;
 use book::{Book, MAX_PAUSE, Records, day_of, raise};
 use format::LedgerFault;
 
 const FILE: &str = "ledger.json";
 /// Each lost race is another run's success, so this many shards can all finish at the same instant.
 const ATTEMPTS: usize = 64;
+/// An allowance counts on its own day and on the two that follow.
+const ALLOWANCE_LIFETIME: SignedDuration = SignedDuration::from_hours(2 * 24);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
@@ -50,6 +53,7 @@ impl Ledger {
         author: &Author,
         cluster: &Cluster,
         ours: impl Fn(&WorkloadId) -> bool,
+        allowances: &Allowances,
         now: Timestamp,
         soak: SignedDuration,
     ) -> Result<()> {
@@ -66,6 +70,7 @@ impl Ledger {
                 }
             };
             let mut book = before.clone();
+            book.allow(&ours, allowances);
             book.record(cluster, &ours, now, soak);
             if book == before {
                 return Ok(());
@@ -95,6 +100,27 @@ impl Ledger {
     /// The labels of the clusters that it has records of.
     pub fn clusters(&self) -> impl Iterator<Item = &str> {
         self.books.keys().map(String::as_str)
+    }
+
+    /// What the cluster's job has lately allowed for each of the workload's containers.
+    pub fn allowances(&self, cluster: &str, workload: &WorkloadId, now: Timestamp) -> BTreeMap<String, Allowance> {
+        let is_fresh = |it: &Allowance| day_of(now).duration_since(it.day).abs() <= ALLOWANCE_LIFETIME;
+        let entries = self.entries(cluster, workload);
+        entries.filter_map(|(name, entry)| Some((name.clone(), entry.allowance.clone().filter(is_fresh)?))).collect()
+    }
+
+    /// Whether the cluster's job has seen the workload, with no long pause since.
+    pub fn has_seen(&self, cluster: &str, workload: &WorkloadId, now: Timestamp) -> bool {
+        self.entries(cluster, workload).any(|(_, entry)| {
+            let recorded = entry.days.iter().filter(|(_, peak)| **peak != Amounts::default()).map(|(day, _)| day);
+            recorded
+                .chain(entry.allowance.iter().map(|it| &it.day))
+                .any(|day| day_of(now).duration_since(*day) <= MAX_PAUSE)
+        })
+    }
+
+    fn entries(&self, cluster: &str, workload: &WorkloadId) -> impl Iterator<Item = (&String, &Records)> {
+        self.books.get(cluster).and_then(|book| book.0.get(workload)).into_iter().flatten()
     }
 
     /// Adds what is recorded of `targets`, which are a workload and the Rollouts that borrow its template.

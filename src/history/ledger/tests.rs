@@ -1,6 +1,6 @@
 use super::*;
 use crate::git::{Author, Mirror, Remote};
-use crate::model::{ContainerPast, OomKill, Quantity, Recommendation, Vpa};
+use crate::model::{Code, ContainerPast, Floor, OomKill, PerResource, Quantity, Recommendation, Vpa};
 
 const SOAK: SignedDuration = SignedDuration::from_hours(8 * 24);
 
@@ -96,7 +96,8 @@ fn shards_that_race_lose_nothing_and_a_repeat_pushes_nothing() {
     let eu = cluster("eu", 100);
     // Each clone starts from before the other's push.
     let publish = |name: &str, now| {
-        Ledger::publish(&mirror(), &Author::default(), &eu, |id| id.name == name, now, SOAK).unwrap();
+        Ledger::publish(&mirror(), &Author::default(), &eu, |id| id.name == name, &Allowances::new(), now, SOAK)
+            .unwrap();
         remote.refname_to_id("refs/rightsizer/ledger/eu").unwrap()
     };
     publish("web", day(0));
@@ -104,4 +105,23 @@ fn shards_that_race_lose_nothing_and_a_repeat_pushes_nothing() {
     assert_eq!(publish("web", day(0) + SignedDuration::from_hours(1)), both);
     let ledger = Ledger::local(directory.path());
     assert_eq!(["web", "api"].map(|name| past(&ledger, &[&eu], name).daily_peaks.len()), [1, 1]);
+}
+
+#[test]
+fn an_allowance_counts_for_three_days_and_until_the_next_run() {
+    let cpu = Floor::At { request: Quantity::millis(200), limit: Some(Quantity::units(1)) };
+    let allowance =
+        Allowance { day: day_of(day(0)), replicas: 3, floors: PerResource { cpu, memory: Floor::Held(Code::Oom) } };
+    let mut book = Book::default();
+    book.allow(&|_| true, &["web", "api"].map(|name| ((id(name), "app".to_owned()), allowance.clone())).into());
+    book.allow(&|it| it.name == "api", &Allowances::new());
+    let ledger = |text: &str| Ledger { books: [format::read(text.as_bytes()).unwrap()].into() };
+    let text = format::write("eu", &book).unwrap();
+    let allowed = |text: &str, name, number| ledger(text).allowances("eu", &id(name), day(number)).remove("app");
+    assert_eq!([2, 3].map(|number| allowed(&text, "web", number)), [Some(allowance), None]);
+    assert_eq!(allowed(&text, "api", 0), None);
+    assert_eq!([8, 9].map(|number| ledger(&text).has_seen("eu", &id("web"), day(number))), [true, false]);
+
+    let later = allowed(&text.replace("\"oom\"", "\"new-rule\""), "web", 0).unwrap();
+    assert_eq!(later.floors.memory, Floor::Held(Code::UnreadCluster));
 }

@@ -148,7 +148,9 @@ impl<'a> Contents<'a> {
     fn coverage(&self) -> Section {
         let coverage = &self.prepared.plan.coverage;
         let summary = format!("{} in {}.", count(coverage.workloads, "workload"), count(coverage.apps, "app"));
-        Section { heading: "Coverage", summary, ..Section::default() }
+        let summary = Vec::from_iter([summary].into_iter().chain(report::coverage::reached(coverage))).join(" ");
+        let causes = String::from_iter(report::coverage::unreached(coverage).iter().map(|line| format!("\n- {line}")));
+        Section { heading: "Coverage", summary: summary + &causes, ..Section::default() }
     }
 
     fn freed(&self, merged: Vec<Shift>) -> Section {

@@ -9,6 +9,7 @@ mod crash;
 pub mod drift;
 mod hpa;
 mod memory;
+mod other_clusters;
 pub mod soak;
 mod undone;
 mod unseen;
@@ -24,7 +25,7 @@ pub use memory::{has_unanswered_kill, heap_follows};
 const GUARDS: &[fn(&Move) -> Option<Objection>] = &[
     hpa::scaled_by_utilization,
     unseen::unreadable,
-    unseen::unread_cluster,
+    unseen::unread_namespace,
     bounds::within_bounds,
     cooldown::recent_rise,
     soak::recent_peak,
@@ -35,6 +36,8 @@ const GUARDS: &[fn(&Move) -> Option<Objection>] = &[
     memory::short_lived,
     memory::fixed_heap,
     memory::share_of_memory,
+    // Last, so that a job which forbids a cut gives its own cluster's reason.
+    other_clusters::strictest_floor,
 ];
 
 /// Those that hold a fall of any size, and need no recommendation for it.

@@ -17,18 +17,11 @@ pub(super) fn unreadable(change: &Move) -> Option<Objection> {
     change.hold(Note::new(Code::Unreadable, format!("{what}, could not be read: {}", gap.reason)))
 }
 
-pub(super) fn unread_cluster(change: &Move) -> Option<Objection> {
+pub(super) fn unread_namespace(change: &Move) -> Option<Objection> {
     let facts = change.facts;
-    if !change.falls() {
-        return None;
-    }
-    let cause = match facts.subject.unread.first() {
-        Some(name) => format!("cluster `{name}` was not read, and may need more. Read all of them in one run."),
-        None => {
-            let view = facts.views.iter().find(|view| !view.cluster.covers(facts.namespace()))?;
-            format!("namespace `{}` was not read{}, and may need more there.", facts.namespace(), view.cluster.place())
-        }
-    };
+    let view = facts.views.iter().find(|view| change.falls() && !view.cluster.covers(facts.namespace()))?;
+    let cause =
+        format!("namespace `{}` was not read{}, and may need more there.", facts.namespace(), view.cluster.place());
     let setting = format!("environments.{}.clusters", facts.subject.environment);
     change.hold(Note::new(Code::UnreadCluster, cause).setting(setting))
 }

@@ -264,9 +264,7 @@ fn one_finding_names_what_a_snapshot_lacks() {
     assert_eq!(data_gaps(&scene.subjects, &scene.clusters), []);
     scene.clusters[0].absent = [Topic::Pods, Topic::Nodes, Topic::GitOps].into();
     let [finding] = &data_gaps(&scene.subjects, &scene.clusters)[..] else { panic!() };
-    assert!(
-        finding.message.contains("`oom`") && finding.message.contains("`maxPod`") && !finding.message.contains("`hpa`")
-    );
+    assert!(finding.message.contains("has no pods, nodes, so"), "{finding:?}");
 }
 
 #[test]
