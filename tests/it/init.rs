@@ -45,23 +45,23 @@ fn the_config_changes_no_plan_and_is_never_overwritten() {
 
     // What the comments show is valid, and is what happens anyway.
     let uncommented: String = preview.lines().map(|line| format!("{}\n", line.trim_start_matches("# "))).collect();
-    assert_eq!(parse(&uncommented)["environments"]["prod"], json!({"apps": [{"path": "overlays/prod"}]}));
+    assert_eq!(parse(&uncommented)["environments"]["prod"], json!({"namespaces": ["prod"]}));
     repo.write(CONFIG, &uncommented).run(&["init"]).exits(2).says(&["config already"]);
     assert_eq!((repo.read(CONFIG), changes()), (uncommented, expected));
 }
 
 #[test]
-fn a_pattern_stands_for_directories_only_if_it_takes_in_no_other() {
-    let repo = Repo::new();
-    for (name, prod) in [("a", "prod"), ("b", "prod"), ("c", "prod"), ("d", "special")] {
-        for (directory, namespace) in [("dev", "dev"), ("prod", prod)] {
-            repo.write(&format!("apps/{name}/{directory}/app.yaml"), &yaml(&[app(name)]));
-            let kustomization = format!("namespace: {namespace}\nresources: [app.yaml]\n");
-            repo.write(&format!("apps/{name}/{directory}/kustomization.yaml"), &kustomization);
-        }
-    }
-    let run = repo.run(&["init", "--dry-run"]).exits(0).says(&["apps/*/dev", "apps/c/prod"]);
-    assert!(!run.stdout.contains("apps/*/prod"), "{}", run.stdout);
+fn a_chart_of_applications_is_suggested_as_a_root() {
+    let repo = Repo::with_overlays(&[app("web")]);
+    repo.write("charts/apps/Chart.yaml", "apiVersion: v2\nname: apps\nversion: 1.0.0\n");
+    repo.write("charts/apps/templates/app.yaml", "{{ range .Values.apps }}\r\nkind: Application\r\n{{ end }}\r\n");
+    repo.write("charts/apps/values-live.yaml", "apps: []\n");
+    let preview = repo.run(&["init", "--dry-run"]).exits(0).says(&["Check the `roots`"]).stdout;
+    assert!(parse(&preview)["environments"]["live"].is_null());
+    let uncommented: String =
+        preview.lines().map(|line| format!("{}\n", line.strip_prefix("# ").unwrap_or(line))).collect();
+    let root = json!({"chart": "charts/apps", "release": "apps", "values": ["charts/apps/values-live.yaml"]});
+    assert_eq!(parse(&uncommented)["environments"]["live"], json!({"roots": [root]}));
 }
 
 #[test]

@@ -25,7 +25,14 @@ pub fn check(access: &Access, now: Timestamp) -> (Vec<CheckResult>, Vec<Cluster>
     for Attempt { source, is_live, result, .. } in attempts {
         match result {
             Ok(cluster) => {
-                checks.push(CheckResult::ok("cluster", format!("read {source}")));
+                let name = cluster.name.as_ref().map(|name| format!(" as `{name}`")).unwrap_or_default();
+                let version = cluster
+                    .capabilities
+                    .kube_version
+                    .as_ref()
+                    .map(|it| format!(", Kubernetes {it}"))
+                    .unwrap_or_default();
+                checks.push(CheckResult::ok("cluster", format!("read {source}{name}{version}")));
                 checks.extend(contents(&cluster, is_live.then_some(now)));
                 clusters.push(cluster);
             }

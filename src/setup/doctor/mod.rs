@@ -2,6 +2,7 @@
 
 mod check;
 mod clusters;
+mod fleet;
 mod remote;
 mod repository;
 
@@ -33,6 +34,9 @@ pub fn examine(setup: &Setup, now: Timestamp) -> Vec<CheckResult> {
     match setup.checkout {
         Some(Ok((tree, config))) => {
             needs_helm = repository::check(Path::new(setup.repo), tree, config, &clusters, &setup.scope, &mut checks);
+            if !clusters.is_empty() {
+                checks.extend(fleet::check(Path::new(setup.repo), tree, config, &clusters, &setup.scope, now));
+            }
         }
         Some(Err(error)) => checks.push(CheckResult::failed("config", error)),
         None => checks.push(CheckResult::warning("config", "the config and the apps are checked only in a checkout")),

@@ -19,8 +19,14 @@ const HEAD: &str = "\
 ";
 
 const DISCOVERED: &str = "\
-## Apps are discovered on every run, and each namespace is an environment. To rename environments, or give them
-## `clusters` or a `policy`, start from what was found. Once apps are listed, no others are sized.
+## Apps are discovered on every run. Each goes to the first environment whose selectors all match it, and else to one
+## named after its namespace. The selectors are globs: `clusters`, `namespaces` and `paths`. Where several clusters run
+## an environment, name them under `clusters`.
+";
+
+const ROOTS: &str = "\
+## These charts render Argo CD's or Flux's objects, and nothing here deploys them. If you install one by hand, add its
+## lines to `environments`, with the values files that you pass, and what it renders is sized too.
 ";
 
 const LISTED: &str = "\
@@ -32,33 +38,41 @@ const HOSTS: &str = "\
 ## Remote bases and charts are fetched from these hosts and no others. Remove any that you do not trust.
 ";
 
-/// Of apps that are only shown, this many lines are enough to start from.
-const SHOWN_LINES: usize = 30;
+/// More environments than this would bury the rest of the file, and each namespace is one anyway.
+const MOST_ENVIRONMENTS: usize = 20;
 
-pub fn write(environments: &BTreeMap<String, FoundEnvironment>, lists_apps: bool, hosts: &[String]) -> String {
-    let all: Map<String, Value> = environments.iter().map(|(name, each)| (name.clone(), environment(each))).collect();
+pub fn write(
+    environments: &BTreeMap<String, FoundEnvironment>,
+    lists_apps: bool,
+    roots: &BTreeMap<String, Vec<Value>>,
+    hosts: &[String],
+) -> String {
     let mut sections = vec![HEAD.to_owned()];
+    let namespaces = Vec::from_iter(
+        environments
+            .iter()
+            .filter(|(name, each)| each.is_namespace && !roots.contains_key(*name))
+            .map(|(name, _)| name),
+    );
     if lists_apps {
+        let all: Map<String, Value> =
+            environments.iter().map(|(name, each)| (name.clone(), environment(each))).collect();
         sections.push(LISTED.to_owned() + &yaml::emit(&json!({"environments": all})));
-    } else if !all.is_empty() {
-        sections.push(DISCOVERED.to_owned() + &shown(all));
+    } else if !namespaces.is_empty() {
+        let selected = |name: &&String| (name.to_string(), json!({"namespaces": [name]}));
+        let all: Map<String, Value> = namespaces.iter().take(MOST_ENVIRONMENTS).map(selected).collect();
+        sections.push(DISCOVERED.to_owned() + &yaml::emit(&json!({"environments": all})));
+    }
+    if !roots.is_empty() {
+        let all: Map<String, Value> =
+            roots.iter().map(|(name, roots)| (name.clone(), json!({"roots": roots}))).collect();
+        let text = yaml::emit(&json!({"environments": all}));
+        // Directly beneath the other environments, they need no heading of their own.
+        let lines = text.lines().skip(usize::from(sections.len() > 1));
+        sections.push(ROOTS.to_owned() + &String::from_iter(lines.map(|line| format!("# {line}\n"))));
     }
     sections.push(HOSTS.to_owned() + &yaml::emit(&json!({"remoteHosts": hosts})));
     sections.join("\n")
-}
-
-fn shown(all: Map<String, Value>) -> String {
-    let text = yaml::emit(&json!({"environments": all}));
-    let lines: Vec<&str> = text.lines().collect();
-    // It ends before an environment or an entry, so that what is shown stays valid.
-    let is_break = |index: usize, line: &str| {
-        let follows_key = lines.get(index - 1).is_some_and(|before| before.ends_with(':'));
-        !follows_key && (!line.starts_with("   ") || line.trim_start().starts_with("- ") && line.contains(": "))
-    };
-    let end = lines.iter().enumerate().skip(SHOWN_LINES).find(|(index, line)| is_break(*index, line));
-    let kept = lines.iter().take(end.map_or(lines.len(), |(index, _)| index));
-    let more = end.map(|_| "## The other apps are not shown.\n".to_owned());
-    kept.map(|line| format!("# {line}\n")).chain(more).collect()
 }
 
 fn environment(environment: &FoundEnvironment) -> Value {

@@ -12,6 +12,8 @@ use crate::tree::Tree;
 #[derive(Default)]
 pub struct FoundEnvironment {
     pub cluster: Option<String>,
+    /// Whether its name is a namespace that some app renders into.
+    pub is_namespace: bool,
     pub entries: Vec<AppEntry>,
     /// More than `entries`, where one is a pattern.
     pub apps: usize,
@@ -49,7 +51,11 @@ pub fn arrange(tree: &Tree, discovered: &[Located], releases: &[HelmInstall]) ->
         }
     }
     let directories: BTreeSet<RepoPath> = tree.files().iter().map(RepoPath::parent).collect();
-    for environment in environments.values_mut() {
+    let of_workloads = discovered.iter().flat_map(Located::workloads).map(|workload| &workload.id.namespace);
+    let namespaces: BTreeSet<&String> = of_workloads.collect();
+    for (name, environment) in &mut environments {
+        environment.is_namespace =
+            namespaces.contains(name) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         environment.entries = condense(std::mem::take(&mut environment.entries), &directories);
     }
     environments
@@ -154,4 +160,27 @@ fn fits(pattern: &str, path: &str) -> bool {
     let mut parts = path.split('/');
     pattern.split('/').all(|wanted| parts.next().is_some_and(|part| wanted == "*" || wanted == part))
         && parts.next().is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_stands_for_directories_only_if_it_takes_in_no_other() {
+        let paths = ["a", "b", "c", "d"].map(|name| format!("apps/{name}/prod"));
+        let directories = BTreeSet::from_iter(paths.iter().filter_map(|path| RepoPath::new(path)));
+        let condensed = |paths: &[String]| {
+            let entry = |path: &String| {
+                let mut entry = AppEntry::default();
+                entry.path = Some(path.clone());
+                entry
+            };
+            Vec::from_iter(
+                condense(paths.iter().map(entry).collect(), &directories).into_iter().filter_map(|it| it.path),
+            )
+        };
+        assert_eq!(condensed(&paths), ["apps/*/prod"]);
+        assert_eq!(condensed(&paths[..3]), paths[..3]);
+    }
 }

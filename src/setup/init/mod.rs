@@ -3,6 +3,7 @@
 mod config_text;
 mod environments;
 mod releases;
+mod roots;
 mod vpas;
 
 use std::path::Path;
@@ -36,14 +37,22 @@ pub fn draft(root: &Path, tree: &Tree, clusters: &[Cluster]) -> Result<FirstConf
     let mut apps = Apps::read(root, tree, &renderer, &Config::default(), clusters);
     let found = releases::find(tree, &renderer, clusters);
     let failures = apps.listed.iter().flat_map(|each| &each.findings).filter(|each| each.code == Code::RenderFailed);
-    let notes = failures.map(|finding| finding.message.clone()).chain(found.notes).collect();
+    let mut notes: Vec<String> = failures.map(|finding| finding.message.clone()).chain(found.notes).collect();
 
     // Listing one app turns discovery off for all, so apps are listed only if some cannot be discovered.
     let lists_apps = !found.releases.is_empty();
     let environments = environments::arrange(tree, &apps.listed, &found.releases);
     apps.listed.extend(found.releases.into_iter().map(|release| release.located));
+    let roots = roots::suggest(tree, &apps.listed);
+    if !roots.is_empty() {
+        notes.push(
+            "A chart here renders Argo CD's or Flux's objects, and nothing was seen to deploy it. Check the `roots` \
+            that the config suggests."
+                .to_owned(),
+        );
+    }
     let remote_hosts = Vec::from_iter(apps.refused_hosts(tree, &renderer));
-    let text = config_text::write(&environments, lists_apps, &remote_hosts);
+    let text = config_text::write(&environments, lists_apps, &roots, &remote_hosts);
     let parsed = config::parse(&text, config::FILE_NAME);
     let mut config = parsed.context("the drafted config is not valid; please report this as a bug")?;
     config.remote_hosts.clear();
