@@ -5,6 +5,7 @@
 mod bad_input;
 mod cluster;
 mod cluster_faults;
+mod coverage;
 mod demo;
 mod docs;
 mod doctor;

@@ -1,4 +1,4 @@
-//! A run that has not seen everything closes nothing and lowers nothing.
+//! A run that has not seen everything lowers nothing on its own word, and closes only a cut that it finds against.
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::support::forge::TestForge;
 crate::on_both_forges!(
     nothing_is_closed_for_a_vanished_recommendation_a_failed_render_or_outside_the_scope,
     another_clusters_job_raises_but_never_lowers_or_closes,
-    an_environment_that_spans_clusters_needs_a_job_that_reads_them_all,
+    a_job_that_lacks_the_other_clusters_word_keeps_a_cut_or_withdraws_it,
     jobs_for_discovered_environments_leave_each_other_alone,
 );
 
@@ -57,17 +57,16 @@ fn another_clusters_job_raises_but_never_lowers_or_closes(forge: &TestForge) {
     assert_eq!(actions(&run_on(&site, &both)), ["closed prod/web"]);
 }
 
-fn an_environment_that_spans_clusters_needs_a_job_that_reads_them_all(forge: &TestForge) {
+fn a_job_that_lacks_the_other_clusters_word_keeps_a_cut_or_withdraws_it(forge: &TestForge) {
     let site = Site::of(forge, repository(&["web"], &CONFIG.replace("prod: {", "prod: {clusters: [eu, us], ")));
     run_on(&site, &[("eu", wants("web", "300m/1Gi")), ("us", wants("web", "500m/1Gi"))]);
     let pull = site.only_open();
-    run_on(&site, &[("eu", wants("web", "300m/1Gi"))]).says(&["one job that reads them all"]);
+    run_on(&site, &[("eu", wants("web", "300m/1Gi"))]).says(&["did not read cluster `us`"]);
     assert_eq!(actions(&run_on(&site, &[("asia", wants("web", "1/1Gi"))])), [""; 0]);
     assert_eq!(site.only_open(), pull);
     assert_eq!(site.refs().matches("refs/rightsizer/ledger/").count(), 2);
 
-    run_on(&site, &[("eu", wants("web", "1/1Gi"))]).says(&["do not merge its cut"]);
-    assert_eq!((site.only_open().head_sha, forge.comments(pull.number).len()), (pull.head_sha, 1));
+    assert_eq!(actions(&run_on(&site, &[("eu", wants("web", "1/1Gi"))])), ["closed prod/web"]);
 }
 
 fn jobs_for_discovered_environments_leave_each_other_alone(forge: &TestForge) {
