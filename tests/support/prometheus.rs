@@ -61,9 +61,11 @@ impl Recorded {
         });
         series("container_memory_working_set_bytes", &container, 1, &mut |ago| (usage(ago).1 << 20) as f64);
         if let Some(share) = self.throttled {
-            let periods = |ago: i64| ((first - ago) * SCRAPE * 10) as f64;
-            series("container_cpu_cfs_periods_total", &container, 1, &mut |ago| periods(ago));
-            series("container_cpu_cfs_throttled_periods_total", &container, 1, &mut |ago| periods(ago) * share);
+            let counters =
+                [("container_cpu_cfs_periods_total", 1.0), ("container_cpu_cfs_throttled_periods_total", share)];
+            for (metric, share) in counters {
+                series(metric, &container, 1, &mut |ago| ((first - ago) * SCRAPE * 10) as f64 * share);
+            }
         }
     }
 }

@@ -66,7 +66,9 @@ fn after_a_cut_a_spike_is_covered_and_only_lasting_growth_undoes_it() {
     let cut = SizeChange { at: ago(5), from: sizes("220m/8Gi"), to: sizes("220m/628Mi"), commit: "abc".into() };
     let after = |usage: Use| history("220m/628Mi", 30, usage).past(|past| past.changes.push(cut.clone()));
     after(|hour| (200, if hour == 3 { 1024 } else { 400 })).gives("220m/1Gi", "");
-    after(|hour| (200, if hour < 4 * 24 { 1024 } else { 400 })).gives("220m/8Gi", "regressed");
+    let grown = after(|hour| (200, if hour < 4 * 24 { 1024 } else { 400 })).decide();
+    assert_eq!(spell_all(&grown), "220m/8Gi");
+    assert!(grown[0].findings.iter().any(|finding| finding.code == Code::Regressed));
 }
 
 #[test]
