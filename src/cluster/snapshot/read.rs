@@ -15,7 +15,7 @@ use crate::yaml::{self, Place};
 const ADVICE: &str = "save it with `rightsizer snapshot`, or with `kubectl get vpa -A -o yaml`";
 
 /// Where two files, or two outputs in one file, hold the same object, the later one wins.
-pub(in crate::cluster) fn read<S: Collector>(paths: &[PathBuf]) -> Result<(Cluster, S), BadInput> {
+pub fn read<S: Collector>(paths: &[PathBuf]) -> Result<(Cluster, S), BadInput> {
     let mut known = HashSet::new();
     let mut all = Contents::<S> { namespaces: Some(BTreeSet::new()), ..Contents::default() };
     for path in paths.iter().rev() {
