@@ -120,13 +120,13 @@ impl Common {
 
     /// The clusters to read.
     pub fn access(&self, config: &Config) -> cluster::Access {
-        let selected = config.environments.iter().filter(|(name, _)| self.scope().has_environment(name));
         cluster::Access {
             snapshots: self.snapshot_files(),
             contexts: self.contexts.clone(),
             cluster: self.cluster.clone(),
             namespaces: self.namespaces.clone(),
-            configured: selected.flat_map(|(_, environment)| environment.clusters.clone()).collect(),
+            configured: config.cluster_globs(|name| self.scope().has_environment(name)),
+            described: config.servers(),
             prometheus: self.prometheus.clone(),
         }
     }

@@ -10,13 +10,13 @@ use anyhow::{Context, Result, anyhow};
 use jiff::Timestamp;
 
 use crate::evidence;
-use crate::model::{BadInput, Cluster, Inventory};
+use crate::model::{BadInput, Cluster, Inventory, is_same_server};
 use crate::prometheus::{self, PrometheusServer};
 use collector::Collector;
 use select::{ClusterChoice, ReadFrom};
 
 pub use live::Required;
-pub use select::Access;
+pub use select::{Access, is_among};
 pub use snapshot::allowed_fields;
 
 /// One cluster's outcome.
@@ -53,20 +53,27 @@ pub fn observe(access: &Access) -> Result<Vec<Cluster>> {
 pub fn attempt(access: &Access, need: Required) -> Result<Vec<Attempt>> {
     let targets = select::targets(access, live::context_names)?;
     let servers = servers(access, &targets)?;
+    let need = if need == Required::Vpas && targets.len() > 1 { Required::VpasOrArgoCd } else { need };
     // Threads of their own: they mostly wait, and each blocks on a runtime, which the caller's thread may not allow.
     Ok(std::thread::scope(|scope| {
         let spawn = |(target, server)| scope.spawn(move || read::<Inventory>(target, server, &access.namespaces, need));
         let readers: Vec<_> = targets.iter().zip(servers.iter().map(Option::as_ref)).map(spawn).collect();
         let results = readers.into_iter().map(|reader| reader.join().unwrap_or_else(|_| Err(anyhow!("it crashed"))));
-        let attempts = targets.iter().zip(results).map(|(target, result)| Attempt {
-            name: target.name.clone(),
-            source: target.source.to_string(),
-            is_live: matches!(target.source, ReadFrom::Context(_)),
-            result: result.map(|(cluster, objects)| {
-                let mut cluster = Cluster { objects, ..cluster };
-                evidence::forget_deleted(&mut cluster);
-                cluster
-            }),
+        let attempts = targets.iter().zip(results).map(|(target, result)| {
+            let server = result.as_ref().ok().and_then(|(cluster, _)| cluster.server.as_deref());
+            let is_it = |url: &String| server.is_some_and(|own| is_same_server(own, url));
+            let described = access.described.iter().find(|(_, url)| url.as_ref().is_some_and(is_it));
+            let name = target.name.clone().or_else(|| described.map(|(name, _)| name.clone()));
+            Attempt {
+                source: target.source.to_string(),
+                is_live: matches!(target.source, ReadFrom::Context(_)),
+                result: result.map(|(cluster, objects)| {
+                    let mut cluster = Cluster { name: name.clone(), objects, ..cluster };
+                    evidence::forget_deleted(&mut cluster);
+                    cluster
+                }),
+                name,
+            }
         });
         attempts.collect()
     }))
@@ -121,5 +128,6 @@ fn read<S: Collector>(
     if let Some(server) = server {
         prometheus::observe(server, &mut cluster, namespaces, Timestamp::now());
     }
-    Ok((Cluster { name: target.name.clone(), ..cluster }, objects))
+    let context = if let ReadFrom::Context(context) = &target.source { context.clone() } else { None };
+    Ok((Cluster { name: target.name.clone(), context, ..cluster }, objects))
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
+use crate::config::NameGlob;
 use crate::model::BadInput;
 use crate::prometheus::PrometheusFlags;
 
@@ -18,9 +19,16 @@ pub struct Access {
     pub cluster: Option<String>,
     /// Empty for all of them.
     pub namespaces: Vec<String>,
-    /// The `clusters` of the selected environments.
+    /// The `clusters` of the selected environments, which are globs.
     pub configured: Vec<String>,
+    /// The config's own `clusters`, each with its server's URL.
+    pub described: Vec<(String, Option<String>)>,
     pub prometheus: PrometheusFlags,
+}
+
+/// Whether one of the `globs` stands for this cluster.
+pub fn is_among(globs: &[String], name: &str) -> bool {
+    globs.iter().any(|glob| glob.parse::<NameGlob>().is_ok_and(|glob| glob.matches(name)))
 }
 
 #[derive(Debug, PartialEq)]
@@ -58,7 +66,8 @@ pub fn targets(access: &Access, known_contexts: impl FnOnce() -> Result<Vec<Stri
     let contexts: BTreeSet<&String> = access.contexts.iter().collect();
     let is_alone = targets.is_empty() && contexts.len() == 1;
     for &context in &contexts {
-        let listed = (!is_alone || access.configured.contains(context)).then(|| context.clone());
+        let is_described = access.described.iter().any(|(name, _)| name == context);
+        let listed = (!is_alone || is_described || is_among(&access.configured, context)).then(|| context.clone());
         let name = access.cluster.clone().or(listed);
         targets.push(ClusterChoice { name, source: ReadFrom::Context(Some(context.clone())) });
     }
@@ -96,7 +105,7 @@ fn snapshots(access: &Access) -> Vec<ClusterChoice> {
 }
 
 fn configured(clusters: &[String], known: &[String]) -> Vec<ClusterChoice> {
-    let found: BTreeSet<&String> = clusters.iter().filter(|name| known.contains(name)).collect();
+    let found: BTreeSet<&String> = known.iter().filter(|name| is_among(clusters, name)).collect();
     if found.is_empty() {
         tracing::warn!(
             "no kube context has the name of a cluster in the config ({}); say which one this is with `--cluster`",
@@ -127,6 +136,12 @@ mod tests {
         assert_eq!(chosen(access.clone()).unwrap(), ["eu=context `eu`", "us=context `us`"]);
         assert_eq!(chosen(Access { cluster: Some("asia".into()), ..access }).unwrap(), ["asia=the current cluster"]);
         assert_eq!(chosen(Access::default()).unwrap(), ["=the current cluster"]);
+    }
+
+    #[test]
+    fn a_glob_picks_every_context_that_it_matches() {
+        let access = Access { configured: strings(&["?u", "u*"]), ..Access::default() };
+        assert_eq!(chosen(access).unwrap(), ["eu=context `eu`", "us=context `us`"]);
     }
 
     #[test]

@@ -17,6 +17,12 @@ pub(super) fn check(config: &Config) -> Checked {
         chain(config, name, "after", |environment| environment.after.as_deref())?;
         let own = || (place.fields(&["policy"]), &environment.policy);
         policy(&[top(), own()])?;
+        let selector = if environment.paths.is_empty() { "namespaces" } else { "paths" };
+        let message = "an environment that lists its `apps` selects no others; remove one of the two";
+        require(environment.apps.is_empty() || !environment.is_narrowed(), place.field(selector), message)?;
+        for (index, entry) in environment.roots.iter().enumerate() {
+            app(entry, &place.field("roots").index(index))?;
+        }
         for (index, entry) in environment.apps.iter().enumerate() {
             let place = place.fields(&["apps"]).index(index);
             app(entry, &place)?;

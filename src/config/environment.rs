@@ -1,19 +1,18 @@
 //! Environments, and the apps that they hold.
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::globs::{NameGlob, PathGlob};
 use super::{Automerge, PolicyLayer, RoutingLayer};
+use crate::model::RepoPath;
 
 /// A place where apps run with their own sizes.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Environment {
     /// Kube contexts, snapshot labels or Argo CD's names, as globs. The default is the cluster that a run is given.
-    pub clusters: Vec<String>,
+    pub clusters: Vec<NameGlob>,
     /// Without `apps`, it takes only the workloads in these namespaces.
     pub namespaces: Vec<NameGlob>,
     /// Without `apps`, it takes only the apps whose directory, chart or values file is here.
@@ -32,6 +31,32 @@ pub struct Environment {
     pub(super) pull_requests: RoutingLayer,
     /// Overrides the top-level policy.
     pub(super) policy: PolicyLayer,
+}
+
+impl Environment {
+    pub fn has_selector(&self) -> bool {
+        !self.clusters.is_empty() || self.is_narrowed()
+    }
+
+    /// Whether it takes only a part of what its clusters run.
+    pub fn is_narrowed(&self) -> bool {
+        !self.namespaces.is_empty() || !self.paths.is_empty()
+    }
+
+    pub fn has_cluster(&self, name: &str) -> bool {
+        self.clusters.iter().any(|glob| glob.matches(name))
+    }
+
+    /// A namespace that is not known yet may match any pattern.
+    pub(super) fn takes(&self, name: &str, clusters: &[&str], namespace: Option<&str>, paths: &[&RepoPath]) -> bool {
+        if !self.apps.is_empty() || !self.has_selector() {
+            return self.apps.is_empty() && self.roots.is_empty() && namespace == Some(name);
+        }
+        let has_namespace = |glob: &NameGlob| namespace.is_none_or(|it| glob.matches(it));
+        (self.clusters.is_empty() || clusters.iter().any(|cluster| self.has_cluster(cluster)))
+            && (self.namespaces.is_empty() || self.namespaces.iter().any(has_namespace))
+            && (self.paths.is_empty() || self.paths.iter().any(|glob| paths.iter().any(|path| glob.holds(path))))
+    }
 }
 
 /// A directory (`path`) or a Helm release (`chart`).
@@ -66,21 +91,4 @@ pub enum LoadRestrictor {
     #[default]
     RootOnly,
     None,
-}
-
-/// Environments keep the order in which they are written.
-pub(super) fn in_order<'de, D: Deserializer<'de>>(reader: D) -> Result<IndexMap<String, Environment>, D::Error> {
-    struct InOrder;
-    impl<'de> Visitor<'de> for InOrder {
-        type Value = IndexMap<String, Environment>;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-            f.write_str("environments by name")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
-        }
-    }
-    reader.deserialize_map(InOrder)
 }

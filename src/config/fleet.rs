@@ -1,9 +1,12 @@
 //! What the config says of clusters, and what it leaves out.
 
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::globs::{NameGlob, PathGlob};
 use crate::model::{Capabilities, RepoPath};
@@ -48,4 +51,23 @@ impl Exclude {
     pub fn has_namespace(&self, namespace: &str) -> bool {
         self.namespaces.iter().any(|glob| glob.matches(namespace))
     }
+}
+
+/// Environments keep the order in which they are written.
+pub(super) fn in_order<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    reader: D,
+) -> Result<IndexMap<String, T>, D::Error> {
+    struct InOrder<T>(PhantomData<T>);
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for InOrder<T> {
+        type Value = IndexMap<String, T>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("environments by name")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+        }
+    }
+    reader.deserialize_map(InOrder(PhantomData))
 }

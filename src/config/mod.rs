@@ -12,11 +12,13 @@ mod scalars;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::model::RepoPath;
 
 pub use environment::*;
 pub use fleet::{ClusterSettings, Exclude};
@@ -36,7 +38,7 @@ pub struct Config {
     /// What ApplicationSets and charts may ask about each cluster, by its name.
     pub clusters: BTreeMap<String, ClusterSettings>,
     /// Environments by name. An app goes to the first that matches it, and else to one named after its namespace.
-    #[serde(deserialize_with = "environment::in_order")]
+    #[serde(deserialize_with = "fleet::in_order")]
     #[schemars(with = "BTreeMap<String, Environment>")]
     pub environments: IndexMap<String, Environment>,
     /// What is never sized.
@@ -76,6 +78,38 @@ impl Config {
     /// Whether it names the apps, as opposed to leaving them to be discovered.
     pub fn lists_apps(&self) -> bool {
         self.environments.values().any(|each| !each.apps.is_empty())
+    }
+
+    /// The first environment whose selectors take a discovered app that runs on one of these clusters.
+    pub fn environment_of(&self, clusters: &[&str], namespace: Option<&str>, paths: &[&RepoPath]) -> Option<&String> {
+        let mut taking = self.environments.iter().filter(|(name, each)| each.takes(name, clusters, namespace, paths));
+        let (first, settings) = taking.next()?;
+        // `staging` and `prod` may both say no more than that they are on one cluster. Each then keeps its namespace.
+        let is_namesake = |name: &str| {
+            let bare = clusters.iter().filter_map(|cluster| name.strip_prefix(cluster)?.strip_prefix('-'));
+            bare.chain([name]).any(|it| Some(it) == namespace)
+        };
+        let has_only_clusters = !settings.clusters.is_empty() && !settings.is_narrowed() && !is_namesake(first);
+        let namesake = taking.find(|(name, each)| has_only_clusters && !each.clusters.is_empty() && is_namesake(name));
+        Some(namesake.map_or(first, |(name, _)| name))
+    }
+
+    /// Those of an environment's clusters that the config has a name for.
+    pub fn clusters_of(&self, environment: &str) -> BTreeSet<&str> {
+        let Some(settings) = self.environments.get(environment) else { return BTreeSet::new() };
+        let described = self.clusters.keys().map(String::as_str).filter(|name| settings.has_cluster(name));
+        settings.clusters.iter().filter_map(NameGlob::literal).chain(described).collect()
+    }
+
+    /// The `clusters` of the `selected` environments.
+    pub fn cluster_globs(&self, selected: impl Fn(&str) -> bool) -> Vec<String> {
+        let globs = self.environments.iter().filter(|(name, _)| selected(name)).flat_map(|(_, each)| &each.clusters);
+        globs.map(|glob| glob.as_str().to_owned()).collect()
+    }
+
+    /// Each cluster that is described, with its server's URL.
+    pub fn servers(&self) -> Vec<(String, Option<String>)> {
+        self.clusters.iter().map(|(name, each)| (name.clone(), each.server.clone())).collect()
     }
 
     /// The policy of an app, by its index in the environment's `apps`. A later layer wins.

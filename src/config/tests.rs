@@ -127,3 +127,16 @@ fn a_number_in_quotes_and_a_zero_timeout_are_explained() {
     assert!(error("pullRequests: {maxOpen: '3'}").ends_with("but found `3` in quotes"));
     assert!(error("renderTimeout: 0s").ends_with("a render needs at least 1s"));
 }
+
+#[test]
+fn the_first_environment_takes_an_app_unless_a_namesake_is_on_the_same_cluster() {
+    let config = config(
+        "environments: {z: {namespaces: [pay-*], paths: [apps/**]}, staging: {clusters: [main]}, prod: {clusters: [m*]}, \
+         tools: {}}",
+    );
+    let path = crate::model::RepoPath::new("apps").unwrap();
+    let of =
+        |cluster, namespace| config.environment_of(&[cluster], Some(namespace), &[&path]).map_or("", String::as_str);
+    assert_eq!([of("main", "pay-eu"), of("main", "shop"), of("main", "prod")], ["z", "staging", "prod"]);
+    assert_eq!([of("lab", "tools"), of("lab", "prod")], ["tools", ""]);
+}

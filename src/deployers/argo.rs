@@ -106,12 +106,16 @@ impl ApplicationReader<'_> {
                 "reads other files as `{instance}` than as `{other}`, and only its live object tells which Argo CD calls it"
             ));
         }
-        let app = App {
+        let argo::Destination { server, name, .. } = &self.spec.destination;
+        let address = given(server).or_else(|| given(name));
+        let destination = address.and_then(|it| self.context.known.clusters.destination(&it, server.is_empty()));
+        let mut app = App {
             namespace: namespace.clone(),
             deployers: vec![deployer(self.found)],
             deliveries: vec![self.delivery(field)],
-            ..self.found.app(resolved.id, resolved.source, another_cluster(&self.spec.destination))
+            ..self.found.app(resolved.id, resolved.source, destination)
         };
+        app.chains.iter_mut().for_each(|chain| chain.source = Some(field));
         Some(match resolved.doubts.into_iter().next() {
             Some(doubt) => {
                 decline(Obstacle(doubt, app.source.directory().map(|each| each.path.clone())), Some(Box::new(app)))
@@ -215,6 +219,10 @@ impl ApplicationReader<'_> {
         }
         let path = repository_path(&source.path);
         let here = path.clone().filter(|path| self.context.tree.is_dir(path));
+        // A generator makes an Application for each cluster, be there a directory for it or not.
+        if here.is_none() && self.found.above.links.last().is_some_and(|link| link.kind == "ApplicationSet") {
+            return Err(Obstacle("names a path that is not in this repository".to_owned(), None));
+        }
         // Every repository has a root, so that it exists says nothing.
         let is_evidence = here.as_ref().is_some_and(|path| !path.is_root() || self.is_deployable(path, source));
         let revision = Revision::of_argo(&source.target_revision);
@@ -230,7 +238,7 @@ impl ApplicationReader<'_> {
     fn chart_in_other_repository(&self, source: &argo::ApplicationSource) -> Option<ChartLocation> {
         let has_values_here = source.helm.as_ref()?.value_files.iter().any(|file| file.starts_with('$'))
             || !self.found.is_live()
-            || self.context.written.contains_key(self.found.name());
+            || self.is_in_git();
         let (url, revision) = (source.repo_url.clone(), source.target_revision.clone());
         let path = repository_path(&source.path)?;
         let is_here = self.context.tree.is_file(&path.child("Chart.yaml"));
@@ -238,6 +246,10 @@ impl ApplicationReader<'_> {
         let is_plain = render::host_of(&url).is_some() && !format!("{url}{revision}{path}").contains("${");
         (has_values_here && is_plain && matches!(checked, Err(Elsewhere::Repository(_))))
             .then_some(ChartLocation::Git { url, revision, path })
+    }
+
+    fn is_in_git(&self) -> bool {
+        self.context.written.contains_key(self.found.name()) || self.context.known.has_application(self.found.name())
     }
 
     fn is_deployable(&self, path: &RepoPath, source: &argo::ApplicationSource) -> bool {
@@ -265,7 +277,7 @@ impl ApplicationReader<'_> {
             ChartLocation::Local(path) | ChartLocation::Git { path, .. } => path.to_string(),
             ChartLocation::Remote { name, .. } => name.clone(),
         };
-        let is_only_live = self.found.is_live() && !self.context.written.contains_key(self.found.name());
+        let is_only_live = self.found.is_live() && !self.is_in_git();
         let has_file = layers.iter().any(|layer| matches!(layer, Layer::File { .. }));
         if is_only_live && !has_file && !matches!(location, ChartLocation::Local(_)) {
             doubts.push(format!(
@@ -298,7 +310,7 @@ impl ApplicationReader<'_> {
         };
         let written = self.context.written.get(&name).into_iter().flatten();
         let files = written.filter(|(file, written)| self.found.files.contains(file) && spells_out(written));
-        match files.map(|(file, _)| file).max_by_key(|file| nearness(file, &self.found.home)) {
+        match files.map(|(file, _)| file).max_by_key(|file| nearness(file, self.found.home())) {
             Some(file) => Layer::Application { file: file.clone(), name, source: field, build },
             None => Layer::Generated { application: name, helm: source["helm"].clone(), build },
         }
@@ -374,14 +386,6 @@ fn remote_chart(source: &argo::ApplicationSource) -> Option<(String, String)> {
             .rsplit_once('/')
             .map(|(repository, name)| (repository.to_owned(), name.to_owned())),
         None => None,
-    }
-}
-
-/// `None` for the cluster that Argo CD itself runs on.
-fn another_cluster(destination: &argo::Destination) -> Option<String> {
-    match given(&destination.server) {
-        Some(server) => Some(server).filter(|server| !server.starts_with("https://kubernetes.default.svc")),
-        None => given(&destination.name).filter(|name| name != "in-cluster"),
     }
 }
 

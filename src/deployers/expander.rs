@@ -27,6 +27,8 @@ pub struct ExpandContext<'a> {
     pub tree: &'a Tree,
     pub known: &'a Known,
     pub written: &'a WrittenApplications,
+    /// ConfigMaps as an edit leaves them, which take the place of those that are `known`.
+    pub edited: &'a [Found],
 }
 
 /// A part that the object leaves to another is empty.
@@ -60,10 +62,22 @@ pub struct Candidate {
     pub app: App,
     /// An Application's inline values and parameters.
     pub inline: Value,
-    pub home: RepoPath,
+    /// The environment that its root or its cluster puts it in. Two candidates with different ones are two apps.
+    pub environment: Option<String>,
     pub is_for_another_cluster: bool,
     /// Its definition comes from a saved snapshot, which has placeholders for text that may be secret.
     pub is_withheld: bool,
+}
+
+impl Candidate {
+    pub fn new(app: App) -> Self {
+        Self { app, inline: Value::Null, environment: None, is_for_another_cluster: false, is_withheld: false }
+    }
+
+    /// That of its first chain.
+    pub fn home(&self) -> RepoPath {
+        self.app.chains.first().map(|chain| chain.home.clone()).unwrap_or_default()
+    }
 }
 
 impl Expansion {
@@ -81,8 +95,8 @@ impl Expansion {
             };
             return Self::Unwritable(unwritable, Some(Box::new(app)));
         }
-        let (home, is_withheld) = (found.home.clone(), !found.annotation(WITHHELD_ANNOTATION).is_null());
-        Self::App(Box::new(Candidate { app, inline, home, is_for_another_cluster: false, is_withheld }))
+        let is_withheld = !found.annotation(WITHHELD_ANNOTATION).is_null();
+        Self::App(Box::new(Candidate { inline, is_withheld, ..Candidate::new(app) }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Turns a Flux Kustomization into an app, or says why it cannot be written.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use globset::GlobBuilder;
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use super::expander::{Candidate, ExpandContext, Expander, Expansion, GitSource, 
 use super::identity::{Elsewhere, Revision};
 use super::objects::{Found, Known, ObjectKind, Referrer, repository_path};
 use crate::model::{
-    App, Artifact, Delivery, Deployer, Directory, Generated, Manifests, RepoPath, Source, UNCERTAIN_ANNOTATION,
+    App, Artifact, Chain, Delivery, Deployer, Directory, Generated, Manifests, RepoPath, Source, UNCERTAIN_ANNOTATION,
     Variables,
 };
 use crate::render;
@@ -55,9 +56,12 @@ impl Expander for Flux {
         };
         let (id, access) = (path.to_string(), &spec.kube_config);
         let destination = given(&access.secret_ref.name).or_else(|| given(&access.config_map_ref.name));
+        // Cluster API calls a cluster's Secret `NAME-kubeconfig`.
+        let destination =
+            destination.and_then(|it| known.clusters.destination(it.trim_end_matches("-kubeconfig"), false));
         let directory = Directory {
             artifact: Some(artifact_of(known, &source, found.referrer())),
-            variables: variables(known, found, &spec.post_build),
+            variables: variables(context, found, &spec.post_build),
             ..directory(tree, &spec, path)
         };
         let repositories = known.repositories(&source, found.referrer());
@@ -68,12 +72,16 @@ impl Expander for Flux {
             }
         };
         let git_repository = Some((source.name, repositories.first().map(|each| each.url.clone()).unwrap_or_default()));
-        let app = App {
+        let mut app = App {
             namespace,
             deliveries: vec![Delivery { suspended, git_repository, ..Delivery::by(deployer.clone()) }],
             deployers: vec![deployer],
             ..found.app(id, Source::Directory(directory), destination)
         };
+        let maps = spec.post_build.substitute_from.iter().filter_map(|each| known.config_map(each, found.referrer()));
+        // A map that is deployed by way of the Kustomization which reads it would otherwise nest with each round.
+        let maps = maps.map(|map| Arc::new(Chain { config_maps: Vec::new(), ..map.chain() }));
+        app.chains.iter_mut().for_each(|chain| chain.config_maps.extend(maps.clone()));
         vec![Expansion::app(app, Value::Null, found)]
     }
 
@@ -189,7 +197,7 @@ fn directory(tree: &Tree, spec: &Kustomization, path: RepoPath) -> Directory {
 }
 
 /// Later sources win, and `substitute` wins over all. `None` where Flux substitutes nothing.
-fn variables(known: &Known, found: &Found, post_build: &PostBuild) -> Option<Variables> {
+fn variables(context: ExpandContext, found: &Found, post_build: &PostBuild) -> Option<Variables> {
     let mut variables = Variables::default();
     let add = |variables: &mut Variables, name: &String, value: &Value| {
         let value = word(value).unwrap_or_default().replace('\n', "");
@@ -203,7 +211,9 @@ fn variables(known: &Known, found: &Found, post_build: &PostBuild) -> Option<Var
         variables.known.insert(name.clone(), render::with_defaults(&value));
     };
     for reference in &post_build.substitute_from {
-        match known.config_map(reference, found.referrer()) {
+        let map = context.known.config_map(reference, found.referrer());
+        let is_it = |it: &&Found| map.is_some_and(|map| (it.name(), &it.namespace) == (map.name(), &map.namespace));
+        match context.edited.iter().find(is_it).or(map) {
             Some(map) if !map.annotation(UNCERTAIN_ANNOTATION).is_null() => {
                 variables.unread.push(format!("whatever fills in {}", reference.title()));
                 for (name, value) in map.object["data"].as_object().into_iter().flatten() {
@@ -247,7 +257,7 @@ pub fn split(tree: &Tree, whole: Candidate) -> Vec<Candidate> {
     let candidate = |part: Directory| Candidate {
         app: App { id: part.path.to_string(), source: Source::Directory(part), ..whole.app.clone() },
         inline: Value::Null,
-        home: whole.home.clone(),
+        environment: whole.environment.clone(),
         ..whole
     };
     parts.map(candidate).collect()

@@ -1,11 +1,13 @@
 //! What each Argo CD or Flux object deploys, by that deployer's own rules.
 //!
 //! A deployer is one file with an [`Expander`], and one line in [`EXPANDERS`]. `locate` finds the objects and follows
-//! them; nothing here renders.
+//! them; no app is rendered here. An ApplicationSet stands for further deployers, which [`generate`] makes.
 
+mod application_set;
 mod argo;
 mod argo_values;
 mod artifact;
+mod clusters;
 mod delays;
 mod expander;
 mod flux;
@@ -13,13 +15,15 @@ mod identity;
 mod objects;
 mod release;
 
+pub use self::application_set::{Generation, MAX_APPS, generate};
+pub use self::clusters::{Clusters, SECRET_TYPE_LABEL};
 pub use self::delays::skipped_by_flux;
 use self::expander::Expander;
 pub use self::expander::{Candidate, ExpandContext, Expansion, GitSource, Unwritable, WrittenApplications};
 pub use self::flux::split;
 pub use self::identity::Identity;
 use self::identity::Tracking;
-pub use self::objects::{Found, Known, ObjectKind, list, text};
+pub use self::objects::{Found, Known, ObjectKind, list, nearness, text};
 pub use self::release::releases;
 
 const EXPANDERS: [&dyn Expander; 2] = [&argo::ArgoCd, &flux::Flux];
@@ -33,8 +37,8 @@ pub fn git_sources(found: &Found) -> Vec<GitSource> {
 }
 
 /// Indexes the objects, and settles which branch of `repository` they follow.
-pub fn index(all: Vec<Found>, repository: &Identity) -> Known {
+pub fn index(all: Vec<Found>, repository: &Identity, clusters: &Clusters) -> Known {
     let followed = all.iter().flat_map(git_sources).map(|source| (source.url, source.revision));
     let tracking = Tracking::new(repository, followed);
-    Known::new(all, tracking)
+    Known::new(all, tracking, clusters.clone())
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::clusters::{Clusters, SECRET_TYPE_LABEL};
 use super::identity::Tracking;
-use crate::model::{App, Origin, RepoPath, Source, Whereabouts};
+use crate::model::{App, Chain, Destination, Link, Origin, RepoPath, Root, Source};
 use crate::specs::flux::{ArtifactGenerator, Reference, Repository};
 use crate::specs::{self, Malformed, word};
 
@@ -21,6 +22,7 @@ pub enum ObjectKind {
     /// A GitRepository, HelmRepository and so on.
     Source,
     ConfigMap,
+    ClusterSecret,
 }
 
 impl ObjectKind {
@@ -34,6 +36,7 @@ impl ObjectKind {
             ("source.extensions.fluxcd.io", "ArtifactGenerator") => Self::ArtifactGenerator,
             ("source.toolkit.fluxcd.io", _) => Self::Source,
             ("", "ConfigMap") => Self::ConfigMap,
+            ("", "Secret") if object["metadata"]["labels"][SECRET_TYPE_LABEL] == "cluster" => Self::ClusterSecret,
             _ => return None,
         })
     }
@@ -46,11 +49,8 @@ pub struct Found {
     pub object: Arc<Value>,
     /// Its own, or else the one that it is deployed to.
     pub namespace: Option<String>,
-    /// The index of the cluster that it was read from; `None` in git.
-    pub cluster: Option<usize>,
-    /// The directory at the top of the chain that deploys it. A repository describes several clusters with the same
-    /// names, and this is all that tells them apart.
-    pub home: RepoPath,
+    /// All that is above it. Its destinations are where this object is.
+    pub above: Arc<Chain>,
     /// The files that it may be written in.
     pub files: Arc<BTreeSet<RepoPath>>,
 }
@@ -61,31 +61,52 @@ impl Found {
             kind: ObjectKind::of(&object)?,
             namespace: word(&object["metadata"]["namespace"]),
             object: Arc::new(object),
-            cluster: None,
-            home: RepoPath::root(),
+            above: Arc::default(),
             files: Arc::default(),
         })
     }
 
-    pub fn live(object: &Value, cluster: usize) -> Option<Self> {
-        Some(Self { cluster: Some(cluster), ..Self::new(object.clone())? })
+    pub fn live(object: &Value, cluster: &str) -> Option<Self> {
+        let found = Self::new(object.clone())?;
+        let destinations = vec![Destination::Own(Some(cluster.to_owned()))];
+        let above = Chain { root: Root::Live(found.object.clone()), destinations, ..Chain::default() };
+        Some(Self { above: Arc::new(above), ..found })
     }
 
     pub fn is_live(&self) -> bool {
-        self.cluster.is_some()
+        matches!(self.above.root, Root::Live(_)) && self.above.links.is_empty()
+    }
+
+    pub fn home(&self) -> &RepoPath {
+        &self.above.home
+    }
+
+    pub fn is(&self, link: &Link) -> bool {
+        self.name() == link.name && self.object["kind"] == link.kind && self.namespace == link.namespace
+    }
+
+    /// The chain that ends with this object.
+    pub fn chain(&self) -> Chain {
+        let mut chain = Chain { source: None, ..Chain::clone(&self.above) };
+        chain.links.push(Link {
+            kind: text(&self.object["kind"]).to_owned(),
+            namespace: self.namespace.clone(),
+            name: self.name().to_owned(),
+            files: self.files.clone(),
+            clusters: chain.destinations.clone(),
+        });
+        chain
     }
 
     /// An app that this object deploys, to its own cluster unless it has another `destination`.
-    pub fn app(&self, id: String, source: Source, destination: Option<String>) -> App {
-        let mut whereabouts = Whereabouts::default();
-        match (destination, self.cluster) {
-            (Some(destination), _) => whereabouts.destinations.extend([destination]),
-            (None, Some(cluster)) => whereabouts.live_on.extend([cluster]),
-            (None, None) => whereabouts.homes.extend([self.home.to_string()]),
-        }
+    pub fn app(&self, id: String, source: Source, destination: Option<Destination>) -> App {
         // A live object on another cluster's behalf is no evidence of what this cluster runs.
-        let origin = if whereabouts.live_on.is_empty() { Origin::Declared } else { Origin::Live };
-        App { whereabouts, ..App::new(id, source, origin) }
+        let origin = if self.is_live() && destination.is_none() { Origin::Live } else { Origin::Declared };
+        let mut chain = self.chain();
+        if let Some(destination) = destination {
+            chain.destinations = vec![destination];
+        }
+        App { chains: vec![chain], ..App::new(id, source, origin) }
     }
 
     pub fn name(&self) -> &str {
@@ -106,7 +127,7 @@ impl Found {
     }
 
     pub fn referrer(&self) -> Referrer<'_> {
-        Referrer { namespace: self.namespace.as_deref(), home: &self.home }
+        Referrer { namespace: self.namespace.as_deref(), home: self.home() }
     }
 }
 
@@ -122,6 +143,7 @@ pub struct Referrer<'a> {
 pub struct Known {
     pub all: Vec<Found>,
     pub tracking: Tracking,
+    pub clusters: Clusters,
     /// Indices by kind and name. An ArtifactGenerator is under each ExternalArtifact that it makes.
     index: HashMap<(String, String), Vec<usize>>,
     /// For each namespace with a live Application, the one that its Argo CD runs in.
@@ -129,7 +151,7 @@ pub struct Known {
 }
 
 impl Known {
-    pub fn new(all: Vec<Found>, tracking: Tracking) -> Self {
+    pub fn new(all: Vec<Found>, tracking: Tracking, mut clusters: Clusters) -> Self {
         let mut index: HashMap<_, Vec<usize>> = HashMap::new();
         for (position, found) in all.iter().enumerate() {
             let mut add = |kind: &str, name: &str| index.entry((kind.into(), name.into())).or_default().push(position);
@@ -141,13 +163,20 @@ impl Known {
                 ObjectKind::Source | ObjectKind::ConfigMap | ObjectKind::HelmRelease => {
                     add(text(&found.object["kind"]), found.name())
                 }
+                ObjectKind::Application if !found.is_live() => add("Application", found.name()),
+                ObjectKind::ClusterSecret => clusters.add_secret(&found.object),
                 _ => {}
             }
         }
         let controller =
             |found: &Found| found.namespace.clone().zip(word(&found.object["status"]["controllerNamespace"]));
         let controller_namespaces = all.iter().filter_map(controller).collect();
-        Self { all, tracking, index, controller_namespaces }
+        Self { all, tracking, clusters, index, controller_namespaces }
+    }
+
+    /// Whether git holds or generates an Application of this name.
+    pub fn has_application(&self, name: &str) -> bool {
+        self.index.contains_key(&("Application".to_owned(), name.to_owned()))
     }
 
     pub fn controller_namespace(&self, of_application: &str) -> Option<&str> {
@@ -186,7 +215,7 @@ impl Known {
 }
 
 fn likelihood(found: &Found, referrer: Referrer) -> (bool, usize, bool) {
-    (found.is_live(), nearness(&found.home, referrer.home), found.home == *referrer.home)
+    (found.is_live(), nearness(found.home(), referrer.home), found.home() == referrer.home)
 }
 
 /// How many leading directories two paths share.

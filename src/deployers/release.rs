@@ -10,7 +10,7 @@ use crate::specs::flux::{HelmChart, HelmRelease, Reference};
 use crate::specs::{self, given, word};
 use crate::tree::Tree;
 
-/// `objects` are what `parent` renders, and `home` is the [`super::Found::home`] of its deployer.
+/// `objects` are what `parent` renders, and `home` is the [`crate::model::Chain::home`] of its deployer.
 pub fn releases(tree: &Tree, known: &Known, parent: &App, home: &RepoPath, objects: &[Value]) -> Vec<App> {
     let Source::Directory(directory) = &parent.source else { return Vec::new() };
     let all: Vec<&Value> =
@@ -31,6 +31,7 @@ pub fn releases(tree: &Tree, known: &Known, parent: &App, home: &RepoPath, objec
         let delivery =
             Delivery { suspended: lookup.suspension(object, &name, &spec), ..Delivery::by(deployer.clone()) };
         let mut release = Release { directory: directory.clone(), name, namespace, ..Release::default() };
+        release.capabilities = known.clusters.capabilities(parent.cluster_names());
         lookup.add_references(&spec, &mut release);
         // The parent applies the HelmRelease, and never sees the workloads.
         let above = parent.deliveries.iter().map(|each| Delivery { ignored: Vec::new(), ..each.clone() });
@@ -40,7 +41,7 @@ pub fn releases(tree: &Tree, known: &Known, parent: &App, home: &RepoPath, objec
             parent: Some(parent.id.clone()),
             deployers: vec![deployer],
             deliveries: above.chain([delivery]).collect(),
-            whereabouts: parent.whereabouts.clone(),
+            chains: parent.chains.clone(),
             ..App::new(id, Source::Release(release), parent.origin)
         }
     };

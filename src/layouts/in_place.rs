@@ -83,7 +83,7 @@ fn probe(renderer: &Renderer, tree: &Tree, app: &App, candidates: impl IntoItera
 }
 
 /// Without the sites that feed several fields.
-fn exclusive(sites: &Sites) -> Sites {
+pub fn exclusive(sites: &Sites) -> Sites {
     let mut uses: BTreeMap<&Site, usize> = BTreeMap::new();
     sites.values().for_each(|site| *uses.entry(site).or_default() += 1);
     sites.iter().filter(|(_, site)| uses.get(site) == Some(&1)).map(|(id, site)| (id.clone(), site.clone())).collect()
@@ -130,7 +130,7 @@ fn in_manifest(tree: &Tree, file: &RepoPath, wanted: &BTreeSet<(&str, &str, Fiel
 }
 
 /// Each document, or its items if it is a List.
-fn objects(documents: &[Value]) -> Vec<(Place, &Value)> {
+pub fn objects(documents: &[Value]) -> Vec<(Place, &Value)> {
     let mut found = Vec::new();
     for (index, document) in documents.iter().enumerate() {
         let place = |item| Place::root(index).join([Key::Field("items".to_owned()), Key::Index(item)]);

@@ -77,6 +77,10 @@ pub enum Approach {
     /// An override that selects by labels too. A target also matches the name that an object had in its base, so the
     /// one for `web` reaches a `web-canary` that is made from the same base.
     NarrowOverride,
+    /// In a layer above the app: where the value is now, and else as a new one.
+    Above,
+    /// As a new value in a layer above, where the one that is there is shared.
+    NewAbove,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -88,6 +92,8 @@ pub struct Draft {
     pub findings: Vec<Finding>,
     /// For [`crate::model::Proof::notes`].
     pub notes: Vec<String>,
+    /// Where each field went that is written above the app. With any, the proof follows its chains down again.
+    pub above: Sites,
 }
 
 /// Why something is not written.

@@ -1,6 +1,8 @@
 //! The places where a size can be written. Each is a [`Layout`], and a line of [`LAYOUTS`].
 
+mod above;
 pub mod containers;
+mod deployer;
 mod helm;
 mod in_place;
 mod kustomize;
@@ -15,6 +17,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+pub use self::above::chains as editable_chains;
 pub use self::helm::{is_marked_inherited, values_from};
 use self::layout::{Approach, Job, Layout};
 pub use self::layout::{Context, Draft, Failure, declined};
@@ -22,12 +25,14 @@ pub use self::overrides::{
     OverrideUpkeep, Pruning, Stale, overrides_file, overrides_path, unlist_if_missing, without_overrides,
 };
 pub use self::read_only::why_read_only;
+pub use self::site::locations;
 use crate::model::{App, Decision, FieldId, Location};
 use crate::render::Renderer;
 use crate::tree::Tree;
 
 /// Of those that can write an app, the one that is nearest to its pods comes first.
-const LAYOUTS: &[&dyn Layout] = &[&plain::Plain, &kustomize::Kustomize, &helm::ChartValues, &helm::ReleaseValues];
+const LAYOUTS: &[&dyn Layout] =
+    &[&plain::Plain, &kustomize::Kustomize, &helm::ChartValues, &helm::ReleaseValues, &deployer::DeployerObject];
 
 /// One way to write a workload.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,6 +72,7 @@ pub fn draft(
             draft.changes.extend(part.changes);
             draft.findings.extend(part.findings);
             draft.notes.extend(part.notes);
+            draft.above.extend(part.above);
         }
     }
     Ok(draft)

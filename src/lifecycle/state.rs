@@ -78,8 +78,8 @@ impl RunState<'_> {
             return Visibility::Nothing;
         };
         // A list of clusters in the config is the last word, so that one which is taken off it holds nothing for ever.
-        let listed =
-            self.config.environments.get(&marker.environment).is_some_and(|listed| !listed.clusters.is_empty());
+        let named = self.config.environments.get(&marker.environment).map_or(&[][..], |each| &each.clusters);
+        let listed = !named.is_empty() && named.iter().all(|glob| glob.literal().is_some());
         let read = self.clusters_read(&marker.environment);
         let unread: Vec<&String> =
             if listed { reading.unread.iter().collect() } else { marker.clusters.difference(&read).collect() };

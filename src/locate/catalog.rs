@@ -5,15 +5,17 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use super::gitops::{Discovered, Follower};
 use super::graph::Graph;
 use super::located::Located;
-use crate::model::{App, Directory, RepoPath, Source};
-use crate::render;
+use crate::model::{App, Chain, Directory, RepoPath, Source};
+use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
 pub struct Catalog {
     pub apps: Vec<Located>,
     pub graph: Graph,
+    gitops: Discovered,
     /// Apps that were not rendered, since they are outside this run. An edit must not change them either.
     bystanders: Vec<App>,
     tree: Tree,
@@ -26,7 +28,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(tree: &Tree, apps: Vec<Located>, bystanders: Vec<App>, graph: Graph) -> Self {
+    pub fn new(tree: &Tree, apps: Vec<Located>, bystanders: Vec<App>, graph: Graph, gitops: Discovered) -> Self {
         let mut deployments: HashMap<RepoPath, usize> = HashMap::new();
         for app in apps.iter().map(|each| &each.app).chain(&bystanders) {
             if let Source::Directory(directory) = &app.source {
@@ -35,7 +37,7 @@ impl Catalog {
         }
         let mut by_id: HashMap<String, Vec<usize>> = HashMap::new();
         apps.iter().enumerate().for_each(|(index, each)| by_id.entry(each.app.id.clone()).or_default().push(index));
-        Self { apps, graph, bystanders, by_id, deployments, tree: tree.clone(), readers: OnceLock::new() }
+        Self { apps, graph, gitops, bystanders, by_id, deployments, tree: tree.clone(), readers: OnceLock::new() }
     }
 
     /// The app that decisions and pull requests know by these two names.
@@ -58,6 +60,16 @@ impl Catalog {
         let is_unused = |index: usize| self.apps.get(index).is_some_and(|located| !located.in_use);
         let counts = |&&index: &&usize| !is_unused(index) || !self.only_gathers(self.app(index), app);
         indices.filter(counts).map(|&index| self.app(index)).filter(|other| *other != app).collect()
+    }
+
+    /// The apps whose chain has a link that is made from `file`.
+    pub fn below<'a>(&'a self, file: &'a RepoPath) -> impl Iterator<Item = &'a App> {
+        let all = self.apps.iter().map(|each| &each.app).chain(&self.bystanders);
+        all.filter(move |app| app.chains.iter().flat_map(Chain::all_links).any(|link| link.files.contains(file)))
+    }
+
+    pub fn follower<'a>(&'a self, renderer: &'a Renderer, tree: &'a Tree) -> Follower<'a> {
+        self.gitops.follower(renderer, tree)
     }
 
     pub fn is_read(&self, file: &RepoPath) -> bool {

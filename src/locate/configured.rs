@@ -1,13 +1,18 @@
-//! Turns the config's `apps` entries into apps.
+//! Turns the config's `apps` and `roots` into apps.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use globset::GlobBuilder;
 use rayon::prelude::*;
 
 use super::outline;
 use crate::config::{AppEntry, Config, LoadRestrictor};
-use crate::model::{App, Chart, ChartLocation, Code, Directory, Finding, Layer, Origin, RepoPath, Severity, Source};
+use crate::deployers::Clusters;
+use crate::model::{
+    App, Chain, Chart, ChartLocation, Code, Destination, Directory, Finding, Generated, Layer, Manifests, Origin,
+    RepoPath, Root, Severity, Source,
+};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
@@ -37,6 +42,39 @@ pub fn apps(tree: &Tree, config: &Config, deployed: &[App]) -> (Vec<App>, Vec<Fi
         }
     }
     (apps, findings)
+}
+
+/// Each has a chain with no links, from which those beneath it start.
+pub fn roots(tree: &Tree, config: &Config, clusters: &Clusters) -> (Vec<App>, Vec<Finding>) {
+    let (mut roots, mut findings) = (Vec::new(), Vec::new());
+    for (name, entry) in config.environments.iter().flat_map(|(name, it)| it.roots.iter().map(move |it| (name, it))) {
+        let sources = sources(tree, entry).map_err(|finding| findings.push(finding.environment(name)));
+        for (id, mut source) in sources.unwrap_or_default() {
+            let destinations = clusters.installed(name);
+            let mut home = source.path().cloned().unwrap_or_default();
+            match &mut source {
+                Source::Chart(chart) => {
+                    chart.capabilities = clusters.capabilities(destinations.iter().filter_map(Destination::name));
+                    // With a mistyped values file it would render its defaults, and nobody would be told.
+                    for layer in &mut chart.layers {
+                        if let Layer::File { path, optional } = layer {
+                            (home, *optional) = (path.parent(), false);
+                        }
+                    }
+                }
+                // As Flux reads a cluster's directory, which for Argo CD's files comes to `kubectl apply -R`.
+                _ => {
+                    let manifests = Manifests { generated: Some(Generated::Whole), ..Manifests::default() };
+                    source = Source::Directory(Directory { manifests, ..Directory::lenient(home.clone()) });
+                }
+            }
+            let (root, environment) = (Root::Rendered(Arc::new(source.clone())), Some(name.clone()));
+            let chains = vec![Chain { root, root_of: environment.clone(), home, destinations, ..Chain::default() }];
+            let namespace = entry.namespace.clone();
+            roots.push(App { environment, namespace, chains, ..App::new(id, source, Origin::Declared) });
+        }
+    }
+    (roots, findings)
 }
 
 fn sources(tree: &Tree, entry: &AppEntry) -> Result<Vec<(String, Source)>, Box<Finding>> {
@@ -130,13 +168,13 @@ fn as_deployed(app: App, deployed: &[App]) -> App {
         _ => app.source,
     };
     let namespace = app.namespace.or_else(|| only.namespace.clone());
-    App { source, namespace, whereabouts: only.whereabouts.clone(), ..app }
+    App { source, namespace, chains: only.chains.clone(), ..app }
 }
 
 /// Those of the `deployed` apps that are neither a `listed` one nor the way by which listed ones get to the cluster.
 pub fn unlisted(tree: &Tree, renderer: &Renderer, listed: &[App], deployed: Vec<App>) -> Vec<App> {
     let took_over = |app: &App, other: &App| {
-        names_the_same(app, other) && app.deployers == other.deployers && app.whereabouts == other.whereabouts
+        names_the_same(app, other) && app.deployers == other.deployers && app.chains == other.chains
     };
     let is_listed = |other: &App| listed.iter().any(|app| took_over(app, other));
     deployed.into_par_iter().filter(|other| !is_listed(other) && !carries(tree, renderer, other, listed)).collect()

@@ -50,18 +50,46 @@ pub fn discover(
     repository: &Identity,
 ) -> Discovery {
     let graph = Graph::scan(tree);
-    let gitops = gitops::discover(tree, renderer, &graph, clusters, repository);
+    let gitops = gitops::discover(tree, renderer, &graph, config, clusters, repository);
     let (mut apps, unlisted, findings) = if config.lists_apps() {
         let deployed = [gitops.apps.as_slice(), &gitops.of_other_clusters, &gitops.read_only].concat();
-        let (apps, findings) = configured::apps(tree, config, &deployed);
-        let unlisted = configured::unlisted(tree, renderer, &apps, deployed);
+        let (mut apps, mut findings) = configured::apps(tree, config, &deployed);
+        let mut unlisted = configured::unlisted(tree, renderer, &apps, deployed);
+        if config.environments.values().any(|it| !it.roots.is_empty() || it.apps.is_empty() && it.has_selector()) {
+            findings.extend(gitops.findings.iter().cloned());
+            let mut scanned = scanned(tree, &graph, &gitops);
+            scanned.retain(|each| apps.iter().all(|listed| listed.source.path() != each.source.path()));
+            let is_taken = |app: &mut App| gitops.apps.contains(app) && select(app, config, clusters);
+            apps.extend(unlisted.extract_if(.., is_taken));
+            apps.extend(scanned.extract_if(.., |app| select(app, config, clusters)));
+        }
         (apps, unlisted, findings)
     } else {
         let apps = gitops.apps.iter().cloned().chain(scanned(tree, &graph, &gitops)).collect();
         (apps, [gitops.of_other_clusters.as_slice(), &gitops.read_only].concat(), gitops.findings.clone())
     };
     tell_ids_apart(&mut apps);
+    for app in &mut apps {
+        let mut names = Vec::from_iter(app.cluster_names());
+        names.extend(app.environment.iter().flat_map(|name| config.clusters_of(name)));
+        let capabilities = gitops.clusters().capabilities(names);
+        if let Source::Chart(chart) = &mut app.source {
+            chart.capabilities = capabilities;
+        }
+    }
     Discovery { apps, unlisted, gitops, graph, findings }
+}
+
+/// Where some environments list their apps, an app that is not listed needs a root or a selector to be taken.
+fn select(app: &mut App, config: &Config, clusters: &[Cluster]) -> bool {
+    let mut names = Vec::from_iter(app.cluster_names());
+    if let ([], [only]) = (&names[..], clusters) {
+        names.push(only.label());
+    }
+    let selected = config.environment_of(&names, Some(app.namespace.as_deref().unwrap_or_default()), &app.paths());
+    let selected = selected.filter(|name| config.environments[*name].has_selector()).cloned();
+    app.environment = app.environment.take().or(selected);
+    app.environment.is_some()
 }
 
 /// Kustomizations that no other includes and no deployed app reads.
@@ -105,8 +133,9 @@ fn tell_ids_apart(apps: &mut [App]) {
     for app in apps.iter() {
         *uses.entry(app.key()).or_default() += 1;
     }
+    let fixed: BTreeSet<String> = apps.iter().filter(|it| it.environment.is_some()).map(|it| it.id.clone()).collect();
     for app in apps {
-        let repeated = uses.get(&app.key()).is_some_and(|&count| count > 1);
+        let repeated = uses[&app.key()] > 1 || app.environment.is_none() && fixed.contains(&app.id);
         if let Some(namespace) = app.namespace.as_ref().filter(|_| repeated) {
             app.id = format!("{}@{namespace}", app.id);
         }

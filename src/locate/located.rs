@@ -54,13 +54,20 @@ impl Located {
             repeated.extend((!is_first).then(|| workload.id.clone()));
             is_first
         });
-        for workload in inventory.workloads.iter().filter(|workload| repeated.contains(&workload.id)) {
-            let all = workload.pod.containers.iter().flat_map(|each| Resource::ALL.map(|it| (each.name.clone(), it)));
-            self.withheld.extend(all.map(|(container, resource)| (workload.id.clone(), container, resource)));
-            let message = format!("{} renders it twice, so it is not sized; remove one of the two.", self.app.id);
-            self.note(Finding::new(Code::Unwritable, message).workload(&workload.id));
-        }
         self.contents = Some(Arc::new(inventory));
+        for id in repeated {
+            let message = format!("{} renders it twice, so it is not sized; remove one of the two.", self.app.id);
+            self.withhold(&id, Finding::new(Code::Unwritable, message));
+        }
+    }
+
+    /// All of a workload's sizes must stay, for the reason that `finding` gives.
+    pub fn withhold(&mut self, id: &WorkloadId, finding: Finding) {
+        let containers = self.workloads().iter().filter(|each| each.id == *id).flat_map(|each| &each.pod.containers);
+        let all =
+            Vec::from_iter(containers.flat_map(|each| Resource::ALL.map(|it| (id.clone(), each.name.clone(), it))));
+        self.withheld.extend(all);
+        self.note(finding.workload(id));
     }
 
     /// Withholds each size that comes from a `postBuild` variable which an unread source may set.

@@ -19,7 +19,7 @@ pub struct Matches {
 /// Each app is told what it matches. `runs_here` says whether an app may be deployed to this cluster at all.
 pub fn match_cluster(
     apps: &mut [Located],
-    (place, cluster): (usize, &Cluster),
+    cluster: &Cluster,
     unwritable: &[Unwritable],
     lookalikes: &Lookalikes,
     runs_here: impl Fn(&App) -> bool,
@@ -49,7 +49,7 @@ pub fn match_cluster(
         let rendering = candidates(&id).map(|(index, _)| index);
         let broken = rendering.clone().flat_map(|index| lookalikes.of(index)).copied();
         let all = BTreeSet::from_iter(rendering.chain(broken.filter(|&index| runs_here(&apps[index].app))));
-        let likeliest = narrow(apps, unwritable, Vec::from_iter(all), live, place);
+        let likeliest = narrow(apps, unwritable, Vec::from_iter(all), live, cluster.label());
         let is_rendered = |index: &usize| apps[*index].contents.is_some();
         let finding = match likeliest[..] {
             [only] if is_rendered(&only) => {
@@ -70,6 +70,7 @@ pub fn match_cluster(
     }
     for (index, id) in matched {
         apps[index].in_use = true;
+        apps[index].app.seen_on.insert(cluster.label().to_owned());
         apps[index].matched.insert((cluster.label().to_owned(), id));
     }
     matches
@@ -81,7 +82,7 @@ fn narrow(
     unwritable: &[Unwritable],
     mut candidates: Vec<usize>,
     live: Option<&Workload>,
-    cluster: usize,
+    cluster: &str,
 ) -> Vec<usize> {
     let labels = live.map_or(&[][..], |workload| &workload.deployers);
     let app = |index: usize| &apps[index].app;
@@ -103,11 +104,11 @@ fn narrow(
 }
 
 /// An app that is live only on another cluster is no likelier here than one that git declares.
-fn rank(app: &App, cluster: usize) -> (u8, bool) {
+fn rank(app: &App, cluster: &str) -> (u8, bool, bool) {
     let certainty = match app.origin {
         Origin::Configured(_) => 0,
         Origin::Live | Origin::Declared => 1,
         Origin::Scanned => 2,
     };
-    (certainty, !app.whereabouts.live_on.contains(&cluster))
+    (certainty, app.live_on().all(|label| label != cluster), !app.cluster_names().contains(cluster))
 }

@@ -43,6 +43,17 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
         let cause = "It is rendered without a namespace, so this may not be where it is deployed from";
         return ambiguous(apps.iter().filter(unplaced).map(|each| &each.app), cause);
     }
+    let is_sent_elsewhere =
+        |each: &&Located| !each.app.cluster_names().is_empty() && each.templates().any(|it| it.id == *id);
+    if let Some(Located { app, .. }) = apps.iter().find(is_sent_elsewhere) {
+        let clusters = Vec::from_iter(app.cluster_names()).join("`, `");
+        let message = format!(
+            "{} renders it, but for cluster `{clusters}`. If that is this cluster, call it so with `--cluster`, or give \
+             its `server` under `clusters` in .rightsizer.yaml.",
+            app.id
+        );
+        return Finding::new(Code::NotInGit, message);
+    }
     let remedy = match labels.iter().any(|label| matches!(label, Deployer::Helm { .. })) {
         true => "If its chart is here, `rightsizer init` names a values file for the release.",
         false => "If it is deployed from here, list its directory or chart under `environments` in .rightsizer.yaml.",

@@ -12,7 +12,7 @@ pub struct App {
     /// Readable and stable between runs, since branch names are made from it: the directory's path, or
     /// `PATH:RELEASE` for a release. Unique in its environment.
     pub id: String,
-    /// `None` where the config names no environments; each workload's namespace then names its own.
+    /// `None` unless an environment lists it or its root. Each workload's environment is then selected.
     pub environment: Option<String>,
     /// For objects that render without one.
     pub namespace: Option<String>,
@@ -24,7 +24,10 @@ pub struct App {
     pub deliveries: Vec<Delivery>,
     /// For a HelmRelease, the id of the app that renders it.
     pub parent: Option<String>,
-    pub whereabouts: Whereabouts,
+    /// Each way by which it gets to a cluster. None for an app that only the config or a scan names.
+    pub chains: Vec<Chain>,
+    /// The labels of the clusters on which a live workload was matched to it.
+    pub seen_on: BTreeSet<String>,
 }
 
 /// An app's environment, if that is fixed, and its id. No two apps share one.
@@ -52,7 +55,8 @@ impl App {
             deployers: Vec::new(),
             deliveries: Vec::new(),
             parent: None,
-            whereabouts: Whereabouts::default(),
+            chains: Vec::new(),
+            seen_on: BTreeSet::new(),
         }
     }
 
@@ -82,7 +86,7 @@ impl App {
     /// Whether this is one of the HelmReleases that `other` renders.
     pub fn is_held_by(&self, other: &Self) -> bool {
         matches!((&self.source, &other.source), (Source::Release(own), Source::Directory(theirs)) if own.directory == *theirs)
-            && (&self.environment, &self.whereabouts) == (&other.environment, &other.whereabouts)
+            && (&self.environment, &self.chains) == (&other.environment, &other.chains)
             && self.parent.as_ref() == Some(&other.id)
     }
 
@@ -93,29 +97,118 @@ impl App {
             None => self.id.clone(),
         }
     }
-}
 
-/// What Argo CD's and Flux's objects show of the clusters that run an app.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Whereabouts {
-    /// The indices of the given clusters whose own objects deploy it.
-    pub live_on: BTreeSet<usize>,
-    /// Each cluster that an object deploys it to from afar, by the name or address that the object uses.
-    pub destinations: BTreeSet<String>,
-    /// The directory that describes each cluster which deploys it to itself.
-    pub homes: BTreeSet<String>,
-}
-
-impl Whereabouts {
-    pub fn merge(&mut self, other: &Self) {
-        self.live_on.extend(&other.live_on);
-        self.destinations.extend(other.destinations.iter().cloned());
-        self.homes.extend(other.homes.iter().cloned());
+    /// Its directory or chart, and the files that hold a chart's values.
+    pub fn paths(&self) -> Vec<&RepoPath> {
+        let layers = if let Source::Chart(chart) = &self.source { &chart.layers[..] } else { &[] };
+        let files = layers.iter().filter_map(|layer| match layer {
+            Layer::File { path, .. } | Layer::Application { file: path, .. } => Some(path),
+            _ => None,
+        });
+        self.source.path().into_iter().chain(files).collect()
     }
 
-    /// How many clusters run it. A live object and its definition in git are one.
-    pub fn count(&self) -> usize {
-        self.destinations.len() + self.homes.len().max(self.live_on.len())
+    pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
+        self.chains.iter().flat_map(|chain| &chain.destinations)
+    }
+
+    /// The clusters that its deployers name.
+    pub fn cluster_names(&self) -> BTreeSet<&str> {
+        self.destinations().filter_map(Destination::name).collect()
+    }
+
+    /// The labels of the clusters whose own objects deploy it.
+    pub fn live_on(&self) -> impl Iterator<Item = &str> {
+        let live = self.chains.iter().filter(|chain| chain.is_live()).flat_map(|chain| &chain.destinations);
+        live.filter_map(|each| if let Destination::Own(name) = each { name.as_deref() } else { None })
+    }
+
+    /// Whether a layer above it may give it sizes.
+    pub fn has_sizes_above(&self) -> bool {
+        match &self.source {
+            Source::Chart(chart) => matches!(chart.layers.last(), Some(Layer::Generated { .. })),
+            other => {
+                other.directory().is_some_and(|it| it.variables.is_some() || it.amendments.contains_key("patches"))
+            }
+        }
+    }
+}
+
+/// The layers from what someone installed down to the object that applies an app. Who else reads a line, where a size
+/// may be written and what must be proven all follow from it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Chain {
+    pub root: Root,
+    /// The environment that has the root among its `roots`.
+    pub root_of: Option<String>,
+    /// The root's directory. A repository describes several clusters with the same names, and this tells them apart.
+    pub home: RepoPath,
+    /// Each is made by the one before it, and the first by the root.
+    pub links: Vec<Link>,
+    /// Which of the last Application's sources leads on.
+    pub source: Option<SourceField>,
+    /// The chain of each ConfigMap that the links take variables from.
+    pub config_maps: Vec<Arc<Chain>>,
+    /// Where what the last link renders is applied.
+    pub destinations: Vec<Destination>,
+}
+
+impl Chain {
+    /// Whether all that is known of it is one object on a cluster.
+    pub fn is_live(&self) -> bool {
+        matches!(self.root, Root::Live(_)) && self.links.len() <= 1
+    }
+
+    /// With those of its ConfigMaps, the nearest to the app first.
+    pub fn all_links(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().rev().chain(self.config_maps.iter().flat_map(|each| each.links.iter().rev()))
+    }
+
+    /// The files that its objects are made from.
+    pub fn files(&self) -> BTreeSet<&RepoPath> {
+        self.all_links().flat_map(|link| link.files.iter()).collect()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Root {
+    /// Of an object that has not been placed yet.
+    #[default]
+    Unknown,
+    Manifest(RepoPath),
+    Rendered(Arc<Source>),
+    Live(Arc<Value>),
+}
+
+/// An Application, an ApplicationSet, a Flux Kustomization or a ConfigMap of variables.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    /// The manifests, values files or generator's files that it is made from.
+    pub files: Arc<BTreeSet<RepoPath>>,
+    /// Where the object itself is.
+    pub clusters: Vec<Destination>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Destination {
+    /// The cluster that runs the deployer, with its name where that was read or inferred.
+    Own(Option<String>),
+    /// A cluster that a deployer or the config names.
+    Named(String),
+    /// A URL or a kubeconfig that no known cluster has.
+    Address(String),
+}
+
+impl Destination {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Own(name) => name.as_deref(),
+            Self::Named(name) => Some(name),
+            Self::Address(_) => None,
+        }
     }
 }
 
@@ -144,6 +237,14 @@ impl Source {
         match self {
             Self::Directory(directory) | Self::Release(Release { directory, .. }) => Some(directory),
             Self::Chart(_) => None,
+        }
+    }
+
+    /// That directory, or the chart's if it is in this repository.
+    pub fn path(&self) -> Option<&RepoPath> {
+        match self {
+            Self::Chart(Chart { location: ChartLocation::Local(path), .. }) => Some(path),
+            other => other.directory().map(|directory| &directory.path),
         }
     }
 }

@@ -10,6 +10,8 @@ use super::{Inventory, WorkloadUsage};
 pub struct Cluster {
     /// What the config calls it: `--cluster`, a snapshot's label, or a context that the config lists.
     pub name: Option<String>,
+    /// The kube context that a flag or the config chose.
+    pub context: Option<String>,
     /// The URL of its API server, where it was read live.
     pub server: Option<String>,
     /// Empty where they were not read.
@@ -106,4 +108,10 @@ impl Cluster {
         self.namespaces.as_ref().is_none_or(|read| read.contains(namespace))
             && self.unreadable(Topic::Vpas, namespace).is_none()
     }
+}
+
+/// Whether two URLs are of one API server.
+pub fn is_same_server(one: &str, other: &str) -> bool {
+    let bare = |url: &str| url.trim_end_matches('/').trim_end_matches(":443").to_lowercase();
+    bare(one) == bare(other)
 }

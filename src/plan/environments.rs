@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::Scope;
-use crate::config::{Config, Policy};
-use crate::model::{App, BadInput, Cluster, Code, Finding, Severity, Topic, WorkloadId};
+use super::scope::Scope;
+use crate::config::{Config, Environment, NameGlob, Policy};
+use crate::model::{App, BadInput, Cluster, Code, Finding, RepoPath, Severity, Topic, WorkloadId};
 
 pub struct Environments<'a> {
     pub config: &'a Config,
@@ -34,34 +34,78 @@ impl<'a> Environments<'a> {
     }
 
     pub fn name_of(&self, app: &App, workload: &WorkloadId) -> String {
-        app.environment.clone().unwrap_or_else(|| self.named_after(&workload.namespace))
+        self.name_in(app, &workload.namespace)
     }
 
-    /// The name of a discovered environment.
-    pub fn named_after(&self, namespace: &str) -> String {
+    pub fn name_in(&self, app: &App, namespace: &str) -> String {
+        app.environment.clone().unwrap_or_else(|| {
+            let mut clusters = app.cluster_names();
+            clusters.extend(app.seen_on.iter().map(String::as_str));
+            if let (true, [only]) = (clusters.is_empty(), self.clusters) {
+                clusters.insert(only.label());
+            }
+            self.name_on(&Vec::from_iter(clusters), namespace, &app.paths())
+        })
+    }
+
+    /// The environment of what runs in a namespace of these clusters. One that the config does not select is named
+    /// after its namespace, and after its cluster where that is a single one with a name.
+    pub fn name_on(&self, clusters: &[&str], namespace: &str, paths: &[&RepoPath]) -> String {
         let namespace = if namespace.is_empty() { "default" } else { namespace };
-        match self.clusters {
+        if let Some(name) = self.config.environment_of(clusters, Some(namespace), paths).filter(|_| !self.lists_apps())
+        {
+            return name.clone();
+        }
+        let is_there = |each: &&Cluster| self.clusters.len() == 1 || clusters.contains(&each.label());
+        let name = match Vec::from_iter(self.clusters.iter().filter(is_there))[..] {
             [Cluster { name: Some(cluster), .. }] => format!("{cluster}-{namespace}"),
             _ => namespace.to_owned(),
+        };
+        // It must not fall under the settings of a namesake that has turned it down.
+        let is_taken = self.config.environments.get(&name).is_some_and(|it| it.is_narrowed() || !it.roots.is_empty());
+        if is_taken { format!("{name}-other") } else { name }
+    }
+
+    /// The environments of the config that the clusters which run an app are in, if they are not all in the same.
+    pub fn rivals(&self, app: &App, namespace: &str) -> Option<BTreeSet<String>> {
+        let clusters = BTreeSet::from_iter(app.seen_on.iter().map(String::as_str).chain(app.live_on()));
+        if app.environment.is_some() || clusters.len() < 2 {
+            return None;
         }
+        let paths = app.paths();
+        let selected = clusters.iter().map(|each| self.config.environment_of(&[*each], Some(namespace), &paths));
+        let names = clusters.iter().map(|each| self.name_on(&[*each], namespace, &paths));
+        (BTreeSet::from_iter(selected).len() > 1).then(|| names.collect())
     }
 
     /// The indices of the environment's clusters that were given, and the names of those that were not.
     pub fn clusters_of(&self, environment: &str) -> (Vec<usize>, Vec<String>) {
-        let named = self.config.environments.get(environment).map_or(&[][..], |each| &each.clusters);
-        if named.is_empty() {
-            // A cluster that other environments name is theirs, unless no other was given.
-            let is_named = |name: &String| self.config.environments.values().any(|each| each.clusters.contains(name));
-            let all = 0..self.clusters.len();
-            let free =
-                Vec::from_iter(all.clone().filter(|&index| !self.clusters[index].name.as_ref().is_some_and(is_named)));
+        let all = 0..self.clusters.len();
+        let is_in = |index: usize, settings: &Environment| {
+            self.clusters[index].name.as_ref().is_some_and(|name| settings.has_cluster(name))
+        };
+        let Some(settings) = self.config.environments.get(environment).filter(|each| !each.clusters.is_empty()) else {
+            // A cluster that other environments list apps for is theirs, unless no other was given.
+            let is_taken = |index| self.lists_apps() && self.config.environments.values().any(|it| is_in(index, it));
+            let free = Vec::from_iter(all.clone().filter(|&index| !is_taken(index)));
             return (if free.is_empty() { all.collect() } else { free }, Vec::new());
+        };
+        let read = Vec::from_iter(all.filter(|&index| is_in(index, settings)));
+        let mut unread = self.config.clusters_of(environment);
+        unread.retain(|name| self.clusters.iter().all(|cluster| cluster.name.as_deref() != Some(*name)));
+        if read.is_empty() && unread.is_empty() {
+            unread.extend(settings.clusters.iter().map(NameGlob::as_str));
         }
-        let index_of = |name: &String| self.clusters.iter().position(|cluster| cluster.name.as_ref() == Some(name));
-        (
-            named.iter().filter_map(index_of).collect(),
-            named.iter().filter(|name| index_of(name).is_none()).cloned().collect(),
-        )
+        (read, unread.into_iter().map(str::to_owned).collect())
+    }
+
+    /// Whether `exclude` names its directory or chart.
+    pub fn is_excluded(&self, app: &App) -> bool {
+        app.source.path().is_some_and(|path| self.config.exclude.has_path(path))
+    }
+
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        self.scope.has_namespace(namespace) && !self.config.exclude.has_namespace(namespace)
     }
 
     /// Whether `--env` selects it, and it runs on a cluster that was given. Offline, no cluster is asked for.
@@ -71,7 +115,7 @@ impl<'a> Environments<'a> {
     }
 
     pub fn is_in_scope(&self, environment: &str, workload: &WorkloadId) -> bool {
-        self.is_active(environment) && self.scope.has_namespace(&workload.namespace)
+        self.is_active(environment) && self.has_namespace(&workload.namespace)
     }
 
     /// Others are decided only to be inherited from, or to share a quota with.

@@ -11,6 +11,7 @@ use crate::locate::Catalog;
 use crate::model::{App, AppKey, Cluster, Decision, Resource, Rise, Side, WorkloadId};
 use crate::render::Renderer;
 use crate::sizing::{self, Subject};
+use crate::tree::Tree;
 
 pub fn recall_ledger(subjects: &mut [Subject], catalog: &Catalog, upkeeps: &Upkeeps, request: &Request) {
     for subject in subjects {
@@ -54,6 +55,10 @@ pub fn recall_history(
         by_app.entry(located.app.key()).or_insert((&located.app, BTreeSet::new())).1.insert(index);
     }
 
+    let follow = |tree: &Tree, app: &App| match app.chains.iter().find(|chain| !chain.is_live()) {
+        Some(chain) if app.has_sizes_above() => catalog.follower(renderer, tree).source(app, chain),
+        _ => Ok(Some(app.source.clone())),
+    };
     let query = |&(app, ref indices): &(_, BTreeSet<usize>)| {
         let subjects = || indices.iter().map(|&index| &subjects[index]);
         let span = subjects().map(|subject| sizing::look_back(&subject.policy)).max().unwrap_or_default();
@@ -62,6 +67,7 @@ pub fn recall_history(
             app,
             workloads: subjects().map(|subject| &subject.workload).collect(),
             since,
+            follow: &follow,
             bot_email: request.config.pull_requests.author.as_ref().map(|author| author.email.as_str()),
         }
     };

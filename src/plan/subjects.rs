@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::environments::Environments;
 use crate::config::Policy;
 use crate::locate::{Located, Matches};
-use crate::model::{Code, Coverage, Finding, Inventory, Past, Topic, Workload, WorkloadId};
+use crate::model::{App, Code, Coverage, Destination, Finding, Inventory, Past, Topic, Workload, WorkloadId};
 use crate::sizing::Subject;
 
 pub fn gather(apps: &[Located], live: &Live) -> Vec<Subject> {
@@ -14,7 +14,7 @@ pub fn gather(apps: &[Located], live: &Live) -> Vec<Subject> {
     let mut policies: HashMap<(String, Option<usize>), Arc<Policy>> = HashMap::new();
     let mut subjects = Vec::new();
 
-    for (index, located) in apps.iter().enumerate().filter(|(_, located)| located.in_use) {
+    for (index, located) in apps.iter().enumerate().filter(|(_, it)| it.in_use && !environments.is_excluded(&it.app)) {
         for workload in located.templates() {
             let environment = environments.name_of(&located.app, &workload.id);
             let in_scope = environments.is_in_scope(&environment, &workload.id);
@@ -80,31 +80,46 @@ impl<'a> Live<'a> {
         let unknown = seen.absent.contains(&Topic::Workloads)
             || seen.unreadable(Topic::Workloads, &id.namespace).is_some()
             || !seen.covers(&id.namespace);
-        unknown || self.workloads[cluster].contains(id)
+        let is_hub =
+            self.matches[cluster].targets.is_empty() && seen.unreadable.is_empty() && !seen.objects.gitops.is_empty();
+        unknown && !is_hub || self.workloads[cluster].contains(id)
     }
 
     /// The clusters whose evidence counts for this app's workload, and those whose evidence is missing.
     fn clusters_for(&self, located: &Located, environment: &str, id: &WorkloadId) -> (Vec<usize>, Vec<String>) {
         let (mut clusters, mut unread) = self.environments.clusters_of(environment);
-        let is_configured = located.app.environment.is_some();
+        let (app, label) = (&located.app, |cluster: usize| self.environments.clusters[cluster].label());
+        let is_read = |name: &str| self.environments.clusters.iter().any(|cluster| cluster.label() == name);
+        let is_configured = app.entry().is_some();
+        // Once one destination is a cluster that was read, the others' names are those of clusters too.
+        let named =
+            app.destinations().filter_map(|it| if let Destination::Named(name) = it { Some(&**name) } else { None });
+        let named = Some(BTreeSet::from_iter(named)).filter(|all| !is_configured && all.iter().any(|it| is_read(it)));
+        if let Some(named) = &named {
+            if app.destinations().all(|each| each.name().is_some_and(|name| named.contains(name))) {
+                clusters.retain(|&cluster| named.contains(label(cluster)));
+                unread.clear();
+            }
+            let missing = named.iter().filter(|name| !is_read(name) && unread.iter().all(|it| it != **name));
+            unread.extend(Vec::from_iter(missing.map(ToString::to_string)));
+        }
         let is_the_only = clusters.len() == 1;
         clusters.retain(|&cluster| {
-            let label = self.environments.clusters[cluster].label().to_owned();
             if self.matches[cluster].unmatched.contains_key(id) {
-                unread.push(label);
+                unread.push(label(cluster).to_owned());
                 false
             } else if self.is_watched(cluster, id) {
-                located.matched.contains(&(label, id.clone()))
+                located.matched.contains(&(label(cluster).to_owned(), id.clone()))
             } else {
                 is_configured || is_the_only || self.may_run(cluster, id)
             }
         });
         // A directory that several clusters deploy is not cut on the evidence of some. The config knows better.
-        let known = &located.app.whereabouts;
-        let watching = clusters.iter().filter(|&&cluster| self.is_watched(cluster, id));
-        if !is_configured && known.count() > watching.count().max(1) {
-            let names = Vec::from_iter(known.homes.iter().chain(&known.destinations).map(String::as_str));
-            unread.extend((!names.is_empty()).then(|| names.join("` or `")));
+        let watching = clusters.iter().filter(|&&cluster| self.is_watched(cluster, id)).map(|&cluster| label(cluster));
+        let counted = watching.chain(named.into_iter().flatten()).chain(unread.iter().map(String::as_str));
+        let (counted, (count, names)) = (BTreeSet::from_iter(counted).len(), places(app));
+        if !is_configured && count > counted.max(1) && !names.is_empty() {
+            unread.push(Vec::from_iter(names).join("` or `"));
         }
         (clusters, unread)
     }
@@ -120,7 +135,7 @@ impl<'a> Live<'a> {
         let mut seen: HashSet<(Option<&String>, &WorkloadId)> = HashSet::new();
         let mut unwatched = Vec::new();
         let is_active = |each: &&Located| each.app.environment.as_deref().is_none_or(|it| environments.is_active(it));
-        for located in apps.iter().filter(is_active) {
+        for located in apps.iter().filter(is_active).filter(|each| !environments.is_excluded(&each.app)) {
             coverage.apps += 1;
             for id in located.templates().map(|each| &each.id).filter(|id| id.kind != "Job") {
                 let environment = environments.name_of(&located.app, id);
@@ -128,7 +143,7 @@ impl<'a> Live<'a> {
                 let watched = clusters.iter().any(|&cluster| self.is_watched(cluster, id));
                 // A discovered app may belong to a cluster that this run does not read.
                 let runs = watched
-                    || located.app.environment.is_some()
+                    || located.app.entry().is_some()
                     || clusters.iter().any(|&cluster| self.may_run(cluster, id));
                 if (runs || environments.clusters.is_empty())
                     && environments.is_in_scope(&environment, id)
@@ -141,9 +156,26 @@ impl<'a> Live<'a> {
             }
         }
         let vpas = environments.clusters.iter().flat_map(|cluster| &cluster.objects.vpas);
-        coverage.vpas = vpas.filter(|vpa| environments.scope.has_namespace(&vpa.target.namespace)).count();
+        coverage.vpas = vpas.filter(|vpa| environments.has_namespace(&vpa.target.namespace)).count();
         (Coverage { workloads: seen.len(), workloads_without_vpa: unwatched.len(), ..coverage }, no_vpa(&unwatched))
     }
+}
+
+/// How many clusters run an app, and what git calls them. A live object and its definition in git are one.
+fn places(app: &App) -> (usize, BTreeSet<&str>) {
+    let (mut remote, mut own) = (BTreeSet::new(), BTreeSet::new());
+    for chain in &app.chains {
+        for destination in &chain.destinations {
+            match destination {
+                Destination::Named(name) | Destination::Address(name) => drop(remote.insert(name.as_str())),
+                Destination::Own(_) if chain.is_live() => {}
+                Destination::Own(name) => drop(own.insert((chain.home.as_str(), name.as_deref()))),
+            }
+        }
+    }
+    own.retain(|(_, name)| name.is_none_or(|name| !remote.contains(name)));
+    let live = BTreeSet::from_iter(app.live_on().filter(|name| !remote.contains(name)));
+    (remote.len() + own.len().max(live.len()), own.into_iter().map(|(home, _)| home).chain(remote).collect())
 }
 
 fn no_vpa(workloads: &[&WorkloadId]) -> Option<Finding> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Environments;
+use super::environments::Environments;
 use crate::evidence;
 use crate::locate::Located;
 use crate::model::{App, Cluster, Code, Finding};
@@ -15,9 +15,18 @@ pub fn unused_config(environments: &Environments, apps: &[Located], others: &[Ap
     let listed: BTreeSet<&String> = apps.iter().filter_map(|each| each.app.environment.as_ref()).collect();
     let namespaces = Namespaces::of(environments, apps, others);
     let finding = |name: &String| {
-        let has_entries = environments.config.environments.get(name).is_some_and(|each| !each.apps.is_empty());
-        let cause = if has_entries {
-            (!listed.contains(name)).then_some("none of its `apps` exists. Correct their paths".to_owned())?
+        let settings = environments.config.environments.get(name)?;
+        let cause = if listed.contains(name) {
+            return None;
+        } else if !settings.apps.is_empty() {
+            "none of its `apps` exists. Correct their paths".to_owned()
+        } else if !settings.roots.is_empty() {
+            "none of its `roots` exists. Correct their paths".to_owned()
+        } else if settings.has_selector() {
+            let is_seen = settings.clusters.is_empty() || !environments.clusters.is_empty();
+            (is_seen && namespaces.is_complete && !selects_any(environments, name, apps)).then(|| {
+                "no app matches all its selectors, or an earlier environment takes each. Correct them".to_owned()
+            })?
         } else if !is_visible(environments, name) {
             return None;
         } else if environments.lists_apps() {
@@ -32,6 +41,20 @@ pub fn unused_config(environments: &Environments, apps: &[Located], others: &[Ap
         Some(Finding::new(Code::UnusedConfig, message).environment(name))
     };
     environments.config.environments.keys().filter(|name| environments.is_active(name)).filter_map(finding).collect()
+}
+
+/// An app that names no cluster may be on any that was read, and one that does not render in any namespace.
+fn selects_any(environments: &Environments, name: &str, apps: &[Located]) -> bool {
+    apps.iter().filter(|each| each.app.environment.is_none()).any(|located| {
+        let (app, read) = (&located.app, environments.clusters.iter().map(Cluster::label));
+        let rendered = located.workloads().iter().map(|workload| Some(workload.id.namespace.as_str()));
+        let namespaces =
+            BTreeSet::from_iter(rendered.chain(located.contents.is_none().then_some(app.namespace.as_deref())));
+        app.cluster_names().into_iter().chain(read).map(Some).chain([None]).any(|cluster| {
+            let selected = |namespace| environments.config.environment_of(cluster.as_slice(), namespace, &app.paths());
+            namespaces.iter().any(|&namespace| selected(namespace).is_some_and(|selected| selected == name))
+        })
+    })
 }
 
 /// Whether the run has read the namespace that an environment of this name would stand for.
@@ -72,7 +95,11 @@ impl<'a> Namespaces<'a> {
 
     /// `None` if an environment of this name is discovered, or may be by another run.
     fn cause_of_no_match(&self, name: &str) -> Option<String> {
-        let names: BTreeSet<String> = self.known.iter().map(|each| self.environments.named_after(each)).collect();
+        let clusters = self.environments.clusters.iter().map(|cluster| Some(cluster.label())).chain([None]);
+        let on = |cluster: Option<&'a str>| {
+            self.known.iter().map(move |each| self.environments.name_on(cluster.as_slice(), each, &[]))
+        };
+        let names: BTreeSet<String> = clusters.flat_map(on).collect();
         if names.contains(name) || !self.is_complete || self.is_for_another_cluster(name) {
             return None;
         }
@@ -90,7 +117,11 @@ impl<'a> Namespaces<'a> {
     fn is_for_another_cluster(&self, name: &str) -> bool {
         let may_be_elsewhere = match named_cluster(self.environments) {
             Some(cluster) => namespace_in(name, cluster).is_none(),
-            None => self.environments.clusters.is_empty(),
+            None => self
+                .environments
+                .clusters
+                .iter()
+                .all(|each| each.name.as_ref().is_some_and(|it| namespace_in(name, it).is_none())),
         };
         may_be_elsewhere && self.known.iter().any(|namespace| name.ends_with(&format!("-{namespace}")))
     }

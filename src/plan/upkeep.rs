@@ -57,7 +57,7 @@ impl Upkeeps {
         for Located { app, .. } in &catalog.apps {
             for workload in self.of(app).workloads() {
                 let environment = environments.name_of(app, workload);
-                if environments.is_reported(&environment, &app.id, workload) {
+                if !environments.is_excluded(app) && environments.is_reported(&environment, &app.id, workload) {
                     due.push(Upkeep { environment, app: app.id.clone(), workload: workload.clone() });
                 }
             }

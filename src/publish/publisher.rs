@@ -141,9 +141,8 @@ impl Publisher {
     }
 
     fn clusters(&self, config: &Config) -> Result<Vec<Cluster>> {
-        let selected = config.environments.iter().filter(|(name, _)| self.settings.scope.has_environment(name));
-        let configured = selected.flat_map(|(_, environment)| environment.clusters.clone()).collect();
-        cluster::observe(&cluster::Access { configured, ..self.settings.access.clone() })
+        let configured = config.cluster_globs(|name| self.settings.scope.has_environment(name));
+        cluster::observe(&cluster::Access { configured, described: config.servers(), ..self.settings.access.clone() })
     }
 }
 

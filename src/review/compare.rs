@@ -51,7 +51,7 @@ fn replicas(context: &ReviewContext, environment: &str, AppWorkload { version, w
     let contents = &version.contents;
     let borrower = contents.workloads.iter().find(|other| other.workload_ref.as_ref() == Some(&workload.id));
     let workload = borrower.unwrap_or(workload);
-    let clusters = context.environments.config.environments.get(environment).map_or(0, |it| it.clusters.len());
+    let clusters = context.environments.config.clusters_of(environment).len();
     let everywhere = |each: u32| each.saturating_mul(u32::try_from(clusters.max(1)).unwrap_or(1));
     let live = context.clusters(environment).flat_map(|cluster| &cluster.objects.workloads);
     let running =

@@ -28,7 +28,7 @@ impl ReviewContext<'_> {
     pub fn is_in_scope(&self, finding: &Finding) -> bool {
         let scope = &self.environments.scope;
         finding.environment.as_deref().is_none_or(|name| scope.has_environment(name))
-            && finding.workload.as_ref().is_none_or(|workload| scope.has_namespace(&workload.namespace))
+            && finding.workload.as_ref().is_none_or(|workload| self.environments.has_namespace(&workload.namespace))
     }
 
     /// Those of the environment's clusters that were given.

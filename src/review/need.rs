@@ -99,10 +99,10 @@ impl<'a> UsageCheck<'a> {
             let at_floor = evidence::is_floor(&self.policy, &[], past.containers.len(), resource, recommended);
             Some(Usage { least: lowest.scale(1, 2), recommended, at_floor, from_ledger: true })
         };
-        match environments.config.environments.get(&self.pair.environment).map_or(&[][..], |it| &it.clusters) {
+        match environments.config.environments.get(&self.pair.environment).filter(|it| !it.clusters.is_empty()) {
             // Which of the ledger's clusters runs this app is not known, so only what they all need counts.
-            [] => ledger.clusters().filter_map(on).min(),
-            listed => listed.iter().map(String::as_str).filter_map(on).max(),
+            None => ledger.clusters().filter_map(on).min(),
+            Some(listed) => ledger.clusters().filter(|name| listed.has_cluster(name)).filter_map(on).max(),
         }
     }
 }

@@ -56,7 +56,7 @@ pub fn workloads<'a>(
             for workload in &version.contents.workloads {
                 let environment = context.environments.name_of(&version.app, &workload.id);
                 let scope = &context.environments.scope;
-                if scope.has_environment(&environment) && scope.has_namespace(&workload.id.namespace) {
+                if scope.has_environment(&environment) && context.environments.has_namespace(&workload.id.namespace) {
                     namesakes.entry((environment, &workload.id)).or_default()[side]
                         .push(AppWorkload { version, workload });
                 }

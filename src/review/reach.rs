@@ -63,11 +63,14 @@ fn discover(context: &ReviewContext, tree: &Tree, config: &Config) -> Discovery 
     if clusters.iter().any(|cluster| !cluster.objects.gitops.is_empty()) {
         let mut seen = locate::discover(tree, &context.renderer, config, clusters, identity);
         let declared: Vec<App> = found.apps.into_iter().filter(|app| app.origin == Origin::Declared).collect();
-        let is_declared = |app: &App| declared.iter().any(|it| it.id == app.id || it.deployers == app.deployers);
+        let is_declared = |app: &App| {
+            declared.iter().any(|it| it.id == app.id || !app.deployers.is_empty() && it.deployers == app.deployers)
+        };
         seen.apps.retain(|app| !is_declared(app) && is_present(tree, app));
         seen.apps.extend(declared);
         found = seen;
     }
+    found.apps.retain(|app| !context.environments.is_excluded(app));
     found
         .apps
         .retain(|app| app.environment.as_deref().is_none_or(|name| context.environments.scope.has_environment(name)));

@@ -2,6 +2,7 @@
 //!
 //! As in the controllers, an empty string is a field that is not set.
 
+pub mod application_set;
 pub mod argo;
 pub mod flux;
 

@@ -126,7 +126,7 @@ pub fn finish(
         }
         proof.derived.push(name);
     }
-    findings.extend(comments::cautions(context.renderer, tree, order.app, &draft.changes));
+    findings.extend(comments::cautions(context.renderer, tree, order.app, &draft));
     combine(order, upkeep, draft, proof, findings)
 }
 

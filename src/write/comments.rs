@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::layouts::{origins, overrides_file, without_overrides};
+use crate::layouts::{Draft, locations, origins, overrides_file, without_overrides};
 use crate::model::{App, Change, Code, Field, FieldId, Finding, Location, Side};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
@@ -15,9 +15,13 @@ static WARNING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)#.*\b({forbids}({verb})|at least\b|oom\w* (\w+ ){{0,3}}(below|under|less|lower))")).ok()
 });
 
-pub fn cautions(renderer: &Renderer, tree: &Tree, app: &App, changes: &[Change]) -> Vec<Finding> {
-    let cuts = Vec::from_iter(changes.iter().filter_map(|change| Some((change, lowered(change)?))));
-    let files = || render::inputs(tree, &app.source).unwrap_or_default().files;
+pub fn cautions(renderer: &Renderer, tree: &Tree, app: &App, draft: &Draft) -> Vec<Finding> {
+    let cuts = Vec::from_iter(draft.changes.iter().filter_map(|change| Some((change, lowered(change)?))));
+    let files = || {
+        let mut files = render::inputs(tree, &app.source).unwrap_or_default().files;
+        files.extend(draft.above.values().map(|site| site.file.clone()));
+        files
+    };
     // Tracing takes renders, and few apps have such a comment anywhere.
     if cuts.is_empty() || !files().iter().any(|file| tree.text(file).is_ok_and(|text| warns(&text))) {
         return Vec::new();
@@ -25,7 +29,9 @@ pub fn cautions(renderer: &Renderer, tree: &Tree, app: &App, changes: &[Change])
     // An override hides the line beneath it, whose comment still stands.
     let overridden = app.source.directory().filter(|_| overrides_file(tree, app).is_some());
     let beneath = overridden.and_then(|directory| without_overrides(tree, &directory.path).ok());
-    let traces = Vec::from_iter([tree].into_iter().chain(&beneath).map(|tree| (tree, origins(renderer, tree, app))));
+    let mut traces =
+        Vec::from_iter([tree].into_iter().chain(&beneath).map(|tree| (tree, origins(renderer, tree, app))));
+    traces.push((tree, locations(tree, draft.above.clone())));
     let caution = |(change, id): (&Change, FieldId)| {
         let is_warned = |tree: &Tree, at: &&Location| {
             tree.text(&at.file).ok().zip(at.line).is_some_and(|(text, line)| has_warning(&text, line))

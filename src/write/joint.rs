@@ -89,13 +89,16 @@ pub fn write(context: Context, tree: &Tree, mut members: Vec<Drafted>) -> Option
         let after = tree.with(&edits);
         let prove = |&(index, order, SlimDraft { rest, .. }): &Drafted| {
             let prover = Prover::new(context, tree, order.app, None).ok()?;
-            let proven = prover.judge(context.renderer.prove(&after, &order.app.source), rest, &order.wanted).ok()?;
+            let proven = prover.prove_own(&after, rest, &order.wanted).ok()?;
             Some((index, finish(context, tree, order, OverrideUpkeep::default(), rest.clone(), proven)))
         };
         let written: BTreeMap<usize, Written> = members.par_iter().filter_map(prove).collect();
         if written.len() == members.len() {
             let files = members.iter().flat_map(|(_, order, draft)| draft.hunks.keys().map(|file| (order.app, file)));
-            EditedTree { context, before: tree, after: &after, files: files.collect() }.check_other_readers().ok()?;
+            let above = members.iter().filter(|(_, _, draft)| !draft.rest.above.is_empty()).map(|(_, it, _)| it.app);
+            EditedTree { context, before: tree, after: &after, files: files.collect(), above: above.collect() }
+                .check_other_readers()
+                .ok()?;
             return Some((written.into_iter().collect(), edits));
         }
         members.retain(|(index, ..)| written.contains_key(index));

@@ -46,15 +46,51 @@ impl<'a> Prover<'a> {
         after: Option<Rendered>,
     ) -> Result<(Proof, Derivations), Failure> {
         let edited = self.tree.with(&draft.edits);
-        let after = after.map_or_else(|| self.context.renderer.prove(&edited, &self.app.source), Ok);
-        let proven = self.judge(after, draft, decisions)?;
+        let proven = match after {
+            Some(after) => self.judge(Ok(after), draft, decisions)?,
+            None => self.prove_own(&edited, draft, decisions)?,
+        };
         let files = draft.edits.keys().map(|file| (self.app, file)).collect();
-        EditedTree { context: self.context, before: self.tree, after: &edited, files }.check_other_readers()?;
+        let above = Vec::from_iter((!draft.above.is_empty()).then_some(self.app));
+        EditedTree { context: self.context, before: self.tree, after: &edited, files, above }.check_other_readers()?;
         Ok(proven)
     }
 
-    /// The app's own part of a proof.
-    pub fn judge(
+    /// The app's own part of a proof. An edit above it must arrive by each of its chains.
+    pub fn prove_own(
+        &self,
+        edited: &Tree,
+        draft: &Draft,
+        decisions: &[&Decision],
+    ) -> Result<(Proof, Derivations), Failure> {
+        let Context { renderer, catalog, .. } = self.context;
+        if draft.above.is_empty() {
+            return self.judge(renderer.prove(edited, &self.app.source), draft, decisions);
+        }
+        let gone = || Failure::unverified("The app would no longer be deployed".to_owned());
+        let (mut sources, mut proven) = (Vec::new(), Err(gone()));
+        let followers = [self.tree, edited].map(|tree| catalog.follower(renderer, tree));
+        for chain in layouts::editable_chains(self.app) {
+            let [before, after] = followers.each_ref().map(|follower| {
+                let source = follower.source(self.app, chain);
+                source
+                    .map_err(|error| Failure::of(error, "What deploys the app would no longer render"))?
+                    .ok_or_else(gone)
+            });
+            let pair = (before?, after?);
+            if sources.contains(&pair) {
+                continue;
+            }
+            let app = App { source: pair.0.clone(), ..self.app.clone() };
+            let prover = Prover::new(self.context, self.tree, &app, (app == *self.app).then(|| self.before.clone()));
+            let prover = prover.map_err(|error| Failure::of(error, "The app does not render"))?;
+            proven = Ok(prover.judge(renderer.prove(edited, &pair.1), draft, decisions)?);
+            sources.push(pair);
+        }
+        proven
+    }
+
+    fn judge(
         &self,
         after: Result<Rendered, render::Error>,
         draft: &Draft,

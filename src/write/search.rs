@@ -29,12 +29,16 @@ pub fn search<P>(
     }
     let (mut accepted, mut best, mut findings) = (Vec::new(), None, Vec::new());
     'workloads: for &decision in wanted {
-        let mut first_failure = None;
+        let (mut first_failure, mut first_decline) = (None, None);
         for (part, rest) in parts(decision) {
             for (position, &method) in methods.iter().enumerate() {
                 accepted.push((part.clone(), method));
                 match attempt(&accepted)? {
-                    Ok((draft, _)) if leaves_any_to_next_layout(&[decision], &methods[position..], &draft.changes) => {}
+                    Ok(proven) if leaves_any_to_next_layout(&[decision], &methods[position..], &proven.0.changes) => {
+                        if first_failure.is_none() {
+                            first_decline.get_or_insert((part.clone(), method, proven));
+                        }
+                    }
                     Ok(proven) => {
                         best = Some(proven);
                         let refusal = |(rest, failure)| declined(&only(decision, rest), &failure).resource(rest);
@@ -46,7 +50,14 @@ pub fn search<P>(
                 accepted.pop();
             }
         }
-        findings.extend(first_failure.map(|failure| declined(decision, &failure)));
+        // The layout that is nearest to the pods says best why it cannot be written.
+        match first_decline {
+            Some((part, method, proven)) => {
+                accepted.push((part, method));
+                best = Some(proven);
+            }
+            None => findings.extend(first_failure.map(|failure| declined(decision, &failure))),
+        }
     }
     Ok((best, findings))
 }

@@ -47,6 +47,8 @@ impl ApiFailure {
 
 pub struct ApiClient {
     pub client: kube::Client,
+    /// Whole, to be compared with destinations. It is never shown.
+    pub url: String,
     /// Host and port.
     pub server: String,
     pub timeout: Duration,

@@ -27,6 +27,7 @@ pub async fn connect(context: Option<&str>) -> Result<ApiClient> {
     let url = &config.cluster_url;
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
     let server = format!("{}{port}", url.host().unwrap_or_default());
+    let url = url.to_string();
     let plugin = config.auth_info.exec.as_ref().and_then(|exec| exec.command.clone());
 
     // Building the client runs the credential plugin, which may wait for a person if there is one.
@@ -38,7 +39,7 @@ pub async fn connect(context: Option<&str>) -> Result<ApiClient> {
     };
     let built = tokio::time::timeout(patience, building).await.map_err(|_| anyhow!("no answer in {timeout:?}"));
     let client = built.with_context(advice)??.map_err(|error| anyhow!(describe(&error))).with_context(advice)?;
-    Ok(ApiClient { client, server, timeout })
+    Ok(ApiClient { client, url, server, timeout })
 }
 
 fn timeout() -> Result<Duration> {

@@ -30,6 +30,8 @@ const NO_CRD: &str = "the cluster has no VerticalPodAutoscaler CRD; install VPA'
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Required {
     Vpas,
+    /// For one of several clusters, which may be a hub that only runs Argo CD.
+    VpasOrArgoCd,
     /// For setting up, which comes before VPA is installed.
     Anything,
     /// Beside Prometheus, a cluster need never have VPA.
@@ -70,20 +72,26 @@ async fn read_all<S: Collector>(api: &ApiClient, namespaces: BTreeSet<String>, n
         |kinds: &[Served]| kinds.iter().flat_map(|served| scopes(served, &namespaces)).collect::<Vec<ListRequest>>();
 
     listed.run(api, jobs(&vpas)).await?;
-    if vpas.is_empty() && need != Required::NoVpas {
+    let is_hub = need == Required::VpasOrArgoCd && others.iter().any(|served| served.kind.kind == "Application");
+    if vpas.is_empty() && need != Required::NoVpas && !is_hub {
         listed.gaps.push(Unreadable { topic: Topic::Vpas, namespace: None, reason: NO_CRD.into(), forbidden: false });
     }
     if let Some(gap) = listed.gaps.iter_mut().find(|gap| gap.forbidden && gap.namespace.is_none()) {
         gap.reason += ", or name the namespaces to read with `--namespace`";
     }
-    if let Some(gap) = listed.lacks_all_vpas(&namespaces).filter(|_| need == Required::Vpas) {
+    if let Some(gap) =
+        listed.lacks_all_vpas(&namespaces).filter(|_| matches!(need, Required::Vpas | Required::VpasOrArgoCd))
+    {
         bail!("{}", gap.reason);
     }
     listed.run(api, jobs(&others)).await?;
     listed.run(api, listed.follow_ups()).await?;
 
     let namespaces = (!namespaces.is_empty()).then_some(namespaces);
-    Ok((Cluster { unreadable: listed.gaps, namespaces, ..Cluster::default() }, listed.objects))
+    Ok((
+        Cluster { server: Some(api.url.clone()), unreadable: listed.gaps, namespaces, ..Cluster::default() },
+        listed.objects,
+    ))
 }
 
 /// Argo CD's and Flux's objects live in namespaces of their own, so they are always asked for everywhere.

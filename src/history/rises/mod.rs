@@ -30,7 +30,11 @@ pub struct RiseQuery<'a> {
     pub since: Timestamp,
     /// The address that the config gives the bot's commits.
     pub bot_email: Option<&'a str>,
+    pub follow: &'a Follow<'a>,
 }
+
+/// An app's source as the layers above it give it in another tree. `None` if they do not deploy it there.
+pub type Follow<'a> = dyn Fn(&Tree, &App) -> Result<Option<Source>, render::Error> + Sync + 'a;
 
 /// For each query and each of its workloads, the `changes`, the `rises` and the `history_gap`.
 /// The apps' paths start from the directory `within` the repository.
@@ -134,7 +138,7 @@ impl GitHistory {
         loop {
             let at = child.map_or(0, |child| child + 1);
             let state = match revisions[at].tree {
-                Some(tree) => Rendering::read(&self.tree(tree)?, renderer, query.app, &mut inputs),
+                Some(tree) => Rendering::read(&self.tree(tree)?, renderer, query, &mut inputs),
                 None => Rendering::Absent,
             };
             for workload in &mut workloads {
@@ -186,8 +190,21 @@ impl GitHistory {
 
 impl Rendering {
     /// Also brings `inputs` to this revision. Where it is broken, those of the later one still count.
-    fn read(tree: &Tree, renderer: &Renderer, app: &App, inputs: &mut BTreeSet<RepoPath>) -> Self {
-        let Some(source) = source_then(tree, &app.source) else { return Self::Absent };
+    fn read(tree: &Tree, renderer: &Renderer, query: &RiseQuery, inputs: &mut BTreeSet<RepoPath>) -> Self {
+        let app = query.app;
+        let above = app.chains.iter().filter(|_| app.has_sizes_above()).flat_map(|chain| chain.files()).cloned();
+        // Files of its own have a past from before its deployer was made or moved.
+        let has_own_files = !matches!(&app.source, Source::Chart(chart) if chart.values_files().next().is_none());
+        let source = match (query.follow)(tree, app) {
+            Ok(Some(source)) => source,
+            _ if has_own_files => app.source.clone(),
+            Ok(None) => return Self::Absent,
+            Err(_) => {
+                inputs.extend(above);
+                return Self::Broken;
+            }
+        };
+        let Some(source) = source_then(tree, &source) else { return Self::Absent };
         let rendered = renderer.read_reduced(tree, &source);
         if let Ok(now) = render::inputs(tree, &source) {
             if rendered.is_ok() {
@@ -196,6 +213,7 @@ impl Rendering {
             inputs.extend(now.files);
         }
         inputs.extend(values_files(app));
+        inputs.extend(above);
         rendered.map_or(Self::Broken, |rendered| {
             let (objects, problems) = Inventory::from_objects(&rendered.objects, app.namespace.as_deref());
             Self::Rendered { objects: Box::new(objects), is_complete: problems.is_empty() }

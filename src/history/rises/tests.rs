@@ -73,8 +73,13 @@ impl Repo {
         let renderer = Renderer::new(&[]);
         let rendered = renderer.read(&Tree::working(&self.folder.path().join(within)).unwrap(), &app.source).unwrap();
         let today = Inventory::from_objects(&rendered.objects, None).0;
-        let query =
-            RiseQuery { app: &app, workloads: today.workloads.iter().collect(), since: ago(30), bot_email: None };
+        let query = RiseQuery {
+            app: &app,
+            workloads: today.workloads.iter().collect(),
+            since: ago(30),
+            bot_email: None,
+            follow: &|_, app| Ok(Some(app.source.clone())),
+        };
         let (head, within) = (self.git.refname_to_id("HEAD").unwrap(), RepoPath::new(within).unwrap());
         rises(self.git.path(), head, &within, &renderer, &[query], ago(0)).remove(0).remove(0)
     }

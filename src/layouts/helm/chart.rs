@@ -3,12 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::draft::draft;
 use super::key_edit::{self, KeyEdit, KeyEdits, default_site, in_a_shared_list, overridden_by, site_in};
+use super::parent;
 use super::probe::Probe;
+use crate::layouts::above;
 use crate::layouts::layout::{Approach, Draft, Failure, Job, Layout};
 use crate::layouts::site::{Site, Sites};
 use crate::model::{App, ChartLocation, Code, Layer, OVERRIDE_FILE_STEM, RepoPath, Source};
@@ -24,17 +26,34 @@ pub struct ChartValues;
 
 impl Layout for ChartValues {
     fn approaches(&self, _: &Tree, app: &App) -> &'static [Approach] {
-        if matches!(app.source, Source::Chart(_)) { &[Approach::InPlace] } else { &[] }
+        match app.source {
+            Source::Chart(_) if has_parent(app) => &[Approach::InPlace, Approach::Above, Approach::NewAbove],
+            Source::Chart(_) => &[Approach::InPlace],
+            _ => &[],
+        }
     }
 
     fn sites(&self, renderer: &Renderer, tree: &Tree, app: &App) -> Result<Sites> {
         let probe = Probe::new(renderer, tree, app)?;
-        Ok(key_edit::sites(tree, &probe.chart.install, probe.existing()?, &Sites::new()))
+        let (install, keys) = (&probe.chart.install, probe.existing()?);
+        let wanted = keys.values().collect();
+        let above = if has_parent(app) { parent::evident(tree, app, install, &wanted) } else { Sites::new() };
+        Ok(key_edit::sites(tree, install, keys, &above))
     }
 
     fn draft(&self, job: &Job) -> Result<Draft> {
         let probe = Probe::new(job.context.renderer, job.tree, job.app)?;
-        let draft = draft(job, &probe, |_, all_keys| Ok(key_edits(job, &probe.chart.install, all_keys)))?;
+        let draft = draft(job, &probe, |_, all_keys| {
+            let mut edits = key_edits(job, &probe.chart.install, all_keys);
+            let is_above = job.wanted.iter().any(|(_, approach)| *approach != Approach::InPlace);
+            let mut rest = all_keys.clone();
+            rest.retain(|key| has_parent(job.app) && (is_above || edits.get(key).is_some_and(Result::is_err)));
+            let above = parent::sites(job, &probe.chart.install, &rest)?;
+            // The first approach's failure says more than that nothing was found.
+            ensure!(!is_above || !above.is_empty(), "no layer above it gives it values");
+            edits.extend(above.into_iter().map(|(key, sites)| (key, Ok(KeyEdit::Above(sites)))));
+            Ok(edits)
+        })?;
         Ok(Draft { notes: notes(job, &probe.chart.install, &draft.edits), ..draft })
     }
 
@@ -47,6 +66,11 @@ impl Layout for ChartValues {
             }
         }
     }
+}
+
+/// Whether its Application is made from something in git.
+fn has_parent(app: &App) -> bool {
+    app.has_sizes_above() && !above::chains(app).is_empty()
 }
 
 fn layers(app: &App) -> &[Layer] {

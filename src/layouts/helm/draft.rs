@@ -47,7 +47,10 @@ pub fn draft(
     }
     let findings = findings::explain(job, &probe.chart.install, &new, &trace, &key_edits);
     let (edits, sites) = store(job, &new, &key_edits, &writes)?;
-    Ok(Draft { edits, changes: changes(job, &new, &sites), findings, notes: Vec::new() })
+    let is_above = |key: &Place| matches!(key_edits.get(key), Some(Ok(KeyEdit::Above(_) | KeyEdit::DeployerPatch)));
+    let above = new.keys.iter().filter(|(_, key)| is_above(key));
+    let above = above.filter_map(|(id, key)| Some((id.clone(), sites.get(key)?.clone()))).collect();
+    Ok(Draft { edits, changes: changes(job, &new, &sites), findings, notes: Vec::new(), above })
 }
 
 /// The proof's render cannot check such a schema. It counts against the edit if it allows the present values.
@@ -61,6 +64,7 @@ fn check_partial_schema(probe: &Probe, writes: &Writes) -> Result<(), render::Er
 /// Makes the edits, and says where each key went.
 fn store(job: &Job, new: &NewValues, key_edits: &KeyEdits, writes: &Writes) -> Result<(Edits, Sites<Place>)> {
     let (mut sites, mut in_place, mut overridden) = (Sites::new(), Vec::new(), Writes::new());
+    let mut patched = Writes::new();
     for (key, value) in block::in_usual_order(writes) {
         match key_edits.get(key) {
             Some(Ok(KeyEdit::InPlace { site, is_alone })) => {
@@ -69,6 +73,11 @@ fn store(job: &Job, new: &NewValues, key_edits: &KeyEdits, writes: &Writes) -> R
                 sites.insert(key.clone(), site.clone());
             }
             Some(Ok(KeyEdit::Override)) => drop(overridden.insert(key.clone(), value.clone())),
+            Some(Ok(KeyEdit::Above(all))) => {
+                in_place.extend(all.iter().map(|site| (site.clone(), Some(value.clone()).filter(|it| !it.is_null()))));
+                sites.extend(all.first().map(|site| (key.clone(), site.clone())));
+            }
+            Some(Ok(KeyEdit::DeployerPatch)) => drop(patched.insert(key.clone(), value.clone())),
             _ => {}
         }
     }
@@ -77,6 +86,11 @@ fn store(job: &Job, new: &NewValues, key_edits: &KeyEdits, writes: &Writes) -> R
         && !overridden.is_empty()
     {
         sites.extend(patch::write(job, release, new, &overridden, &mut edits)?);
+    }
+    if let Source::Release(release) = &job.app.source
+        && !patched.is_empty()
+    {
+        sites.extend(patch::write_above(job, release, &patched, &mut edits)?);
     }
     inherited::mark(new, &sites, &mut edits);
     Ok((edits, sites))

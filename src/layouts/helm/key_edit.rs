@@ -21,6 +21,10 @@ pub enum KeyEdit {
     },
     /// In the release's entry of `rightsized.yaml`.
     Override,
+    /// In the layers above the app, on each of its chains.
+    Above(Vec<Site>),
+    /// In a new patch of the HelmRelease, in each object that deploys it.
+    DeployerPatch,
 }
 
 /// A failure's reason ends in what to do, which the key and its value then follow.

@@ -12,6 +12,7 @@ mod heap;
 mod inherited;
 mod key_edit;
 mod new_values;
+mod parent;
 mod patch;
 mod probe;
 mod release;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::block::{block_of, in_usual_order};
 use super::new_values::NewValues;
 use super::probe::Writes;
+use crate::layouts::above;
 use crate::layouts::containers::Containers;
 use crate::layouts::layout::Job;
 use crate::layouts::overrides::{Beneath, BeneathObject, OverrideEntry, Overrides};
@@ -69,6 +70,21 @@ pub fn write(
     let patch = Place::root(documents.iter().rposition(is_ours).unwrap_or(0)).field("patch").embedded(0);
     let site = |key: &Place| Site::new(&file.path, patch.join(in_patch(key).path));
     Ok(writes.keys().map(|key| (key.clone(), site(key))).collect())
+}
+
+/// The same as a new patch in each object that deploys the release. It has no records, and so no upkeep.
+pub fn write_above(job: &Job, release: &Release, writes: &Writes, edits: &mut Edits) -> Result<Sites<Place>> {
+    let beneath = Beneath::render(job.context.renderer, job.tree, job.app, &release.directory)?;
+    let mut entry = above::blank_entry(job, &beneath, find(&beneath, release)?)?;
+    for (key, value) in in_usual_order(writes) {
+        keys::put(&mut entry.patch, &Value::Null, &in_patch(key), value.clone());
+    }
+    let mut sites = Sites::new();
+    for patches in above::chains(job.app).into_iter().filter_map(|chain| above::patches(job, chain)) {
+        let Site { file, place } = above::append(job, &patches, &entry, edits)?;
+        sites.extend(writes.keys().map(|key| (key.clone(), Site::new(&file, place.join(in_patch(key).path)))));
+    }
+    Ok(sites)
 }
 
 pub fn find<'a>(beneath: &'a Beneath, release: &Release) -> Result<&'a BeneathObject> {

@@ -5,19 +5,20 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 use super::draft::draft;
 use super::key_edit::{self, KeyEdit, KeyEdits};
+use super::parent;
 use super::probe::{Keys, Probe};
 use super::upkeep::upkeep;
 use crate::layouts::containers::items;
 use crate::layouts::layout::{Approach, Draft, Failure, Job, Layout};
 use crate::layouts::overrides::{OverrideUpkeep, Pruning};
 use crate::layouts::site::{Site, Sites};
-use crate::layouts::{in_place, trace};
-use crate::model::{App, Code, Quantity, Release, RepoPath, Source};
+use crate::layouts::{above, in_place, trace};
+use crate::model::{App, Code, FieldId, Quantity, Release, RepoPath, Source};
 use crate::render::helm::{Install, Supplier, is_release, keys};
 use crate::render::{self, Inputs, Renderer};
 use crate::tree::Tree;
@@ -27,10 +28,12 @@ pub struct ReleaseValues;
 
 impl Layout for ReleaseValues {
     fn approaches(&self, tree: &Tree, app: &App) -> &'static [Approach] {
-        match &app.source {
-            Source::Release(release) if can_override(tree, release) => &[Approach::InPlace, Approach::Override],
-            Source::Release(_) => &[Approach::InPlace],
-            _ => &[],
+        let Source::Release(release) = &app.source else { return &[] };
+        match (can_override(tree, release), above::chains(app).is_empty()) {
+            (true, true) => &[Approach::InPlace, Approach::Override],
+            (true, false) => &[Approach::InPlace, Approach::Override, Approach::Above, Approach::NewAbove],
+            (false, true) => &[Approach::InPlace],
+            (false, false) => &[Approach::InPlace, Approach::Above, Approach::NewAbove],
         }
     }
 
@@ -113,7 +116,33 @@ fn key_edits(job: &Job, install: &Install, traced: &Keys, all_keys: &BTreeSet<&P
             }
         }
     };
-    Ok(all_keys.iter().map(|&key| (key.clone(), key_edit(key))).collect())
+    let mut edits: KeyEdits = all_keys.iter().map(|&key| (key.clone(), key_edit(key))).collect();
+    let is_above = |id: &FieldId| {
+        job.wanted
+            .iter()
+            .any(|(it, how)| it.workload == id.workload && matches!(how, Approach::Above | Approach::NewAbove))
+    };
+    let asked = BTreeSet::from_iter(traced.iter().filter(|(id, _)| is_above(id)).map(|(_, key)| key));
+    let refused = all_keys.iter().copied().filter(|key| edits.get(key).is_some_and(Result::is_err));
+    let in_deployer = in_deployer(job, install, &refused.chain(asked.iter().copied()).collect())?;
+    // An earlier approach's failure says more than that nothing was found.
+    ensure!(asked.is_empty() || !in_deployer.is_empty(), "its deployer gives it no values");
+    edits.extend(in_deployer);
+    Ok(edits)
+}
+
+/// In a variable or a patch that the object which deploys the release has, and else in a new patch there.
+fn in_deployer(job: &Job, install: &Install, wanted: &BTreeSet<&Place>) -> Result<KeyEdits> {
+    let (chains, has_twin) = (above::chains(job.app), job.context.catalog.has_twin(job.app));
+    if wanted.is_empty() || chains.is_empty() || !has_twin && !job.app.has_sizes_above() {
+        return Ok(KeyEdits::new());
+    }
+    let sites = parent::sites(job, install, wanted)?;
+    let can_patch = (has_twin || !sites.is_empty()) && chains.iter().all(|it| above::patches(job, it).is_some());
+    let has_target_path = |key: &Place| install.layers.iter().any(|layer| layer.only.is_some() && layer.sets(key));
+    let patched = wanted.iter().filter(|key| can_patch && keys::list_of(key).is_none() && !has_target_path(key));
+    let patched = patched.map(|&key| (key.clone(), Ok(KeyEdit::DeployerPatch)));
+    Ok(patched.chain(sites.into_iter().map(|(key, sites)| (key, Ok(KeyEdit::Above(sites))))).collect())
 }
 
 /// The ConfigMaps that other releases take values from: those beside this one, and any from outside their own

@@ -115,7 +115,7 @@ impl OverrideEntry {
         self.patch.as_object().is_some_and(|patch| patch.iter().all(is_name))
     }
 
-    fn selection(&self) -> Value {
+    pub fn selection(&self) -> Value {
         let mut target = self.target.to_value();
         if let Some(selector) = &self.label_selector {
             target["labelSelector"] = selector.as_str().into();

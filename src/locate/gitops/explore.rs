@@ -1,78 +1,93 @@
-//! Follows deployers through the directories that they deploy, to the objects that only a render reveals.
+//! Follows deployers through the directories and charts that they deploy, to the objects that only a render reveals.
 //!
 //! A parent patches its children and fills in their variables. A file that some deployer reads is therefore seen
 //! through that deployer, and as it is written only if none does.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::scan::{self, Scan, TopFile};
-use crate::deployers::{self, ExpandContext, Expansion, Found, Identity, Known, ObjectKind};
-use crate::model::{Directory, RepoPath, Source};
-use crate::render::{self, Renderer};
-use crate::tree::Tree;
+use super::levels::{Level, Levels, View};
+use super::scan::TopFile;
+use crate::deployers::{self, Found, Known, MAX_APPS, ObjectKind};
+use crate::model::{App, Chain, Destination, Directory, RepoPath, Root, Source};
 
-/// Of deployers that deploy deployers.
-const MAX_GENERATIONS: usize = 10;
+/// How often one directory or chart may be in a chain, with other values each time, before that counts as a loop.
+const MAX_REPEATS: usize = 4;
 /// What one deployer needs, such as a source or a ConfigMap, may turn up only behind another.
 const MAX_ROUNDS: usize = 6;
 
-/// The objects of interest that a directory renders.
-#[derive(Default)]
-struct View {
-    objects: Vec<Found>,
-    /// The seeds and entries that it reads.
-    files: Arc<BTreeSet<RepoPath>>,
-}
-
 /// All that is deployed from one object on.
 #[derive(Default)]
-struct Reach {
+struct Descendants {
     objects: Vec<Found>,
     views: Vec<Arc<View>>,
+    /// Why some of it was not followed, each as a sentence.
+    refusals: Vec<String>,
 }
 
-type Views = HashMap<RepoPath, Vec<(Directory, Arc<View>)>>;
+impl Descendants {
+    fn add(&mut self, other: Self) {
+        self.objects.extend(other.objects);
+        self.views.extend(other.views);
+        self.refusals.extend(other.refusals);
+    }
+
+    fn deployed(&self) -> impl Iterator<Item = &RepoPath> {
+        let mut seen = HashSet::new();
+        self.views.iter().filter(move |view| seen.insert(Arc::as_ptr(view))).flat_map(|view| view.deployed.iter())
+    }
+}
+
+/// The directory or chart that a chain keeps coming back to.
+struct Loop(Option<RepoPath>);
 
 struct Explorer<'a> {
-    tree: &'a Tree,
-    renderer: &'a Renderer,
-    scan: &'a Scan,
-    entry_files: HashSet<&'a RepoPath>,
-    views: Mutex<Views>,
+    levels: &'a Levels<'a>,
+    roots: &'a [App],
+    known: &'a Known,
 }
 
-pub fn explore(tree: &Tree, renderer: &Renderer, scan: &Scan, live: &[Found], repository: &Identity) -> Known {
-    let entry_files = scan.entries.iter().map(|entry| &entry.file).collect();
-    let explorer = Explorer { tree, renderer, scan, entry_files, views: Mutex::default() };
-    let tops: Vec<(&TopFile, Found)> = scan
-        .entries
-        .par_iter()
-        .flat_map_iter(|entry| explorer.open(entry).into_iter().map(move |found| (entry, found)))
-        .collect();
-    let with_live =
-        |in_git: Vec<Found>| deployers::index(in_git.into_iter().chain(live.iter().cloned()).collect(), repository);
+/// Every object, and why some chains were cut short.
+pub fn explore(
+    levels: &Levels,
+    roots: &[App],
+    live: &[Found],
+    index: impl Fn(Vec<Found>) -> Known,
+) -> (Known, BTreeSet<String>) {
+    let open = |entry: &TopFile| {
+        let home = entry.file.parent();
+        let root = match entry.is_kustomization {
+            true => Root::Rendered(Arc::new(Source::Directory(Directory::lenient(home.clone())))),
+            false => Root::Manifest(entry.file.clone()),
+        };
+        let level = levels.top(Chain { root, home, destinations: vec![Destination::Own(None)], ..Chain::default() });
+        Vec::from_iter(level.objects(|_| true).map(|found| (entry.file.clone(), found)))
+    };
+    let tops: Vec<(RepoPath, Found)> = levels.scan.entries.par_iter().flat_map_iter(open).collect();
+    let with_live = |in_git: Vec<Found>| index(in_git.into_iter().chain(live.iter().cloned()).collect());
 
-    let mut known = with_live(tops.iter().map(|(_, found)| found.clone()).collect());
+    let (mut known, mut refusals) = (with_live(tops.iter().map(|(_, found)| found.clone()).collect()), BTreeSet::new());
     for _ in 0..MAX_ROUNDS {
-        let next = with_live(explorer.round(&tops, live, &known));
+        let all = Explorer { levels, roots, known: &known }.round(&tops, live);
+        let next = with_live(all.objects);
         let is_settled = next.all.iter().map(key).eq(known.all.iter().map(key));
-        known = next;
+        (known, refusals) = (next, all.refusals.into_iter().collect());
         if is_settled {
-            return known;
+            return (known, refusals);
         }
     }
     tracing::warn!(
         "the search for Argo CD and Flux objects stopped after {MAX_ROUNDS} rounds; list any app that it missed in the config"
     );
-    known
+    (known, refusals)
 }
 
-/// Views are kept, so an object that is found again is the same allocation.
-fn key(found: &Found) -> (usize, RepoPath, Option<String>) {
-    (Arc::as_ptr(&found.object).addr(), found.home.clone(), found.namespace.clone())
+fn key(found: &Found) -> (usize, RepoPath, Option<String>, Option<String>, Vec<Destination>) {
+    let Chain { home, root_of, destinations, .. } = &*found.above;
+    (Arc::as_ptr(&found.object).addr(), home.clone(), found.namespace.clone(), root_of.clone(), destinations.clone())
 }
 
 /// What makes a live object and one in git the same deployer of the same directories.
@@ -81,110 +96,121 @@ fn name_and_paths(found: &Found) -> (&str, Vec<Option<RepoPath>>) {
 }
 
 fn deploys(found: &&Found) -> bool {
-    matches!(found.kind, ObjectKind::Application | ObjectKind::Kustomization)
+    matches!(found.kind, ObjectKind::Application | ObjectKind::ApplicationSet | ObjectKind::Kustomization)
+}
+
+/// Whether a deployer's source is what the config calls a root.
+pub fn is_root(root: &App, source: &Source) -> bool {
+    match (&root.source, source) {
+        (Source::Chart(own), Source::Chart(other)) => {
+            own.location == other.location && own.values_files().eq(other.values_files())
+        }
+        (Source::Directory(own), Source::Directory(other)) => own.path == other.path,
+        _ => false,
+    }
 }
 
 impl Explorer<'_> {
-    fn open(&self, entry: &TopFile) -> Vec<Found> {
-        let home = entry.file.parent();
-        let objects = if entry.is_kustomization {
-            self.view(&Directory::lenient(home.clone())).objects.clone()
-        } else {
-            let documents = self.tree.documents(&entry.file).unwrap_or_default();
-            self.keep(scan::objects(&documents), &Arc::new(BTreeSet::from([entry.file.clone()])))
-        };
-        objects.into_iter().map(|found| Found { home: home.clone(), ..found }).collect()
-    }
-
-    fn keep<'v>(
-        &self,
-        objects: impl Iterator<Item = &'v serde_json::Value>,
-        files: &Arc<BTreeSet<RepoPath>>,
-    ) -> Vec<Found> {
-        let kept = objects.filter(|object| self.scan.keeps(object)).filter_map(|object| Found::new(object.clone()));
-        kept.map(|found| Found { files: files.clone(), ..found }).collect()
-    }
-
     /// Every object in git, given what is known so far.
-    fn round(&self, tops: &[(&TopFile, Found)], live: &[Found], known: &Known) -> Vec<Found> {
-        let reaches: Vec<Reach> = tops.par_iter().map(|(_, top)| self.reach(top, known)).collect();
+    fn round(&self, tops: &[(RepoPath, Found)], live: &[Found]) -> Descendants {
+        let mut all = Descendants::default();
+        self.roots.par_iter().map(|root| self.of_root(root)).collect::<Vec<_>>().into_iter().for_each(|it| all.add(it));
+        let under_roots: HashSet<RepoPath> = all.deployed().cloned().collect();
+        let tops = Vec::from_iter(tops.iter().filter(|(file, _)| !under_roots.contains(file)));
+        let below: Vec<Descendants> = tops.par_iter().map(|(_, top)| self.of_object(top)).collect();
         // Git's copy of an object is followed in preference to the live one, which a snapshot holds only in part.
-        let in_git = tops.iter().map(|(_, top)| top).chain(reaches.iter().flat_map(|reach| &reach.objects));
+        let in_git = tops.iter().map(|(_, top)| top).chain(below.iter().chain([&all]).flat_map(|each| &each.objects));
         let in_git: HashSet<_> = in_git.filter(deploys).map(name_and_paths).collect();
         let only_live = live.par_iter().filter(deploys).filter(|found| !in_git.contains(&name_and_paths(found)));
-        let live_reaches: Vec<Reach> = only_live.map(|found| self.reach(found, known)).collect();
+        let below_live: Vec<Descendants> = only_live.map(|found| self.of_object(found)).collect();
+        drop(in_git);
 
-        let views = reaches.iter().chain(&live_reaches).flat_map(|reach| &reach.views);
-        let deployed: HashSet<&RepoPath> = views.flat_map(|view| view.files.iter()).collect();
-        let mut found: Vec<&Found> = Vec::new();
-        for ((entry, top), reach) in tops.iter().zip(&reaches) {
-            if !deployed.contains(&entry.file) {
-                found.extend([top].into_iter().chain(&reach.objects));
-            } else if reach.views.iter().any(|view| view.files.contains(&entry.file)) {
-                // It deploys itself, as after `flux bootstrap`, and so is among what it reaches.
-                found.extend(&reach.objects);
+        let deployed: HashSet<RepoPath> =
+            below.iter().chain(&below_live).flat_map(Descendants::deployed).cloned().collect();
+        for ((file, top), below) in tops.into_iter().zip(below) {
+            if !deployed.contains(file) {
+                all.objects.push(top.clone());
+                all.add(below);
+            } else if below.views.iter().any(|view| view.deployed.contains(file)) {
+                // It deploys itself, as after `flux bootstrap`, and so is among its own descendants.
+                all.add(below);
             }
         }
-        found.extend(live_reaches.iter().flat_map(|reach| &reach.objects));
+        below_live.into_iter().for_each(|below| all.add(below));
         let mut seen = HashSet::new();
-        found.into_iter().filter(|found| seen.insert(key(found))).cloned().collect()
+        all.objects.retain(|found| seen.insert(key(found)));
+        all
     }
 
-    fn reach(&self, top: &Found, known: &Known) -> Reach {
-        let (mut reach, mut generation, mut seen) = (Reach::default(), vec![top.clone()], HashSet::new());
-        for _ in 0..MAX_GENERATIONS {
-            let deployed: Vec<_> = generation.par_iter().flat_map_iter(|parent| self.children(parent, known)).collect();
-            generation.clear();
-            for (view, children) in deployed.into_iter().filter(|(view, _)| seen.insert(Arc::as_ptr(view))) {
-                generation.extend(children.iter().filter(deploys).cloned());
-                reach.objects.extend(children);
-                reach.views.push(view);
+    fn of_root(&self, root: &App) -> Descendants {
+        let level = self.levels.top(root.chains.first().cloned().unwrap_or_default());
+        let deploys_it = |found: &Found| {
+            let is_it = |each: &deployers::GitSource| each.path.as_ref() == root.source.path();
+            let below = || self.levels.below(found, self.levels.context(self.known, &[]));
+            deployers::git_sources(found).iter().any(is_it)
+                && below().iter().flat_map(|level| &level.source).any(|source| is_root(root, source))
+        };
+        // Where it deploys itself, that deployer's patches and variables apply to it.
+        let own_deployer = level.objects(deploys_it).next();
+        match own_deployer {
+            Some(deployer) => self.of_object(&deployer),
+            None => self.of_level(level, &root.id, &[], &AtomicUsize::new(0)).unwrap_or_default(),
+        }
+    }
+
+    fn of_object(&self, top: &Found) -> Descendants {
+        self.descend(top, &[], &AtomicUsize::new(0)).unwrap_or_default()
+    }
+
+    /// Depth first, so that a loop shows before it has branched. `count` is of the objects beneath one top.
+    fn descend(&self, parent: &Found, above: &[&Source], count: &AtomicUsize) -> Result<Descendants, Loop> {
+        let (mut all, title) =
+            (Descendants::default(), format!("{} `{}`", deployers::text(&parent.object["kind"]), parent.name()));
+        for level in self.levels.below(parent, self.levels.context(self.known, &[])) {
+            let is_a_root = level.source.iter().any(|source| self.roots.iter().any(|root| is_root(root, source)));
+            if parent.above.root_of.is_some() || !is_a_root {
+                all.add(self.of_level(level, &title, above, count)?);
             }
         }
-        reach
+        Ok(all)
     }
 
-    /// For each directory that an object deploys, the view and its objects as that deployer places them.
-    fn children(&self, parent: &Found, known: &Known) -> Vec<(Arc<View>, Vec<Found>)> {
-        let open = |target| {
-            let Expansion::App(candidate) = target else { return None };
-            let Source::Directory(directory) = &candidate.app.source else { return None };
-            let view = self.view(directory);
-            let home = if parent.is_live() { &directory.path } else { &parent.home };
-            let place = |found: &Found| {
-                let namespace = found.namespace.clone().or_else(|| candidate.app.namespace.clone());
-                Found { namespace, home: home.clone(), ..found.clone() }
-            };
-            let children = view.objects.iter().map(place).collect();
-            Some((view, children))
-        };
-        let context = ExpandContext { tree: self.tree, known, written: &self.scan.applications };
-        deployers::expand(context, parent).into_iter().filter_map(open).collect()
-    }
-
-    fn view(&self, directory: &Directory) -> Arc<View> {
-        let views = || self.views.lock().unwrap_or_else(PoisonError::into_inner);
-        let find = |views: &Views| {
-            views.get(&directory.path)?.iter().find(|(known, _)| known == directory).map(|(_, view)| view.clone())
-        };
-        if let Some(view) = find(&views()) {
-            return view;
+    fn of_level(&self, level: Level, title: &str, above: &[&Source], count: &AtomicUsize) -> Result<Descendants, Loop> {
+        let mut all = Descendants { views: vec![level.view.clone()], ..Descendants::default() };
+        // An app that manages itself or its parent adds nothing by that.
+        if level.source.as_ref().is_some_and(|source| above.contains(&source)) {
+            return Ok(all);
         }
-        let view = Arc::new(self.render(directory).unwrap_or_default());
-        let mut views = views();
-        find(&views).unwrap_or_else(|| {
-            views.entry(directory.path.clone()).or_default().push((directory.clone(), view.clone()));
-            view
-        })
-    }
-
-    /// `None` if it reads no seed, or does not render. The directory is an app too, and its failure is reported there.
-    fn render(&self, directory: &Directory) -> Option<View> {
-        let source = Source::Directory(directory.clone());
-        let mut files = (!self.scan.seeds.is_empty()).then(|| render::inputs(self.tree, &source))?.ok()?.files;
-        files.retain(|file| self.scan.seeds.contains(file) || self.entry_files.contains(file));
-        let rendered = (!files.is_empty()).then(|| self.renderer.read(self.tree, &source))?.ok()?;
-        let files = Arc::new(files);
-        Some(View { objects: self.keep(rendered.objects.iter(), &files), files })
+        let children = Vec::from_iter(level.objects(|_| true));
+        let deployers = Vec::from_iter(children.iter().filter(deploys));
+        let path = level.source.as_ref().map(Source::path);
+        let repeats = above.iter().filter(|source| Some(source.path()) == path).count();
+        if repeats >= MAX_REPEATS && !deployers.is_empty() {
+            return Err(Loop(path.flatten().cloned()));
+        }
+        let add = |so_far: usize| Some(so_far + deployers.len()).filter(|sum| *sum <= MAX_APPS);
+        if level.view.is_refused || count.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_err() {
+            all.refusals.push(format!(
+                "What {title} deploys is not followed: its root would have more than the limit of {MAX_APPS} apps. \
+                 Narrow it, or list the apps to size under `environments` in .rightsizer.yaml."
+            ));
+            return Ok(all);
+        }
+        let above = Vec::from_iter(above.iter().copied().chain(&level.source));
+        let below = deployers.par_iter().map(|child| self.descend(child, &above, count));
+        match below.collect::<Result<Vec<_>, Loop>>() {
+            Ok(below) => {
+                all.objects = children;
+                below.into_iter().for_each(|each| all.add(each));
+            }
+            // It is cut where it first comes back, so that the apps beside it are still found.
+            Err(Loop(again)) if repeats <= 1 && path == Some(again.as_ref()) => all.refusals.push(format!(
+                "What {title} deploys is not followed: it loops, and comes back to {} more than {MAX_REPEATS} times. \
+                 Make it stop deploying itself with new values.",
+                again.map_or_else(|| "its chart".to_owned(), |path| path.to_string())
+            )),
+            Err(other) => return Err(other),
+        }
+        Ok(all)
     }
 }

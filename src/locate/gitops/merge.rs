@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::deployers::{Candidate, list, text};
 use crate::locate::outline::{self, Outline};
-use crate::model::{Deployer, Layer, Origin, RepoPath, Source};
+use crate::model::{Deployer, Destination, Layer, Origin, RepoPath, Source};
 use crate::render::Renderer;
 use crate::tree::Tree;
 use crate::yaml;
@@ -41,7 +41,9 @@ pub fn merge(
 
 impl Merger<'_> {
     fn group(&self, mut group: Vec<(bool, Candidate)>) -> Vec<Candidate> {
-        group.sort_by_key(|(is_live, candidate)| (*is_live, candidate.is_for_another_cluster));
+        group.sort_by_key(|(is_live, candidate)| {
+            (*is_live, candidate.is_for_another_cluster, candidate.app.environment.is_none())
+        });
         let (mut kept, mut declared): (Vec<Outlined>, usize) = (Vec::new(), 0);
         for (is_live, candidate) in group {
             let new = Outlined { candidate, outline: OnceLock::new() };
@@ -67,7 +69,14 @@ impl Merger<'_> {
             shares_deployer(&member.candidate, &live.candidate)
                 && values_files(&member.candidate) == values_files(&live.candidate)
         };
-        let namesakes: Vec<_> = declared.iter().enumerate().filter(|(_, member)| is_namesake(member)).collect();
+        let mut namesakes: Vec<_> = declared.iter().enumerate().filter(|(_, member)| is_namesake(member)).collect();
+        let clusters = live.candidate.app.cluster_names();
+        let is_there = |member: &Outlined| !member.candidate.app.cluster_names().is_disjoint(&clusters);
+        let is_elsewhere = |member: &Outlined| {
+            !clusters.is_empty() && member.candidate.app.destinations().all(|it| matches!(it, Destination::Named(_)))
+        };
+        let is_any_there = namesakes.iter().any(|(_, member)| is_there(member));
+        namesakes.retain(|(_, member)| is_there(member) || !is_any_there && !is_elsewhere(member));
         let fits = |member: &Outlined| namesakes.len() == 1 || self.outline(member) == self.outline(live);
         namesakes.iter().filter(|(_, member)| fits(member)).map(|(index, _)| *index).collect()
     }
@@ -75,6 +84,7 @@ impl Merger<'_> {
     fn is_same(&self, a: &Outlined, b: &Outlined) -> bool {
         let (ours, theirs) = (&a.candidate, &b.candidate);
         match (&ours.app.source, &theirs.app.source) {
+            _ if ours.environment != theirs.environment => false,
             (one, other) if one == other => true,
             // Two clusters often differ only in a host name or a label.
             (Source::Directory(_), Source::Directory(_)) => match (self.outline(a), self.outline(b)) {
@@ -129,7 +139,7 @@ fn absorb(kept: &mut Candidate, other: &Candidate) {
     if other.app.origin == Origin::Live {
         kept.app.origin = Origin::Live;
     }
-    kept.app.whereabouts.merge(&other.app.whereabouts);
+    kept.app.chains.extend(other.app.chains.iter().cloned());
     kept.is_for_another_cluster &= other.is_for_another_cluster;
     kept.app.deployers.extend(other.app.deployers.iter().cloned());
     kept.app.deployers.sort();
@@ -145,8 +155,15 @@ fn absorb(kept: &mut Candidate, other: &Candidate) {
 /// name, the file or directory that defines them, their last values file, or a number.
 pub fn name_apart(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
     let mut groups: HashMap<_, Vec<&mut Candidate>> = HashMap::new();
+    // An id need only be unique in its environment, and one with none yet may turn out to be in any.
+    let open = candidates.iter().filter(|each| each.app.environment.is_none());
+    let open: BTreeSet<String> = open.map(|each| each.app.id.clone()).collect();
     for candidate in &mut candidates {
-        groups.entry((candidate.app.id.clone(), candidate.app.namespace.clone())).or_default().push(candidate);
+        let environment = candidate.app.environment.clone().filter(|_| !open.contains(&candidate.app.id));
+        groups
+            .entry((candidate.app.id.clone(), candidate.app.namespace.clone(), environment))
+            .or_default()
+            .push(candidate);
     }
     for group in groups.into_values().filter(|group| group.len() > 1) {
         let marks: [fn(&Candidate) -> String; 3] =
@@ -171,6 +188,6 @@ fn deployer_name(candidate: &Candidate) -> String {
 fn definition(candidate: &Candidate) -> String {
     match &candidate.app.source {
         Source::Chart(chart) if let Some(Layer::Application { file, .. }) = chart.layers.last() => file.to_string(),
-        _ => candidate.home.to_string(),
+        _ => candidate.home().to_string(),
     }
 }

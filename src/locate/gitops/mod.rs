@@ -4,21 +4,29 @@
 //! deploy, [`crate::deployers`] turns each into an app, and [`merge`] leaves one app for each thing deployed.
 
 mod explore;
+mod follow;
+mod levels;
 mod merge;
 mod notes;
+mod placement;
 mod scan;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
-use std::iter::repeat;
 
 use rayon::prelude::*;
 use serde_json::Value;
 
+pub use self::follow::Follower;
+use self::levels::Levels;
 use self::scan::Scan;
+use super::configured;
 use super::graph::Graph;
-use crate::deployers::{self, Candidate, ExpandContext, Expansion, Found, Identity, Known, ObjectKind, Unwritable};
+use crate::config::Config;
+use crate::deployers::{
+    self, Candidate, Clusters, ExpandContext, Expansion, Found, Identity, Known, ObjectKind, Unwritable,
+};
 use crate::model::{self, App, Cluster, Deployer, Finding, RepoPath};
 use crate::render::Renderer;
 use crate::specs::flux::HelmRelease;
@@ -37,14 +45,26 @@ pub struct Discovered {
     pub findings: Vec<Finding>,
     tree: Tree,
     known: Known,
-    /// The [`Found::home`] of each directory that is deployed.
+    scan: Scan,
+    /// The [`Found::home`] of each directory that is deployed, for an app of the config that has no chain.
     homes: HashMap<RepoPath, RepoPath>,
+}
+
+impl Discovered {
+    pub fn follower<'a>(&'a self, renderer: &'a Renderer, tree: &'a Tree) -> Follower<'a> {
+        Follower { levels: Levels::new(tree, renderer, &self.scan), known: &self.known }
+    }
+
+    pub fn clusters(&self) -> &Clusters {
+        &self.known.clusters
+    }
 }
 
 /// An app for each HelmRelease among the `objects` that `parent` renders.
 pub fn releases(parent: &App, objects: &[Value], discovered: &Discovered) -> Vec<App> {
     let Some(directory) = parent.source.directory() else { return Vec::new() };
-    let home = discovered.homes.get(&directory.path).unwrap_or(&directory.path);
+    let home = parent.chains.first().map(|chain| &chain.home).or(discovered.homes.get(&directory.path));
+    let home = home.unwrap_or(&directory.path);
     deployers::releases(&discovered.tree, &discovered.known, parent, home, objects)
 }
 
@@ -52,13 +72,19 @@ pub fn discover(
     tree: &Tree,
     renderer: &Renderer,
     graph: &Graph,
+    config: &Config,
     clusters: &[Cluster],
     repository: &Identity,
 ) -> Discovered {
-    let objects = clusters.iter().enumerate().flat_map(|(index, each)| each.objects.gitops.iter().zip(repeat(index)));
+    let objects = clusters.iter().flat_map(|each| each.objects.gitops.iter().map(move |it| (it, each.label())));
     let live: Vec<Found> = objects.filter_map(|(object, cluster)| Found::live(object, cluster)).collect();
-    let scan = Scan::of(tree, graph, &live);
-    let mut known = explore::explore(tree, renderer, &scan, &live, repository);
+    let (scan, described) = (Scan::of(tree, graph, &live), Clusters::new(config, clusters));
+    let (roots, mut findings) = configured::roots(tree, config, &described);
+    let levels = Levels::new(tree, renderer, &scan);
+    let (mut known, refusals) =
+        explore::explore(&levels, &roots, &live, |all| deployers::index(all, repository, &described));
+    let of_sets = notes::unseen_sets(&known, &levels);
+    drop(levels);
 
     let resolve = |found| targets(tree, &scan, &known, found).into_iter().map(move |target| (found.is_live(), target));
     let resolved: Vec<(bool, Expansion)> = known.all.par_iter().flat_map_iter(resolve).collect();
@@ -76,22 +102,25 @@ pub fn discover(
     unwritable.dedup();
     let read_only = read_only_apps(tree, &scan, &mut known, &unwritable);
 
-    mark_other_clusters(&mut candidates);
+    add_roots(&mut candidates, roots);
+    placement::place(&mut candidates, config, clusters);
     let candidates = merge::merge(tree, renderer, candidates);
     let candidates: Vec<Candidate> = candidates.into_iter().flat_map(|each| deployers::split(tree, each)).collect();
     let candidates = merge::name_apart(merge::merge(tree, renderer, candidates.into_iter().map(|each| (false, each))));
-    let homes =
-        candidates.iter().filter_map(|each| Some((each.app.source.directory()?.path.clone(), each.home.clone())));
+    let homes = candidates.iter().filter_map(|each| Some((each.app.source.directory()?.path.clone(), each.home())));
     let homes = homes.collect();
     let (theirs, ours): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|each| each.is_for_another_cluster);
-    let notes = notes::skipped(&unwritable).chain(notes::unseen_sets(&known)).chain(notes::other_clusters(&theirs));
-    let findings = scan.findings.iter().cloned().chain(notes).chain(notes::withheld(&ours)).collect();
+    let notes = notes::skipped(&unwritable)
+        .chain(notes::refused(refusals))
+        .chain(of_sets)
+        .chain(notes::other_clusters(&theirs));
+    findings.extend(scan.findings.iter().cloned().chain(notes).chain(notes::withheld(&ours)));
     let [apps, of_other_clusters] = [ours, theirs].map(|list| list.into_iter().map(|each| each.app).collect());
-    Discovered { apps, of_other_clusters, read_only, unwritable, findings, tree: tree.clone(), known, homes }
+    Discovered { apps, of_other_clusters, read_only, unwritable, findings, tree: tree.clone(), known, scan, homes }
 }
 
 fn targets(tree: &Tree, scan: &Scan, known: &Known, found: &Found) -> Vec<Expansion> {
-    deployers::expand(ExpandContext { tree, known, written: &scan.applications }, found)
+    deployers::expand(ExpandContext { tree, known, written: &scan.applications, edited: &[] }, found)
 }
 
 /// What the unwritable deployers read here, or will read once their pins move.
@@ -127,21 +156,15 @@ fn let_the_cluster_decide(apps: &mut Vec<(bool, Candidate)>, in_git: &mut Vec<Un
     apps.retain(|(_, each)| each.app.deployers.iter().all(|it| writable.contains(it) || !refused.contains(it)));
 }
 
-/// Each cluster runs its own Flux, and their objects share names. Where a live Kustomization has another path than its
-/// namesake in git, that one and all that is declared with it belong to another cluster.
-fn mark_other_clusters(candidates: &mut [(bool, Candidate)]) {
-    let mut live: HashMap<&Deployer, HashSet<&str>> = HashMap::new();
-    for (_, Candidate { app, .. }) in candidates.iter().filter(|(is_live, _)| *is_live) {
-        for deployer in app.deployers.iter().filter(|each| matches!(each, Deployer::FluxKustomization { .. })) {
-            live.entry(deployer).or_default().insert(&app.id);
+/// A root is an app too. It takes the place of what deploys it from outside, and gives way to what does from within.
+fn add_roots(candidates: &mut Vec<(bool, Candidate)>, roots: Vec<App>) {
+    for root in roots {
+        let is_it = |each: &Candidate| explore::is_root(&root, &each.app.source);
+        let root_of = |each: &Candidate| each.app.chains.first().and_then(|chain| chain.root_of.clone());
+        candidates.retain(|(_, each)| root_of(each).is_some() || !is_it(each));
+        if !candidates.iter().any(|(_, each)| is_it(each) && root_of(each) == root.environment) {
+            candidates.push((false, Candidate::new(root)));
         }
-    }
-    let is_contradicted =
-        |app: &App| app.deployers.iter().any(|each| live.get(each).is_some_and(|ids| !ids.contains(app.id.as_str())));
-    let contradicted = candidates.iter().filter(|(_, each)| is_contradicted(&each.app));
-    let homes: HashSet<RepoPath> = contradicted.map(|(_, each)| each.home.clone()).collect();
-    for (is_live, candidate) in candidates {
-        candidate.is_for_another_cluster = !*is_live && homes.contains(&candidate.home);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::levels::Levels;
 use crate::deployers::{Candidate, Known, ObjectKind, Unwritable, list, text};
 use crate::model::{Code, Finding, Severity};
 
@@ -14,16 +15,26 @@ pub fn skipped(unwritable: &[Unwritable]) -> impl Iterator<Item = Finding> {
     })
 }
 
-/// ApplicationSets in git of which no Application was seen on a cluster.
-pub fn unseen_sets(known: &Known) -> Option<Finding> {
+pub fn refused(refusals: BTreeSet<String>) -> impl Iterator<Item = Finding> {
+    refusals.into_iter().map(|message| Finding::new(Code::Unsupported, message).severity(Severity::Warning))
+}
+
+/// ApplicationSets that git does not expand in full, and of which no Application was seen on a cluster.
+pub fn unseen_sets(known: &Known, levels: &Levels) -> Option<Finding> {
     let owners = known.all.iter().flat_map(|found| list(&found.object["metadata"]["ownerReferences"]));
     let seen: HashSet<&str> = owners.map(|owner| text(&owner["name"])).collect();
     let sets =
         known.all.iter().filter(|found| found.kind == ObjectKind::ApplicationSet && !seen.contains(found.name()));
+    let gaps = Vec::from_iter(sets.filter_map(|set| {
+        let view = levels.generated(set, levels.context(known, &[]));
+        Some((set.name(), view.gap.clone().filter(|_| !view.is_refused)?))
+    }));
+    let (first, cause) = gaps.first()?;
     let message = format!(
-        "No live Application was seen for the ApplicationSets {}, so their apps are known only if a scan finds them. \
-         Read the cluster that runs Argo CD too, or list the apps under `environments` in .rightsizer.yaml.",
-        a_few(sets.map(|set| set.name()))?
+        "Git does not show all Applications of the ApplicationSets {}, and no live one was seen: `{first}` {cause}. \
+         The rest of their apps are known only if a scan finds them. Read the cluster that runs Argo CD too, or list \
+         the apps under `environments` in .rightsizer.yaml.",
+        a_few(gaps.iter().map(|(name, _)| *name))?
     );
     Some(Finding::new(Code::Unsupported, message))
 }
@@ -31,7 +42,7 @@ pub fn unseen_sets(known: &Known) -> Option<Finding> {
 pub fn other_clusters(apps: &[Candidate]) -> Option<Finding> {
     let message = format!(
         "The apps that are declared only in {} are left alone: the live Flux objects show that they are for other clusters.",
-        a_few(apps.iter().map(|each| each.home.as_str()))?
+        a_few(apps.iter().filter_map(|each| Some(each.app.chains.first()?.home.as_str())))?
     );
     Some(Finding::new(Code::Ignored, message))
 }

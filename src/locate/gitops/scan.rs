@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::deployers::{Found, ObjectKind, WrittenApplications, list, text};
+use crate::deployers::{Found, ObjectKind, SECRET_TYPE_LABEL, WrittenApplications, list, text};
 use crate::locate::graph::Graph;
 use crate::model::{Code, Finding, RepoPath, Severity};
 use crate::render::{self, KUSTOMIZATION_FILES};
@@ -104,7 +104,9 @@ pub fn objects(documents: &[Value]) -> impl Iterator<Item = &Value> {
 }
 
 fn mentions_gitops(text: &str) -> bool {
-    text.contains(".fluxcd.io/v") || text.contains("argoproj.io/v") && text.contains("Application")
+    text.contains(".fluxcd.io/v")
+        || text.contains(SECRET_TYPE_LABEL)
+        || text.contains("argoproj.io/v") && text.contains("Application")
 }
 
 /// A template is no object yet, so one that does not parse is passed over.

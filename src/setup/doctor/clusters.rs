@@ -19,7 +19,11 @@ pub fn check(access: &Access, now: Timestamp) -> (Vec<CheckResult>, Vec<Cluster>
         Ok(attempts) => attempts,
         Err(error) => return (vec![CheckResult::failed("cluster", error)], Vec::new()),
     };
-    let is_missing = |name: &&String| attempts.iter().all(|attempt| attempt.name.as_ref() != Some(name));
+    let is_missing = |name: &&String| {
+        attempts.iter().all(|attempt| {
+            !attempt.name.as_ref().is_some_and(|own| cluster::is_among(std::slice::from_ref(*name), own))
+        })
+    };
     let missing = BTreeSet::from_iter(access.configured.iter().filter(is_missing));
     let (mut checks, mut clusters) = (Vec::new(), Vec::new());
     for Attempt { source, is_live, result, .. } in attempts {

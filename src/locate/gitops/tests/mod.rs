@@ -1,6 +1,7 @@
 //! Discovery on small repositories, each laid out as some team lays out theirs.
 
 mod rules;
+mod sets;
 
 use serde_json::json;
 
@@ -31,7 +32,7 @@ fn found(tree: &Tree, live: &[Value]) -> Discovered {
     let identity = Identity { remotes, branch: Some("main".into()), default_branch: None };
     let mut cluster = Cluster::default();
     cluster.objects.gitops = live.to_vec();
-    discover(tree, &Renderer::new(&[]), &Graph::scan(tree), &[cluster], &identity)
+    discover(tree, &Renderer::new(&[]), &Graph::scan(tree), &Config::default(), &[cluster], &identity)
 }
 
 fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {

@@ -82,7 +82,8 @@ fn without_a_remote_a_chart_from_another_git_repository_is_still_not_this_one() 
     let all =
         [sync("web", "web", json!({})), repository("flux-system", URL), repository("theirs", "https://a.example/b")];
     let tree = tree(&[("clusters/all.yaml", json!(all))]);
-    let discovered = discover(&tree, &Renderer::new(&[]), &Graph::scan(&tree), &[], &Identity::default());
+    let discovered =
+        discover(&tree, &Renderer::new(&[]), &Graph::scan(&tree), &Config::default(), &[], &Identity::default());
     for (source, is_foreign) in [("flux-system", false), ("theirs", true), ("unknown", true)] {
         let chart = json!({"spec": {"chart": "./charts/shop", "sourceRef": {"kind": "GitRepository", "name": source}}});
         let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "shop", json!({"chart": chart}));
