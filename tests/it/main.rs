@@ -10,6 +10,7 @@ mod demo;
 mod docs;
 mod doctor;
 mod examples;
+mod fleets;
 mod gitops;
 mod harness;
 mod helm;

@@ -1,0 +1,3 @@
+apps:
+  - name: web
+  - name: api

@@ -1,0 +1,4 @@
+resources:
+  requests:
+    cpu: 1
+    memory: 1Gi
