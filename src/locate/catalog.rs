@@ -72,6 +72,14 @@ impl Catalog {
         self.gitops.follower(renderer, tree)
     }
 
+    /// The app's source as the layers above it give it in another tree. `None` if they do not deploy it there.
+    pub fn source_in(&self, renderer: &Renderer, tree: &Tree, app: &App) -> Result<Option<Source>, render::Error> {
+        match app.chains.iter().find(|chain| !chain.is_live()) {
+            Some(chain) if app.has_sizes_above() => self.follower(renderer, tree).source(app, chain),
+            _ => Ok(Some(app.source.clone())),
+        }
+    }
+
     pub fn is_read(&self, file: &RepoPath) -> bool {
         self.index_readers();
         self.readers.get().is_some_and(|readers| readers.contains_key(file))

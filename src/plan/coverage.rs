@@ -26,13 +26,17 @@ pub fn count(
         *recommends.entry(each.target()).or_default() |= !each.recommendations().is_empty();
     }
     let subjects: HashMap<_, _> = subjects.iter().map(|it| ((&it.environment, &it.app, &it.workload.id), it)).collect();
+    let withheld = findings.iter().filter(|it| matches!(it.code, Code::Shared | Code::Unwritable));
+    let withheld: HashMap<_, _> =
+        withheld.filter_map(|it| Some(((it.app.as_ref()?, it.workload.as_ref()?), it.code))).collect();
     let mut causes = Vec::new();
     for decision in decisions {
         let Some(subject) = subjects.get(&(&decision.environment, &decision.app, &decision.workload)) else { continue };
         let mut ids = [&subject.workload].into_iter().chain(&subject.rollouts).map(|it| &it.id);
         // What is left alone has no evidence in its decision.
         if decision.has_evidence() || ids.any(|id| recommends.get(id) == Some(&true)) {
-            causes.push(cause(subject, decision));
+            causes
+                .push(withheld.get(&(&decision.app, &decision.workload)).copied().or_else(|| cause(subject, decision)));
         }
     }
     let unmatched =

@@ -55,10 +55,7 @@ pub fn recall_history(
         by_app.entry(located.app.key()).or_insert((&located.app, BTreeSet::new())).1.insert(index);
     }
 
-    let follow = |tree: &Tree, app: &App| match app.chains.iter().find(|chain| !chain.is_live()) {
-        Some(chain) if app.has_sizes_above() => catalog.follower(renderer, tree).source(app, chain),
-        _ => Ok(Some(app.source.clone())),
-    };
+    let follow = |tree: &Tree, app: &App| catalog.source_in(renderer, tree, app);
     let query = |&(app, ref indices): &(_, BTreeSet<usize>)| {
         let subjects = || indices.iter().map(|&index| &subjects[index]);
         let span = subjects().map(|subject| sizing::look_back(&subject.policy)).max().unwrap_or_default();

@@ -21,7 +21,7 @@ use crate::model::{
 };
 use crate::render::{self, Renderer};
 use crate::sizing::{self, Subject};
-use crate::tree::Edits;
+use crate::tree::{Edits, Tree};
 use crate::write::{self, Order};
 
 pub struct Survey<'a> {
@@ -193,8 +193,10 @@ impl Survey<'_> {
             workloads.push(&subject.workload);
             decisions.push(decision);
         }
+        let follow = |tree: &Tree, app: &App| self.catalog.source_in(&self.renderer, tree, app);
         let changes = apps.into_par_iter().flat_map_iter(|((environment, app), (workloads, decisions))| {
-            let changes = self.catalog.find(environment, app).map(|it| commits.of(&self.renderer, &it.app, &workloads));
+            let changes =
+                self.catalog.find(environment, app).map(|it| commits.of(&self.renderer, &it.app, &follow, &workloads));
             changes.into_iter().flatten().map(move |(at, container, sizes)| (decisions[at], container, sizes))
         });
         changes.collect()

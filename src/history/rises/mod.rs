@@ -138,7 +138,7 @@ impl GitHistory {
         loop {
             let at = child.map_or(0, |child| child + 1);
             let state = match revisions[at].tree {
-                Some(tree) => Rendering::read(&self.tree(tree)?, renderer, query, &mut inputs),
+                Some(tree) => Rendering::read(&self.tree(tree)?, renderer, query.app, query.follow, &mut inputs),
                 None => Rendering::Absent,
             };
             for workload in &mut workloads {
@@ -190,17 +190,15 @@ impl GitHistory {
 
 impl Rendering {
     /// Also brings `inputs` to this revision. Where it is broken, those of the later one still count.
-    fn read(tree: &Tree, renderer: &Renderer, query: &RiseQuery, inputs: &mut BTreeSet<RepoPath>) -> Self {
-        let app = query.app;
-        let above = app.chains.iter().filter(|_| app.has_sizes_above()).flat_map(|chain| chain.files()).cloned();
+    fn read(tree: &Tree, renderer: &Renderer, app: &App, follow: &Follow, inputs: &mut BTreeSet<RepoPath>) -> Self {
         // Files of its own have a past from before its deployer was made or moved.
         let has_own_files = !matches!(&app.source, Source::Chart(chart) if chart.values_files().next().is_none());
-        let source = match (query.follow)(tree, app) {
+        let source = match follow(tree, app) {
             Ok(Some(source)) => source,
             _ if has_own_files => app.source.clone(),
             Ok(None) => return Self::Absent,
             Err(_) => {
-                inputs.extend(above);
+                inputs.extend(defining_files(app));
                 return Self::Broken;
             }
         };
@@ -212,8 +210,7 @@ impl Rendering {
             }
             inputs.extend(now.files);
         }
-        inputs.extend(values_files(app));
-        inputs.extend(above);
+        inputs.extend(defining_files(app));
         rendered.map_or(Self::Broken, |rendered| {
             let (objects, problems) = Inventory::from_objects(&rendered.objects, app.namespace.as_deref());
             Self::Rendered { objects: Box::new(objects), is_complete: problems.is_empty() }
@@ -232,10 +229,11 @@ impl Rendering {
     }
 }
 
-/// Also those that do not exist at some revision.
-fn values_files(app: &App) -> Vec<RepoPath> {
-    let Source::Chart(chart) = &app.source else { return Vec::new() };
-    chart.layers.iter().filter_map(file_of).cloned().collect()
+/// Its values files, and those of the layers above it. Some may not exist at a revision.
+fn defining_files(app: &App) -> Vec<RepoPath> {
+    let layers = if let Source::Chart(chart) = &app.source { &chart.layers[..] } else { &[] };
+    let above = app.chains.iter().filter(|_| app.has_sizes_above()).flat_map(|chain| chain.files());
+    layers.iter().filter_map(file_of).chain(above).cloned().collect()
 }
 
 fn file_of(layer: &Layer) -> Option<&RepoPath> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use git2::{Oid, Repository};
 use jiff::Timestamp;
 
-use super::{GitHistory, Rendering, values_files};
+use super::{Follow, GitHistory, Rendering, defining_files};
 use crate::git;
 use crate::model::{App, RepoPath, Sizes, Workload};
 use crate::render::{self, Renderer};
@@ -38,16 +38,22 @@ impl OwnChanges {
 
     /// Each change as the position of its workload, the container's name, and the sizes before and after.
     /// A commit that does not render on both sides is left out.
-    pub fn of(&self, renderer: &Renderer, app: &App, workloads: &[&Workload]) -> Vec<(usize, String, [Sizes; 2])> {
+    pub fn of(
+        &self,
+        renderer: &Renderer,
+        app: &App,
+        follow: &Follow,
+        workloads: &[&Workload],
+    ) -> Vec<(usize, String, [Sizes; 2])> {
         if self.own.is_empty() {
             return Vec::new();
         }
         let GitHistory { timeline, head, .. } = &self.history;
         let mut files = render::inputs(head, &app.source).map(|inputs| inputs.files).unwrap_or_default();
-        files.extend(values_files(app));
+        files.extend(defining_files(app));
         let render_at = |at: usize| {
             let tree = self.history.tree(timeline.revisions.get(at)?.tree?).ok()?;
-            Some(Rendering::read(&tree, renderer, app, &mut BTreeSet::new()))
+            Some(Rendering::read(&tree, renderer, app, follow, &mut BTreeSet::new()))
         };
         let mut changes = Vec::new();
         for &at in timeline.touching(&files).intersection(&self.own) {
