@@ -17,7 +17,7 @@ impl GitUrl {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let text = match (text.split_once("://"), text.split_once('/')) {
-            (Some((scheme, rest)), _) => format!("{}://{}", scheme.to_lowercase(), rest.replace(' ', "%20")),
+            (Some((scheme, rest)), _) => format!("{}://{}", scheme.to_lowercase(), escaped(rest)),
             // Argo CD and Kustomize take `git@host/path`, with no colon, which to git is a path.
             (None, Some((start, _))) if start.find('@') > Some(0) && !start.contains(':') => format!("ssh://{text}"),
             _ => text.to_owned(),
@@ -57,6 +57,18 @@ impl GitUrl {
     }
 }
 
+/// Git takes a space, and a `%` that starts no escape, as themselves. gix-url refuses both.
+fn escaped(text: &str) -> String {
+    let starts_escape =
+        |at: usize| text.as_bytes().get(at + 1..at + 3).is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit));
+    let spell = |(at, character)| match character {
+        ' ' => "%20".to_owned(),
+        '%' if !starts_escape(at) => "%25".to_owned(),
+        other => other.to_string(),
+    };
+    text.char_indices().map(spell).collect()
+}
+
 impl fmt::Display for GitUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.url.to_bstring().fmt(f)
@@ -90,6 +102,8 @@ mod tests {
         let url = GitUrl::parse("https://me:a%40b+c@git.example/my project/x").unwrap();
         assert_eq!((url.path(), &*url.to_string()), ("my project/x", "https://git.example/my%20project/x"));
         assert_eq!(url.login.unwrap().1.expose_secret(), "a@b+c");
+        let url = GitUrl::parse("https://me:5%z%40%@git.example/a/b").unwrap();
+        assert_eq!(url.login.unwrap().1.expose_secret(), "5%z@%");
     }
 
     #[test]
