@@ -1,7 +1,7 @@
 //! Making the bot's commits, and knowing them again.
 //!
 //! A commit carries a seal in a header of its own: a hash of the rest of the commit, and a note. Amending or rebasing
-//! breaks the seal, whoever does it and under whatever name.
+//! breaks the seal, whoever does it and under whatever name. A signature is made last, so it covers the seal.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
@@ -12,6 +12,7 @@ use git2::build::TreeUpdateBuilder;
 use git2::{Commit, DiffFormat, FileMode, Oid, Repository, Signature, Time};
 use jiff::Timestamp;
 
+use super::author::Author;
 use super::mirror::Mirror;
 use crate::model::{COMMIT_TRAILER, RepoPath, digest};
 
@@ -19,18 +20,6 @@ const SEAL_HEADER: &str = "rightsizer";
 /// Without it two runs in one second make the same commit, and each takes the other's push for its own.
 /// The name must not start with the seal's, or libgit2 leaves the line out of the content that it gives back.
 const NONCE_HEADER: &str = "nonce";
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Author {
-    pub name: String,
-    pub email: String,
-}
-
-impl Default for Author {
-    fn default() -> Self {
-        Self { name: "rightsizer".to_owned(), email: "rightsizer@noreply.invalid".to_owned() }
-    }
-}
 
 /// A commit that is exactly as the bot made it.
 pub struct Sealed {
@@ -99,17 +88,23 @@ impl Mirror {
         now: Timestamp,
     ) -> Result<Oid> {
         let repository = self.open()?;
-        let signature = Signature::new(&author.name, &author.email, &Time::new(now.as_second(), 0))
-            .context("the commit's author is not valid; check pullRequests.author")?;
+        let signer = self.signer();
+        let stamp = |who: &Author| {
+            Signature::new(&who.name, &who.email, &Time::new(now.as_second(), 0))
+                .context("the commit's author is not valid; check pullRequests.author")
+        };
+        let committer = stamp(signer.as_ref().and_then(|signer| signer.committer.as_ref()).unwrap_or(author))?;
         let message = with_trailer(&message.replace('\0', ""));
         let parent = parent.map(|parent| repository.find_commit(parent)).transpose()?;
         let parents: Vec<&Commit<'_>> = parent.iter().collect();
         let tree = repository.find_tree(tree)?;
-        let content = repository.commit_create_buffer(&signature, &signature, &message, &tree, &parents)?;
+        let content = repository.commit_create_buffer(&stamp(author)?, &committer, &message, &tree, &parents)?;
         let nonce = RandomState::new().hash_one(now);
-        let content = content.as_str()?.replacen("\n\n", &format!("\n{NONCE_HEADER} {nonce:016x}\n\n"), 1);
+        let content = with_header(content.as_str()?, NONCE_HEADER, &format!("{nonce:016x}"));
         let seal = format!("{} {note}", digest(&[content.as_bytes(), note.as_bytes()]));
-        Ok(repository.commit_signed(&content, &seal, Some(SEAL_HEADER))?)
+        let Some(signer) = signer else { return Ok(repository.commit_signed(&content, &seal, Some(SEAL_HEADER))?) };
+        let sealed = with_header(&content, SEAL_HEADER, &seal);
+        Ok(repository.commit_signed(&sealed, &signer.key.sign(&sealed)?, None)?)
     }
 
     /// `None` for any commit that is not provably the bot's own.
@@ -119,7 +114,7 @@ impl Mirror {
         let (hash, note) = seal.as_str().ok()?.split_once(' ')?;
         let commit = repository.find_commit(id).ok()?;
         let sealed = Sealed { parent: commit.parent_id(0).ok()?, tree: commit.tree_id(), note: note.to_owned() };
-        (hash == digest(&[&content, note.as_bytes()])).then_some(sealed)
+        (hash == digest(&[without_signature(content.as_str().ok()?).as_bytes(), note.as_bytes()])).then_some(sealed)
     }
 
     /// Whether `commit` is in the history of `head`, as far as the clone reaches.
@@ -142,6 +137,22 @@ impl Mirror {
             true
         })?;
         Ok(patch)
+    }
+}
+
+fn with_header(commit: &str, name: &str, value: &str) -> String {
+    commit.replacen("\n\n", &format!("\n{name} {value}\n\n"), 1)
+}
+
+/// The signature is the last header, and its further lines start with a space.
+fn without_signature(commit: &str) -> String {
+    let signed =
+        commit.split_once("\n\n").and_then(|(headers, message)| Some((headers.split_once("\ngpgsig ")?, message)));
+    match signed {
+        Some(((before, signature), message)) if signature.lines().skip(1).all(|line| line.starts_with(' ')) => {
+            format!("{before}\n\n{message}")
+        }
+        _ => commit.to_owned(),
     }
 }
 

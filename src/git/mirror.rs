@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use secrecy::SecretString;
 use tracing::debug;
 
+use super::author::Signer;
 use super::local;
 use super::network::{Connection, TOKEN_HINT, WHOLE_HISTORY};
 use super::remote::{Pushed, RefListing, Remote};
@@ -24,6 +25,7 @@ pub struct Mirror {
     directory: TemporaryDirectory,
     remote: Remote,
     token: Mutex<Option<SecretString>>,
+    signer: Mutex<Option<Signer>>,
 }
 
 /// The branch that pull requests go into, as it was fetched.
@@ -38,12 +40,21 @@ impl Mirror {
         let directory = TemporaryDirectory::new("rightsizer-clone-");
         let directory = directory.context("cannot make a directory for the clone; set TMPDIR to a writable one")?;
         Repository::init_opts(directory.path(), RepositoryInitOptions::new().bare(true).external_template(false))?;
-        Ok(Self { directory, remote, token: Mutex::default() })
+        Ok(Self { directory, remote, token: Mutex::default(), signer: Mutex::default() })
     }
 
     /// The token for HTTPS. Without one, the URL's own login is used, or else git's credential helper.
     pub fn authenticate(&self, token: Option<SecretString>) {
         *self.token.lock().unwrap_or_else(PoisonError::into_inner) = token;
+    }
+
+    /// Signs every commit from now on.
+    pub fn sign_with(&self, signer: Option<Signer>) {
+        *self.signer.lock().unwrap_or_else(PoisonError::into_inner) = signer;
+    }
+
+    pub(super) fn signer(&self) -> Option<Signer> {
+        self.signer.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub fn git_dir(&self) -> &Path {

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::model::{BadInput, RepoPath, ref_part};
+use crate::support::keys;
 
 const BRANCH: &str = "refs/heads/rightsizer/prod/web";
 
@@ -93,6 +94,23 @@ fn an_amend_breaks_the_seal_and_a_checked_out_branch_is_not_moved() {
     assert!(mirror.push(BRANCH, Some(id), None).unwrap_err().to_string().contains("checked out"));
     git(user.path(), &["commit", "-q", "--amend", "--no-edit"]);
     assert!(mirror.sealed(mirror.fetch(BRANCH).unwrap().unwrap()).is_none());
+}
+
+#[test]
+fn git_accepts_a_signature_by_each_kind_of_key_however_it_was_pasted() {
+    let user = checkout();
+    let (mirror, base) = mirror(user.path());
+    for (kind, bits) in [("ed25519", "256"), ("ecdsa", "256"), ("ecdsa", "384"), ("ecdsa", "521")] {
+        let file = keys::generate(&user.path().join(format!("{kind}-{bits}")), &["-t", kind, "-b", bits]);
+        let pasted = format!("\u{feff}{}", std::fs::read_to_string(&file).unwrap().replace('\n', " \r\n  "));
+        mirror.sign_with(Some(Signer { key: SigningKey::parse(&pasted).unwrap(), committer: None }));
+        // The numbers of an ECDSA signature are written in more than one way, by their first byte.
+        for _ in 0..4 {
+            let id = commit(&mirror, &base, "a: 2\n");
+            keys::verify(mirror.git_dir(), &id.to_string(), &file);
+            assert_eq!(mirror.sealed(id).unwrap().note, "a note");
+        }
+    }
 }
 
 #[test]
