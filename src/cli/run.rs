@@ -20,7 +20,8 @@ Examples:
   RIGHTSIZER_TOKEN=... rightsizer run --forge gitea --env prod --cluster eu
   rightsizer run --schedule '17 */6 * * *' --timezone Europe/Berlin
 
-The token is RIGHTSIZER_TOKEN, else GITHUB_TOKEN or GITEA_TOKEN. Over SSH, git uses the agent or RIGHTSIZER_SSH_KEY_FILE.";
+The token is RIGHTSIZER_TOKEN, else GITHUB_TOKEN, GITEA_TOKEN or GITLAB_TOKEN.
+Over SSH, git uses the agent or RIGHTSIZER_SSH_KEY_FILE. RIGHTSIZER_SIGNING_KEY_FILE signs the commits.";
 
 /// Open pull requests with the changes, and keep the open ones true
 ///

@@ -6,10 +6,16 @@ use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::retry::ATTEMPTS;
 use super::types::{Denied, Rejected};
 
-#[derive(Default)]
+/// How often one request is sent at most.
+pub const ATTEMPTS: usize = 4;
+pub const UNEXPECTED_FORM: &str = "the forge's answer has an unexpected form; check --forge and --api-url";
+
+/// What a request gave, or the answer that was no success.
+pub type Reply<T> = Result<T, Box<Answer>>;
+
+#[derive(Debug, Default)]
 pub struct Answer {
     /// The method and the URL.
     pub request: String,
@@ -30,8 +36,7 @@ impl Answer {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.body)
-            .context("the forge's answer has an unexpected form; check --forge and --api-url")
+        serde_json::from_str(&self.body).context(UNEXPECTED_FORM)
     }
 
     /// The forge's own explanation on one line, or else the status's name.
@@ -40,8 +45,9 @@ impl Answer {
         let details = body["errors"].as_array().into_iter().flatten();
         let details =
             details.filter_map(|error| error.as_str().or(error["message"].as_str()).or(error["code"].as_str()));
-        let parts: Vec<&str> =
-            body["message"].as_str().into_iter().chain(details).filter(|part| !part.is_empty()).collect();
+        // GitLab may give a list, or a list for each field, and OAuth's `error` where a scope is missing.
+        let said = ["message", "error", "error_description"].into_iter().flat_map(|key| sentences(&body[key]));
+        let parts: Vec<String> = said.chain(details.map(String::from)).filter(|part| !part.is_empty()).collect();
         if parts.is_empty() {
             let status = StatusCode::from_u16(self.status).ok();
             return status.and_then(|status| status.canonical_reason()).unwrap_or_default().to_owned();
@@ -54,15 +60,18 @@ impl Answer {
         self.message().to_lowercase().contains(words)
     }
 
-    /// Itself if it is a success. An error says which `permissions` to give to the `login`.
-    pub fn check(self, login: &str, permissions: &str) -> Result<Self> {
+    pub fn into_reply(self) -> Reply<Self> {
+        if (200..300).contains(&self.status) { Ok(self) } else { Err(Box::new(self)) }
+    }
+
+    /// The error for an answer that is no success. It says which `permissions` to give to the `login`.
+    pub fn error(&self, login: &str, permissions: &str) -> anyhow::Error {
         let gave_up = |cause: &str| {
             let request = &self.request;
             anyhow!("{request} failed {ATTEMPTS} times: {cause}; check the forge's status, --api-url and HTTPS_PROXY")
         };
-        Err(match self.status {
+        match self.status {
             0 => gave_up(&self.body),
-            200..=299 => return Ok(self),
             401 => Denied(format!("{self}; {login} is wrong, has expired, or is for another server")).into(),
             403 if self.says("not permitted to create") => Denied(format!(
                 "{self}; turn on Settings > Actions > General > \"Allow GitHub Actions to create and approve pull \
@@ -78,9 +87,22 @@ impl Answer {
             400..=499 => Rejected(self.to_string()).into(),
             300..=399 => anyhow!("{self}; the API has moved, so give its new address as --api-url"),
             status => gave_up(&format!("{status} {}", self.message())),
-        })
+        }
     }
 }
+
+fn sentences(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(sentences).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, it)| format!("{name} {}", sentences(it).join(", "))).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl std::error::Error for Answer {}
 
 impl std::fmt::Display for Answer {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use clap::builder::PossibleValue;
 use url::Url;
 
-use super::api::{Login, RestApi};
 use super::client::{Forge, ForgeKind};
+use super::connection::{Connection, Login};
 use super::http::Http;
 use super::kinds::{KINDS, job_server, public_forge};
 use super::token;
@@ -37,24 +37,28 @@ fn names() -> Vec<PossibleValue> {
 /// An unknown host is `BadInput`. A missing token is `Denied`.
 pub fn connect(remote: &Remote, options: &ForgeOptions, variables: &EnvVariables) -> Result<Option<Box<dyn Forge>>> {
     let Some((kind, root)) = choose(remote.url(), options, variables)? else { return Ok(None) };
-    let path = segments(remote);
-    let [.., owner, name] = &path[..] else {
+    let Some((owner, name)) = owner_and_name(remote, kind, &root) else {
         bail!(BadInput("the remote's URL does not end in OWNER/REPOSITORY; correct it, or pass --forge none".into()));
     };
-    let login = token::login(variables, kind, &root, owner, name)?;
+    let login = token::login(variables, kind, &root)?;
     let variable = if let Login::Token(_, variable) = &login { Some(*variable) } else { None };
     let over_http = remote.url().filter(|url| url.is_http()).and_then(|url| Url::parse(&url.to_string()).ok());
     let serves_git = over_http.is_some_and(|url| token::is_also_for_git(variables, variable, kind, &root, &url));
     let write_gap = root.host_str().and_then(public_forge).map_or(Duration::ZERO, |public| public.write_gap);
-    let ForgeKind { page_size_parameter, permissions, client, .. } = *kind;
     let http = Http::new(root, write_gap)?;
-    Ok(Some(client(RestApi { http, login, path, serves_git, page_size_parameter, permissions })))
+    (kind.client)(Connection { http, login, owner, name, serves_git }).map(Some)
 }
 
-fn segments(remote: &Remote) -> Vec<String> {
+fn owner_and_name(remote: &Remote, kind: &ForgeKind, api: &Url) -> Option<(String, String)> {
     let local = remote.to_string();
     let path = remote.url().map_or(local.trim_end_matches(".git"), GitUrl::path);
-    path.split('/').filter(|segment| !segment.is_empty()).map(String::from).collect()
+    // Over HTTP, the path starts with the one that the server is under.
+    let server_path = api.path().trim_matches('/').strip_suffix(kind.api_path.trim_start_matches('/'));
+    let server_path = server_path.filter(|_| remote.url().is_some_and(GitUrl::is_http)).unwrap_or_default();
+    let path = path.strip_prefix(server_path).filter(|rest| rest.contains('/')).unwrap_or(path);
+    let (owner, name) = path.trim_matches('/').rsplit_once('/')?;
+    let owner = if kind.has_subgroups { owner } else { owner.rsplit('/').next()? };
+    Some((owner.to_owned(), name.to_owned()))
 }
 
 /// The kind of forge and the root of its API.
@@ -70,7 +74,7 @@ fn choose(
         None => Some(recognise(remote.map(GitUrl::host), api_url.as_ref(), variables)?),
     };
     let Some(kind) = kind else { return Ok(None) };
-    let root = api_url.or_else(|| Url::parse(&(kind.api_url)(remote?)).ok());
+    let root = api_url.or_else(|| Url::parse(&(kind.api_url)(remote?, variables)).ok());
     let no_host = "the remote is a local path, so it names no forge; pass --api-url or --forge none";
     Ok(Some((kind, root.ok_or_else(|| BadInput(no_host.into()))?)))
 }
@@ -147,8 +151,30 @@ mod tests {
             ("https://git.example/acme/deploy", "forgejo", "https://git.example/api/v1"),
         ] {
             assert!(chosen(text, Some(kind), None, &[]).ends_with(&format!(" {api}")), "{text}");
-            assert!(segments(&Remote::parse(text).unwrap()).ends_with(&["acme".into(), "deploy".into()]), "{text}");
+            assert_eq!(repository(text, &crate::forge::gitea::KIND, api), "acme deploy", "{text}");
         }
+    }
+
+    fn repository(remote: &str, kind: &ForgeKind, api: &str) -> String {
+        let (owner, name) = owner_and_name(&Remote::parse(remote).unwrap(), kind, &api.parse().unwrap()).unwrap();
+        format!("{owner} {name}")
+    }
+
+    #[test]
+    fn tells_gitlabs_subgroups_from_the_path_of_its_server() {
+        let job = [("GITLAB_CI", "true"), ("CI_SERVER_URL", "https://lab.example/code")];
+        for (remote, api, project) in [
+            ("https://gitlab.com/a/b/c.git", "https://gitlab.com/api/v4", "a/b c"),
+            ("ssh://git@altssh.gitlab.com:443/a/b.git", "https://gitlab.com/api/v4", "a b"),
+            ("https://lab.example/code/a/b/c.git", "https://lab.example/code/api/v4", "a/b c"),
+            ("https://lab.example/code/code/c.git", "https://lab.example/code/api/v4", "code c"),
+            ("git@lab.example:code/b/c.git", "https://lab.example/code/api/v4", "code/b c"),
+        ] {
+            assert_eq!(chosen(remote, None, None, &job), format!("gitlab {api}"));
+            assert_eq!(repository(remote, &crate::forge::gitlab::KIND, api), project);
+        }
+        let own_server = chosen("http://lab.example:8080/a/b/c", Some("gitlab"), None, &[]);
+        assert_eq!(own_server, "gitlab http://lab.example:8080/api/v4");
     }
 
     #[test]

@@ -1,32 +1,33 @@
-//! Sends one request to a forge: timeouts, proxies, redirects, rate limits and bounded retries.
-//!
-//! GitHub's requests go this way too, and not through octocrab's typed calls. Gitea takes the same requests, so each
-//! would be written twice, and octocrab replays a POST at once, waits out a rate limit however long it is, and has the
-//! wrong path for Enterprise Server's GraphQL.
+//! Sends one request to a forge: timeouts, proxies, redirects and rate limits.
 
-use std::sync::{Mutex, PoisonError};
-use std::thread::sleep;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use reqwest::{Method, header};
-use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
+use tokio::sync::Mutex;
+use tokio::time::sleep;
 use tracing::{debug, info};
 use url::Url;
 
-use super::answer::Answer;
-use super::retry::{self, ATTEMPTS};
+use super::answer::{ATTEMPTS, Answer};
 
+pub const PAGE_SIZE: u8 = 100;
+/// Ends a listing that never does.
+pub const MAX_PAGES: u32 = 2000;
 const MAX_REDIRECTS: usize = 3;
 /// A longer wait for a rate limit is left to the next run.
 const LONGEST_WAIT: Duration = Duration::from_secs(180);
 
 pub struct Http {
     root: Url,
-    client: reqwest::Client,
     runtime: tokio::runtime::Runtime,
+    pub transport: Arc<Transport>,
+}
+
+pub struct Transport {
+    client: reqwest::Client,
     write_gap: Duration,
     /// Held for the whole of a request, since forges ask for one at a time.
     pace: Mutex<Pace>,
@@ -50,7 +51,7 @@ impl Http {
             .redirect(reqwest::redirect::Policy::none())
             .build()
             .context("cannot set up TLS; install CA certificates, or name a bundle in SSL_CERT_FILE")?;
-        Ok(Self { root, client, runtime, write_gap, pace: Mutex::default() })
+        Ok(Self { root, runtime, transport: Arc::new(Transport { client, write_gap, pace: Mutex::default() }) })
     }
 
     /// The URL of these path segments, each of which may hold any character.
@@ -62,14 +63,15 @@ impl Http {
         url
     }
 
-    /// Sends a request that does no harm when repeated, until its answer is sure. A `body` of null is none.
-    pub fn send(&self, method: &Method, url: &Url, body: &Value, token: &SecretString) -> Result<Answer> {
-        retry::until(ATTEMPTS, || self.send_once(method, url, body, token), |answer| !answer.is_unsure())
+    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.runtime.block_on(future)
     }
+}
 
+impl Transport {
     /// Repeats the request only after a rate limit, which says that it had no effect, and how long to wait.
-    pub fn send_once(&self, method: &Method, url: &Url, body: &Value, token: &SecretString) -> Result<Answer> {
-        let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
+    pub async fn send(&self, method: &Method, url: &Url, body: &[u8], token: &str) -> Result<Answer> {
+        let mut pace = self.pace.lock().await;
         let host = url.host_str().unwrap_or_default();
         let mut waits = 0;
         loop {
@@ -77,10 +79,11 @@ impl Http {
                 bail!("{host} limits this token's requests until {until:.0}; a run after that finishes the job");
             }
             if method != Method::GET {
-                sleep(pace.last_write.map_or(Duration::ZERO, |last| self.write_gap.saturating_sub(last.elapsed())));
+                sleep(pace.last_write.map_or(Duration::ZERO, |last| self.write_gap.saturating_sub(last.elapsed())))
+                    .await;
                 pace.last_write = Some(Instant::now());
             }
-            let answer = self.follow(method, url, body, token.expose_secret());
+            let answer = self.follow(method, url, body, token).await;
             let now = Timestamp::now();
             let Some(wait) = rate_limit(&answer, waits, now) else { return Ok(answer) };
             waits += 1;
@@ -88,18 +91,20 @@ impl Http {
                 pace.limited_until = Some(now.checked_add(wait.max(LONGEST_WAIT)).unwrap_or(Timestamp::MAX));
             } else {
                 info!("{host} limits this token's requests; waiting {} s", wait.as_secs());
-                sleep(wait);
+                sleep(wait).await;
             }
         }
     }
 
     /// Follows a renamed repository, but takes the token to no other server.
-    fn follow(&self, method: &Method, url: &Url, body: &Value, token: &str) -> Answer {
-        let mut answer = self.exchange(method, url, body, token);
+    async fn follow(&self, method: &Method, url: &Url, body: &[u8], token: &str) -> Answer {
+        let mut answer = self.exchange(method, url, body, token).await;
         for _ in 0..MAX_REDIRECTS {
             let location = answer.header("location").filter(|_| matches!(answer.status, 301 | 307 | 308));
             match location.and_then(|location| url.join(location).ok()) {
-                Some(moved) if moved.origin() == url.origin() => answer = self.exchange(method, &moved, body, token),
+                Some(moved) if moved.origin() == url.origin() => {
+                    answer = self.exchange(method, &moved, body, token).await
+                }
                 _ => break,
             }
         }
@@ -110,17 +115,18 @@ impl Http {
         answer
     }
 
-    fn exchange(&self, method: &Method, url: &Url, body: &Value, token: &str) -> Answer {
+    async fn exchange(&self, method: &Method, url: &Url, body: &[u8], token: &str) -> Answer {
         let message = (self.client.request(method.clone(), url.clone()).bearer_auth(token))
             .header(header::ACCEPT, "application/json")
             .header(header::CONTENT_TYPE, "application/json")
-            .body(if body.is_null() { String::new() } else { body.to_string() });
-        let (status, headers, body) = (self.runtime.block_on(async {
+            .body(body.to_vec());
+        let exchange = async {
             let response = message.send().await?;
             anyhow::Ok((response.status().as_u16(), response.headers().clone(), response.text().await?))
-        }))
+        };
         // The layers above the cause repeat the URL.
-        .unwrap_or_else(|error| (0, header::HeaderMap::new(), error.root_cause().to_string()));
+        let (status, headers, body) =
+            exchange.await.unwrap_or_else(|error| (0, header::HeaderMap::new(), error.root_cause().to_string()));
         debug!("{method} {url}: {}", if status == 0 { "no answer".to_owned() } else { status.to_string() });
         Answer { request: format!("{method} {}", &url[..url::Position::AfterPath]), status, headers, body }
     }

@@ -6,7 +6,7 @@ use super::client::ForgeKind;
 use super::variables::EnvVariables;
 
 /// Where two fit a CI job or a token, the later one counts: Gitea's runners set GitHub's variables too.
-pub const KINDS: &[&ForgeKind] = &[&super::github::KIND, &super::gitea::KIND];
+pub const KINDS: &[&ForgeKind] = &[&super::github::KIND, &super::gitea::KIND, &super::gitlab::KIND];
 
 /// The kind of a forge that anyone can use, by its host.
 pub fn public_forge(host: &str) -> Option<&'static ForgeKind> {

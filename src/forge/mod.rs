@@ -4,13 +4,16 @@ mod answer;
 mod api;
 mod app;
 mod client;
+mod common;
 mod connect;
+mod connection;
 mod gitea;
 mod github;
+mod gitlab;
 mod http;
 mod kinds;
-mod rest;
 mod retry;
+mod signer;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -19,6 +22,7 @@ mod variables;
 
 pub use client::Forge;
 pub use connect::{ForgeOptions, connect};
+pub use signer::{signer, signing_key};
 pub use token::{git_token, token_without_forge};
 pub use types::*;
 pub use variables::EnvVariables;

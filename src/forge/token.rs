@@ -4,9 +4,9 @@ use anyhow::{Result, bail};
 use secrecy::SecretString;
 use url::Url;
 
-use super::api::Login;
-use super::app::GithubApp;
+use super::app;
 use super::client::{Forge, ForgeKind};
+use super::connection::Login;
 use super::github;
 use super::kinds::{KINDS, job_server, public_forge};
 use super::types::Denied;
@@ -20,8 +20,8 @@ const GITHUB: &str = github::KIND.token_variable;
 
 /// The token that git may send to `remote`. Ask again for each operation: an App's expire.
 pub fn git_token(remote: &Remote, forge: Option<&dyn Forge>) -> Result<Option<SecretString>> {
-    match forge.map(Forge::api) {
-        Some(api) => api.serves_git.then(|| api.token()).transpose(),
+    match forge {
+        Some(forge) => forge.git_token(),
         None => Ok(remote.url().and_then(token_without_forge)),
     }
 }
@@ -30,16 +30,16 @@ pub fn token_without_forge(remote: &GitUrl) -> Option<SecretString> {
     token_for_git(&EnvVariables::from_env(), &Url::parse(&remote.to_string()).ok()?).map(SecretString::from)
 }
 
-/// Who to be at the API at `root`, for the repository `owner/name`.
-pub fn login(variables: &EnvVariables, kind: &ForgeKind, root: &Url, owner: &str, name: &str) -> Result<Login> {
+/// Who to be at the API at `root`.
+pub fn login(variables: &EnvVariables, kind: &ForgeKind, root: &Url) -> Result<Login> {
     let is_github = kind.token_variable == GITHUB;
     if let Some(id) = variables.get("RIGHTSIZER_APP_ID").filter(|_| is_github) {
-        return Ok(Login::App(Box::new(GithubApp::new(id, variables, owner, name)?)));
+        return Ok(Login::App(Box::new(app::credentials(id, variables)?)));
     }
     let Some((token, variable)) = token(variables, Some(kind), root) else {
-        let others = match job_server(variables) {
+        let others = match variables.get("GITHUB_SERVER_URL").and_then(|text| Url::parse(text).ok()) {
             _ if !is_github => format!("or {}", kind.token_variable),
-            Some((_, job)) => format!("({GITHUB} is sent only to {}, which runs this job)", host(&job)),
+            Some(job) => format!("({GITHUB} is sent only to {}, which runs this job)", host(&job)),
             None => format!("or {GITHUB}, or RIGHTSIZER_APP_ID and RIGHTSIZER_APP_KEY"),
         };
         bail!(Denied(format!("no token for {}; set {OWN} {others}", host(root))));
@@ -66,7 +66,7 @@ pub fn is_also_for_git(
 
 /// With no forge to say whose host this is, a forge's own variable goes only to github.com or the job's server.
 fn token_for_git<'a>(variables: &'a EnvVariables, url: &Url) -> Option<&'a str> {
-    let of_job = job_server(variables).filter(|_| is_job_server(variables, url)).map(|(kind, _)| kind);
+    let of_job = job_server(variables).filter(|(_, job)| server(job) == server(url)).map(|(kind, _)| kind);
     Some(token(variables, of_job.or((host(url) == "github.com").then_some(&github::KIND)), url)?.0)
 }
 
@@ -80,14 +80,14 @@ fn may_send(variables: &EnvVariables, variable: &str, kind: Option<&ForgeKind>, 
     match variable {
         OWN => true,
         // In a job it is the job's own, and good only on the server that runs the job.
-        GITHUB if variables.get("GITHUB_SERVER_URL").is_some() => is_job_server(variables, url),
+        GITHUB if variables.get("GITHUB_SERVER_URL").is_some() => runs_workflow(variables, url),
         _ => kind.is_some_and(|kind| public_forge(host(url)).unwrap_or(kind).token_variable == variable),
     }
 }
 
-fn is_job_server(variables: &EnvVariables, url: &Url) -> bool {
-    let api = variables.get("GITHUB_API_URL").and_then(|text| Url::parse(text).ok());
-    job_server(variables).map(|(_, job)| job).iter().chain(&api).any(|job| server(job) == server(url))
+fn runs_workflow(variables: &EnvVariables, url: &Url) -> bool {
+    let named = ["GITHUB_SERVER_URL", "GITHUB_API_URL"].map(|name| Url::parse(variables.get(name)?).ok());
+    named.iter().flatten().any(|job| server(job) == server(url))
 }
 
 /// The host and the port. GitHub's hosted service has its API under a name of its own.
@@ -103,13 +103,20 @@ fn host(url: &Url) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::forge::gitea;
+    use crate::forge::{gitea, gitlab};
 
     const GITEA: &str = gitea::KIND.token_variable;
     const BOTH: [(&str, &str); 3] = [(GITHUB, "hub"), (GITEA, "tea\n"), (OWN, "")];
     const ENTERPRISE_JOB: [(&str, &str); 2] = [("GITHUB_SERVER_URL", "https://ghe.example"), (GITHUB, "job")];
     const GITEA_JOB: [(&str, &str); 4] =
         [("GITHUB_SERVER_URL", "https://tea.example"), ("GITEA_ACTIONS", "true"), (GITHUB, "job"), (GITEA, "tea")];
+
+    const GITLAB_JOB: [(&str, &str); 4] = [
+        ("GITLAB_CI", "true"),
+        ("CI_SERVER_URL", "https://lab.example/code"),
+        ("GITLAB_TOKEN", "lab"),
+        (GITHUB, "hub"),
+    ];
 
     fn url(text: &str) -> Url {
         Url::parse(&format!("https://{text}")).unwrap()
@@ -136,6 +143,9 @@ mod tests {
             (&github::KIND, "ghe.example:8443/api/v3", &ENTERPRISE_JOB, None),
             (&github::KIND, "api.github.com", &ENTERPRISE_JOB, None),
             (&github::KIND, "api.github.com", &GITEA_JOB, None),
+            (&gitlab::KIND, "gitlab.com/api/v4", &GITLAB_JOB, Some("lab")),
+            (&gitlab::KIND, "lab.example/api/v4", &BOTH, None),
+            (&gitlab::KIND, "github.com/api/v4", &GITLAB_JOB[..3], None),
         ] {
             assert_eq!(token(&variables(set), Some(kind), &url(api)).map(|(token, _)| token), sent, "{api} {set:?}");
         }
@@ -153,6 +163,8 @@ mod tests {
             ("github.com", &ENTERPRISE_JOB, None),
             ("tea.example", &GITEA_JOB, Some("tea")),
             ("github.com", &GITEA_JOB, None),
+            ("lab.example", &GITLAB_JOB, Some("lab")),
+            ("git.example", &GITLAB_JOB, None),
         ] {
             assert_eq!(token_for_git(&variables(set), &url(&format!("{host}/a/b.git"))), sent, "{host} {set:?}");
         }

@@ -10,7 +10,7 @@ pub struct PullRequest {
     pub number: u64,
     /// The page that people open.
     pub url: String,
-    /// Without the prefix that marks a draft on Gitea.
+    /// Without the prefix that marks a draft on Gitea and GitLab.
     pub title: String,
     /// With LF line ends, even after an edit in a browser.
     pub body: String,
@@ -26,14 +26,14 @@ pub struct PullRequest {
     pub from_fork: bool,
     pub base: String,
     pub draft: bool,
-    /// Whether the forge's auto-merge is on. Gitea does not say.
+    /// Whether the forge's auto-merge is on. Gitea does not say, and GitLab only if it is.
     pub auto_merge: Option<bool>,
     pub state: PullState,
     pub created_at: Timestamp,
     /// When it was closed or merged.
     pub closed_at: Option<Timestamp>,
     /// The account whose deletion of a branch of this name made Gitea close it just after it was opened. With a
-    /// personal token, `me` may be the person too. Always `None` on GitHub.
+    /// personal token, `me` may be the person too. Always `None` elsewhere.
     pub early_deletion_by: Option<String>,
     /// Its name in GitHub's GraphQL API.
     pub node_id: String,
@@ -53,6 +53,13 @@ pub struct NewPullRequest<'a> {
     pub title: &'a str,
     pub body: &'a str,
     pub draft: bool,
+}
+
+impl NewPullRequest<'_> {
+    /// Whether `pull` is from the same branch into the same base.
+    pub fn is(&self, pull: &PullRequest) -> bool {
+        !pull.from_fork && pull.branch == self.branch && pull.base == self.base
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -85,7 +85,7 @@ impl<'a> Observed<'a> {
         self.merged().find(|pull| pull.merge_commit.as_deref() == Some(commit)).is_some_and(|pull| {
             let own = self.pass.progress_of(pull).commit;
             // Gitea gives a merged pull request the head of its branch, which may have been used again since.
-            let merged_head = || self.pass.mirror.fetch(&format!("refs/pull/{}/head", pull.number)).ok().flatten();
+            let merged_head = || fetch_head(self.pass, pull).ok().flatten();
             own == pull.head_sha || merged_head().is_some_and(|head| head.to_string() == own)
         })
     }
@@ -181,11 +181,15 @@ fn out_of_reach(pass: &Pass<'_>, marker: &Marker) -> Option<HandsOff> {
     (!in_scope || !scope.has_environment(&marker.environment)).then_some(HandsOff::OutOfScope)
 }
 
-/// Values that were too many for the body are in the commit, which both forges keep after its branch has gone.
+fn fetch_head(pass: &Pass<'_>, pull: &PullRequest) -> Result<Option<Oid>> {
+    pass.forge.map_or(Ok(None), |forge| pass.mirror.fetch(&forge.head_ref(pull.number)))
+}
+
+/// Values that were too many for the body are in the commit, which the forges keep after its branch has gone.
 fn with_values_of_commit(pass: &Pass<'_>, pull: &PullRequest, marker: Marker) -> Result<Marker> {
     let sealed = || pass.mirror.sealed_or_updated(marker.progress.commit.parse().ok()?, pass.base.head);
     if sealed().is_none() {
-        pass.mirror.fetch(&format!("refs/pull/{}/head", pull.number))?;
+        fetch_head(pass, pull)?;
     }
     let whole = sealed().and_then(|sealed| Marker::decode(&sealed.note).ok().flatten());
     Ok(whole.map_or(marker.clone(), |whole| Marker { progress: marker.progress, ..whole }))

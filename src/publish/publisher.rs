@@ -36,6 +36,7 @@ impl Publisher {
     pub fn new(settings: RunSettings) -> Result<Self> {
         let publisher = Self { remote: Remote::locate(&settings.repo)?, settings, clone: None };
         publisher.connect()?;
+        forge::signing_key(&forge::EnvVariables::from_env())?;
         Ok(publisher)
     }
 
@@ -83,6 +84,11 @@ impl Publisher {
         let tree = Tree::commit(mirror.git_dir(), base.head)?;
         let config = config::load(&tree, self.settings.config.as_deref())?;
         let templates = templates(&tree, &config)?;
+        mirror.sign_with(forge::signer(
+            &forge::EnvVariables::from_env(),
+            forge,
+            config.pull_requests.author.is_some(),
+        )?);
         let look_back = policies(&config).map(|policy| sizing::look_back(&policy)).max().unwrap_or_default();
         let look_back = if config.pull_requests.dashboard { look_back.max(dashboard::FREED_WITHIN) } else { look_back };
         mirror.reach(&base, now.checked_sub(look_back).unwrap_or(Timestamp::MIN))?;

@@ -1,4 +1,4 @@
-//! One repository on a test forge, and what a person can do to it. The same tests run on Gitea and the GitHub fake.
+//! One repository on a test forge, and what a person can do to it. The same tests run on Gitea and on both fakes.
 
 use std::path::Path;
 use std::process::Command;
@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::gitea::Gitea;
 use super::github::{Github, Requirement};
+use super::gitlab::Gitlab;
 
 pub const OWNER: &str = "acme";
 /// The account behind `TestForge::token`.
@@ -14,7 +15,7 @@ pub const BOT: &str = "sizing-bot";
 /// The account that the methods of `TestForge` act as.
 pub const PERSON: &str = "maintainer";
 
-/// Makes the tests `NAME::github` and `NAME::gitea` from each `fn NAME(forge: &TestForge)`.
+/// Makes the tests `NAME::github`, `NAME::gitlab` and `NAME::gitea` from each `fn NAME(forge: &TestForge)`.
 #[macro_export]
 macro_rules! on_both_forges {
     ($($name:ident),+ $(,)?) => {$(
@@ -22,6 +23,11 @@ macro_rules! on_both_forges {
             #[test]
             fn github() {
                 super::$name(&$crate::support::forge::TestForge::github());
+            }
+
+            #[test]
+            fn gitlab() {
+                super::$name(&$crate::support::forge::TestForge::gitlab());
             }
 
             #[test]
@@ -47,9 +53,11 @@ pub struct TestForge {
     pub read_only_token: String,
     person_token: String,
     server: Server,
+    gitlab: Option<Gitlab>,
 }
 
 enum Server {
+    /// The fake, which stands for GitLab too.
     Github(Github),
     Gitea(&'static Gitea),
 }
@@ -74,7 +82,17 @@ pub struct Pull {
 impl TestForge {
     /// On a fake of its own.
     pub fn github() -> Self {
-        let github = Github::start();
+        Self::on_fake(Github::start())
+    }
+
+    /// On a fake of its own.
+    pub fn gitlab() -> Self {
+        let (gitlab, fake) = Gitlab::start();
+        let (api_url, git_url) = (gitlab.api_url.clone(), format!("{}.git", gitlab.project_url));
+        Self { kind: "gitlab", api_url, git_url, gitlab: Some(gitlab), ..Self::on_fake(fake) }
+    }
+
+    fn on_fake(github: Github) -> Self {
         Self {
             kind: "github",
             api_url: format!("{}/api/v3", github.url),
@@ -84,6 +102,7 @@ impl TestForge {
             read_only_token: Github::READ_ONLY_TOKEN.into(),
             person_token: Github::PERSON_TOKEN.into(),
             server: Server::Github(github),
+            gitlab: None,
         }
     }
 
@@ -100,13 +119,19 @@ impl TestForge {
             read_only_token: gitea.read_only_token.clone(),
             person_token: gitea.person_token.clone(),
             server: Server::Gitea(gitea),
+            gitlab: None,
         }
     }
 
     /// The fake, to play faults on.
     pub fn fake(&self) -> &Github {
-        let Server::Github(github) = &self.server else { panic!("only the GitHub fake plays faults") };
+        let Server::Github(github) = &self.server else { panic!("only a fake plays faults") };
         github
+    }
+
+    /// What only the GitLab fake has.
+    pub fn lab(&self) -> &Gitlab {
+        self.gitlab.as_ref().expect("this is not GitLab")
     }
 
     /// The flags that choose this forge.
@@ -261,10 +286,17 @@ impl TestForge {
         kinds.rfind(|kind| kind.ends_with("scheduled_merge")).is_some_and(|kind| kind == "pull_scheduled_merge")
     }
 
+    /// Presses GitLab's "Cancel auto-merge".
+    pub fn cancel_auto_merge(&self, number: u64) {
+        let url =
+            format!("{}/projects/42/merge_requests/{number}/cancel_merge_when_pipeline_succeeds", self.lab().api_url);
+        assert_eq!(request("POST", &url, &self.person_token, Value::Null).unwrap().1["status"], "success");
+    }
+
     /// Calls the API as the person, at a path under the repository's. `Value::Null` sends no body.
     pub fn request(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
-        request(method, &format!("{}/repos/{OWNER}/{}/{path}", self.api_url, self.name), &self.person_token, body)
-            .unwrap()
+        let api_url = if self.gitlab.is_some() { format!("{}/api/v3", self.fake().url) } else { self.api_url.clone() };
+        request(method, &format!("{api_url}/repos/{OWNER}/{}/{path}", self.name), &self.person_token, body).unwrap()
     }
 
     fn expect(&self, method: &str, path: &str, body: Value) -> Value {

@@ -1,6 +1,6 @@
 //! A real Gitea on loopback, which all the tests of a run share. Tests use it through `forge::TestForge`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::forge::{BOT, OWNER, PERSON, request};
+use super::keys;
 use super::server::{self, Home};
 
 /// Opens the API that Gitea's own subcommands call.
@@ -19,6 +20,8 @@ pub struct Gitea {
     pub token: String,
     pub read_only_token: String,
     pub person_token: String,
+    /// A private key whose signatures it accepts.
+    pub trusted_key: PathBuf,
 }
 
 impl Gitea {
@@ -29,7 +32,10 @@ impl Gitea {
 
     fn start(home: &Home) -> Self {
         let [port] = server::ports();
-        std::fs::write(home.directory.join("app.ini"), settings(&home.directory, port)).unwrap();
+        let trusted_key = keys::generate(&home.directory.join("key"), &["-t", "ed25519"]);
+        keys::generate(&home.directory.join("own-key"), &["-t", "ed25519"]);
+        std::fs::write(home.directory.join("app.ini"), settings(&home.directory, port, &keys::public(&trusted_key)))
+            .unwrap();
         gitea(home, &["migrate"]);
         let person_token = create_user(home, PERSON, "all");
         let token = create_user(home, BOT, "write:repository,write:issue,read:user");
@@ -37,7 +43,8 @@ impl Gitea {
         let read_only_token =
             gitea(home, &["admin", "user", "generate-access-token", "-u", BOT, "-t", "read", "--scopes", scopes]);
         home.start(&[r#"gitea --work-path "$PWD" --config "$PWD/app.ini" web"#.to_owned()]);
-        let server = Self { url: format!("http://127.0.0.1:{port}"), token, read_only_token, person_token };
+        let server =
+            Self { url: format!("http://127.0.0.1:{port}"), token, read_only_token, person_token, trusted_key };
         wait_for("Gitea", || request("GET", &format!("{}/api/healthz", server.url), "", Value::Null).is_ok());
         server.call("POST", "orgs", json!({"username": OWNER}));
         server
@@ -94,7 +101,7 @@ fn gitea(home: &Home, arguments: &[&str]) -> String {
     printed.split_whitespace().last().unwrap_or_default().to_owned()
 }
 
-fn settings(directory: &Path, port: u16) -> String {
+fn settings(directory: &Path, port: u16, trusted_key: &str) -> String {
     let directory = directory.display();
     // Containers for CI run as root. Pages are small so that a few pull requests make a second one.
     format!(
@@ -114,6 +121,13 @@ SQLITE_TIMEOUT = 60000
 [security]
 INSTALL_LOCK = true
 INTERNAL_TOKEN = {INTERNAL_TOKEN}
+[repository.signing]
+TRUSTED_SSH_KEYS = {trusted_key}
+SIGNING_FORMAT = ssh
+SIGNING_KEY = {directory}/own-key.pub
+SIGNING_NAME = Gitea
+SIGNING_EMAIL = gitea@example.com
+MERGES = commitssigned
 [api]
 MAX_RESPONSE_ITEMS = 3
 [queue]

@@ -7,5 +7,7 @@ pub mod apiserver;
 pub mod forge;
 pub mod gitea;
 pub mod github;
+pub mod gitlab;
+pub mod keys;
 pub mod prometheus;
 pub mod server;

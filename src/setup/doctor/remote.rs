@@ -1,4 +1,4 @@
-//! Checks the git remote and the forge's token, with reads only.
+//! Checks the git remote, the forge's token and the signing key, with reads only.
 
 use anyhow::Result;
 
@@ -22,6 +22,7 @@ pub fn check(repo: &str, options: &ForgeOptions, base: Option<&str>, may_automer
         Ok(None) => checks.push(CheckResult::ok("token", "none is needed: with no forge, `run` only pushes branches")),
         Err(error) => checks.push(CheckResult::failed("token", error)),
     }
+    checks.extend(signing());
     match usable.filter(|forge| may_automerge && forge.me().is_ok()).map(Forge::automerge_warnings) {
         Some(Ok(none)) if none.is_empty() => {
             checks.push(CheckResult::ok("automerge", "the forge shows nothing in its way"))
@@ -49,4 +50,12 @@ fn token(forge: &dyn Forge) -> Result<Vec<CheckResult>> {
         vec![CheckResult::ok("token", format!("it acts as `{me}`; open pull requests of rightsizer's: {open}"))];
     checks.extend(forge.warnings()?.into_iter().map(|warning| CheckResult::warning("token", warning)));
     Ok(checks)
+}
+
+/// `None` if no key is given.
+fn signing() -> Option<CheckResult> {
+    Some(match forge::signing_key(&forge::EnvVariables::from_env()).transpose()? {
+        Ok(key) => CheckResult::ok("signing", format!("commits are signed with the key {}", key.fingerprint())),
+        Err(error) => CheckResult::failed("signing", error),
+    })
 }

@@ -1,4 +1,4 @@
-//! The life of a pull request after it is opened: each rule, on both forges.
+//! The life of a pull request after it is opened: each rule, on every forge.
 
 mod aftercare;
 mod automerge;

@@ -5,6 +5,7 @@ mod faults;
 mod local;
 mod renderers;
 mod shards;
+mod signing;
 pub mod site;
 mod transport;
 

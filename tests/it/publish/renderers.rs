@@ -40,7 +40,8 @@ fn no_token_reaches_a_renderers_arguments_or_environment() {
     let site = Site::of(&forge, repo);
     let mut command = site.command(&[wants("api", "2/1Gi"), wants("web", "2/1Gi")], &[]);
     command.env("PATH", path);
-    command.envs(["GITHUB_TOKEN", "GITEA_TOKEN", "RIGHTSIZER_APP_KEY"].map(|name| (name, &forge.token)));
+    command
+        .envs(["GITHUB_TOKEN", "GITEA_TOKEN", "GITLAB_TOKEN", "RIGHTSIZER_APP_KEY"].map(|name| (name, &forge.token)));
     assert_eq!(actions(&Run::of(&mut command).exits(0)), ["opened prod/api", "opened prod/web"]);
 
     for (name, verb) in [("kustomize", "build"), ("helm", "template")] {

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use url::Url;
 
 use super::state::State;
-use super::{Caller, Reply, full_name, header, lock};
+use super::{Caller, Reply, header, lock};
 
 pub fn serve(
     state: &Mutex<State>,
@@ -19,7 +19,7 @@ pub fn serve(
     let Some(caller) = caller.filter(|caller| *caller != Caller::App) else {
         return Reply::error(401, "Invalid username or token").with("WWW-Authenticate", r#"Basic realm="GitHub""#);
     };
-    let Some(path) = url.path().strip_prefix(&format!("/{}", full_name())) else {
+    let Some(path) = url.path().strip_prefix(lock(state).dialect.repository_path.as_str()) else {
         return Reply::error(404, "Repository not found");
     };
     let pushes = url.as_str().ends_with("git-receive-pack");

@@ -6,9 +6,9 @@
 mod cgi;
 mod graphql;
 pub mod openapi;
-mod rest;
+pub(super) mod rest;
 mod shapes;
-mod state;
+pub(super) mod state;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -49,7 +49,7 @@ pub enum Requirement {
 
 /// Whose credentials a request carries.
 #[derive(Clone, Copy, PartialEq)]
-enum Caller {
+pub(super) enum Caller {
     User {
         login: &'static str,
         writes: bool,
@@ -61,16 +61,40 @@ enum Caller {
     App,
 }
 
-struct Call {
-    method: String,
-    url: Url,
-    body: Value,
+pub(super) struct Call {
+    pub method: String,
+    pub url: Url,
+    pub body: Value,
 }
 
-struct Reply {
-    status: u16,
-    headers: Vec<(String, String)>,
-    body: Vec<u8>,
+pub(super) struct Reply {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+type Api = Arc<dyn Fn(&mut State, Caller, &Call) -> Reply + Send + Sync>;
+
+/// What differs when the fake stands for another forge.
+pub(super) struct Dialect {
+    /// Where git finds the repository.
+    pub repository_path: String,
+    /// Where the last commit of each pull request is kept.
+    pub head_refs: &'static str,
+    pub push_ends_auto_merge: bool,
+    /// A second API, and the path that it is under.
+    pub api: Option<(&'static str, Api)>,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self {
+            repository_path: format!("/{}", full_name()),
+            head_refs: "refs/pull",
+            push_ends_auto_merge: false,
+            api: None,
+        }
+    }
 }
 
 impl Github {
@@ -98,6 +122,10 @@ impl Github {
             }
         });
         Self { url, server, state }
+    }
+
+    pub(super) fn speak(&self, dialect: Dialect) {
+        self.state().dialect = dialect;
     }
 
     /// Plays a fault once, on the bot's next API request with this method whose path ends so.
@@ -176,7 +204,7 @@ impl Drop for Github {
     fn drop(&mut self) {
         self.server.unblock();
         let mismatches = &self.state().mismatches;
-        assert!(mismatches.is_empty() || std::thread::panicking(), "not as GitHub describes it: {mismatches:#?}");
+        assert!(mismatches.is_empty() || std::thread::panicking(), "not as the forge describes it: {mismatches:#?}");
     }
 }
 
@@ -192,7 +220,7 @@ fn serve(state: &Mutex<State>, mut request: tiny_http::Request) {
     // Of a request to a proxy, the target is a whole URL.
     let url = Url::parse(&lock(state).url).unwrap().join(request.url()).unwrap();
     let caller = header(&request, "Authorization").and_then(|value| identify(&lock(state), value));
-    let reply = if url.path().starts_with("/api/") {
+    let reply = if url.path().contains("/api/") {
         let call =
             Call { method: request.method().to_string(), url, body: serde_json::from_slice(&body).unwrap_or_default() };
         answer(&mut lock(state), caller, &call)
@@ -260,6 +288,9 @@ fn answer(state: &mut State, caller: Option<Caller>, call: &Call) -> Reply {
 }
 
 fn perform(state: &mut State, caller: Caller, call: &Call) -> Reply {
+    if let Some((_, api)) = state.dialect.api.clone().filter(|(path, _)| call.url.path().starts_with(path)) {
+        return api(state, caller, call);
+    }
     if call.url.path() == "/api/graphql" {
         return graphql::answer(state, caller, &call.body);
     }
@@ -272,14 +303,14 @@ fn perform(state: &mut State, caller: Caller, call: &Call) -> Reply {
 }
 
 impl Caller {
-    fn login(self) -> &'static str {
+    pub fn login(self) -> &'static str {
         match self {
             Self::User { login, .. } | Self::Installation { login } => login,
             Self::App => Github::APP_LOGIN,
         }
     }
 
-    fn writes(self) -> bool {
+    pub fn writes(self) -> bool {
         matches!(self, Self::User { writes: true, .. } | Self::Installation { .. })
     }
 }
@@ -289,13 +320,13 @@ impl Call {
         self.url.path().trim_start_matches("/api/v3")
     }
 
-    fn query(&self, name: &str) -> Option<String> {
+    pub fn query(&self, name: &str) -> Option<String> {
         self.url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
     }
 }
 
 impl Reply {
-    fn json(status: u16, body: &Value) -> Self {
+    pub fn json(status: u16, body: &Value) -> Self {
         Self { status, headers: Vec::new(), body: body.to_string().into() }.with("Content-Type", "application/json")
     }
 

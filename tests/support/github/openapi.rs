@@ -43,6 +43,8 @@ impl Description {
             None if request.is_null() => {}
             None => found.push("it takes no body".into()),
         }
+        // octocrab repeats the number of a pull request in the body of its update, where GitHub ignores it.
+        found.retain(|mismatch| mismatch != "request.pull_number is unknown");
         let response = self.resolve(&operation["responses"][status.to_string()]);
         if let Some(schema) = response.pointer("/content/application~1json/schema") {
             found.extend(self.mismatches(schema, reply, "reply"));

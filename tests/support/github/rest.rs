@@ -18,8 +18,11 @@ pub fn answer(state: &mut State, caller: Caller, call: &Call) -> Reply {
             Reply::json(200, &shapes::installation())
         }
         (Caller::App, "POST", ["app", "installations", "1", "access_tokens"]) => {
+            if call.body["repositories"] != json!([Github::REPOSITORY]) {
+                state.mismatches.push("the App's token is not narrowed to the repository".to_owned());
+            }
             let expires_at = shapes::time(jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1));
-            Reply::json(201, &json!({"token": Github::INSTALLATION_TOKEN, "expires_at": expires_at}))
+            Reply::json(201, &json!({"token": Github::INSTALLATION_TOKEN, "expires_at": expires_at, "permissions": {}}))
         }
         (Caller::App, ..) => not_found(),
         (Caller::User { login, .. }, "GET", ["user"]) => Reply::json(200, &shapes::profile(login)),
@@ -166,7 +169,7 @@ fn list_issues(state: &State, call: &Call) -> Reply {
     page(state.page_size, call, &issues, |issue| shapes::issue(issue))
 }
 
-fn page<T>(max_size: usize, call: &Call, items: &[T], shape: impl Fn(&T) -> Value) -> Reply {
+pub fn page<T>(max_size: usize, call: &Call, items: &[T], shape: impl Fn(&T) -> Value) -> Reply {
     let number = |name, default| call.query(name).map_or(default, |text| text.parse().unwrap());
     let (size, current) = (number("per_page", 30).min(max_size), number("page", 1));
     let reply = Reply::json(200, &items.iter().skip((current - 1) * size).take(size).map(shape).collect());
@@ -243,7 +246,7 @@ fn merge(state: &mut State, index: usize, login: &'static str, fields: &Value) -
     Reply::json(200, &json!({"sha": sha, "merged": true, "message": "Pull Request successfully merged"}))
 }
 
-fn decode(segment: &str) -> String {
+pub fn decode(segment: &str) -> String {
     let protected = segment.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
     url::form_urlencoded::parse(protected.as_bytes()).map(|(name, _)| name).collect()
 }

@@ -56,7 +56,9 @@ pub fn app() -> Value {
 pub fn installation() -> Value {
     json!({"id": 1, "app_id": Github::APP_ID, "app_slug": app()["slug"], "target_id": 1, "target_type": "Organization",
            "repository_selection": "selected", "events": [], "permissions": {"contents": "write", "pull_requests": "write"}})
-    .fill("account single_file_name suspended_by suspended_at", Value::Null)
+    // The description asks for the fields of a user and of an enterprise at once.
+    .fill("account", user(OWNER).fill("name slug", OWNER).fill("created_at updated_at", SOME_TIME))
+    .fill("single_file_name suspended_by suspended_at", Value::Null)
     .fill("created_at updated_at", SOME_TIME)
     .urls("access_tokens html repositories")
 }
@@ -126,7 +128,7 @@ fn common(pull: &Pull) -> Value {
         "id": pull.number, "number": pull.number, "node_id": format!("PR_{}", pull.number), "url": SOME_URL,
         "title": pull.title, "body": (!pull.body.is_empty()).then_some(&pull.body), "user": user(pull.author),
         "labels": labels(pull), "state": if pull.closed.is_some() { "closed" } else { "open" }, "locked": false,
-        "closed_at": pull.closed.map(|(_, at)| time(at)), "assignee": null, "milestone": null,
+        "closed_at": pull.closed.map(|(_, at)| time(at)), "assignee": null, "assignees": [], "milestone": null,
     })
     .fill("created_at updated_at", time(pull.created_at))
     .urls("html comments")

@@ -4,7 +4,7 @@ use git2::{Oid, Repository};
 use jiff::Timestamp;
 use tempfile::TempDir;
 
-use super::{Fault, Requirement};
+use super::{Dialect, Fault, Requirement};
 use crate::support::forge::PERSON;
 
 /// GitHub counts issues and pull requests together. Here a pull request's number is also its position.
@@ -12,6 +12,7 @@ pub const FIRST_ISSUE: u64 = 1_000_000;
 
 pub struct State {
     pub url: String,
+    pub dialect: Dialect,
     /// The bare repository.
     pub directory: TempDir,
     /// Number 1 first.
@@ -77,6 +78,7 @@ impl State {
             .unwrap();
         Self {
             url: url.into(),
+            dialect: Dialect::default(),
             directory,
             pulls: Vec::new(),
             issues: Vec::new(),
@@ -130,8 +132,9 @@ impl State {
                 pull.merged = pull.head_sha == head.to_string();
                 pull.close(pusher);
             }
+            pull.auto_merge.take_if(|_| self.dialect.push_ends_auto_merge && pull.head_sha != head.to_string());
             pull.head_sha = head.to_string();
-            git.reference(&format!("refs/pull/{}/head", pull.number), head, true, "").unwrap();
+            git.reference(&format!("{}/{}/head", self.dialect.head_refs, pull.number), head, true, "").unwrap();
         }
     }
 

@@ -1,4 +1,6 @@
-//! Both clients, against a real Gitea and the GitHub fake.
+//! The clients, against a real Gitea and the fakes of GitHub and GitLab.
+
+mod gitlab;
 
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
@@ -133,7 +135,7 @@ fn keeps_comments_labels_and_reviewers(server: &TestForge) {
         comments.iter().map(|comment| &*comment.author).collect::<Vec<_>>(),
         [BOT, PERSON, PERSON, PERSON, PERSON]
     );
-    forge.update_comment(comments[0].id, "Edited").unwrap();
+    forge.update_comment(1, comments[0].id, "Edited").unwrap();
     assert_eq!(server.comments(1)[0], (BOT.into(), "Edited".into()));
 
     let labels = ["a", "b", "c", "d", "kind/very urgent?"].map(String::from);
