@@ -18,7 +18,7 @@ use crate::report::{Report, Templates};
 use crate::tree::Tree;
 
 #[derive(Clone, Debug, clap::Args)]
-pub struct Common {
+pub struct Common<Form: OutputForm = Output> {
     /// The repository's directory; `run` also takes a URL
     #[arg(long, value_name = "DIR", default_value = ".")]
     pub repo: String,
@@ -51,13 +51,18 @@ pub struct Common {
     pub prometheus: PrometheusFlags,
 
     /// The form of the result on stdout
-    #[arg(long, short, value_enum, value_name = "FORM", default_value_t)]
-    pub output: Output,
+    #[arg(long, short, value_enum, value_name = "FORM", default_value = "text")]
+    pub output: Form,
 
     /// List every finding in text output, however many there are; twice, log each request and render too
     #[arg(long, short, action = clap::ArgAction::Count)]
     pub verbose: u8,
 }
+
+/// The values of `--output`. A command that has more of them than `Output` brings its own.
+pub trait OutputForm: ValueEnum + Send + Sync + 'static {}
+
+impl OutputForm for Output {}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Output {
@@ -78,7 +83,7 @@ pub enum Outcome {
     Found,
 }
 
-impl Common {
+impl<Form: OutputForm> Common<Form> {
     /// `--repo`, for the commands that work on a checkout.
     pub fn directory(&self) -> Result<&Path> {
         let directory = Path::new(&self.repo);
@@ -140,15 +145,21 @@ impl Common {
         self.snapshots.iter().map(labelled).collect()
     }
 
-    /// Prints a report in the form that `--output` asks for.
-    pub fn show(&self, report: &Report) -> Result<()> {
-        match self.output {
+    pub fn show_as(&self, output: Output, report: &Report) -> Result<()> {
+        match output {
             Output::Text if self.verbose > 0 => print(&report.full_text()),
             Output::Text => print(&report.text()),
             Output::Json => print_json(&report.json()),
             Output::Markdown => print(&report.markdown(&Templates::builtin())?),
         }
         Ok(())
+    }
+}
+
+impl Common {
+    /// Prints a report in the form that `--output` asks for.
+    pub fn show(&self, report: &Report) -> Result<()> {
+        self.show_as(self.output, report)
     }
 }
 

@@ -1,12 +1,14 @@
 //! `rightsizer review`.
 
 mod actions;
+mod annotation;
+mod code_quality;
 mod comment;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::common::{Common, Outcome, Output, print};
+use super::common::{Common, Outcome, Output, OutputForm, print, print_json};
 use super::saved::Saved;
 use crate::cluster;
 use crate::history::Ledger;
@@ -20,7 +22,20 @@ Examples:
   # Also compare with what the containers use
   rightsizer review --base main --snapshot vpas.yaml
   # In a pull request's workflow
-  rightsizer review --base origin/main --comment";
+  rightsizer review --base origin/main --comment
+  # In a merge request's pipeline on GitLab
+  rightsizer review --base origin/main --output codequality >gl-code-quality-report.json";
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ReviewOutput {
+    Text,
+    Json,
+    Markdown,
+    // GitLab's Code Quality report. A doc comment would make `--help` list the values at length.
+    Codequality,
+}
+
+impl OutputForm for ReviewOutput {}
 
 /// Check what a change does to sizes, with no cluster; exits 3 if it finds an error
 #[derive(clap::Args)]
@@ -31,7 +46,7 @@ pub struct Args {
     base: String,
 
     #[command(flatten)]
-    common: Common,
+    common: Common<ReviewOutput>,
 
     #[command(flatten)]
     comment: comment::CommentFlags,
@@ -60,12 +75,14 @@ pub fn run(args: Args) -> Result<Outcome> {
     let purpose = if common.scope().is_narrowed() { ReportPurpose::NarrowedReview } else { ReportPurpose::Review };
     let report = Report::for_purpose(purpose, &plan, config.prices.as_ref());
     match common.output {
-        Output::Markdown => print(&report.review_markdown(&Templates::builtin(), usize::MAX)?),
-        Output::Text | Output::Json => common.show(&report)?,
+        ReviewOutput::Text => common.show_as(Output::Text, &report)?,
+        ReviewOutput::Json => common.show_as(Output::Json, &report)?,
+        ReviewOutput::Markdown => print(&report.review_markdown(&Templates::builtin(), usize::MAX)?),
+        ReviewOutput::Codequality => print_json(&code_quality::report(&plan.findings, &revisions.checkout.within)),
     }
     let deliveries = [
         args.saved.save(|| report.json(), &[]),
-        actions::report(&plan, &report, &revisions.checkout.within, common.output),
+        actions::report(&plan, &report, &revisions.checkout.within, common.output == ReviewOutput::Text),
         comment::keep_current(&args.comment, common, &plan, &report),
     ];
     let mut failed = incomplete;

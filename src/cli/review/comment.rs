@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::cli::common::Common;
+use crate::cli::common::{Common, OutputForm};
 use crate::forge::{self, EnvVariables};
 use crate::git;
 use crate::model::{BadInput, Plan, Severity};
@@ -31,7 +31,7 @@ pub struct CommentFlags {
 }
 
 /// A token that may not comment is no failure: a pull request from a fork never has another.
-pub fn keep_current(args: &CommentFlags, common: &Common, plan: &Plan, report: &Report) -> Result<()> {
+pub fn keep_current(args: &CommentFlags, common: &Common<impl OutputForm>, plan: &Plan, report: &Report) -> Result<()> {
     match if args.comment { post(args, common, plan, report) } else { Ok(()) } {
         Err(error) if forge::is_denied(&error) => {
             tracing::warn!("no comment was posted, as is usual for a pull request from a fork: {error:#}");
@@ -41,12 +41,15 @@ pub fn keep_current(args: &CommentFlags, common: &Common, plan: &Plan, report: &
     }
 }
 
-fn post(args: &CommentFlags, common: &Common, plan: &Plan, report: &Report) -> Result<()> {
+fn post(args: &CommentFlags, common: &Common<impl OutputForm>, plan: &Plan, report: &Report) -> Result<()> {
     let variables = EnvVariables::from_env();
     let Some(number) = args.pull_request.or_else(|| workflow_pull_request(&variables)) else {
         bail!(BadInput("this is no pull request's workflow; give --pull-request NUMBER".to_owned()));
     };
-    let remote = git::remote_url(&git2::Repository::discover(common.directory()?)?);
+    let checkout = git2::Repository::discover(common.directory()?)?;
+    // GitLab runs the pipeline of a fork's merge request in the fork, where that number is another's.
+    let target = variables.get("CI_MERGE_REQUEST_PROJECT_URL").filter(|_| args.pull_request.is_none());
+    let remote = target.map(String::from).or_else(|| git::remote_url(&checkout));
     let of_job = || Some(format!("{}/{}", variables.get("GITHUB_SERVER_URL")?, variables.get("GITHUB_REPOSITORY")?));
     let remote = git::Remote::parse(&remote.or_else(of_job).context("the checkout has no remote")?)?;
     let forge = forge::connect(&remote, &args.forge, &variables)?;
@@ -67,14 +70,14 @@ fn post(args: &CommentFlags, common: &Common, plan: &Plan, report: &Report) -> R
     let body = format!("{marker}\n{state}\n{}", text.trim_end());
     match existing {
         Some(comment) if comment.body.trim_end() == body => Ok(()),
-        Some(comment) => forge.update_comment(comment.id, &body),
+        Some(comment) => forge.update_comment(number, comment.id, &body),
         None if has_findings || !plan.changes.is_empty() => forge.comment(number, &body),
         None => Ok(()),
     }
 }
 
 /// Jobs that review different environments of one pull request each keep a comment of their own.
-fn marker(common: &Common) -> String {
+fn marker(common: &Common<impl OutputForm>) -> String {
     let scope = [&common.environments[..], &common.namespaces, common.cluster.as_slice()].map(|names| names.join(","));
     let digest: String = Sha256::digest(scope.join("\n")).iter().take(4).map(|byte| format!("{byte:02x}")).collect();
     format!("<!-- rightsizer-review v1 scope={digest} -->")
@@ -86,5 +89,6 @@ fn workflow_pull_request(variables: &EnvVariables) -> Option<u64> {
         let event: Value = serde_json::from_slice(&std::fs::read(variables.get("GITHUB_EVENT_PATH")?).ok()?).ok()?;
         event["pull_request"]["number"].as_u64()
     };
-    from_event().or_else(|| variables.get("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok())
+    let from_ref = || variables.get("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next();
+    from_event().or_else(|| from_ref().or(variables.get("CI_MERGE_REQUEST_IID"))?.parse().ok())
 }
