@@ -3,7 +3,7 @@ repo:
   url: ""
   # The branch that pull requests go into. By default the repository's own default.
   base: ""
-  # github, gitea or none. Needed where the URL does not tell, as with a server of your own.
+  # github, gitlab, gitea or none. Needed where the URL does not tell, as with a server of your own.
   forge: ""
   apiUrl: ""
 
@@ -17,6 +17,8 @@ imagePullSecrets: []
 
 # An existing Secret with `token`, or `app-id` and `app-key`; for an SSH URL also `ssh-key` and `known-hosts`.
 existingSecret: rightsizer
+# Signs every commit with that Secret's `signing-key`, an OpenSSH private key.
+signCommits: false
 
 # What .rightsizer.yaml calls this cluster, when several clusters each run a job on one repository.
 cluster: ""

@@ -51,6 +51,11 @@
   value: {{ print "/credentials/" . | quote }}
 {{- end }}
 {{- end }}
+{{- if .Values.signCommits }}
+{{- if not .Values.existingSecret }}{{ fail "signCommits needs an existingSecret that holds signing-key" }}{{ end }}
+- name: RIGHTSIZER_SIGNING_KEY_FILE
+  value: /credentials/signing-key
+{{- end }}
 {{- if .Values.cacheClaim }}
 - name: XDG_CACHE_HOME
   value: /cache

@@ -11,6 +11,7 @@ use super::{PROJECT, hosted_app, hungry_vpas};
 use crate::harness::{Repo, Run, container, deployment, write_script, yaml};
 use crate::support::forge::{OWNER, TestForge};
 use crate::support::github::Github;
+use crate::support::keys;
 
 const BINARY: (&str, &str) = ("inputs.binary", env!("CARGO_BIN_EXE_rightsizer"));
 const TAG: &str = concat!("v", env!("CARGO_PKG_VERSION"));
@@ -125,6 +126,18 @@ fn opens_pull_requests_and_reports_them() {
     let report: Value = serde_json::from_slice(&std::fs::read(job.output("report")).unwrap()).unwrap();
     assert_eq!(report["changes"][0]["to"], "400m");
     assert!(job.summary().contains("400m"), "{}", job.summary());
+}
+
+#[test]
+#[ignore = "needs kustomize and helm; run scripts/test"]
+fn signs_with_the_key_that_it_is_given() {
+    let (forge, repo) = hosted_app();
+    let key = keys::generate(&repo.beside("key"), &["-t", "ed25519"]);
+    let args = format!("--snapshot {} --env prod", repo.snapshot(&hungry_vpas()));
+    let inputs = [BINARY, ("inputs.args", &args), ("inputs.signing-key", &std::fs::read_to_string(&key).unwrap())];
+    Job::new(&repo, &inputs).on(&forge).run().exits(0).says(&["no account that could own the key"]);
+    repo.git(&["fetch", "-q", &forge.person_url(), &forge.pull(1).branch]);
+    keys::verify(repo.path(), "FETCH_HEAD", &key);
 }
 
 #[test]

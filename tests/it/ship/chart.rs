@@ -208,6 +208,19 @@ fn wrong_values_are_refused_with_the_reason() {
 
 #[test]
 #[ignore = "needs helm; run scripts/test"]
+fn it_signs_with_the_secrets_key_only_if_asked() {
+    let home = Repo::new();
+    let render = |more: &str| {
+        let settings = format!("image.repository=i,repo.url=u,repo.forge=gitlab{more}");
+        Run::of(&mut helm(&home, &["template", "deploy/chart", "--set", &settings]))
+    };
+    assert!(!render("").exits(0).stdout.contains("SIGNING"));
+    render(",signCommits=true").exits(0).says(&["RIGHTSIZER_SIGNING_KEY_FILE", "value: /credentials/signing-key"]);
+    render(",signCommits=true,existingSecret=").exits(1).says(&["signCommits needs"]);
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
 fn a_tag_that_is_a_number_keeps_its_digits() {
     let home = Repo::new();
     home.write("values.yaml", "repo: {url: u}\nimage: {repository: i, tag: 20260101}\n");

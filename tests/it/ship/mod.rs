@@ -2,6 +2,7 @@
 
 mod action;
 mod chart;
+mod gitlab;
 mod proxy;
 mod scheduler;
 
