@@ -78,7 +78,7 @@ fn it_leads_from_a_bare_cluster_to_a_working_one() {
     assert!(repo.is_clean());
 }
 
-crate::on_both_forges!(the_token_is_tried_and_nothing_is_pushed);
+crate::on_every_forge!(the_token_is_tried_and_nothing_is_pushed);
 
 fn the_token_is_tried_and_nothing_is_pushed(forge: &TestForge) {
     let repo = repo();

@@ -17,7 +17,7 @@ pub const PERSON: &str = "maintainer";
 
 /// Makes the tests `NAME::github`, `NAME::gitlab` and `NAME::gitea` from each `fn NAME(forge: &TestForge)`.
 #[macro_export]
-macro_rules! on_both_forges {
+macro_rules! on_every_forge {
     ($($name:ident),+ $(,)?) => {$(
         mod $name {
             #[test]

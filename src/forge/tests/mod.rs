@@ -13,7 +13,7 @@ use crate::support::gitea::wait_for;
 use crate::support::github::openapi::Description;
 use crate::support::github::{Fault, Github};
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     opens_updates_and_adopts,
     lists_its_own_closed_pull_requests,
     keeps_comments_labels_and_reviewers,

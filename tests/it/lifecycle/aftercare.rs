@@ -6,7 +6,7 @@ use crate::harness::{Repo, Run, container, deployment, hours_ago, vpa, yaml};
 use crate::publish::site::{Site, actions, add_app, wants};
 use crate::support::forge::{PERSON, TestForge};
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     a_cut_that_does_harm_is_undone_past_the_cap_and_stays_undone,
     a_cut_waits_for_the_environment_that_it_comes_after,
     an_environment_routes_its_own_pull_requests_under_one_cap,

@@ -5,7 +5,7 @@ use crate::publish::site::{Site, actions, wants};
 use crate::support::forge::TestForge;
 use crate::support::github::{Github, Requirement};
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     it_is_off_by_default_and_covers_only_what_the_config_says,
     it_goes_off_before_a_cut_or_a_persons_commit_can_merge,
     it_merges_directly_only_if_the_config_says_so,

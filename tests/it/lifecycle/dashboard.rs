@@ -6,7 +6,7 @@ use crate::publish::site::{Site, actions, wants};
 use crate::support::forge::TestForge;
 use crate::support::github::Fault;
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     a_tick_opens_retries_or_hands_back_and_is_then_cleared,
     each_job_keeps_its_part_until_it_is_closed
 );

@@ -12,7 +12,7 @@ use crate::harness::{container, deployment, hours_ago, vpa, yaml};
 use crate::publish::site::{CONFIG, Site, repository, wants};
 use crate::support::forge::{BOT, TestForge};
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     the_cap_admits_rises_before_the_largest_savings,
     an_answer_to_an_oom_kill_is_labelled_passes_the_cap_and_carries_no_cut,
     it_stays_still_until_its_values_move,

@@ -6,7 +6,7 @@ use crate::harness::{Run, vpa};
 use crate::publish::site::{CONFIG, Site, actions, repository, wants};
 use crate::support::forge::TestForge;
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     nothing_is_closed_for_a_vanished_recommendation_a_failed_render_or_outside_the_scope,
     another_clusters_job_raises_but_never_lowers_or_closes,
     a_job_that_lacks_the_other_clusters_word_keeps_a_cut_or_withdraws_it,

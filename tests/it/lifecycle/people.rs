@@ -6,7 +6,7 @@ use crate::harness::{Run, container, deployment, yaml};
 use crate::publish::site::{CONFIG, Site, actions, repository, wants};
 use crate::support::forge::{BOT, TestForge, git};
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     an_edited_branch_is_never_overwritten_closed_or_deleted,
     a_cut_on_an_edited_branch_gets_a_warning_once_it_is_unsafe,
     an_amended_or_retargeted_pull_request_is_left_alone,

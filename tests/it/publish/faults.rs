@@ -12,7 +12,7 @@ use crate::harness::{Run, yaml};
 use crate::support::forge::{PERSON, TestForge};
 use crate::support::github::{Fault, Github};
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     two_runs_at_once_open_each_pull_request_once,
     a_base_that_moves_during_a_run_is_planned_again,
     a_person_who_pushes_during_a_run_wins,

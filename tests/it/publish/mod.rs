@@ -15,7 +15,7 @@ use crate::harness::{Run, vpa};
 use crate::support::forge::{BOT, PERSON, TestForge, git};
 use site::{Site, actions, wants};
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     each_environment_gets_a_pull_request_and_a_second_run_writes_nothing,
     a_dry_run_writes_nothing,
     a_checkout_is_only_asked_for_its_remote,

@@ -7,7 +7,7 @@ use crate::support::forge::TestForge;
 
 const APPS: [&str; 5] = ["a", "b", "c", "d", "e"];
 
-crate::on_both_forges!(shards_split_the_groups_and_share_the_ledger, the_cap_counts_per_shard_and_a_group_stays_whole);
+crate::on_every_forge!(shards_split_the_groups_and_share_the_ledger, the_cap_counts_per_shard_and_a_group_stays_whole);
 
 fn shards_split_the_groups_and_share_the_ledger(forge: &TestForge) {
     let site = Site::new(forge, &APPS, "");

@@ -11,7 +11,7 @@ use crate::support::keys;
 
 const KEY_FILE: &str = "RIGHTSIZER_SIGNING_KEY_FILE";
 
-crate::on_both_forges!(an_unsigned_branch_is_signed_at_its_next_rebuild_and_stays_the_bots);
+crate::on_every_forge!(an_unsigned_branch_is_signed_at_its_next_rebuild_and_stays_the_bots);
 
 fn new_key(site: &Site<'_>, name: &str, options: &[&str]) -> PathBuf {
     keys::generate(&site.repo.beside(name), options)

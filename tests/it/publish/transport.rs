@@ -7,7 +7,7 @@ use super::site::{Site, wants};
 use crate::harness::{Repo, Run};
 use crate::support::forge::TestForge;
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     a_rise_behind_hundreds_of_commits_still_starts_a_cooldown,
     a_long_history_is_published_to_from_its_last_commits
 );

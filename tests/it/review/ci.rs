@@ -4,7 +4,7 @@ use super::{BASE, changes, repo, web};
 use crate::harness::{Repo, Run, git, rightsizer, vpa, yaml};
 use crate::support::forge::{BOT, TestForge};
 
-crate::on_both_forges!(
+crate::on_every_forge!(
     one_comment_follows_the_findings,
     a_read_only_token_still_gives_the_verdict,
     a_shallow_checkout_is_deepened,
