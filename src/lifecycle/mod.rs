@@ -9,6 +9,7 @@ mod branch;
 mod group;
 mod joins;
 mod marker;
+mod near;
 mod refusal;
 mod revision;
 mod select;

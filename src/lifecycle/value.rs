@@ -1,6 +1,5 @@
 //! The unit of a pull request: the request and limit of one resource of one container.
 
-use crate::config::ResourcePolicy;
 use crate::model::{ContainerDecision, Decision, Quantity, Resource, Sizes, WorkloadId};
 
 /// A workload as one app of one environment renders it.
@@ -74,17 +73,6 @@ impl Allocation {
         let ceiling = |size: Self| size.limit.unwrap_or(Quantity::MAX);
         self.reserved() < other.reserved() || ceiling(self) < ceiling(other)
     }
-
-    /// Whether neither number is as far from this one's as both `minChange` and `minDelta`.
-    pub fn is_near(self, other: Self, policy: &ResourcePolicy) -> bool {
-        let near = |ours: Option<Quantity>, theirs: Option<Quantity>| match (ours, theirs) {
-            (Some(ours), Some(theirs)) if ours != theirs => {
-                ours.max(theirs) - ours.min(theirs) < policy.min_delta.max(policy.min_change.of(ours))
-            }
-            _ => ours == theirs,
-        };
-        near(self.request, other.request) && near(self.limit, other.limit)
-    }
 }
 
 impl Resize {
@@ -107,11 +95,6 @@ impl Resize {
     /// How much more each pod reserves afterwards. Negative for a saving.
     pub fn shift(&self) -> Quantity {
         self.to.reserved() - self.before().reserved()
-    }
-
-    /// Whether both go the same way, to about the same place.
-    pub fn is_like(&self, other: &Self, policy: &ResourcePolicy) -> bool {
-        self.is_cut() == other.is_cut() && self.to.is_near(other.to, policy)
     }
 
     /// Whether it goes further from git's value than `other` does, or the other way.
