@@ -225,6 +225,7 @@ pub enum Origin {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each app")]
 pub enum Source {
     Directory(Directory),
     Chart(Chart),

@@ -187,7 +187,7 @@ impl Survey<'_> {
     /// What the bot's commits did to each decision's containers: the name, and the sizes before and after.
     pub fn own_changes(&self, commits: &OwnChanges) -> Vec<(&Decision, String, [Sizes; 2])> {
         let is_reported = |it: &&Subject| self.environments.is_reported(&it.environment, &it.app, &it.workload.id);
-        let mut apps: BTreeMap<(&String, &String), (Vec<&Workload>, Vec<&Decision>)> = BTreeMap::new();
+        let mut apps: BTreeMap<_, (Vec<&Workload>, Vec<&Decision>)> = BTreeMap::new();
         for (subject, decision) in self.subjects.iter().filter(is_reported).zip(&self.decisions) {
             let (workloads, decisions) = apps.entry((&decision.environment, &decision.app)).or_default();
             workloads.push(&subject.workload);
