@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use crate::config::Config;
-use crate::model::{Capabilities, Cluster, Destination, is_same_server};
+use crate::model::{Capabilities, Chain, Cluster, Destination, RepoPath, is_same_server};
 use crate::specs::word;
 
 pub const SECRET_TYPE_LABEL: &str = "argocd.argoproj.io/secret-type";
@@ -30,6 +30,8 @@ pub struct KnownCluster {
     capabilities: Capabilities,
     /// Argo CD is not taken to have a Secret for it: it has no name, or runs Argo CD itself.
     is_unregistered: bool,
+    /// The homes of its Secrets, if nothing else tells of it.
+    secret_homes: BTreeSet<RepoPath>,
 }
 
 impl KnownCluster {
@@ -56,6 +58,8 @@ pub struct Clusters {
     installed: BTreeMap<String, BTreeSet<String>>,
     /// The label of the run's cluster, if it has just one.
     only: Option<String>,
+    /// The names of each home's ApplicationSets.
+    sets: BTreeMap<RepoPath, BTreeSet<String>>,
 }
 
 impl Clusters {
@@ -99,8 +103,20 @@ impl Clusters {
         &mut self.all[index]
     }
 
+    pub fn add_set(&mut self, name: &str, home: &RepoPath) {
+        self.sets.entry(home.clone()).or_default().insert(name.to_owned());
+    }
+
+    /// Two homes with an ApplicationSet of one name describe two installations of Argo CD, each with its own Secrets.
+    fn is_of_other_installation(&self, cluster: &KnownCluster, home: &RepoPath) -> bool {
+        let is_other = |other: &RepoPath| {
+            other != home && self.sets.get(other).zip(self.sets.get(home)).is_some_and(|(a, b)| !a.is_disjoint(b))
+        };
+        !cluster.secret_homes.is_empty() && cluster.secret_homes.iter().all(is_other)
+    }
+
     /// The config wins over a Secret. One that is encrypted says nothing.
-    pub fn add_secret(&mut self, secret: &Value) {
+    pub fn add_secret(&mut self, secret: &Value, home: &RepoPath) {
         let field = |key: &str| {
             let decoded = || String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok();
             word(&secret["stringData"][key]).or_else(decoded).filter(|text| !text.starts_with("ENC["))
@@ -110,7 +126,11 @@ impl Clusters {
             BTreeMap::from_iter(all.map(|(name, value)| (name.clone(), word(value).unwrap_or_default())))
         };
         let (Some(name), Some(server)) = (field("name"), field("server")) else { return };
+        let is_new = !self.all.iter().any(|each| each.is(&name) || each.is(&server));
         let known = self.entry(&name, [&server]);
+        if is_new || !known.secret_homes.is_empty() {
+            known.secret_homes.insert(home.clone());
+        }
         (known.name, known.project, known.is_unregistered) = (name, field("project").unwrap_or_default(), false);
         known.server = Some(server);
         known.labels.get_or_insert(marks("labels"));
@@ -135,11 +155,14 @@ impl Clusters {
 
     /// Those that a generator sees, and whether it sees Argo CD's own too. A cluster that has roots is described by
     /// them alone, since a repository often holds the ApplicationSets of several installations.
-    pub fn seen_from(&self, root_of: Option<&String>) -> (Vec<&KnownCluster>, bool) {
-        match root_of.and_then(|name| self.installed.get(name)).filter(|labels| !labels.is_empty()) {
+    pub fn seen_from(&self, above: &Chain) -> (Vec<&KnownCluster>, bool) {
+        match above.root_of.as_ref().and_then(|name| self.installed.get(name)).filter(|labels| !labels.is_empty()) {
             Some(own) => (self.all.iter().filter(|each| own.contains(&each.label)).collect(), false),
             None => {
-                let is_taken = |each: &KnownCluster| self.installed.values().any(|all| all.contains(&each.label));
+                let is_taken = |each: &KnownCluster| {
+                    self.installed.values().any(|all| all.contains(&each.label))
+                        || self.is_of_other_installation(each, &above.home)
+                };
                 (self.all.iter().filter(|each| !each.is_unregistered && !is_taken(each)).collect(), true)
             }
         }

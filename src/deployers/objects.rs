@@ -164,7 +164,8 @@ impl Known {
                     add(text(&found.object["kind"]), found.name())
                 }
                 ObjectKind::Application if !found.is_live() => add("Application", found.name()),
-                ObjectKind::ClusterSecret => clusters.add_secret(&found.object),
+                ObjectKind::ClusterSecret => clusters.add_secret(&found.object, found.home()),
+                ObjectKind::ApplicationSet => clusters.add_set(found.name(), found.home()),
                 _ => {}
             }
         }

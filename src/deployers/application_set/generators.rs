@@ -95,7 +95,7 @@ impl Generators<'_> {
 
     fn clusters(&self, settings: &Value, outer: &Parameters) -> Result<Vec<ParameterSet>, String> {
         let spec: ClusterGenerator = read(settings)?;
-        let (known, sees_local) = self.context.known.clusters.seen_from(self.set.above.root_of.as_ref());
+        let (known, sees_local) = self.context.known.clusters.seen_from(&self.set.above);
         // No template may print what is not known.
         let needs_labels = spec.selector.keys().any(|key| key != SECRET_TYPE_LABEL)
             || ["metadata.labels", "metadata.annotations"]

@@ -123,7 +123,7 @@ impl<'a> Levels<'a> {
 
     pub fn generated(&self, set: &Found, context: ExpandContext) -> Arc<View> {
         let Known { clusters, tracking, .. } = context.known;
-        let seen = clusters.seen_from(set.above.root_of.as_ref());
+        let seen = clusters.seen_from(&set.above);
         self.views.get(format!("{:p} {:?} {seen:?} {tracking:?}", Arc::as_ptr(&set.object), set.namespace), || {
             let Generation { applications, gap, is_refused } = deployers::generate(context, self.renderer, set);
             Arc::new(View { objects: applications, gap, is_refused, ..View::default() })

@@ -98,3 +98,26 @@ fn go_templates_have_sprig_and_normalize_and_show_a_missing_key() {
     assert_eq!(expand("", true, list.clone(), name).0, ["my-app/normalize/3/<no value>", "b/normalize/4/<no value>"]);
     assert!(expand("", true, list, "{{ unknown .name }}").1.contains("Helm did not run"));
 }
+
+#[test]
+fn a_secret_counts_unless_it_is_encrypted_or_another_installations() {
+    let set = |home: &str| {
+        let template = json!({"metadata": {"name": format!("{home}-{{{{name}}}}")}});
+        let spec =
+            json!({"generators": [{"clusters": {"selector": {"matchLabels": {"env": "a"}}}}], "template": template});
+        object("argoproj.io/v1alpha1", "ApplicationSet", "set", spec)
+    };
+    let secret = |data: Value| {
+        let metadata = json!({"name": "a", "labels": {deployers::SECRET_TYPE_LABEL: "cluster", "env": "a"}});
+        with(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}), data)
+    };
+    let tree = tree(&[
+        ("dev/all.yaml", json!([set("dev"), secret(json!({"stringData": {"name": "lab", "server": "https://lab"}}))])),
+        ("prod/all.yaml", set("prod")),
+        ("spokes/eu.yaml", secret(json!({"data": {"name": "ZXU=", "server": "aHR0cHM6Ly9ldQ=="}}))),
+        ("spokes/us.yaml", secret(json!({"stringData": {"name": "ENC[a]", "server": "ENC[b]"}}))),
+    ]);
+    let known = found(&tree, &[]).known;
+    let made = known.all.iter().filter(|each| each.kind == ObjectKind::Application).map(Found::name);
+    assert_eq!(Vec::from_iter(made), ["dev-lab", "dev-eu", "prod-eu"]);
+}
