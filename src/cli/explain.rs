@@ -37,7 +37,9 @@ pub fn run(args: Args) -> Result<Outcome> {
     // A Rollout that borrows its template is sized there.
     let workloads = survey.catalog().apps.iter().flat_map(|app| app.workloads());
     let rollouts = workloads.filter(|workload| names(&args.workload, &workload.id));
-    let borrowed: Vec<&WorkloadId> = rollouts.filter_map(|rollout| rollout.workload_ref.as_ref()).collect();
+    let mut borrowed: Vec<&WorkloadId> = rollouts.filter_map(|rollout| rollout.workload_ref.as_ref()).collect();
+    // So is a workload that an operator or Flagger makes.
+    borrowed.extend(survey.made().filter(|(_, made)| names(&args.workload, made)).map(|(source, _)| source));
     let is_asked = |id: &WorkloadId| names(&args.workload, id) || borrowed.contains(&id);
     let decisions: Vec<Decision> = survey.decisions.iter().filter(|it| is_asked(&it.workload)).cloned().collect();
 

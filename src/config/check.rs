@@ -33,6 +33,7 @@ pub(super) fn check(config: &Config) -> Checked {
         let place = Place::root(0).field("remoteHosts").index(index);
         require(!host.is_empty() && !host.contains('/'), place, "write the host's name alone, like github.com")?;
     }
+    super::kinds::check(&config.kinds).map_err(|(place, message)| Problem::new(place, message))?;
     let leaves_time = config.render_timeout().is_none_or(|span| !span.is_zero());
     require(leaves_time, Place::root(0).field("renderTimeout"), "a render needs at least 1s")?;
     for (name, path) in config.pull_requests.templates.named() {

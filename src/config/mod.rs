@@ -4,6 +4,7 @@ mod check;
 mod environment;
 mod fleet;
 mod globs;
+mod kinds;
 mod load;
 mod policy;
 mod pull_requests;
@@ -47,6 +48,8 @@ pub struct Config {
     pub pull_requests: PullRequests,
     /// Files that are never edited, such as those that are generated without saying so.
     pub read_only: Vec<PathGlob>,
+    /// Kinds of operator's object to size, beside the built-in ones.
+    kinds: Vec<kinds::Kind>,
     /// Hosts that remote bases and charts may be fetched from.
     pub remote_hosts: Vec<String>,
     /// How long one run of kustomize or helm may take. The default is 120s.
@@ -71,6 +74,10 @@ pub struct Prices {
 }
 
 impl Config {
+    pub fn kinds(&self) -> Vec<crate::shapes::Operator> {
+        self.kinds.iter().map(kinds::Kind::row).collect()
+    }
+
     pub fn render_timeout(&self) -> Option<std::time::Duration> {
         self.render_timeout.map(|span| jiff::SignedDuration::from(span).unsigned_abs())
     }

@@ -21,6 +21,7 @@ pub struct Policy {
     pub recommender_floor: Amounts,
     pub resources: PerResource<ResourcePolicy>,
     pub hpa: HpaPolicy,
+    pub cut_operator_memory: bool,
     pub max_pod: Amounts,
 }
 
@@ -60,6 +61,7 @@ pub enum Bound {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum HpaPolicy {
+    Auto,
     Hold,
     Ignore,
 }
@@ -98,7 +100,8 @@ impl Default for Policy {
                 cpu: resource(Quantity::millis(20), Quantity::millis(5)),
                 memory: resource(Quantity::mebibytes(32), Quantity::mebibytes(1)),
             },
-            hpa: HpaPolicy::Hold,
+            hpa: HpaPolicy::Auto,
+            cut_operator_memory: false,
             max_pod: Amounts::default(),
         }
     }
@@ -127,8 +130,10 @@ pub(super) struct PolicyLayer {
     cpu: ResourceLayer,
     /// Rules for memory.
     memory: ResourceLayer,
-    /// Whether a resource that an HPA or KEDA scales on by utilization is left alone. Default: hold.
+    /// What happens to a resource that an HPA or KEDA scales on by utilization. Default: auto.
     hpa: Option<HpaPolicy>,
+    /// Whether memory may fall in an operator's object. Default: false.
+    cut_operator_memory: Option<bool>,
     /// The largest pod that a node can take. Default: 90% of the largest node that the pod may run on.
     pub(super) max_pod: AmountsLayer,
 }
@@ -183,6 +188,7 @@ impl PolicyLayer {
         replace(&mut policy.soak, self.soak);
         replace(&mut policy.watch, self.watch);
         replace(&mut policy.hpa, self.hpa);
+        replace(&mut policy.cut_operator_memory, self.cut_operator_memory);
         for resource in Resource::ALL {
             replace(&mut policy.recommender_floor[resource], self.recommender_floor.of(resource));
             replace(&mut policy.max_pod[resource], self.max_pod.of(resource));

@@ -45,7 +45,7 @@ fn the_documented_defaults_are_the_defaults() {
   recommenderFloor: {}
   cpu:    {headroom: 0%, minChange: 15%, minDelta: 20m,  roundTo: 5m,  limit: auto}
   memory: {headroom: 0, minChange: 15%, minDelta: 32Mi, roundTo: 1Mi, limit: auto}
-  hpa: hold
+  hpa: auto
   maxPod: {}
 ";
     assert_eq!(config(text).policy("prod", None), Policy::default());

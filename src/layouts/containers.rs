@@ -6,25 +6,8 @@ use serde_json::{Value, json};
 
 use crate::model::{ContainerId, Field, FieldId, Quantity, Sizes, WorkloadId, sizes_of};
 use crate::render::helm::keys;
-use crate::shapes;
+pub use crate::shapes::{CONTAINER_LISTS, blocks};
 use crate::yaml::Place;
-
-/// In the order in which their containers start.
-pub const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
-
-/// Each container's name, and the place in the object where its `resources` are or would be.
-pub fn blocks(object: &Value) -> Vec<(String, Place)> {
-    let Some(shape) = shapes::of(object) else { return Vec::new() };
-    let (root, mut found) = (Place::root(0), Vec::new());
-    for list in CONTAINER_LISTS {
-        for (index, container) in items(&shapes::field(object, shape.pod_spec)[list]).iter().enumerate() {
-            let name = container["name"].as_str().unwrap_or_default().to_owned();
-            found.push((name, root.fields(shape.pod_spec).field(list).index(index).field("resources")));
-        }
-    }
-    found.extend(shape.named_containers.iter().map(|(name, path)| (name.to_string(), root.fields(path))));
-    found
-}
 
 /// The place of a field in the `resources` at `block`.
 pub fn field_in(block: &Place, field: Field) -> Place {
@@ -60,10 +43,12 @@ impl Containers {
     pub fn of(objects: &[Value], namespace: Option<&str>) -> Self {
         let mut found = Self::default();
         for object in objects {
-            for (name, block) in blocks(object) {
-                let id = WorkloadId::of(object, namespace);
+            for block in blocks(object) {
+                let id = WorkloadId::of_block(object, namespace, &block);
                 found.hooks.extend(object["metadata"]["annotations"].get("helm.sh/hook").map(|_| id.clone()));
-                found.resources.insert((id, name), keys::get(object, &block).cloned().unwrap_or_default());
+                found
+                    .resources
+                    .insert((id, block.container), keys::get(object, &block.place).cloned().unwrap_or_default());
             }
         }
         found

@@ -12,6 +12,7 @@ use super::site::{self, Site, Sites};
 use super::trace;
 use crate::model::{App, Change, Field, RepoPath, Side, names_resource};
 use crate::render::{self, Inputs, Renderer};
+use crate::shapes::{Block, Operator};
 use crate::tree::Tree;
 use crate::yaml::{Key, Place, Scalar};
 
@@ -40,7 +41,7 @@ pub fn own_sites(job: &Job, wanted: &[Change]) -> Result<Sites> {
     let is_patch = |file: &RepoPath| {
         inputs.kustomizations.iter().any(|each| each.files.contains(file) && !each.resources.contains(file))
     };
-    further.extend(own.iter().filter(|file| !is_patch(file)).flat_map(|file| in_manifest(tree, file, &unplaced)));
+    further.extend(own.iter().filter(|file| !is_patch(file)).flat_map(|file| in_manifest(job, file, &unplaced)));
     for (id, site) in probe(renderer, tree, job.app, &further - &found.values().cloned().collect()) {
         found.entry(id).or_insert(site);
     }
@@ -117,11 +118,12 @@ fn beside(found: &Sites, change: &Change) -> Option<Site> {
 }
 
 /// The place of each wanted field in every container of that kind and name. A probe picks the right one.
-fn in_manifest(tree: &Tree, file: &RepoPath, wanted: &BTreeSet<(&str, &str, Field)>) -> Vec<Site> {
-    let (documents, mut sites) = (tree.documents(file).unwrap_or_default(), Vec::new());
+fn in_manifest(job: &Job, file: &RepoPath, wanted: &BTreeSet<(&str, &str, Field)>) -> Vec<Site> {
+    let (mut documents, mut sites) = (job.tree.documents(file).unwrap_or_default().to_vec(), Vec::new());
+    Operator::attach(job.context.renderer.kinds(), &mut documents);
     for (place, object) in objects(&documents) {
         let kind = object["kind"].as_str().unwrap_or_default();
-        for (name, block) in blocks(object) {
+        for Block { container: name, place: block, .. } in blocks(object) {
             let fields = Field::ALL.into_iter().filter(|&field| wanted.contains(&(kind, name.as_str(), field)));
             sites.extend(fields.map(|field| Site::new(file, place.join(field_in(&block, field).path))));
         }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
-use super::containers::blocks;
 use super::in_place;
 use super::layout::{Approach, Draft, Job, Layout};
 use super::overrides::{
@@ -14,6 +13,7 @@ use super::overrides::{
 use super::site::Sites;
 use crate::model::{App, Change, Decision, Field, FieldId, Gone, Source, WorkloadId};
 use crate::render::{self, Renderer};
+use crate::shapes;
 use crate::tree::Tree;
 
 pub struct Kustomize;
@@ -62,7 +62,7 @@ impl Layout for Kustomize {
         let beneath = Beneath::render(renderer, tree, app, directory)?;
         for entry in entries {
             match beneath.selected_by(&entry.target) {
-                Some(object) if !blocks(&object.value).is_empty() => {
+                Some(object) if shapes::has_sizes(&object.value) => {
                     refit(&mut file, &entry, object, pruning, &mut upkeep)?
                 }
                 None if pruning == Pruning::Everything => {
@@ -94,11 +94,13 @@ fn add_overrides(job: &Job, wanted: Vec<(&Decision, Approach, Vec<Change>)>, dra
     let beneath = Beneath::render(job.context.renderer, &tree, job.app, directory)?;
     let has_twin = job.context.catalog.has_twin(job.app);
     for (decision, approach, changes) in wanted {
-        let object = beneath.objects.iter().find(|object| object.id == decision.workload);
+        let mut of_its_kind = beneath.objects.iter().filter(|object| object.id.kind == decision.workload.kind);
+        let object = of_its_kind.find(|object| object.keys().any(|((id, _), _)| id == decision.workload));
         let object = object.with_context(|| format!("{} exists only through {}", decision.workload, file.path))?;
         let setting = |change: &Change| {
             let setting = Setting { value: change.to, beneath: None, inherited: is_inherited(decision, change) };
-            ((change.container.clone(), change.field), setting)
+            let key = object.keys().find(|(id, _)| *id == change.id().container_id()).map(|(_, key)| key);
+            ((key.unwrap_or_else(|| change.container.clone()), change.field), setting)
         };
         let (target, as_json) = (beneath.target(object, has_twin), approach == Approach::JsonOverride);
         let mut entry = overrides::set(file.entry_for(object), target, object, changes.iter().map(setting), as_json);
@@ -120,7 +122,7 @@ fn refit(
     pruning: Pruning,
     upkeep: &mut OverrideUpkeep,
 ) -> Result<()> {
-    let id = |(container, field): &(String, Field)| FieldId::new(&(object.id.clone(), container.clone()), *field);
+    let id = |(container, field): &(String, Field)| FieldId::new(&object.container_id(container), *field);
     let mut settings = overrides::settings(entry, object);
     let fits = overrides::fits(entry, object);
     if !fits && pruning == Pruning::Nothing {

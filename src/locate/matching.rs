@@ -6,7 +6,7 @@ use super::unmatched::{self, ambiguous, names_any};
 use super::{Located, Lookalikes};
 use crate::deployers::Unwritable;
 use crate::evidence::{Recommender, Recommenders};
-use crate::model::{App, Cluster, Finding, Origin, Workload, WorkloadId};
+use crate::model::{App, Cluster, Finding, Origin, Owners, Workload, WorkloadId};
 
 /// What one cluster's recommenders target, by the workload whose template is sized.
 #[derive(Debug, Default)]
@@ -33,13 +33,15 @@ pub fn match_cluster(
     }
     let candidates = |id: &WorkloadId| rendered.get(id).into_iter().flatten().copied();
 
+    let mut sources = Owners::new(&cluster.objects).sources(rendered.values().flatten().map(|(_, workload)| *workload));
+    sources.retain(|made, _| !rendered.contains_key(made));
     let recommenders = Recommenders::new(cluster);
     let mut targets: BTreeMap<WorkloadId, Vec<&dyn Recommender>> = BTreeMap::new();
     for recommender in recommenders.all() {
         let target = recommender.target();
         let rollouts = candidates(target).map(|(_, workload)| workload);
         let borrowed = rollouts.chain(live.get(target).copied()).find_map(|w| w.workload_ref.as_ref());
-        targets.entry(borrowed.unwrap_or(target).clone()).or_default().push(recommender);
+        targets.entry(borrowed.or(sources.get(target)).unwrap_or(target).clone()).or_default().push(recommender);
     }
 
     let (mut matches, mut matched) = (Matches::default(), Vec::new());

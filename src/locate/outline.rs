@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::model::{App, WorkloadId, names_resource, pod_spec_path};
+use crate::model::{App, WorkloadId, names_resource};
 use crate::render::Renderer;
 use crate::tree::Tree;
 
@@ -23,7 +23,7 @@ pub fn of_render(renderer: &Renderer, tree: &Tree, app: &App, namespace: Option<
 }
 
 pub fn is_sized(object: &Value) -> bool {
-    pod_spec_path(object).is_some() || object["kind"] == "HelmRelease"
+    crate::shapes::has_sizes(object) || object["kind"] == "HelmRelease"
 }
 
 pub fn add_sizes(value: &Value, path: &str, outline: &mut Outline) {

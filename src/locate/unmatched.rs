@@ -17,12 +17,8 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
     };
     let hedge = if live.is_some() { "It comes" } else { "It may come" };
 
-    if let Some(owner) = live.and_then(|workload| workload.controller.as_ref()) {
-        let message = format!("An operator makes it from {} {}; set the sizes in that object.", owner.kind, owner.name);
-        return Finding::new(Code::Unwritable, message);
-    }
-    if !shapes::is_resizable(&id.kind) {
-        return Finding::new(Code::Unsupported, format!("A {} cannot be sized; set its sizes by hand.", id.kind));
+    if let Some(finding) = by_kind(id, live.and_then(|workload| workload.controller.as_ref())) {
+        return finding;
     }
     let elsewhere = |each: &&Unwritable| may_own(std::slice::from_ref(&each.deployer), each.namespace.as_deref());
     if let Some(each) = unwritable.iter().find(elsewhere) {
@@ -59,6 +55,40 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
         false => "If it is deployed from here, list its directory or chart under `environments` in .rightsizer.yaml.",
     };
     Finding::new(Code::NotInGit, format!("No app in this repository renders it. {remedy}"))
+}
+
+/// What the kind of a workload, or of its owner, says about it.
+fn by_kind(id: &WorkloadId, owner: Option<&WorkloadId>) -> Option<Finding> {
+    const KINDS: &str =
+        "If this repository has that object, name the fields of its sizes under `kinds` in .rightsizer.yaml";
+    let WorkloadId { kind, name, .. } = owner.unwrap_or(id);
+    let (code, message) = match kind.as_str() {
+        "Service" if owner.is_none() => (
+            Code::Unsupported,
+            format!(
+                "Knative makes a new revision for each change, which starts with no history. Set the sizes by hand, in \
+                 `spec.template` of Service {name}."
+            ),
+        ),
+        "Canary" => {
+            (Code::NotInGit, format!("Flagger copies it from the target of Canary {name}, which no app here renders."))
+        }
+        _ if owner.is_some() && shapes::is_resizable(kind) => (
+            Code::Unwritable,
+            format!("An operator makes it from {kind} {name}, which no app here renders; set the sizes there."),
+        ),
+        _ if owner.is_some() => (
+            Code::Unwritable,
+            format!("An operator makes it from {kind} {name}. {KINDS}; or else set the sizes there."),
+        ),
+        _ if shapes::is_resizable(kind) => return None,
+        _ if shapes::named(kind).is_some() => (
+            Code::Unsupported,
+            format!("A {kind} cannot be resized once it exists; set the sizes in whatever creates it."),
+        ),
+        _ => (Code::Unsupported, format!("No app here renders a {kind} whose sizes can be found. {KINDS}.")),
+    };
+    Some(Finding::new(code, message))
 }
 
 pub fn not_rendered(Located { app, findings, .. }: &Located, hedge: &str) -> Finding {

@@ -37,8 +37,10 @@ pub struct ContainerDecision {
     pub role: Role,
     pub current: Sizes,
     pub new: Sizes,
-    /// What a LimitRange or GKE Autopilot gives it where it has neither a request nor a limit.
+    /// What a LimitRange, GKE Autopilot or an operator gives it where it has neither a request nor a limit.
     pub default_requests: Amounts,
+    /// `new` repeats sizes that an operator filled in, which would be lost if only some of it were written.
+    pub is_restated: bool,
     pub reasoning: PerResource<Reasoning>,
 }
 
@@ -64,10 +66,14 @@ pub struct Reasoning {
     pub steps: Vec<ExplainStep>,
     /// The rule that kept the request where it is, if one did.
     pub held_by: Option<Code>,
+    /// What that rule kept from happening.
+    pub held_move: Option<HeldMove>,
     /// A rule that forbids any fall whatever VPA recommends, even if it recommends nothing.
     pub fall_barred_by: Option<Code>,
     /// Whether someone else's change to a shared key must leave this value exactly as it is.
     pub pinned: bool,
+    /// An HPA divides by this request, and the move was worked out to suit it.
+    pub is_autoscaled: bool,
     /// The change answers an OOM kill, or undoes a cut.
     pub urgent: bool,
     /// A recent cut in git has done harm. Any change undoes it.
@@ -91,6 +97,14 @@ pub enum MergedCut {
     Undeployed,
     /// It counts as proven from this time on.
     NewUntil(Timestamp),
+}
+
+#[derive(Clone, Debug)]
+pub struct HeldMove {
+    /// The request that was wanted.
+    pub to: Quantity,
+    /// The config key or VPA field that would release it.
+    pub setting: Option<String>,
 }
 
 /// The recommendation that won.

@@ -66,6 +66,7 @@ codes! {
     Capped "capped" Info,
     Inherited "inherited" Info,
     Hpa "hpa" Info,
+    Operator "operator" Info,
     WithinBounds "within-bounds" Info,
     Cooldown "cooldown" Info,
     Soaking "soaking" Info,

@@ -120,8 +120,47 @@ pub struct Scaler {
     pub name: String,
     pub target: WorkloadId,
     pub min_replicas: Option<u32>,
-    /// Each resource that it scales on by utilization, with the container if it names one.
-    pub utilization: Vec<(Resource, Option<String>)>,
+    pub max_replicas: Option<u32>,
+    pub utilization: Vec<Utilization>,
+    /// By one of KEDA's annotations.
+    pub is_paused: bool,
+    /// Only a live HPA that a controller has seen has one.
+    pub status: Option<ScalerStatus>,
+}
+
+impl Scaler {
+    /// Anything else only makes an HPA, which does the scaling.
+    pub fn is_hpa(&self) -> bool {
+        self.kind == "HorizontalPodAutoscaler"
+    }
+}
+
+/// A metric that divides usage by requests.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Utilization {
+    pub resource: Resource,
+    /// `None` is the whole pod.
+    pub container: Option<String>,
+    /// In per cent.
+    pub target: Option<u32>,
+    /// What the HPA last measured, in per cent.
+    pub current: Option<u32>,
+}
+
+impl Utilization {
+    pub fn covers(&self, container: &str) -> bool {
+        self.container.as_ref().is_none_or(|name| name == container)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ScalerStatus {
+    /// Its `ScalingActive` condition holds.
+    pub is_active: bool,
+    pub replicas: u32,
+    pub desired_replicas: u32,
+    /// When it last scaled, or else was created.
+    pub steady_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,11 +1,11 @@
 //! What git and the ledger remember about a workload.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::{Allowance, Amounts, PerResource, Quantity, Sizes};
+use super::{Allowance, Amounts, PerResource, PodTemplate, Quantity, Resource, Sizes};
 
 #[derive(Clone, Debug, Default)]
 pub struct Past {
@@ -14,6 +14,15 @@ pub struct Past {
     pub history_gap: Option<HistoryGap>,
     /// What the jobs of clusters that this run does not read have lately recorded, by cluster and then by container.
     pub allowances: BTreeMap<String, BTreeMap<String, Allowance>>,
+    /// The CPU requests that the pod has had in git, each by container name.
+    pub cpu_requests: BTreeSet<BTreeMap<String, Quantity>>,
+}
+
+impl Past {
+    pub fn remember(&mut self, pod: &PodTemplate) {
+        let requests = pod.containers.iter().map(|it| (it, it.sizes.effective_request(Resource::Cpu)));
+        self.cpu_requests.insert(requests.filter_map(|(it, request)| Some((it.name.clone(), request?))).collect());
+    }
 }
 
 /// Git's history could not be read. Falls are held for as long as a rise in the gap would hold them.

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Amounts, Quantity, Side, Sizes};
-use crate::shapes::{self, PodSchedule};
+use crate::shapes::{self, PodSchedule, VpaTarget};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -27,6 +27,11 @@ impl WorkloadId {
         Self { namespace, kind: text(&object["kind"]), name: text(&object["metadata"]["name"]) }
     }
 
+    /// That of the workload which has this block of the object.
+    pub fn of_block(object: &serde_json::Value, default_namespace: Option<&str>, block: &shapes::Block) -> Self {
+        Self { name: block.workload.clone(), ..Self::of(object, default_namespace) }
+    }
+
     pub fn runs(&self) -> PodSchedule {
         shapes::named(&self.kind).map_or(PodSchedule::Always, |shape| shape.runs)
     }
@@ -41,7 +46,7 @@ impl fmt::Display for WorkloadId {
     }
 }
 
-/// An object with a pod template, or a Rollout that borrows one.
+/// An object with a pod template, a Rollout that borrows one, or what an operator's object says of its pods.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
     pub id: WorkloadId,
@@ -60,6 +65,30 @@ pub struct Workload {
     pub deployers: Vec<Deployer>,
     /// The operator's object that controls it.
     pub controller: Option<WorkloadId>,
+    /// The Knative Service of which it runs a revision.
+    pub knative_service: Option<String>,
+    /// A Flagger Canary that is rendered beside it has it as its target.
+    pub has_canary: bool,
+    /// Set where it is an operator's object, or one part of that.
+    pub operated: Option<Box<Operated>>,
+}
+
+/// What an operator makes of its object.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Operated {
+    /// The whole object, as owner references name it.
+    pub object: WorkloadId,
+    /// The workloads that it may make, by their usual names.
+    pub makes: Vec<WorkloadId>,
+    /// The object's other parts have the same containers, so that only a name tells their workloads apart.
+    pub has_twin_parts: bool,
+    pub vpa_target: VpaTarget,
+    pub has_defaults: bool,
+    /// By container: the sizes in the fields that lose to the one which is written.
+    pub beneath: BTreeMap<String, Sizes>,
+    /// By container: the path to its sizes, where a list on the way has no item for it.
+    pub unlisted: BTreeMap<String, String>,
+    pub caution: Option<String>,
 }
 
 /// The pods that exist beside `replicas` during an update. Blue-green is 100 per cent.
@@ -81,6 +110,8 @@ pub enum Update {
     Unavailable(u32),
     Recreate,
     OnDelete,
+    /// A DeploymentConfig that is paused, or has no `ConfigChange` trigger.
+    Manual,
 }
 
 /// The `rightsizer.dev/ignore` annotation.

@@ -5,6 +5,7 @@ mod checkout;
 mod coverage;
 mod environments;
 mod inherit;
+mod made;
 mod order;
 mod other_jobs;
 mod past;

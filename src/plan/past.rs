@@ -8,6 +8,7 @@ use super::request::Request;
 use super::upkeep::Upkeeps;
 use crate::history::{self, RiseQuery};
 use crate::locate::Catalog;
+use crate::model::units::later;
 use crate::model::{App, AppKey, Cluster, Decision, Resource, Rise, Side, WorkloadId};
 use crate::render::Renderer;
 use crate::sizing::{self, Subject};
@@ -16,9 +17,8 @@ use crate::tree::Tree;
 pub fn recall_ledger(subjects: &mut [Subject], catalog: &Catalog, upkeeps: &Upkeeps, request: &Request) {
     for subject in subjects {
         let clusters: Vec<&Cluster> = subject.clusters.iter().map(|&index| &request.clusters[index]).collect();
-        let targets: Vec<&WorkloadId> =
-            [&subject.workload].into_iter().chain(&subject.rollouts).map(|each| &each.id).collect();
-        request.ledger.fill(&mut subject.past, &clusters, &targets);
+        let targets: Vec<WorkloadId> = subject.evidence_targets().cloned().collect();
+        request.ledger.fill(&mut subject.past, &clusters, &Vec::from_iter(&targets));
 
         // A yield is a rise that git does not show yet.
         let located = catalog.find(&subject.environment, &subject.app);
@@ -57,8 +57,9 @@ pub fn recall_history(
 
     let follow = |tree: &Tree, app: &App| catalog.source_in(renderer, tree, app);
     let query = |&(app, ref indices): &(_, BTreeSet<usize>)| {
+        let needed = |&index: &usize| sizing::history_needed(&subjects[index], &decisions[index]);
+        let span = indices.iter().map(needed).max().unwrap_or_default();
         let subjects = || indices.iter().map(|&index| &subjects[index]);
-        let span = subjects().map(|subject| sizing::look_back(&subject.policy)).max().unwrap_or_default();
         let since = request.mode.now.checked_sub(span).unwrap_or(jiff::Timestamp::MIN);
         RiseQuery {
             app,
@@ -75,11 +76,14 @@ pub fn recall_history(
     let mut adds_anything = false;
     for (&index, from_git) in by_app.values().flat_map(|(_, indices)| indices).zip(found.into_iter().flatten()) {
         adds_anything |= from_git.history_gap.is_some() || !from_git.containers.is_empty();
+        adds_anything |= decisions[index].containers.iter().any(|it| it.reasoning.cpu.is_autoscaled);
+        let since = later(request.mode.now, -sizing::look_back(&subjects[index].policy));
         let past = &mut subjects[index].past;
-        past.history_gap = from_git.history_gap;
-        for (name, container) in from_git.containers {
+        (past.history_gap, past.cpu_requests) = (from_git.history_gap, from_git.cpu_requests);
+        for (name, mut container) in from_git.containers {
+            Resource::ALL.into_iter().for_each(|resource| container.rises[resource].retain(|rise| rise.at >= since));
             let known = past.containers.entry(name).or_default();
-            known.changes = container.changes;
+            known.changes = container.changes.into_iter().filter(|change| change.at >= since).collect();
             for resource in Resource::ALL.into_iter().filter(|&resource| !container.rises[resource].is_empty()) {
                 known.rises[resource].clone_from(&container.rises[resource]);
             }

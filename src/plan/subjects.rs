@@ -39,6 +39,7 @@ pub fn gather(apps: &[Located], live: &Live) -> Vec<Subject> {
                 workload: workload.clone(),
                 declared: neighbours.declared(index, &workload.id),
                 policy: Arc::clone(policy),
+                made: Vec::new(),
                 inherits: None,
                 hand_sized: Vec::new(),
                 withheld: withheld.map(|(_, container, resource)| (container.clone(), *resource)).collect(),

@@ -10,7 +10,7 @@ use super::order::{self, OpenChange, Precedent};
 use super::request::Request;
 use super::subjects::{self, Live};
 use super::upkeep::{Upkeep, Upkeeps};
-use super::{apps, coverage, inherit, other_jobs, past};
+use super::{apps, coverage, inherit, made, other_jobs, past};
 use crate::config::Policy;
 use crate::history::{Allowances, OwnChanges};
 use crate::layouts::{self, Context};
@@ -59,7 +59,8 @@ pub fn survey_without_history(request: Request<'_>) -> Result<Survey<'_>> {
 
 fn survey_with(request: Request<'_>, reads_history: bool) -> Result<Survey<'_>> {
     let Request { tree, config, clusters, mode, .. } = request;
-    let renderer = Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout());
+    let renderer =
+        Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout()).with_kinds(config.kinds());
     let environments = Environments::new(config, clusters, request.scope.clone())?;
     let (mut catalog, doubts, findings) = apps::read(&request, &renderer, &environments)?;
     let upkeeps = Upkeeps::apply(&renderer, tree, &mut catalog, &environments);
@@ -67,6 +68,7 @@ fn survey_with(request: Request<'_>, reads_history: bool) -> Result<Survey<'_>> 
 
     let live = Live::new(&environments, &matches);
     let mut subjects = subjects::gather(&catalog.apps, &live);
+    made::link(&mut subjects, clusters);
     inherit::pair(&mut subjects, &catalog, &upkeeps, &renderer, tree, config);
     past::recall_ledger(&mut subjects, &catalog, &upkeeps, &request);
     other_jobs::recall(&mut subjects, config, clusters, request.ledger, mode.now);
@@ -240,6 +242,11 @@ impl Survey<'_> {
     /// Also those that are there only to inherit from, so that their indices of each other hold.
     pub fn all_subjects(&self) -> &[Subject] {
         &self.subjects
+    }
+
+    /// Each workload in git, with each live one that an operator or Flagger makes from it.
+    pub fn made(&self) -> impl Iterator<Item = (&WorkloadId, &WorkloadId)> {
+        self.subjects.iter().flat_map(|it| it.made.iter().map(move |made| (&it.workload.id, made)))
     }
 
     /// The file and line that set each of the workload's values today.

@@ -89,13 +89,14 @@ impl Publisher {
             forge,
             config.pull_requests.author.is_some(),
         )?);
-        let look_back = policies(&config).map(|policy| sizing::look_back(&policy)).max().unwrap_or_default();
-        let look_back = if config.pull_requests.dashboard { look_back.max(dashboard::FREED_WITHIN) } else { look_back };
-        mirror.reach(&base, now.checked_sub(look_back).unwrap_or(Timestamp::MIN))?;
         let clusters: &[Cluster] = match clusters {
             Some(read) => read,
             None => clusters.insert(self.clusters(&config)?),
         };
+        let look_back =
+            policies(&config).map(|policy| sizing::most_history(&policy, clusters)).max().unwrap_or_default();
+        let look_back = if config.pull_requests.dashboard { look_back.max(dashboard::FREED_WITHIN) } else { look_back };
+        mirror.reach(&base, now.checked_sub(look_back).unwrap_or(Timestamp::MIN))?;
 
         let checkout = plan::Checkout {
             git_dir: mirror.git_dir().to_owned(),

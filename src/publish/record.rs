@@ -27,7 +27,7 @@ pub fn record(pass: &Pass<'_>, survey: &Survey<'_>, clusters: &[Cluster], soak: 
     clusters.iter().filter_map(publish).collect()
 }
 
-/// What this run sizes on the cluster, and the Rollouts that stand for it. The names of anything else stay out of git.
+/// What this run sizes on the cluster, and the workloads that stand for it. The names of anything else stay out of git.
 fn workloads<'a>(survey: &'a Survey<'_>, cluster: &'a Cluster) -> HashSet<&'a WorkloadId> {
     let mut environments: BTreeSet<&String> = survey.decisions.iter().map(|decision| &decision.environment).collect();
     environments.retain(|name| survey.clusters(name).0.iter().any(|read| read.label() == cluster.label()));
@@ -43,5 +43,11 @@ fn workloads<'a>(survey: &'a Survey<'_>, cluster: &'a Cluster) -> HashSet<&'a Wo
         cited.extend(reasons.filter_map(|reason| Some((&decision.workload.namespace, &reason.evidence.as_ref()?.vpa))));
     }
     let vpas = cluster.objects.vpas.iter().filter(|vpa| cited.contains(&(&vpa.target.namespace, &vpa.name)));
-    rollouts.map(|rollout| &rollout.id).chain(vpas.map(|vpa| &vpa.target)).chain(sized.iter().copied()).collect()
+    let made = survey.made().filter(|(source, _)| sized.contains(source)).map(|(_, made)| made);
+    rollouts
+        .map(|rollout| &rollout.id)
+        .chain(made)
+        .chain(vpas.map(|vpa| &vpa.target))
+        .chain(sized.iter().copied())
+        .collect()
 }

@@ -9,6 +9,7 @@ use super::references::{KUSTOMIZATION_FILES, kustomization_file};
 use super::tools::{Purpose, Rendered, Tools};
 use super::{builtin, manifests, substitute};
 use crate::model::{Directory, Engine, Generated, RepoPath};
+use crate::shapes::Operator;
 use crate::tree::{Edits, Tree};
 
 /// What a directory comes to once its deployer has had its say.
@@ -48,6 +49,7 @@ pub fn render(tools: &Tools, tree: &Tree, directory: &Directory, purpose: Purpos
     if let Some(variables) = &directory.variables {
         substitute::post_build(&mut objects, variables)?;
     }
+    Operator::attach(&tools.kinds, &mut objects);
     Ok(Rendered { objects, engine, warnings })
 }
 

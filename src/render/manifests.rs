@@ -9,7 +9,7 @@ use super::artifact::Filter;
 use super::builtin::Budget;
 use super::error::Error;
 use super::references::kustomization_file;
-use crate::model::{Code, Directory, Finding, RepoPath, WorkloadId, pod_spec_path};
+use crate::model::{Code, Directory, Finding, RepoPath, WorkloadId};
 use crate::specs::text;
 use crate::tree::{Refused, Tree};
 
@@ -74,7 +74,7 @@ pub fn read(tree: &Tree, files: &[RepoPath], warnings: &mut Vec<Finding>) -> Res
     for (index, object) in objects.into_iter().enumerate() {
         let key = identity(&object);
         match last.get(&key).filter(|&&last| last != index && !key.1.name.is_empty()) {
-            Some(&last) if pod_spec_path(&object).is_some() => {
+            Some(&last) if crate::shapes::has_sizes(&object) => {
                 let (id, earlier, later) = (key.1, origins[index], origins[last]);
                 let message = format!(
                     "{id} is defined twice, in {earlier} and in {later}. Only the last counts; remove the other."

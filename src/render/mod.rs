@@ -39,6 +39,7 @@ pub use self::remote::host_of;
 pub use self::tools::Rendered;
 use self::tools::{Purpose, Tools};
 use crate::model::{Release, Source};
+use crate::shapes::Operator;
 use crate::tree::Tree;
 
 pub struct Renderer {
@@ -56,6 +57,16 @@ impl Renderer {
     pub fn with_time_limit(mut self, limit: Option<Duration>) -> Self {
         self.tools.time_limit = limit.unwrap_or(self.tools.time_limit);
         self
+    }
+
+    /// Each rendered object of these kinds carries its row.
+    pub fn with_kinds(mut self, kinds: Vec<Operator>) -> Self {
+        self.tools.kinds = kinds;
+        self
+    }
+
+    pub fn kinds(&self) -> &[Operator] {
+        &self.tools.kinds
     }
 
     /// Whether a base or chart may be fetched from this URL.

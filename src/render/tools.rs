@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::kustomize::Kustomize;
 use super::remote::Hosts;
 use crate::model::{Engine, Finding};
+use crate::shapes::Operator;
 
 /// For one run of another program.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -29,11 +30,13 @@ pub struct Tools {
     pub hosts: Hosts,
     pub time_limit: Duration,
     pub kustomize: OnceLock<Option<Kustomize>>,
+    /// The config's. Each rendered object of one of these kinds is given its row.
+    pub kinds: Vec<Operator>,
 }
 
 impl Tools {
     pub fn new(remote_hosts: &[String]) -> Self {
-        Self { hosts: Hosts::new(remote_hosts), time_limit: TIME_LIMIT, kustomize: OnceLock::new() }
+        Self { hosts: Hosts::new(remote_hosts), time_limit: TIME_LIMIT, kustomize: OnceLock::new(), kinds: Vec::new() }
     }
 
     pub fn kustomize(&self) -> Option<&Kustomize> {

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
+use super::helm::keys;
 use super::{Error, Renderer, substitute};
-use crate::model::{App, Directory, Release, Resource, Source, WorkloadId, pod_spec_path};
-use crate::specs::text;
+use crate::model::{App, Directory, Release, Resource, Source, WorkloadId};
+use crate::shapes;
 use crate::tree::Tree;
 
 /// A quantity with or without a unit after it, that nobody would write.
@@ -51,17 +52,15 @@ impl Renderer {
 /// The request and the limit as they are written, since a variable with no value is no quantity.
 fn spelled_sizes(objects: &[Value], namespace: Option<&str>) -> BTreeMap<Sized, [Value; 2]> {
     let mut sizes = BTreeMap::new();
-    for (object, path) in objects.iter().filter_map(|object| Some((object, pod_spec_path(object)?))) {
-        let pod = path.iter().fold(object, |value, key| &value[key]);
-        for container in ["initContainers", "containers"].iter().filter_map(|list| pod[list].as_array()).flatten() {
+    for object in objects {
+        for block in shapes::blocks(object) {
+            let resources = keys::get(object, &block.place).unwrap_or(&Value::Null);
             for resource in Resource::ALL {
-                let spelled = |side: &str| {
-                    // A variable may also stand for a whole mapping.
-                    let step =
-                        |value: &Value, key: &str| if value.is_object() { value[key].clone() } else { value.clone() };
-                    step(&step(&container["resources"], side), resource.name())
-                };
-                let key = (WorkloadId::of(object, namespace), text(&container["name"]).to_owned(), resource);
+                // A variable may also stand for a whole mapping.
+                let step =
+                    |value: &Value, key: &str| if value.is_object() { value[key].clone() } else { value.clone() };
+                let spelled = |side: &str| step(&step(resources, side), resource.name());
+                let key = (WorkloadId::of_block(object, namespace, &block), block.container.clone(), resource);
                 sizes.insert(key, ["requests", "limits"].map(spelled));
             }
         }

@@ -1,10 +1,11 @@
 //! A `Report` is the JSON document. The other forms are drawn from it, so they cannot disagree.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::held::{self, HeldRow};
 use super::rows::{self, ChangeRow, SoakingRow};
 use super::totals::{self, Decisions, Totals};
 use super::words::{self, count};
@@ -15,7 +16,8 @@ use crate::model::{Code, Coverage, Decision, Finding, Plan, Proof, Pruned, Reach
 pub const VERSION: u32 = 1;
 
 /// Information that leaves a request far from its need.
-const HOLDS: [Code; 9] = [
+const HOLDS: [Code; 10] = [
+    Code::Operator,
     Code::Capped,
     Code::WaitingOn,
     Code::Hpa,
@@ -41,6 +43,9 @@ pub struct Report {
     pub(super) totals: Totals,
     pub(super) soaking: Vec<SoakingRow>,
     pub(super) soaking_totals: Totals,
+    pub(super) held_totals: BTreeMap<Code, Totals>,
+    #[serde(skip)]
+    pub(super) held: Vec<HeldRow>,
     pub(super) proofs: Vec<Proof>,
     pub(super) coverage: Coverage,
     #[serde(skip)]
@@ -68,6 +73,7 @@ impl Report {
     pub fn for_purpose(purpose: ReportPurpose, plan: &Plan, prices: Option<&Prices>) -> Self {
         let decisions = Decisions::new(&plan.decisions);
         let soaking = rows::soaking(&plan.decisions);
+        let held = held::rows(plan, prices);
         let mut report = Self {
             version: VERSION,
             summary: String::new(),
@@ -78,6 +84,8 @@ impl Report {
             totals: Totals::of(totals::shifts(&plan.changes, &decisions), prices),
             soaking_totals: Totals::of(soaking.iter().map(|row| row.shift), prices),
             soaking,
+            held_totals: held.iter().map(|row| (row.code, row.totals.clone())).collect(),
+            held,
             proofs: plan.proofs.clone(),
             coverage: plan.proven_coverage(),
             reach: plan.reach.clone(),

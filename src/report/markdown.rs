@@ -13,7 +13,7 @@ use super::templates::{self, Templates};
 use super::totals::Totals;
 use super::words::{self, count};
 use crate::inert;
-use crate::model::{Code, Finding, Pruned, Severity};
+use crate::model::{Code, Field, Finding, Pruned, Severity};
 
 pub(super) const PROVISIONAL: &str = "These values are provisional: --preview ignores how young the evidence is.";
 
@@ -106,7 +106,7 @@ impl Report {
     /// The JSON report with its lists cut to `room`, and wording added. `docs/reference/output.md` lists these.
     fn variables(&self, group: &str, room: Room) -> Value {
         let (info, alerts): (Vec<&Finding>, _) = self.findings_to_show().partition(|it| it.severity == Severity::Info);
-        let (remarks, left_alone): (Vec<&Finding>, _) = info.into_iter().partition(|it| REMARKS.contains(&it.code));
+        let (remarks, left_alone): (Vec<&Finding>, _) = info.into_iter().partition(|it| self.is_remark(it));
         let mut changes: Vec<&ChangeRow> = self.changes.iter().collect();
         changes.sort_by_key(|row| !row.urgent);
         let environments = self.environments();
@@ -133,6 +133,8 @@ impl Report {
             "proof": self.proof_sentence(),
             "totals": worded(&self.totals),
             "soakingTotals": worded(&self.soaking_totals),
+            "heldTotals": self.held_totals,
+            "held": self.held,
             "coverage": self.coverage,
             "reached": coverage::reached(&self.coverage),
             "unreached": coverage::unreached(&self.coverage),
@@ -144,6 +146,16 @@ impl Report {
             variables["omitted"][name] = omitted.into();
         }
         variables
+    }
+
+    /// `hpa` says either why a request stays, or what to expect of its change.
+    fn is_remark(&self, finding: &Finding) -> bool {
+        let is_its_change = |row: &ChangeRow| {
+            (Some(&row.environment), Some(&row.workload), Some(&row.container))
+                == (finding.environment.as_ref(), finding.workload.as_ref(), finding.container.as_ref())
+                && Some(row.field) == finding.resource.map(Field::request)
+        };
+        REMARKS.contains(&finding.code) || (finding.code == Code::Hpa && self.changes.iter().any(is_its_change))
     }
 
     fn environments(&self) -> BTreeSet<&str> {

@@ -4,6 +4,7 @@ pub mod coverage;
 mod document;
 mod escape;
 mod explain;
+mod held;
 mod markdown;
 mod rows;
 mod table;

@@ -1,4 +1,4 @@
-//! The report on a terminal. The outcome comes last, where the eye is when the output stops.
+//! The report on a terminal. The outcome and what is held come last, where the eye is when the output stops.
 
 use console::{Style, style};
 
@@ -30,6 +30,7 @@ impl Report {
             self.pruned_section(),
             findings(&alarms, whole),
             self.outcome(),
+            super::held::text(&self.held),
         ];
         sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
     }

@@ -118,6 +118,12 @@ impl Totals {
         }
     }
 
+    /// How much moves in either direction, for ordering. Without prices, a core counts as much as 8 GiB.
+    pub fn weight(&self, prices: Option<&Prices>) -> f64 {
+        let (core, gibibyte) = prices.map_or((8.0, 1.0), |it| (it.per_core_month, it.per_gib_month));
+        (self.cores.added + self.cores.freed) * core + (self.gibibytes.added + self.gibibytes.freed) * gibibyte
+    }
+
     /// `frees 1.5 cores and adds 512 MiB`; `None` where the requests add up to what they were.
     pub fn effect(&self) -> Option<String> {
         let verb = |net: f64| if net < 0.0 { "frees" } else { "adds" };

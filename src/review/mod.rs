@@ -55,7 +55,8 @@ pub struct Review {
 pub fn review(request: ReviewRequest<'_>) -> anyhow::Result<Review> {
     let ReviewRequest { revisions, config, clusters, ledger, scope, now } = request;
     let environments = Environments::new(config, clusters, scope)?;
-    let renderer = Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout());
+    let renderer =
+        Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout()).with_kinds(config.kinds());
     let recommenders = clusters.iter().map(Recommenders::new).collect();
     let context = ReviewContext { revisions, environments, recommenders, ledger, renderer, now };
 

@@ -1,10 +1,22 @@
 //! The kinds of workload, one row each. Reading an object, listing a cluster, snapshots and sizing all go by the rows.
+//!
+//! A kind with a pod template is a [`Shape`]. One whose pods an operator makes is an [`Operator`].
 
+mod operator;
+mod parts;
+pub mod path;
 mod shape;
 
 use serde_json::Value;
 
-pub use shape::{FieldPath, PodSchedule, Shape, UpdateStrategy, field, field_mut};
+pub use operator::{Operator, OperatorHeap, VpaTarget};
+pub use parts::{Part, PartContainer, parts};
+pub use shape::{FieldPath, PodSchedule, Shape, UpdateStrategy, field, field_mut, group_and_kind};
+
+use crate::yaml::Place;
+
+/// In the order in which their containers start.
+pub const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 
 pub const SHAPES: &[Shape] = &[
     Shape { creates: Some("ReplicaSet"), ..Shape::new("apps", "Deployment", UpdateStrategy::Deployment) },
@@ -22,6 +34,12 @@ pub const SHAPES: &[Shape] = &[
         ..Shape::new("batch", "CronJob", UpdateStrategy::None)
     },
     Shape { creates: Some("ReplicaSet"), ..Shape::new("argoproj.io", "Rollout", UpdateStrategy::Rollout) },
+    // Only OpenShift has these, and an account there that has none to size needs no right to them.
+    Shape {
+        creates: Some("ReplicationController"),
+        is_listed: false,
+        ..Shape::new("apps.openshift.io", "DeploymentConfig", UpdateStrategy::DeploymentConfig)
+    },
     // Most clusters have ten of these to a workload.
     Shape { is_listed: false, ..Shape::new("apps", "ReplicaSet", UpdateStrategy::None) },
     Shape {
@@ -53,12 +71,45 @@ pub fn named(kind: &str) -> Option<&'static Shape> {
 
 /// Whether it is a kind that keeps making pods, so that a new size can take effect.
 pub fn is_resizable(kind: &str) -> bool {
-    named(kind).is_some_and(|shape| !matches!(shape.runs, PodSchedule::Once | PodSchedule::Never))
+    let makes_pods = |shape: &Shape| !matches!(shape.runs, PodSchedule::Once | PodSchedule::Never);
+    named(kind).map_or_else(|| Operator::is_built_in(kind), makes_pods)
 }
 
-pub fn group_and_kind(object: &Value) -> (&str, &str) {
-    let group = object["apiVersion"].as_str().and_then(|api| api.split_once('/')).map_or("", |(group, _)| group);
-    (group, object["kind"].as_str().unwrap_or_default())
+/// Whether it is a workload, or an operator's object.
+pub fn has_sizes(object: &Value) -> bool {
+    of(object).is_some() || !Operator::of(object).is_empty()
+}
+
+/// Where an object has, or would have, the `resources` of one container.
+pub struct Block {
+    /// The name of the workload, which an operator's object may have several of.
+    pub workload: String,
+    pub container: String,
+    /// No other block of the object has it. It is the container's name wherever that will do.
+    pub key: String,
+    pub place: Place,
+}
+
+pub fn blocks(object: &Value) -> Vec<Block> {
+    let mut found = Vec::new();
+    if let Some(shape) = of(object) {
+        let (pod, workload) = (Place::root(0).fields(shape.pod_spec), object["metadata"]["name"].as_str());
+        for list in CONTAINER_LISTS {
+            for (index, container) in field(object, shape.pod_spec)[list].as_array().into_iter().flatten().enumerate() {
+                let container = container["name"].as_str().unwrap_or_default().to_owned();
+                let (workload, place) = (workload.unwrap_or_default().to_owned(), pod.field(list).index(index));
+                found.push(Block { workload, key: container.clone(), container, place: place.field("resources") });
+            }
+        }
+        return found;
+    }
+    for part in parts(object) {
+        for PartContainer { name, block, .. } in part.containers() {
+            let key = if part.row.each.is_some() { format!("{}.{name}", part.part) } else { name.clone() };
+            found.extend(block.ok().map(|place| Block { workload: part.name(), container: name, key, place }));
+        }
+    }
+    found
 }
 
 /// Where a workload's pod spec is, or `None` for any other kind.
@@ -69,6 +120,6 @@ pub fn pod_spec_path(object: &Value) -> Option<FieldPath> {
 /// A workload's lists of containers and of init containers.
 pub fn container_lists(object: &mut Value) -> impl Iterator<Item = &mut Vec<Value>> {
     let pod = pod_spec_path(object).and_then(|path| field_mut(object, path)?.as_object_mut());
-    let lists = pod.into_iter().flatten().filter(|(key, _)| matches!(key.as_str(), "initContainers" | "containers"));
+    let lists = pod.into_iter().flatten().filter(|(key, _)| CONTAINER_LISTS.contains(&key.as_str()));
     lists.filter_map(|(_, list)| list.as_array_mut())
 }

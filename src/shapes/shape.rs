@@ -11,8 +11,6 @@ pub struct Shape {
     pub kind: &'static str,
     /// Each container that this lists has its own `resources`.
     pub pod_spec: FieldPath,
-    /// The containers that no list has, as in an operator's object: each name, and the field that holds its `resources`.
-    pub named_containers: &'static [(&'static str, FieldPath)],
     pub replicas: FieldPath,
     pub runs: PodSchedule,
     pub strategy: UpdateStrategy,
@@ -42,6 +40,7 @@ pub enum UpdateStrategy {
     StatefulSet,
     DaemonSet,
     Rollout,
+    DeploymentConfig,
 }
 
 impl Shape {
@@ -51,7 +50,6 @@ impl Shape {
             group,
             kind,
             pod_spec: &["spec", "template", "spec"],
-            named_containers: &[],
             replicas: &["spec", "replicas"],
             runs: PodSchedule::Always,
             strategy,
@@ -73,4 +71,9 @@ pub fn field(object: &Value, path: FieldPath) -> &Value {
 
 pub fn field_mut(object: &mut Value, path: FieldPath) -> Option<&mut Value> {
     path.iter().try_fold(object, |parent, key| parent.get_mut(key))
+}
+
+pub fn group_and_kind(object: &Value) -> (&str, &str) {
+    let group = object["apiVersion"].as_str().and_then(|api| api.split_once('/')).map_or("", |(group, _)| group);
+    (group, object["kind"].as_str().unwrap_or_default())
 }

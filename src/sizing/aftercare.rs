@@ -50,7 +50,7 @@ impl<'v> MergedValue<'v> {
     /// What each cluster's template has.
     fn live(&self) -> impl Iterator<Item = (&'v ClusterView<'v>, Level)> {
         self.facts.views.iter().filter_map(|view| {
-            let live = view.live.workload(&self.facts.subject.workload.id)?.pod.container(&self.container.name)?;
+            let live = self.facts.templates(view).find_map(|it| it.pod.container(&self.container.name))?;
             Some((view, self.timeline.level(live.submitted.unwrap_or(live.sizes))))
         })
     }

@@ -5,14 +5,14 @@
 use std::collections::BTreeSet;
 
 use super::facts::WorkloadFacts;
-use super::fit;
 use super::guards::drift;
 use super::placement::satisfies;
+use super::{fit, operated};
 use crate::model::{Code, ContainerDecision, CpuVariable, Decision, Field, Finding, Resource, Sizes, Update, Workload};
 use crate::shapes::PodSchedule;
 
 const CAUTIONS: &[fn(&WorkloadFacts, &Decision) -> Option<String>] =
-    &[update, undeployed_raise, cpu_variable, pooled_usage, fit::no_free_room];
+    &[operated::caution, update, undeployed_raise, cpu_variable, pooled_usage, fit::no_free_room];
 
 pub fn add(facts: &WorkloadFacts, mut decision: Decision) -> Decision {
     if decision.changes_anything() {
@@ -46,6 +46,10 @@ fn update(facts: &WorkloadFacts, _: &Decision) -> Option<String> {
         Update::OnDelete => {
             Some("Its update strategy is `OnDelete`, so each pod keeps its sizes until someone deletes it.".to_owned())
         }
+        Update::Manual => Some(
+            "It is paused or has no `ConfigChange` trigger, so its pods keep their sizes until the next rollout."
+                .to_owned(),
+        ),
         Update::Rolling | Update::Unavailable(_) => None,
     })
 }
@@ -93,7 +97,7 @@ fn pooled_usage(facts: &WorkloadFacts, decision: &Decision) -> Option<String> {
         let is_pooled = |other: &&Workload| {
             selector.iter().all(|rule| satisfies(rule, other.pod.labels.get(&rule.key)))
                 && changed().any(|container| other.pod.container(&container.name).is_some())
-                && facts.owners().all(|owner| owner.id != other.id)
+                && facts.subject.ids().all(|id| *id != other.id)
                 && other.replicas != Some(0)
         };
         // A snapshot may have the live workload without its labels.

@@ -8,7 +8,9 @@ use super::admission::{Pair, Rules};
 use super::facts::WorkloadFacts;
 use super::limit::Limit;
 use crate::config::ResourcePolicy;
-use crate::model::{Container, ExplainStep, Finding, Note, PerResource, Quantity, Reasoning, Resource, Sizes, units};
+use crate::model::{
+    Container, ExplainStep, Finding, HeldMove, Note, PerResource, Quantity, Reasoning, Resource, Sizes, units,
+};
 
 /// A draft per container, in the pod's order, for each resource.
 pub type PodDraft<'a> = PerResource<Vec<ResourceDraft<'a>>>;
@@ -36,6 +38,8 @@ pub struct ResourceDraft<'a> {
 pub struct Basis {
     /// The request that the recommendation or the other environment calls for.
     pub need: Option<Quantity>,
+    /// The largest need of any recommender, before a maximum caps it.
+    pub uncapped: Option<Quantity>,
     /// The lowest of `maxAllowed` and `max`.
     pub ceiling: Option<Quantity>,
     /// The highest of the recommenders' upper bounds.
@@ -161,9 +165,10 @@ impl<'a> ResourceDraft<'a> {
 
     /// Moves the request because of a rule, which holds it if that is where git has it.
     pub fn set(&mut self, request: Option<Quantity>, note: Note) {
-        self.request = request;
-        if !self.moves() {
-            self.reasoning.held_by.get_or_insert(note.code);
+        let wanted = std::mem::replace(&mut self.request, request).filter(|wanted| Some(*wanted) != request);
+        if !self.moves() && self.reasoning.held_by.is_none() {
+            self.reasoning.held_by = Some(note.code);
+            self.reasoning.held_move = wanted.map(|to| HeldMove { to, setting: note.setting.clone() });
         }
         self.report(note);
     }

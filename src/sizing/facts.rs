@@ -14,7 +14,7 @@ use crate::evidence::{Declared, Recommender};
 use crate::model::units::RECENT;
 use crate::model::{
     Cluster, Container, ContainerPast, Field, Heap, Pod, Quantity, Resource, Role, Scaler, Surge, Topic, Unreadable,
-    Workload,
+    Workload, WorkloadId,
 };
 use crate::shapes::PodSchedule;
 
@@ -37,6 +37,8 @@ pub struct ClusterView<'a> {
     pub cluster: &'a Cluster,
     pub live: &'a NamespaceIndex<'a>,
     pub recommenders: Vec<&'a dyn Recommender>,
+    /// Those that target the wrong one of its workloads.
+    pub misdirected: Vec<&'a dyn Recommender>,
     /// Of every namespace.
     pub pods_by_node: &'a HashMap<&'a str, Vec<&'a Pod>>,
 }
@@ -48,13 +50,33 @@ pub struct Pods {
     pub surge: u32,
 }
 
+/// VPA accepts either an operator's object or the workload that it makes, and has nothing to say of the other.
+fn speaks_for(subject: &Subject, recommender: &dyn Recommender, all: &[&dyn Recommender]) -> bool {
+    let is_on_it = |it: &dyn Recommender| *it.target() == subject.workload.id;
+    match (subject.has_primary(), &subject.workload.operated) {
+        (true, _) => !is_on_it(recommender),
+        (_, Some(_)) if recommender.recommendations().is_empty() => {
+            !all.iter().any(|it| is_on_it(*it) && !it.recommendations().is_empty())
+        }
+        _ => true,
+    }
+}
+
 impl<'a> WorkloadFacts<'a> {
     pub fn new(subject: &'a Subject, index: &'a Index<'a>, mode: Mode) -> Self {
         let namespace = &subject.workload.id.namespace;
         let view = |&at: &usize| {
             let ClusterIndex { cluster, namespaces, recommenders, pods_by_node } = index.clusters.get(at)?;
-            let recommenders = recommenders.of(&subject.workload.id, subject.rollouts.iter().map(|it| &it.id));
-            Some(ClusterView { index: at, cluster, live: namespaces.get(namespace), recommenders, pods_by_node })
+            let all = recommenders.of(&subject.workload.id, subject.ids().skip(1));
+            let (recommenders, misdirected) = all.iter().partition(|it| speaks_for(subject, **it, &all));
+            Some(ClusterView {
+                index: at,
+                cluster,
+                live: namespaces.get(namespace),
+                recommenders,
+                misdirected,
+                pods_by_node,
+            })
         };
         let views: Vec<ClusterView> = subject.clusters.iter().filter_map(view).collect();
         let git = index.declared(&subject.environment);
@@ -86,15 +108,21 @@ impl<'a> WorkloadFacts<'a> {
         once(&self.subject.workload).chain(&self.subject.rollouts)
     }
 
-    /// The same, as each cluster has them.
+    /// The same, and what is made from them, as each cluster has them.
     pub fn live_owners(&self) -> impl Iterator<Item = &'a Workload> {
-        self.views.iter().flat_map(|view| self.owners().filter_map(|owner| view.live.workload(&owner.id)))
+        self.views.iter().flat_map(|view| self.subject.ids().filter_map(|id| view.live.workload(id)))
+    }
+
+    /// The live workloads that have its pod template, those that are made from it first.
+    pub fn templates(&self, view: &ClusterView<'a>) -> impl Iterator<Item = &'a Workload> + use<'a> {
+        let (subject, live) = (self.subject, view.live);
+        subject.made.iter().chain([&subject.workload.id]).filter_map(move |id| live.workload(id))
     }
 
     /// The workload's pods in one cluster.
     pub fn pods_in(&self, view: &ClusterView<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
         let live = view.live;
-        self.owners().filter_map(move |owner| live.target(&owner.id)).flat_map(|target| target.pods.iter().copied())
+        self.subject.ids().filter_map(move |id| live.target(id)).flat_map(|target| target.pods.iter().copied())
     }
 
     /// Its pods in every cluster.
@@ -140,8 +168,7 @@ impl<'a> WorkloadFacts<'a> {
     }
 
     pub fn scalers(&self) -> impl Iterator<Item = &'a Scaler> {
-        let within =
-            |namespace: &'a NamespaceIndex<'a>| self.owners().filter_map(move |owner| namespace.target(&owner.id));
+        let within = |namespace: &'a NamespaceIndex<'a>| self.subject.ids().filter_map(move |id| namespace.target(id));
         self.namespaces().flat_map(within).flat_map(|target| target.scalers.iter().copied())
     }
 
@@ -159,7 +186,7 @@ impl<'a> WorkloadFacts<'a> {
 
     /// The container's recent OOM kills, from the pods and from the ledger, each with the limit of the time.
     pub fn kills(&self, container: &str) -> impl Iterator<Item = (Timestamp, Option<Quantity>)> {
-        let targets = self.views.iter().flat_map(|view| self.owners().filter_map(|owner| view.live.target(&owner.id)));
+        let targets = self.views.iter().flat_map(|view| self.subject.ids().filter_map(|id| view.live.target(id)));
         let seen = targets.flat_map(|target| &target.oom_kills).filter(move |kill| kill.container == container);
         let recorded = self.past(container).into_iter().flat_map(|past| past.oom_kills.iter().copied());
         seen.map(|kill| (kill.at, kill.limit)).chain(recorded).filter(|(at, _)| self.age_of(*at) < RECENT)
@@ -179,7 +206,9 @@ impl<'a> WorkloadFacts<'a> {
     pub fn pods(&self, view: Option<&ClusterView<'a>>) -> Pods {
         let mut pods = Pods::default();
         for owner in self.owners() {
-            let live = view.and_then(|view| view.live.workload(&owner.id)?.replicas);
+            let count = |id: &'a WorkloadId| view?.live.workload(id)?.replicas;
+            let made = self.subject.made.iter().filter_map(count).reduce(u32::saturating_add);
+            let live = made.filter(|_| owner.workload_ref.is_none()).or_else(|| count(&owner.id));
             let replicas = live.max(owner.replicas).unwrap_or_else(|| self.usual_replicas(owner, view));
             let surge = match owner.surge {
                 _ if replicas == 0 => 0,

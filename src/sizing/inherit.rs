@@ -52,6 +52,7 @@ pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft, control: &Control
     draft.reasoning.inherited_from = Some(environment.clone());
     draft.basis = Some(Basis {
         need: draft.request,
+        uncapped: None,
         ceiling: value.ceiling,
         upper_bound: None,
         windowed: None,

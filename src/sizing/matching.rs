@@ -58,6 +58,11 @@ fn unsupported(facts: &WorkloadFacts, container: &str) -> Option<Note> {
     let workload = &facts.subject.workload;
     let reason = if workload.id.runs() == PodSchedule::Once {
         "A Job's pod template cannot be changed once the Job exists"
+    } else if let Some(path) = workload.operated.as_ref().and_then(|it| it.unlisted.get(container)) {
+        let message = format!(
+            "Its sizes go in `{path}`, but that list has no such item. Add one with just its `name` to have it sized."
+        );
+        return Some(Note::new(Code::Unsupported, message));
     } else if workload.pod.has_pod_resources {
         "The pod has pod-level `resources`, which take precedence over its containers' and which VPA does not support"
     } else {
@@ -75,14 +80,33 @@ pub fn not_in_git(facts: &WorkloadFacts) -> Vec<Finding> {
     let lacking = advised.filter(|advice| workload.pod.container(&advice.container).is_none());
     let by_name: BTreeMap<&str, &Recommendation> = lacking.map(|advice| (advice.container.as_str(), advice)).collect();
     let finding = |(name, advice)| {
-        let message = format!(
-            "Git has no container `{name}` in this workload: it is injected, or was renamed or removed. \
-             An injected one is sized in its injector's settings.{}",
-            recommended(advice)
-        );
+        let cause = match workload.operated {
+            Some(_) => format!(
+                "No field of this {} is known to size container `{name}`: the operator or an injector adds it, or it is \
+                 one more of the object's own. Size it there by hand.",
+                workload.id.kind
+            ),
+            None => format!(
+                "Git has no container `{name}` in this workload: it is injected, or was renamed or removed. \
+                 An injected one is sized in its injector's settings."
+            ),
+        };
+        let message = format!("{cause}{}", recommended(advice));
         Finding::new(Code::NotInGit, message).container(name)
     };
     by_name.into_iter().filter(|(name, _)| opted_out(facts, name).is_none()).map(finding).collect()
+}
+
+/// For a Canary's target that has a recommender, while its primary has none.
+pub fn misdirected(facts: &WorkloadFacts) -> Option<Finding> {
+    let recommender =
+        facts.views.iter().find_map(|view| view.misdirected.first().filter(|_| view.recommenders.is_empty()))?;
+    let message = format!(
+        "{} sees pods only during one of Flagger's rollouts, so it is not used. Point it at `{}`.",
+        recommender.label(),
+        facts.subject.workload.primary().name
+    );
+    Some(Finding::new(Code::NoRecommendation, message))
 }
 
 /// A sentence to append, or nothing.

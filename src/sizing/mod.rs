@@ -1,11 +1,13 @@
 //! Recommendation + current values + the past + policy → decision. Pure: the time is an argument.
 //!
-//! `steps` takes one pod through the steps, which have a file each: `matching`, `scope`, `need`, `value`, `guards`,
-//! `noise`, `limits` and `fit`. `settle` repeats that until the pod is at rest, and `cautions` looks at the result.
+//! `steps` takes one pod through the steps, which have a file each: `matching`, `scope`, `need`, `value`,
+//! `autoscaled`, `guards`, `noise`, `limits` and `fit`.
+//! `settle` repeats that until the pod is at rest, and `cautions` looks at the result.
 //! `docs/reference/sizing.md` describes them.
 
 mod admission;
 mod aftercare;
+mod autoscaled;
 mod callouts;
 mod cautions;
 mod draft;
@@ -20,6 +22,7 @@ mod limits;
 mod matching;
 mod need;
 mod noise;
+mod operated;
 mod placement;
 mod scope;
 mod settle;
@@ -41,6 +44,7 @@ use self::index::Index;
 use crate::model::{Cluster, Decision};
 
 pub use admission::{Bounds, Pair, Rules};
+pub use autoscaled::{history_needed, most_history};
 pub use callouts::look_back;
 pub use gaps::data_gaps;
 pub use subject::{Mode, Subject};
@@ -48,8 +52,17 @@ pub use subject::{Mode, Subject};
 /// One decision per subject, in order.
 pub fn decide(subjects: &[Subject], clusters: &[Cluster], mode: Mode) -> Vec<Decision> {
     let index = Index::new(subjects, clusters);
+    let as_it_runs = |subject: &Subject| {
+        subject
+            .workload
+            .operated
+            .as_ref()
+            .and_then(|_| operated::as_it_runs(&WorkloadFacts::new(subject, &index, mode)))
+    };
+    let running: Vec<Option<Subject>> = subjects.iter().map(as_it_runs).collect();
+    let pairs = subjects.par_iter().zip(&running);
     let all_facts: Vec<WorkloadFacts> =
-        subjects.par_iter().map(|subject| WorkloadFacts::new(subject, &index, mode)).collect();
+        pairs.map(|(git, running)| WorkloadFacts::new(running.as_ref().unwrap_or(git), &index, mode)).collect();
     let mut decisions: Vec<Option<Decision>> = vec![None; subjects.len()];
     for generation in inherit::generations(subjects) {
         let held = within_quotas(&all_facts, &mut decisions, &generation, |at, parent, overruns| {
@@ -61,10 +74,13 @@ pub fn decide(subjects: &[Subject], clusters: &[Cluster], mode: Mode) -> Vec<Dec
             Some(settle::resume(&all_facts[at], parent, overruns, so_far.get(&at)?.clone()?))
         });
     }
-    let finish = |(decision, facts): (Option<Decision>, &WorkloadFacts)| {
-        Some(cautions::add(facts, settle::without_repeats(aftercare::add(facts, decision?))))
+    let finish = |((decision, facts), git): ((Option<Decision>, &WorkloadFacts), &Subject)| {
+        Some(operated::against_git(
+            &git.workload,
+            cautions::add(facts, settle::without_repeats(aftercare::add(facts, decision?))),
+        ))
     };
-    decisions.into_par_iter().zip(&all_facts).filter_map(finish).collect()
+    decisions.into_par_iter().zip(&all_facts).zip(subjects).filter_map(finish).collect()
 }
 
 /// Sizes the `open` subjects, and again those whose rises overrun a quota. Returns the latter.

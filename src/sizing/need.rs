@@ -75,6 +75,7 @@ pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft, estimates: &Estim
     let window = |it: &Estimate| it.need.history.daily_use.as_ref().map(|_| it.need.history.length);
     draft.basis = Some(Basis {
         need: (winner.against_rise.is_none() || winner.against_fall.is_none()).then_some(winner.value.request),
+        uncapped: known.iter().map(|it| it.value.uncapped(draft, it.need.uncapped)).max(),
         ceiling: *ceiling,
         upper_bound: known.iter().filter_map(|it| it.need.upper_bound).max(),
         windowed: known.iter().map(window).min().flatten(),

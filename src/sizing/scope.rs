@@ -31,7 +31,15 @@ pub fn of<'a>(facts: &WorkloadFacts<'a>, draft: &mut ResourceDraft) -> Option<Co
     let question = Question { container: draft.container, resource: draft.resource, policy, declared, now };
     let (mut sources, mut excluded) = (Vec::new(), Vec::new());
     for view in &facts.views {
-        let all = evidence::consult(&view.recommenders, &question).into_iter();
+        // An operator may run each container in a workload of its own.
+        let lacks_it = |it: &dyn Recommender| {
+            let live =
+                facts.templates(view).find(|live| live.id == *it.target() && live.id != facts.subject.workload.id);
+            facts.subject.workload.operated.is_some()
+                && live.is_some_and(|live| live.pod.container(draft.name()).is_none())
+        };
+        let watching = Vec::from_iter(view.recommenders.iter().copied().filter(|it| !lacks_it(*it)));
+        let all = evidence::consult(&watching, &question).into_iter();
         let all = all.map(|(recommender, advice)| Advisor { cluster: view.cluster, recommender, advice });
         let (own, others): (Vec<_>, Vec<_>) = all.partition(|it| it.advice.policy.exclusion.is_none());
         // One for CPU and another for memory is a division of labour, and no disagreement.

@@ -35,6 +35,7 @@ pub fn resume(
 /// The subject as git will have it, unless that is as it is.
 fn resized(subject: &Subject, decision: &Decision) -> Option<Subject> {
     let mut subject = decision.changes_anything().then(|| subject.clone())?;
+    subject.past.remember(&subject.workload.pod);
     for (container, decided) in subject.workload.pod.containers.iter_mut().zip(&decision.containers) {
         container.sizes = decided.new;
         // Once it is merged, the cooldown holds it. Here git has no such commit yet.

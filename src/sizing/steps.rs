@@ -6,7 +6,8 @@ use super::draft::{PodDraft, ResourceDraft};
 use super::facts::WorkloadFacts;
 use super::fit::quota::Overruns;
 use super::guards::{self, drift, soak};
-use super::{callouts, fit, inherit, limits, matching, need, noise, scope, value, watch};
+use super::scope::Control;
+use super::{autoscaled, callouts, fit, inherit, limits, matching, need, noise, scope, value, watch};
 use crate::model::{Code, ContainerDecision, Decision, Finding, Note, PendingCut, PerResource, Resource};
 
 /// What only a finished draft can tell the steps of the next one. The keys are a container's position and a resource.
@@ -24,8 +25,13 @@ pub fn decide(facts: &WorkloadFacts, parent: Option<&Decision>, overruns: &Overr
     let mut known = Corrections::default();
     loop {
         let containers = 0..facts.subject.workload.pod.containers.len();
-        let sized = |at, resource| size(facts, ResourceDraft::new(facts, at, resource), parent, &known);
-        let mut drafts = PodDraft::from_fn(|resource| containers.clone().map(|at| sized(at, resource)).collect());
+        let blank = |resource| containers.clone().map(|at| ResourceDraft::new(facts, at, resource)).collect();
+        let mut drafts = PodDraft::from_fn(blank);
+        let controls = Vec::from_iter(drafts.all_mut().map(|draft| estimate(facts, draft, parent)));
+        let metrics = autoscaled::apply(facts, &mut drafts.cpu);
+        for (draft, control) in drafts.all_mut().zip(&controls) {
+            control.iter().for_each(|control| restrain(facts, draft, control, &known));
+        }
         fit::apply(facts, &mut drafts, overruns);
         if !known.loses_class && limits::loses_class(facts, &drafts) {
             known.loses_class = true;
@@ -37,6 +43,7 @@ pub fn decide(facts: &WorkloadFacts, parent: Option<&Decision>, overruns: &Overr
             |it| drift::undercut(facts, &drafts, it).or_else(|| waiting(facts, it).filter(|_| unripe.is_empty()));
         let below: Vec<_> = drafts.all().filter_map(|it| Some((key(it), stop(it)?))).collect();
         if unripe.is_empty() && below.is_empty() {
+            autoscaled::report(&metrics, &mut drafts.cpu);
             return finish(facts, drafts);
         }
         known.soaking.extend(unripe);
@@ -53,42 +60,46 @@ fn waiting(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<Note> {
     Some(Note::new(Code::WaitingOn, format!("{}: {cause}.", draft.stays_whole())).setting(setting))
 }
 
-/// Steps 1 to 7, which look at one container at a time.
-fn size<'a>(
-    facts: &WorkloadFacts,
-    mut draft: ResourceDraft<'a>,
+/// Steps 1 to 4, as far as the need. `None` for a draft that is left alone.
+fn estimate<'a>(
+    facts: &WorkloadFacts<'a>,
+    draft: &mut ResourceDraft,
     parent: Option<&Decision>,
-    known: &Corrections,
-) -> ResourceDraft<'a> {
-    if !matching::admits(facts, &mut draft, parent.is_some()) {
-        return draft;
+) -> Option<Control<'a>> {
+    if !matching::admits(facts, draft, parent.is_some()) {
+        return None;
     }
-    let Some(control) = scope::of(facts, &mut draft) else { return draft };
-    draft.reasoning.fall_barred_by = guards::bar_to_any_fall(facts, &draft);
-    let needs = need::gather(facts, &draft, &control);
-    if needs.is_usable() || !inherit::apply(facts, &mut draft, &control, parent) {
-        need::apply(facts, &mut draft, &needs);
+    let control = scope::of(facts, draft)?;
+    let needs = need::gather(facts, draft, &control);
+    if needs.is_usable() || !inherit::apply(facts, draft, &control, parent) {
+        need::apply(facts, draft, &needs);
     }
-    value::limit_decrease(facts, &mut draft);
-    guards::apply(facts, &mut draft);
-    noise::apply(&mut draft);
+    Some(control)
+}
+
+/// From there to step 7, one container at a time.
+fn restrain(facts: &WorkloadFacts, draft: &mut ResourceDraft, control: &Control, known: &Corrections) {
+    draft.reasoning.fall_barred_by = guards::bar_to_any_fall(facts, draft);
+    value::limit_decrease(facts, draft);
+    guards::apply(facts, draft);
+    noise::apply(draft);
     if let Some(cut) = known.soaking.get(&(draft.at, draft.resource)) {
-        soak::wait(facts, &mut draft, *cut);
+        soak::wait(facts, draft, *cut);
     }
-    let regression = watch::restore_request(facts, &mut draft);
-    limits::apply(facts, &mut draft, &control, known.loses_class);
+    let regression = watch::restore_request(facts, draft);
+    limits::apply(facts, draft, control, known.loses_class);
     if let Some(regression) = &regression {
-        watch::restore_limit(&mut draft, &control, regression);
+        watch::restore_limit(draft, control, regression);
     }
     if let Some(note) = known.undercuts.get(&(draft.at, draft.resource)) {
         draft.freeze(note.clone());
     }
-    draft
 }
 
 fn finish(facts: &WorkloadFacts, mut drafts: PodDraft) -> Decision {
     let subject = facts.subject;
     let mut findings = matching::not_in_git(facts);
+    findings.extend(matching::misdirected(facts));
     for draft in drafts.all_mut() {
         guards::pin(facts, draft);
         inherit::report(draft);
@@ -109,6 +120,7 @@ fn finish(facts: &WorkloadFacts, mut drafts: PodDraft) -> Decision {
             current: container.sizes,
             new,
             default_requests: PerResource::from_fn(|resource| facts.default_request(&container.name, resource)),
+            is_restated: false,
             reasoning,
         }
     });

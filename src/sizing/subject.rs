@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::config::Policy;
-use crate::model::{Inventory, Past, Resource, Workload};
+use crate::model::{Inventory, Past, Resource, Workload, WorkloadId};
 
 /// One workload of one app, with all that git and the config say about it.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,8 @@ pub struct Subject {
     pub workload: Workload,
     /// Rollouts, in git or live, whose `workloadRef` is this workload.
     pub rollouts: Vec<Workload>,
+    /// The live workloads that an operator or Flagger makes from it, and that run its pods.
+    pub made: Vec<WorkloadId>,
     /// What git renders into this environment and namespace, its own app first.
     pub declared: Vec<Arc<Inventory>>,
     pub policy: Arc<Policy>,
@@ -34,6 +36,23 @@ pub struct Subject {
     pub is_suspended: bool,
     /// Why its cuts wait for another environment, as a clause.
     pub waits_for: Option<String>,
+}
+
+impl Subject {
+    /// Whether Flagger runs a copy of it, and it has pods of its own only during a rollout.
+    pub fn has_primary(&self) -> bool {
+        self.workload.operated.is_none() && !self.made.is_empty()
+    }
+
+    /// Every workload that may have its pods.
+    pub fn ids(&self) -> impl Iterator<Item = &WorkloadId> {
+        std::iter::once(&self.workload).chain(&self.rollouts).map(|it| &it.id).chain(&self.made)
+    }
+
+    /// Those whose usage speaks for it.
+    pub fn evidence_targets(&self) -> impl Iterator<Item = &WorkloadId> {
+        self.ids().skip(usize::from(self.has_primary()))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -52,6 +52,11 @@ impl Rounded {
         self.request != self.padded
     }
 
+    /// The request if there were no maximum. `target` is the source's before its own caps.
+    pub fn uncapped(&self, draft: &ResourceDraft, target: Option<Quantity>) -> Quantity {
+        self.request.max(self.padded).max(target.map_or(Quantity::ZERO, |target| padded(draft, target)))
+    }
+
     /// Whether a minimum, and not the estimate, decides it.
     pub fn is_minimum(&self) -> bool {
         self.request > self.padded
@@ -105,14 +110,16 @@ pub fn rounded(draft: &ResourceDraft, amount: Quantity) -> Quantity {
 }
 
 /// Each step down is only as safe as the last one proved, so it waits until that one runs.
-pub fn limit_decrease(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
+pub fn limit_decrease<'a>(facts: &WorkloadFacts<'a>, draft: &mut ResourceDraft) {
     let (Some(most), Some(current), true) = (draft.policy.max_decrease, draft.current, draft.direction().is_lt())
     else {
         return;
     };
-    let running = |view: &ClusterView| {
-        let template = &view.live.workload(&facts.subject.workload.id)?.pod;
-        let request = template.container(draft.name())?.sizes.effective_request(draft.resource);
+    let running = |view: &ClusterView<'a>| {
+        // Some operators make pods with no template.
+        let pods = facts.pods_in(view).filter(|_| facts.subject.workload.operated.is_some()).map(|it| &it.containers);
+        let mut containers = facts.templates(view).map(|it| &it.pod.containers).chain(pods).flatten();
+        let request = containers.find(|it| it.name == draft.name())?.sizes.effective_request(draft.resource);
         request.or(facts.rules.defaults[draft.resource].request)
     };
     let key = draft.key("maxDecrease");

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::layouts::containers::{blocks, field_in, sizes_at};
 use crate::model::{ContainerId, Field, FieldId, Quantity, Side, Sizes, WorkloadId};
 use crate::render::helm::keys;
+use crate::shapes::Block;
 
 /// The value that each field should have afterwards. All others should stay.
 pub type Intent = BTreeMap<FieldId, Option<Quantity>>;
@@ -49,14 +50,15 @@ pub fn compare(before: &[Value], after: &[Value], namespace: Option<&str>, inten
     let intended = BTreeSet::from_iter(intent.keys().map(|id| &id.workload));
     for (position, (before, after)) in before.iter().zip(after).enumerate() {
         let id = WorkloadId::of(before, namespace);
-        if before == after && !intended.contains(&id) {
+        let is_intended = |block: &Block| intended.contains(&WorkloadId::of_block(before, namespace, block));
+        if before == after && !blocks(before).iter().any(is_intended) {
             continue;
         }
         let (mut before, mut after) = (before.clone(), after.clone());
-        let (old, new) = (take_sizes(&mut before), take_sizes(&mut after));
-        for (name, sizes) in old {
-            let now = new.get(&name).copied().unwrap_or_default();
-            comparison.sizes.insert((id.clone(), name), (sizes, now));
+        let (old, new) = (take_sizes(&mut before, namespace), take_sizes(&mut after, namespace));
+        for (container, sizes) in old {
+            let now = new.get(&container).copied().unwrap_or_default();
+            comparison.sizes.insert(container, (sizes, now));
         }
         let object = format!("{} {}", id.kind, id.name);
         differences(&before, &after, &mut Vec::new(), &mut |path, is_scalar| {
@@ -67,11 +69,12 @@ pub fn compare(before: &[Value], after: &[Value], namespace: Option<&str>, inten
 }
 
 /// Removes the containers' CPU and memory, and whatever that leaves empty.
-fn take_sizes(object: &mut Value) -> BTreeMap<String, Sizes> {
+fn take_sizes(object: &mut Value, namespace: Option<&str>) -> BTreeMap<ContainerId, Sizes> {
     let mut taken = BTreeMap::new();
-    for (name, block) in blocks(object) {
+    for block in blocks(object) {
+        let (id, block) = ((WorkloadId::of_block(object, namespace, &block), block.container), block.place);
         let Some(sizes) = sizes_at(object, &block) else { continue };
-        taken.insert(name, sizes);
+        taken.insert(id, sizes);
         Field::ALL.into_iter().for_each(|field| field_in(&block, field).remove_from(object));
         for parent in Side::ALL.map(|side| block.field(side.name())).into_iter().chain([block]) {
             if keys::get(object, &parent).is_some_and(Value::is_null) {

@@ -103,6 +103,7 @@ impl<'a> Prover<'a> {
         let decided = decisions.iter().flat_map(|decision| decision.changes());
         check_starting_values(&comparison, decided.chain(draft.changes.iter().cloned()))?;
         check_sizes(&comparison, &intent)?;
+        check_restated(decisions, &intent)?;
         let derived = self.derivations(&self.before.objects, &after.objects, &comparison, "The edit")?;
         Ok((Proof { notes: draft.notes.iter().cloned().chain(self.includers()).collect(), ..self.baseline() }, derived))
     }
@@ -170,6 +171,23 @@ fn check_starting_values(comparison: &Comparison, changes: impl Iterator<Item = 
                 change.field, change.container
             );
             return Err(Failure::unverified(reason));
+        }
+    }
+    Ok(())
+}
+
+/// One value in an operator's object can drop all of the operator's defaults, which no render shows.
+fn check_restated(decisions: &[&Decision], intent: &Intent) -> Result<(), Failure> {
+    for decision in decisions {
+        for container in decision.containers.iter().filter(|it| it.is_restated) {
+            let own = Vec::from_iter(decision.changes().filter(|it| it.container == container.name));
+            let written = own.iter().filter(|it| intent.get(&it.id()) == Some(&it.to)).count();
+            if written < own.len() && own.iter().any(|it| intent.contains_key(&it.id())) {
+                let name = &container.name;
+                return Err(Failure::unverified(format!(
+                    "Only some sizes of {name} can be written, which would drop the operator's defaults for the rest"
+                )));
+            }
         }
     }
     Ok(())

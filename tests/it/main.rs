@@ -19,6 +19,7 @@ mod init;
 mod lifecycle;
 mod local_faults;
 mod matching;
+mod operators;
 mod overlays;
 mod plan;
 mod prometheus;

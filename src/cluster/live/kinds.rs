@@ -21,7 +21,7 @@ impl Served {
         let api_version = match kind.group {
             "" => "v1".to_owned(),
             "autoscaling" => "autoscaling/v2".to_owned(),
-            group @ ("apps" | "batch" | "scheduling.k8s.io") => format!("{group}/v1"),
+            group @ ("apps" | "apps.openshift.io" | "batch" | "scheduling.k8s.io") => format!("{group}/v1"),
             _ => return None,
         };
         Some(Self { kind, plural: plural(kind), api_version })

@@ -133,6 +133,9 @@ impl<S: Collector> Listed<S> {
         if let (Some(kind), Some(namespace)) = (object["spec"]["workloadRef"]["kind"].as_str(), &namespace) {
             self.referenced.insert((kind.to_owned(), Some(namespace.clone())));
         }
+        if object["spec"]["targetRef"]["kind"] == "DeploymentConfig" && namespace.is_some() {
+            self.referenced.insert(("DeploymentConfig".to_owned(), namespace.clone()));
+        }
         let selected = object["spec"]["scopeSelector"]["matchExpressions"].as_array().into_iter().flatten();
         let listed = object["spec"]["scopes"].as_array().into_iter().flatten();
         if selected.map(|scope| &scope["scopeName"]).chain(listed).any(|scope| scope == "PriorityClass") {

@@ -8,7 +8,8 @@ use serde_json::{Map, Value, json};
 
 use crate::model::{
     AUTOPILOT_ANNOTATION, DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, HEAPS_FIELD, HPA_METRICS_ANNOTATION,
-    IGNORE_ANNOTATION, Inventory, LAST_APPLIED_ANNOTATION, Topic, WITHHELD_ANNOTATION, topic_of,
+    IGNORE_ANNOTATION, Inventory, KNATIVE_SERVICE_LABEL, LAST_APPLIED_ANNOTATION, PAUSE_ANNOTATIONS, Topic,
+    WITHHELD_ANNOTATION, topic_of,
 };
 use crate::shapes::{self, FieldPath, Shape};
 
@@ -38,7 +39,10 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
     let mut kept = pick(object, &mask)?;
     match topic {
         Topic::Vpas => keep_embedded(object, &mut kept, LAST_APPLIED_ANNOTATION, &json!({"spec": policies()})),
-        Topic::Scalers => keep_embedded(object, &mut kept, HPA_METRICS_ANNOTATION, &metrics()),
+        Topic::Scalers => {
+            keep_embedded(object, &mut kept, HPA_METRICS_ANNOTATION, &metrics());
+            drop_other_triggers_values(&mut kept);
+        }
         Topic::Workloads => {
             keep_embedded(object, &mut kept, AUTOPILOT_ANNOTATION, &adjustment());
             add_settings(&mut kept, read);
@@ -111,9 +115,10 @@ fn metadata(topic: Topic) -> Value {
     let more = match topic {
         Topic::Vpas => keys(&["creationTimestamp"]),
         Topic::Pods => json!({"creationTimestamp": true, "ownerReferences": owners}),
+        Topic::Scalers => json!({"creationTimestamp": true, "annotations": keys(PAUSE_ANNOTATIONS)}),
         Topic::Nodes => keys(&["labels"]),
         Topic::Workloads | Topic::GitOps => json!({
-            "labels": keys(DEPLOYER_LABELS),
+            "labels": keys(&[DEPLOYER_LABELS, &[KNATIVE_SERVICE_LABEL]].concat()),
             "annotations": keys(&[DEPLOYER_ANNOTATIONS, &[IGNORE_ANNOTATION, WITHHELD_ANNOTATION]].concat()),
             "ownerReferences": owners,
         }),
@@ -168,10 +173,12 @@ fn workload(shape: &Shape) -> Value {
     let rolling = keys(&["maxSurge", "maxUnavailable"]);
     let canary = json!({"maxSurge": true, "maxUnavailable": true, "dynamicStableScale": true, "trafficRouting": {}});
     let mut allowed = json!({"spec": {
-        "strategy": {"type": true, "rollingUpdate": rolling, "blueGreen": {}, "canary": canary},
+        "strategy": {"type": true, "rollingUpdate": rolling, "rollingParams": rolling, "blueGreen": {}, "canary": canary},
         "selector": keys(&["matchLabels", "matchExpressions"]),
         "updateStrategy": {"type": true, "rollingUpdate": rolling},
         "workloadRef": reference(),
+        "triggers": keys(&["type"]),
+        "paused": true,
     }});
     let mut allow = |path: FieldPath, part| *path.iter().fold(&mut allowed, |parent, key| &mut parent[key]) = part;
     allow(shape.replicas, true.into());
@@ -205,8 +212,22 @@ fn metrics() -> Value {
 
 fn scaler() -> Value {
     let counts = ["minReplicas", "maxReplicas", "minReplicaCount", "maxReplicaCount", "targetCPUUtilizationPercentage"];
-    let triggers = json!({"type": true, "metricType": true, "metadata": keys(&["type", "containerName"])});
-    json!({"spec": merged(json!({"scaleTargetRef": reference(), "metrics": metrics(), "triggers": triggers}), keys(&counts))})
+    let triggers = json!({"type": true, "metricType": true, "metadata": keys(&["type", "containerName", "value"])});
+    let status = json!({"conditions": keys(&["type", "status"]), "currentMetrics": metrics()});
+    json!({
+        "spec": merged(json!({"scaleTargetRef": reference(), "metrics": metrics(), "triggers": triggers}), keys(&counts)),
+        "status": merged(keys(&["currentReplicas", "desiredReplicas", "lastScaleTime"]), status),
+    })
+}
+
+/// Only for CPU and memory is a trigger's `value` known to be a mere number.
+fn drop_other_triggers_values(kept: &mut Value) {
+    let triggers = kept.pointer_mut("/spec/triggers").and_then(Value::as_array_mut).into_iter().flatten();
+    for trigger in triggers.filter(|it| it["type"] != "cpu" && it["type"] != "memory") {
+        if let Some(Value::Object(metadata)) = trigger.get_mut("metadata") {
+            metadata.shift_remove("value");
+        }
+    }
 }
 
 /// The free text among these (values, parameters, patches, variables and URLs) then passes through `withhold`.

@@ -301,6 +301,7 @@ impl<'a> WorkloadHistory<'a> {
                 }
             }
         }
+        earlier.into_iter().for_each(|pod| self.past.remember(pod));
         self.known = earlier.cloned();
     }
 }

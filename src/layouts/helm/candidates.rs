@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::text_block;
 use crate::layouts::containers::field_in;
 use crate::model::{Field, Quantity, RepoPath, Side, names_resource};
 use crate::render::helm::keys;
@@ -16,7 +17,9 @@ use crate::yaml::{Key, Place};
 pub fn existing(values: &Value) -> BTreeSet<Place> {
     let is_size =
         |(key, value): &(Place, &Value)| names_size(key) && !is_blank(value) && Quantity::from_value(value).is_ok();
-    walk(values).into_iter().filter(is_size).map(|(key, _)| key).collect()
+    let all = walk(values);
+    let in_text = Vec::from_iter(all.iter().flat_map(|(key, value)| text_block::fields(key, value, false)));
+    all.into_iter().filter(is_size).map(|(key, _)| key).chain(in_text).collect()
 }
 
 /// Keys that the values leave blank or a template names, and all four fields of each block of resources.
@@ -27,6 +30,7 @@ pub fn offered(values: &Value, chart: &Tree) -> BTreeSet<Place> {
     named.extend(unlisted.map(|key| (key, &Value::Null)));
     let mut found = BTreeSet::new();
     for (key, value) in named {
+        found.extend(text_block::fields(&key, value, true));
         if is_block(&key, value) {
             found.extend(fields_of(&key).into_iter().filter(|field| can_hold(values, field)));
         } else if names_size(&key) && is_blank(value) {

@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::key_edit::{KeyEdit, KeyEdits};
 use super::new_values::NewValues;
 use super::probe::{Keys, Probe, Writes};
-use super::{block, findings, heap, inherited, patch};
+use super::{block, findings, heap, inherited, patch, text_block};
 use crate::layouts::containers::Containers;
-use crate::layouts::layout::{Draft, Job};
+use crate::layouts::layout::{Draft, Failure, Job};
 use crate::layouts::site::{self, Sites};
-use crate::model::{Cause, Change, Decision, FieldId, Resource, Source};
+use crate::model::{Cause, Change, Code, Decision, FieldId, Resource, Source};
 use crate::render;
 use crate::tree::Edits;
 use crate::yaml::Place;
@@ -28,7 +28,13 @@ pub fn draft(
     let (trace, has_new_keys) = probe.find(&before, &wanted)?;
 
     let extras = if has_new_keys { block::extra_keys(&trace.found, &before) } else { BTreeSet::new() };
-    let mut key_edits = key_edits(&trace.found, &trace.found.values().chain(&extras).collect())?;
+    let stored: Keys = trace.found.iter().map(|(id, key)| (id.clone(), text_block::outer(key))).collect();
+    let mut key_edits =
+        key_edits(&stored, &stored.values().chain(extras.iter().filter(|it| !text_block::is_inside(it))).collect())?;
+    for key in trace.found.values().filter(|key| text_block::is_inside(key)) {
+        let edit = key_edits.get(&text_block::outer(key)).cloned().map(|edit| edit.and_then(not_as_an_override));
+        key_edits.extend(edit.map(|edit| (key.clone(), edit)));
+    }
     if wanted.iter().any(|id| id.field.resource == Resource::Memory) {
         let held = heap::held_keys(job, probe, &objects, &trace.found)?;
         key_edits.extend(held.into_iter().map(|(key, failure)| (key, Err(failure))));
@@ -46,11 +52,22 @@ pub fn draft(
         check_partial_schema(probe, &writes)?;
     }
     let findings = findings::explain(job, &probe.chart.install, &new, &trace, &key_edits);
-    let (edits, sites) = store(job, &new, &key_edits, &writes)?;
+    let (edits, sites) = store(job, &new, &key_edits, &probe.as_stored(&writes))?;
+    let sites: Sites<Place> =
+        writes.keys().filter_map(|key| Some((key.clone(), sites.get(&text_block::outer(key))?.clone()))).collect();
     let is_above = |key: &Place| matches!(key_edits.get(key), Some(Ok(KeyEdit::Above(_) | KeyEdit::DeployerPatch)));
     let above = new.keys.iter().filter(|(_, key)| is_above(key));
     let above = above.filter_map(|(id, key)| Some((id.clone(), sites.get(key)?.clone()))).collect();
     Ok(Draft { edits, changes: changes(job, &new, &sites), findings, notes: Vec::new(), above })
+}
+
+/// An override of the whole text would hide every later raise beneath it.
+fn not_as_an_override(edit: KeyEdit) -> Result<KeyEdit, Failure> {
+    let reason = "its sizes are a block of text in values that are not this app's own. Move the block there, or set";
+    match edit {
+        KeyEdit::Override | KeyEdit::DeployerPatch => Err(Failure { code: Code::Shared, reason: reason.to_owned() }),
+        in_place => Ok(in_place),
+    }
 }
 
 /// The proof's render cannot check such a schema. It counts against the edit if it allows the present values.

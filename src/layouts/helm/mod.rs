@@ -16,6 +16,7 @@ mod parent;
 mod patch;
 mod probe;
 mod release;
+mod text_block;
 mod upkeep;
 
 pub use self::chart::ChartValues;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use super::candidates;
+use super::{candidates, text_block};
 use crate::layouts::containers::Containers;
 use crate::layouts::trace::{self, Trace};
 use crate::model::{App, FieldId};
@@ -45,8 +45,13 @@ impl<'a> Probe<'a> {
     /// The `writes` as a layer over the present values.
     pub fn layer(&self, writes: &Writes) -> Value {
         let mut layer = Value::Object(Map::new());
-        writes.iter().for_each(|(key, value)| keys::put(&mut layer, &self.values, key, value.clone()));
+        self.as_stored(writes).into_iter().for_each(|(key, value)| keys::put(&mut layer, &self.values, &key, value));
         layer
+    }
+
+    /// The writes as a layer holds them, in which a block of text is one value.
+    pub fn as_stored(&self, writes: &Writes) -> Writes {
+        text_block::whole(writes, &self.values)
     }
 
     pub fn render(&self, writes: &Writes) -> Result<Vec<Value>, Error> {
@@ -55,7 +60,8 @@ impl<'a> Probe<'a> {
 
     /// The keys that give containers their present sizes.
     pub fn existing(&self) -> Result<Keys> {
-        Ok(self.trace(&candidates::existing(&self.values))?.found)
+        let found = self.trace(&candidates::existing(&self.values))?.found;
+        Ok(found.into_iter().map(|(id, key)| (id, text_block::outer(&key))).collect())
     }
 
     /// The keys to set for the `wanted` fields. It looks further only while one has no key, or shares it. The flag says

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::entry::PatchTarget;
 use super::listing::without_overrides;
 use crate::layouts::containers::{blocks, items, sizes_at};
-use crate::model::{App, Directory, Sizes, Source, WorkloadId};
+use crate::model::{App, ContainerId, Directory, Sizes, Source, WorkloadId};
 use crate::render::Renderer;
-use crate::shapes;
+use crate::shapes::{self, Block};
 use crate::tree::Tree;
 
 pub struct Beneath {
@@ -93,9 +93,20 @@ impl BeneathObject {
         items(&shapes::field(&self.value, self.pod_path())[list])
     }
 
-    /// `None` if it has no such container.
-    pub fn sizes(&self, container: &str) -> Option<Sizes> {
-        let (_, block) = blocks(&self.value).into_iter().find(|(name, _)| name == container)?;
-        Some(sizes_at(&self.value, &block).unwrap_or_default())
+    /// Here and in an entry, a container goes by the key of its block. `None` if it has no such container.
+    pub fn sizes(&self, key: &str) -> Option<Sizes> {
+        let block = blocks(&self.value).into_iter().find(|block| block.key == key)?;
+        Some(sizes_at(&self.value, &block.place).unwrap_or_default())
+    }
+
+    /// Each container, with its key.
+    pub fn keys(&self) -> impl Iterator<Item = (ContainerId, String)> {
+        let each =
+            |block: Block| ((WorkloadId { name: block.workload, ..self.id.clone() }, block.container), block.key);
+        blocks(&self.value).into_iter().map(each)
+    }
+
+    pub fn container_id(&self, key: &str) -> ContainerId {
+        self.keys().find(|(_, own)| own == key).map_or_else(|| (self.id.clone(), key.to_owned()), |(id, _)| id)
     }
 }

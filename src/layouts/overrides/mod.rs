@@ -4,6 +4,7 @@
 
 mod beneath;
 mod entry;
+mod field_patch;
 mod file;
 mod json_patch;
 mod listing;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::beneath::BeneathObject;
 use super::entry::{OverrideEntry, PatchTarget};
-use super::{json_patch, merge_patch};
+use super::{field_patch, json_patch, merge_patch};
 use crate::layouts::containers::{Spelled, written};
 use crate::model::{Field, Quantity};
 
@@ -36,9 +36,7 @@ pub fn settings(entry: &OverrideEntry, object: &BeneathObject) -> FieldSettings 
 /// Whether the patch still reaches the right containers, and disturbs nothing else.
 pub fn fits(entry: &OverrideEntry, object: &BeneathObject) -> bool {
     match &entry.patch {
-        Value::Array(operations) => {
-            json_patch::build(operations, &spelled(&entry.patch, object), object) == *operations
-        }
+        Value::Array(operations) => operations_for(operations, &spelled(&entry.patch, object), object) == *operations,
         patch => merge_patch::fits(patch, object),
     }
 }
@@ -80,15 +78,24 @@ pub fn rewrite(entry: &OverrideEntry, settings: &FieldSettings, object: &Beneath
     }
     let patch = match &entry.patch {
         Value::Array(operations) => {
-            Some(json_patch::build(operations, &values, object)).filter(|all| !all.is_empty())?.into()
+            Some(operations_for(operations, &values, object)).filter(|all| !all.is_empty())?.into()
         }
         patch => merge_patch::build(patch, &values, object),
     };
     Some(OverrideEntry { patch, records, ..entry.clone() }).filter(|entry| !entry.is_blank())
 }
 
+fn operations_for(old: &[Value], values: &Spelled, object: &BeneathObject) -> Vec<Value> {
+    if object.pod_path().is_empty() {
+        field_patch::build(old, values, object)
+    } else {
+        json_patch::build(old, values, object)
+    }
+}
+
 fn spelled(patch: &Value, object: &BeneathObject) -> Spelled {
     match patch {
+        Value::Array(operations) if object.pod_path().is_empty() => field_patch::read(operations, object),
         Value::Array(operations) => json_patch::read(operations),
         patch => merge_patch::read(patch, object),
     }

@@ -59,7 +59,11 @@ pub fn decide(facts: &Facts<'_>) -> Permission {
     }
     let proofs = &facts.plan.proofs;
     let is_unproven = proofs.is_empty() || proofs.iter().any(|proof| proof.renderer == Engine::BuiltIn);
+    // A shared key or a yield changes one with no decision, and so with no caution.
+    let mut operated = facts.subjects.iter().filter(|subject| subject.workload.operated.is_some());
+    let is_operated = operated.any(|subject| facts.plan.changes.iter().any(|change| is_to(change, subject)));
     let others = [
+        is_operated.then_some("it changes an operator's object"),
         is_unproven.then_some("only the built-in reader proved it; put `kustomize` on PATH"),
         facts.is_draft.then_some("it is a draft"),
         facts.is_disputed.then_some("another run found against its cut"),

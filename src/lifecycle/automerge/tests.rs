@@ -160,3 +160,11 @@ fn a_warning_sign_bars_only_its_own_workload_and_an_unused_environment_bars_all(
     case().with(|case| case.findings.push(unused)).is_barred_for("matches nothing (`production`)");
     case().with(|case| case.plan.proofs[0].renderer = Engine::BuiltIn).is_barred_for("built-in reader");
 }
+
+#[test]
+fn an_operators_object_needs_a_person_even_with_no_caution() {
+    let case = Case::new("1/-", "2/-");
+    assert_eq!(case.verdict(), Permission::Allowed);
+    let operated = case.with(|case| case.subjects[0].workload.operated = Some(Box::default()));
+    assert_eq!(operated.verdict(), Permission::Barred(Bar::new("it changes an operator's object")));
+}

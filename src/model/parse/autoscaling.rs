@@ -3,10 +3,20 @@
 use serde_json::Value;
 
 use super::fields::{KubeObject, amounts, count, embedded, list, optional, text, time};
-use crate::model::{Checkpoint, ContainerPolicy, Recommendation, Resource, Scaler, Vpa};
+use crate::model::{Checkpoint, ContainerPolicy, Recommendation, Resource, Scaler, ScalerStatus, Utilization, Vpa};
 
 /// Where an autoscaling/v1 HPA keeps every metric but CPU utilization.
 pub const HPA_METRICS_ANNOTATION: &str = "autoscaling.alpha.kubernetes.io/metrics";
+/// Each stops KEDA from scaling, in one direction or both.
+pub const PAUSE_ANNOTATIONS: &[&str] = &[
+    "autoscaling.keda.sh/paused",
+    "autoscaling.keda.sh/paused-replicas",
+    "autoscaling.keda.sh/paused-scale-in",
+    "autoscaling.keda.sh/paused-scale-out",
+];
+/// What an HPA with no metric aims at.
+const DEFAULT_CPU_TARGET: u32 = 80;
+const KEDA_MAX_REPLICAS: u32 = 100;
 pub const LAST_APPLIED_ANNOTATION: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub fn vpa(object: &KubeObject) -> Result<Vpa, String> {
@@ -73,49 +83,86 @@ pub fn checkpoint(object: &KubeObject) -> Result<Checkpoint, String> {
     })
 }
 
-type Utilization = (Resource, Option<String>);
-
 pub fn scaler(object: &KubeObject) -> Scaler {
     let spec = &object.value["spec"];
-    let (min_replicas, utilization) = if object.id.kind == "ScaledObject" {
+    let (min_replicas, max_replicas, utilization) = if object.id.kind == "ScaledObject" {
         let triggers = list(&spec["triggers"]).iter().filter_map(trigger).collect();
-        (count(&spec["minReplicaCount"]), triggers)
+        (count(&spec["minReplicaCount"]), count(&spec["maxReplicaCount"]).or(Some(KEDA_MAX_REPLICAS)), triggers)
     } else {
-        (count(&spec["minReplicas"]), hpa_utilization(object))
+        (count(&spec["minReplicas"]), count(&spec["maxReplicas"]), hpa_utilization(object))
     };
+    let pauses =
+        |key: &&str| optional(object.annotation(key)).is_some_and(|value| !value.eq_ignore_ascii_case("false"));
     Scaler {
         kind: object.id.kind.clone(),
         name: object.id.name.clone(),
         target: object.referent(&spec["scaleTargetRef"]),
         min_replicas,
+        max_replicas,
         utilization,
+        is_paused: PAUSE_ANNOTATIONS.iter().any(pauses),
+        status: scaler_status(object.value),
     }
+}
+
+fn scaler_status(hpa: &Value) -> Option<ScalerStatus> {
+    let status = &hpa["status"];
+    let replicas = count(&status["currentReplicas"])?;
+    let is_active = |it: &Value| it["type"] == "ScalingActive" && text(&it["status"]).eq_ignore_ascii_case("true");
+    let since = Some(&status["lastScaleTime"]).filter(|it| !it.is_null());
+    Some(ScalerStatus {
+        is_active: list(&status["conditions"]).iter().any(is_active),
+        replicas,
+        desired_replicas: count(&status["desiredReplicas"]).unwrap_or(replicas),
+        steady_since: time(since.unwrap_or(&hpa["metadata"]["creationTimestamp"])).ok().flatten(),
+    })
 }
 
 fn hpa_utilization(hpa: &KubeObject) -> Vec<Utilization> {
     let spec = &hpa.value["spec"];
     let annotated = embedded(hpa.annotation(HPA_METRICS_ANNOTATION));
     let metrics: Vec<&Value> = list(&spec["metrics"]).iter().chain(list(&annotated)).collect();
-    // With no metric at all, Kubernetes scales on CPU utilization.
-    let on_cpu = metrics.is_empty() || !spec["targetCPUUtilizationPercentage"].is_null();
-    on_cpu.then_some((Resource::Cpu, None)).into_iter().chain(metrics.into_iter().filter_map(metric)).collect()
+    let on_cpu = match &spec["targetCPUUtilizationPercentage"] {
+        Value::Null => metrics.is_empty().then_some(Some(DEFAULT_CPU_TARGET)),
+        target => Some(count(target)),
+    };
+    let on_cpu = on_cpu.map(|target| Utilization { resource: Resource::Cpu, container: None, target, current: None });
+    let measured = |metric: Utilization| {
+        let mut sources = list(&hpa.value["status"]["currentMetrics"]).iter().map(source);
+        let own =
+            sources.find(|it| it["name"] == metric.resource.name() && optional(&it["container"]) == metric.container);
+        Utilization { current: own.and_then(|it| count(&it["current"]["averageUtilization"])), ..metric }
+    };
+    on_cpu.into_iter().chain(metrics.into_iter().filter_map(metric)).map(measured).collect()
+}
+
+fn source(metric: &Value) -> &Value {
+    metric.get("containerResource").filter(|source| source.is_object()).unwrap_or(&metric["resource"])
 }
 
 fn metric(metric: &Value) -> Option<Utilization> {
-    let source = metric.get("containerResource").filter(|source| source.is_object()).unwrap_or(&metric["resource"]);
+    let source = source(metric);
     let target = &source["target"];
+    let percent =
+        [&target["averageUtilization"], &source["targetAverageUtilization"]].into_iter().find(|it| !it.is_null());
     // The controller goes by which amount is set, whatever `type` says.
-    let by_utilization = target["averageValue"].is_null()
-        && (target["type"] == "Utilization"
-            || !target["averageUtilization"].is_null()
-            || !source["targetAverageUtilization"].is_null());
-    by_utilization.then_some((resource(&source["name"])?, optional(&source["container"])))
+    let by_utilization = target["averageValue"].is_null() && (target["type"] == "Utilization" || percent.is_some());
+    by_utilization.then_some(Utilization {
+        resource: resource(&source["name"])?,
+        container: optional(&source["container"]),
+        target: percent.and_then(count),
+        current: None,
+    })
 }
 
 fn trigger(trigger: &Value) -> Option<Utilization> {
     let metadata = &trigger["metadata"];
     // Before KEDA 2.7 the metric's type was part of the metadata.
     let metric_type = optional(&trigger["metricType"]).or_else(|| optional(&metadata["type"]));
-    let by_utilization = metric_type.is_none_or(|name| name == "Utilization");
-    by_utilization.then_some((resource(&trigger["type"])?, optional(&metadata["containerName"])))
+    metric_type.is_none_or(|name| name == "Utilization").then_some(Utilization {
+        resource: resource(&trigger["type"])?,
+        container: optional(&metadata["containerName"]),
+        target: count(&metadata["value"]),
+        current: None,
+    })
 }

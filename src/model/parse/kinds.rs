@@ -46,7 +46,7 @@ pub fn topic_of(object: &Value) -> Option<Topic> {
     match shapes::group_and_kind(object) {
         // Also the sources that no cluster is asked for.
         ("source.toolkit.fluxcd.io" | "source.extensions.fluxcd.io", _) => Some(Topic::GitOps),
-        _ if shapes::of(object).is_some() => Some(Topic::Workloads),
+        _ if shapes::has_sizes(object) => Some(Topic::Workloads),
         found => kinds().find(|it| (it.group, it.kind) == found).map(|it| it.topic),
     }
 }

@@ -7,6 +7,7 @@ mod deployer;
 mod fields;
 mod heap;
 mod kinds;
+mod operated;
 mod pod;
 mod recommender;
 #[cfg(test)]
@@ -22,13 +23,11 @@ use super::{Inventory, Topic};
 use crate::shapes;
 
 pub use autopilot::AUTOPILOT_ANNOTATION;
-pub use autoscaling::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION};
+pub use autoscaling::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION, PAUSE_ANNOTATIONS};
 pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, SKIP_ANNOTATIONS, SKIP_RECONCILE_ANNOTATION, deployers_of};
 pub use heap::HEAPS_FIELD;
 pub use kinds::{GroupKind, kinds, topic_of};
-pub use workload::{IGNORE_ANNOTATION, sizes_of};
-
-pub use crate::shapes::pod_spec_path;
+pub use workload::{IGNORE_ANNOTATION, KNATIVE_SERVICE_LABEL, sizes_of};
 
 /// Marks an Argo CD or Flux object from which a saved snapshot withheld text, so that it may not render as it does live.
 pub const WITHHELD_ANNOTATION: &str = "rightsizer.dev/withheld";
@@ -40,6 +39,10 @@ impl Inventory {
         let mut inventory = Self::default();
         let results = objects.iter().map(|object| inventory.read(object, default_namespace, &config_maps));
         let problems = results.filter_map(Result::err).collect();
+        for canary in objects.iter().filter(|it| shapes::group_and_kind(it) == ("flagger.app", "Canary")) {
+            let target = KubeObject::new(canary, default_namespace).referent(&canary["spec"]["targetRef"]);
+            inventory.workloads.iter_mut().filter(|it| it.id == target).for_each(|it| it.has_canary = true);
+        }
         (inventory, problems)
     }
 
@@ -89,6 +92,12 @@ impl Inventory {
         match topic {
             Topic::Vpas => self.vpas.push(autoscaling::vpa(object)?),
             Topic::Checkpoints => self.checkpoints.push(autoscaling::checkpoint(object)?),
+            Topic::Workloads if shapes::of(object.value).is_none() => {
+                for (workload, scaler) in operated::workloads(object, config_maps)? {
+                    self.workloads.push(workload);
+                    self.scalers.extend(scaler);
+                }
+            }
             Topic::Workloads => {
                 let read = shapes::of(object.value).map(|shape| workload::workload(object, shape, config_maps));
                 self.workloads.extend(read.transpose()?.flatten());

@@ -212,7 +212,8 @@ fn only_utilization_ties_a_scaler_to_requests() {
     ];
     for (api, spec, utilization) in cases {
         let kind = if api.starts_with("keda") { "ScaledObject" } else { "HorizontalPodAutoscaler" };
-        assert_eq!(read(&[object(api, kind, spec.clone())]).scalers[0].utilization, utilization, "{spec}");
+        let metrics = read(&[object(api, kind, spec.clone())]).scalers.remove(0).utilization;
+        assert_eq!(Vec::from_iter(metrics.into_iter().map(|it| (it.resource, it.container))), utilization, "{spec}");
     }
 }
 
@@ -310,18 +311,4 @@ fn a_recommenders_floor_comes_from_its_flags() {
     assert_eq!(floors("own/build", flags), [(q("5m"), q("32Mi"))]);
     assert_eq!(floors(upstream, json!(["--pod-recommendation-min-memory-mb=$(FLOOR)"])), []);
     assert_eq!(floors("shop/recommender", json!([])), []);
-}
-
-#[test]
-fn a_row_may_name_a_container_that_no_list_has() {
-    use crate::shapes::{Shape, UpdateStrategy};
-    let shape = Shape {
-        named_containers: &[("redis", &["spec", "redis"])],
-        replicas: &["spec", "size"],
-        ..Shape::new("example.com", "Cache", UpdateStrategy::None)
-    };
-    let cache = object("example.com/v1", "Cache", json!({"size": 3, "redis": {"resources": {"limits": {"cpu": 2}}}}));
-    let read = super::workload::workload(&super::fields::KubeObject::new(&cache, None), &shape, &Default::default());
-    let workload = read.unwrap().unwrap();
-    assert_eq!((workload.replicas, workload.pod.container("redis").unwrap().sizes.limits.cpu), (Some(3), q("2")));
 }

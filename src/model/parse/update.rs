@@ -4,14 +4,15 @@ use serde_json::Value;
 
 use super::fields::text;
 use crate::model::{Surge, Update};
-use crate::shapes::UpdateStrategy::{self, DaemonSet, Deployment, Rollout, StatefulSet};
+use crate::shapes::UpdateStrategy::{self, DaemonSet, Deployment, DeploymentConfig, Rollout, StatefulSet};
 
 pub fn surge(like: UpdateStrategy, spec: &Value) -> Surge {
     const DEFAULT: Surge = Surge::Percent(25);
     let strategy = &spec["strategy"];
     let canary = &strategy["canary"];
     match like {
-        Deployment if strategy["type"] == "Recreate" => Surge::None,
+        Deployment | DeploymentConfig if strategy["type"] == "Recreate" => Surge::None,
+        DeploymentConfig => max_surge(&strategy["rollingParams"]).unwrap_or(DEFAULT),
         Deployment => max_surge(&strategy["rollingUpdate"]).unwrap_or(DEFAULT),
         DaemonSet => max_surge(&spec["updateStrategy"]["rollingUpdate"]).unwrap_or_default(),
         Rollout if strategy["blueGreen"].is_object() => Surge::Percent(100),
@@ -34,10 +35,19 @@ fn max_surge(update: &Value) -> Option<Surge> {
 
 pub fn update(like: UpdateStrategy, spec: &Value) -> Update {
     let strategy = &spec[if matches!(like, StatefulSet | DaemonSet) { "updateStrategy" } else { "strategy" }];
-    let spelled = text(&strategy[if like == Rollout { "canary" } else { "rollingUpdate" }]["maxUnavailable"]);
+    let rolling = match like {
+        Rollout => "canary",
+        DeploymentConfig => "rollingParams",
+        _ => "rollingUpdate",
+    };
+    let spelled = text(&strategy[rolling]["maxUnavailable"]);
+    let lacks_trigger =
+        spec["triggers"].as_array().is_some_and(|all| all.iter().all(|it| it["type"] != "ConfigChange"));
     // With no pod to spare, one has to go before the next comes.
-    let one_goes_first = matches!(like, Deployment | StatefulSet | Rollout) && surge(like, spec) == Surge::None;
+    let one_goes_first =
+        matches!(like, Deployment | DeploymentConfig | StatefulSet | Rollout) && surge(like, spec) == Surge::None;
     match (strategy["type"].as_str(), spelled.parse()) {
+        _ if like == DeploymentConfig && (lacks_trigger || spec["paused"] == true) => Update::Manual,
         (Some("Recreate"), _) => Update::Recreate,
         (Some("OnDelete"), _) => Update::OnDelete,
         (_, Ok(count @ 1..)) => Update::Unavailable(count),

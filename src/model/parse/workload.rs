@@ -11,9 +11,10 @@ use crate::model::{
     BadQuantity, Container, CpuVariable, Field, Labels, OptOut, Placement, PodTemplate, Quantity, Requirement,
     Resource, Role, Sizes, Toleration, Workload,
 };
-use crate::shapes::{self, PodSchedule, Shape, field};
+use crate::shapes::{self, PodSchedule, Shape, UpdateStrategy, field};
 
 pub const IGNORE_ANNOTATION: &str = "rightsizer.dev/ignore";
+pub const KNATIVE_SERVICE_LABEL: &str = "serving.knative.dev/service";
 
 pub fn sizes_of(container: &Value) -> Result<Sizes, BadQuantity> {
     let resources = fields::mapping(&container["resources"])?;
@@ -45,19 +46,31 @@ pub fn workload(object: &KubeObject, shape: &Shape, config_maps: &ConfigMaps) ->
         workload_ref,
         opt_out: opt_out(object.annotation(IGNORE_ANNOTATION)),
         deployers: deployers_of(value, Some(&id.namespace)),
+        knative_service: knative_service(object),
         controller,
+        ..Workload::default()
     }))
 }
 
+/// A revision is called after its Service unless someone names it.
+fn knative_service(object: &KubeObject) -> Option<String> {
+    let revision = object.controller().filter(|owner| owner.kind == "Revision")?;
+    let by_name = || revision.name.rsplit_once('-').map_or(revision.name.as_str(), |(service, _)| service).to_owned();
+    Some(optional(&object.value["metadata"]["labels"][KNATIVE_SERVICE_LABEL]).unwrap_or_else(by_name))
+}
+
 fn selector(selector: &Value, shape: &Shape, labels: &Labels) -> Vec<Requirement> {
-    let labels =
-        if shape.runs == PodSchedule::OnSchedule { labels.clone() } else { fields::labels(&selector["matchLabels"]) };
+    let labels = match shape.strategy {
+        _ if shape.runs == PodSchedule::OnSchedule => labels.clone(),
+        UpdateStrategy::DeploymentConfig => fields::labels(selector),
+        _ => fields::labels(&selector["matchLabels"]),
+    };
     let equals = |(key, value)| Requirement { key, operator: "In".to_owned(), values: vec![value] };
     let expressions = list(&selector["matchExpressions"]).iter().map(|value| fields::requirement(value, "key"));
     labels.into_iter().map(equals).chain(expressions).collect()
 }
 
-fn opt_out(annotation: &Value) -> OptOut {
+pub fn opt_out(annotation: &Value) -> OptOut {
     match text(annotation).trim().to_ascii_lowercase().as_str() {
         _ if annotation.is_null() => OptOut::No,
         "false" => OptOut::No,
@@ -89,8 +102,6 @@ fn container(name: String, role: Role, value: &Value) -> Result<(Container, &Val
 fn pod(workload: &KubeObject, shape: &Shape, config_maps: &ConfigMaps) -> Result<PodTemplate, String> {
     let (template, spec) = (field(workload.value, shape.pod_template()), field(workload.value, shape.pod_spec));
     let adjustment = fields::embedded(workload.annotation(AUTOPILOT_ANNOTATION));
-    let named = |&(name, path): &(&str, _)| container(name.to_owned(), Role::App, field(workload.value, path));
-    let all = containers(spec).chain(shape.named_containers.iter().map(named));
     let complete = |(container, value): (Container, &Value)| Container {
         submitted: autopilot::submitted(&adjustment, &container),
         heaps: heaps(value, spec, &workload.id.namespace, config_maps),
@@ -99,7 +110,7 @@ fn pod(workload: &KubeObject, shape: &Shape, config_maps: &ConfigMaps) -> Result
         ..container
     };
     Ok(PodTemplate {
-        containers: all.map(|read| read.map(complete)).collect::<Result<_, _>>()?,
+        containers: containers(spec).map(|read| read.map(complete)).collect::<Result<_, _>>()?,
         labels: fields::labels(&template["metadata"]["labels"]),
         has_pod_resources: sizes_of(spec) != Ok(Sizes::default()),
         overhead: fields::amounts(spec, "overhead")?,
@@ -126,7 +137,7 @@ fn is_pause(image: &str) -> bool {
     matches!(image, "pause" | "pause-amd64" | "pause-arm64" | "pause-arm") || image.ends_with("mirrored-pause")
 }
 
-fn placement(spec: &Value) -> Placement {
+pub fn placement(spec: &Value) -> Placement {
     let required = &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
     let term = |term: &Value| {
         let all = list(&term["matchExpressions"]).iter().chain(list(&term["matchFields"]));

@@ -17,6 +17,7 @@ use crate::render::error::Error;
 use crate::render::manifests;
 use crate::render::program::{Network, Outcome, Scratch};
 use crate::render::tools::{Purpose, Rendered, Tools};
+use crate::shapes::Operator;
 use crate::tree::Tree;
 use crate::yaml;
 
@@ -101,7 +102,8 @@ impl<'a> StagedChart<'a> {
     pub fn digest(&self) -> Result<String, Error> {
         let Install { skips_schema, namespace, post_renderers, .. } = &self.install;
         let (command, files) = (self.command(None, *skips_schema)?, super::cache::digest(&self.scratch.repository())?);
-        Ok(format!("{files} {:?} {namespace:?} {post_renderers:?}", Vec::from_iter(command.get_args())))
+        let (arguments, kinds) = (Vec::from_iter(command.get_args()), &self.tools.kinds);
+        Ok(format!("{files} {arguments:?} {namespace:?} {post_renderers:?} {kinds:?}"))
     }
 
     pub fn warnings(&self) -> Vec<Finding> {
@@ -156,7 +158,9 @@ impl<'a> StagedChart<'a> {
 
     fn objects(&self, trial: Option<&Path>) -> Result<Vec<Value>, Error> {
         let apply = |objects, fields| post_render::apply(self.tools, objects, fields, self.purpose);
-        self.install.post_renderers.iter().try_fold(self.template(trial)?, apply)
+        let mut objects = self.install.post_renderers.iter().try_fold(self.template(trial)?, apply)?;
+        Operator::attach(&self.tools.kinds, &mut objects);
+        Ok(objects)
     }
 
     fn template(&self, trial: Option<&Path>) -> Result<Vec<Value>, Error> {

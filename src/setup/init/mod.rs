@@ -67,6 +67,7 @@ impl FirstConfig {
 }
 
 pub fn add_vpas(root: &Path, tree: &Tree, config: &Config, clusters: &[Cluster], scope: &Scope) -> Added {
-    let renderer = Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout());
+    let renderer =
+        Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout()).with_kinds(config.kinds());
     vpas::add(tree, &renderer, &config.read_only, &Apps::read(root, tree, &renderer, config, clusters), clusters, scope)
 }

@@ -60,8 +60,9 @@ pub fn excesses<'c>(
     container: &'c Container,
     git: Sizes,
 ) -> impl Iterator<Item = Excess<'c>> {
-    let running = facts.views.iter().filter_map(|view| {
-        let live = view.live.workload(&facts.subject.workload.id)?.pod.container(&container.name)?;
+    let templates = facts.views.iter().flat_map(|view| facts.templates(view).map(move |it| (view, it)));
+    let running = templates.filter_map(|(view, template)| {
+        let live = template.pod.container(&container.name)?;
         Some((view, live.submitted.unwrap_or(live.sizes)))
     });
     running.flat_map(move |(view, live)| {

@@ -9,6 +9,7 @@ mod crash;
 pub mod drift;
 mod hpa;
 mod memory;
+mod operator;
 mod other_clusters;
 pub mod soak;
 mod undone;
@@ -26,6 +27,7 @@ const GUARDS: &[fn(&Move) -> Option<Objection>] = &[
     hpa::scaled_by_utilization,
     unseen::unreadable,
     unseen::unread_namespace,
+    operator::unseen_defaults,
     bounds::within_bounds,
     cooldown::recent_rise,
     soak::recent_peak,
@@ -34,6 +36,7 @@ const GUARDS: &[fn(&Move) -> Option<Objection>] = &[
     memory::recent_oom_kill,
     crash::crash_loop,
     memory::short_lived,
+    operator::memory_of_an_operator,
     memory::fixed_heap,
     memory::share_of_memory,
     // Last, so that a job which forbids a cut gives its own cluster's reason.
@@ -47,6 +50,7 @@ const BARS: &[fn(&Move) -> Option<Objection>] = &[
     memory::recent_oom_kill,
     crash::crash_loop,
     memory::short_lived,
+    operator::memory_of_an_operator,
     memory::share_of_memory,
 ];
 
@@ -77,7 +81,7 @@ pub fn limit_may_fall(facts: &WorkloadFacts, draft: &ResourceDraft) -> bool {
 
 /// Settles whether a shared key may move the draft, once its own change is known.
 pub fn pin(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
-    if !draft.changes() && drift::own_excesses(facts, draft).next().is_some() {
+    if !draft.changes() && (draft.reasoning.is_autoscaled || drift::own_excesses(facts, draft).next().is_some()) {
         draft.reasoning.pinned = true;
     } else if draft.moves() && heap_follows(facts, draft).is_some() {
         // It may not rise without bound, but it has been let rise beneath its limit.

@@ -16,7 +16,23 @@ const DAYS_SHOWN: (i64, i64) = (14, 35);
 
 pub(super) fn recent_peak(change: &Move) -> Option<Objection> {
     let Move { facts, draft, .. } = change;
-    if !change.falls() || change.is_inherited() || facts.policy.soak.is_zero() {
+    if !change.falls() || change.is_inherited() {
+        return None;
+    }
+    let (peak, day, soak) = peak(facts, draft)?;
+    // The request that the peak would get if it came back tomorrow.
+    let floor = lower(Some(padded(draft, peak)), draft.basis?.ceiling)?;
+    let cause = format!(
+        "{} was recommended on {day}, which counts until {}.",
+        draft.show(peak),
+        date(later(midnight(day), soak))
+    );
+    change.no_lower_than(floor, Note::new(Code::Soaking, cause).setting(SETTING))
+}
+
+/// The highest recommendation of the soak, its day, and how long it counts.
+pub fn peak(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<(Quantity, Date, SignedDuration)> {
+    if facts.policy.soak.is_zero() {
         return None;
     }
     let ago = |length: SignedDuration| date(later(facts.mode.now, -length));
@@ -26,15 +42,7 @@ pub(super) fn recent_peak(change: &Move) -> Option<Objection> {
         _ => (facts.policy.soak, Date::MAX),
     };
     let days = facts.past(draft.name())?.daily_peaks.range(ago(soak)..).filter(|(day, _)| **day < known_since);
-    let (peak, day) = days.filter_map(|(day, amounts)| Some((amounts[draft.resource]?, *day))).max()?;
-    // The request that the peak would get if it came back tomorrow.
-    let floor = lower(Some(padded(draft, peak)), draft.basis?.ceiling)?;
-    let cause = format!(
-        "{} was recommended on {day}, which counts until {}.",
-        draft.show(peak),
-        date(later(midnight(day), soak))
-    );
-    change.no_lower_than(floor, Note::new(Code::Soaking, cause).setting(SETTING))
+    days.filter_map(|(day, amounts)| Some((amounts[draft.resource]?, *day, soak))).max()
 }
 
 /// When the ledger will span the soak, if a cut has to wait for that.

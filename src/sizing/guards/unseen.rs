@@ -6,7 +6,7 @@ use crate::model::{Code, Note, Topic};
 
 pub(super) fn unreadable(change: &Move) -> Option<Objection> {
     let protected = [
-        (Topic::Scalers, change.facts.policy.hpa == HpaPolicy::Hold, "the autoscalers, which may scale on it"),
+        (Topic::Scalers, change.facts.policy.hpa != HpaPolicy::Ignore, "the autoscalers, which may scale on it"),
         (Topic::Vpas, change.falls(), "one cluster's VPAs, which a fall needs"),
         (Topic::Usage, change.falls(), "the usage history, which a fall needs"),
         (Topic::Workloads, change.falls(), "the live workloads, which show a raise made by hand"),

@@ -1,14 +1,17 @@
 //! A scene of one workload and one cluster, which each test bends in one way.
 
 mod admission;
+mod autoscaled;
 mod cautions;
 mod evidence;
 mod fit;
 mod generate;
 mod guards;
 mod limits;
+mod operated;
 mod properties;
 mod several;
+mod simulation;
 mod usage;
 mod watch;
 
@@ -175,7 +178,10 @@ impl Scene {
     }
 
     fn scaled(self, resource: Resource, container: Option<&str>) -> Self {
-        let (target, utilization) = (id("Deployment", "web"), vec![(resource, container.map(str::to_owned))]);
+        let (target, utilization) = (
+            id("Deployment", "web"),
+            vec![Utilization { resource, container: container.map(str::to_owned), target: None, current: None }],
+        );
         self.live(|live| live.scalers.push(Scaler { target, utilization, ..Scaler::default() }))
     }
 
@@ -195,6 +201,7 @@ impl Scene {
     fn after(&self, decisions: &[Decision]) -> Self {
         let mut scene = self.clone();
         for (subject, decision) in scene.subjects.iter_mut().zip(decisions) {
+            subject.past.remember(&subject.workload.pod);
             for (container, decided) in subject.workload.pod.containers.iter_mut().zip(&decision.containers) {
                 container.sizes = decided.new;
             }

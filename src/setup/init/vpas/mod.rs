@@ -59,6 +59,7 @@ pub fn add(
         }
         let mut lacking = unwatched(&with_releases(app, &apps.listed));
         lacking.retain(|workload| !elsewhere.contains(&workload.id) && is_wanted(&workload.id));
+        let lacking = Vec::from_iter(&lacking);
         match add_to(&tree.with(&added.edits), &prover, read_only, app, &lacking) {
             Ok(edits) => {
                 added.edits.extend(edits);
@@ -103,7 +104,8 @@ fn targets(located: &Located) -> impl Iterator<Item = &WorkloadId> {
 }
 
 /// A Rollout gets the VPA, and not the workload whose template it borrows, since the pods are the Rollout's.
-fn unwatched<'a>(with_releases: &[&'a Located]) -> Vec<&'a Workload> {
+/// So does whatever runs the pods of an operator's object or of a Canary's target.
+fn unwatched(with_releases: &[&Located]) -> Vec<Workload> {
     let workloads = || with_releases.iter().flat_map(|each| each.workloads());
     let borrowed = workloads().filter_map(|workload| workload.workload_ref.as_ref());
     let taken: HashSet<&WorkloadId> = with_releases.iter().flat_map(|each| targets(each)).chain(borrowed).collect();
@@ -111,8 +113,13 @@ fn unwatched<'a>(with_releases: &[&'a Located]) -> Vec<&'a Workload> {
         let exists = |name: &str| each.workload_ref.is_some() || each.pod.container(name).is_some();
         each.opt_out == OptOut::Workload || each.opt_out.is_mistyped(exists)
     };
-    let is_sized = |each: &&Workload| !is_ignored(each) && shapes::is_resizable(&each.id.kind);
-    workloads().filter(is_sized).filter(|workload| !taken.contains(&workload.id)).collect()
+    let is_sized =
+        |each: &&Workload| !is_ignored(each) && (each.operated.is_some() || shapes::is_resizable(&each.id.kind));
+    let target = |workload: &Workload| {
+        let (id, api_version) = workload.vpa_target()?;
+        Some(Workload { id, api_version: api_version.to_owned(), ..Workload::default() })
+    };
+    workloads().filter(is_sized).filter_map(target).filter(|target| !taken.contains(&target.id)).collect()
 }
 
 /// By a live VPA, or by an app that holds VPAs for others. One that renders the workload too is for another cluster.

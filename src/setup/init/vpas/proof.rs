@@ -67,7 +67,10 @@ impl<'a> VpaProver<'a> {
         for vpa in vpas(&new, app) {
             let (name, target) = (&vpa.name, &vpa.target);
             ensure!(vpa.update_mode.as_deref() == Some("Off"), "a patch would take VPA {name} out of mode Off");
-            ensure!(workloads().any(|each| each.id == *target), "VPA {name} would watch {target}, which is not there");
+            ensure!(
+                workloads().filter_map(|each| each.vpa_target()).any(|(id, _)| id == *target),
+                "VPA {name} would watch {target}, which is not there"
+            );
             let clashes = |other: &Vpa| {
                 other.target == *target || (&other.name, &other.target.namespace) == (name, &target.namespace)
             };

@@ -1,0 +1,86 @@
+//! Operators' objects, and Flagger's targets.
+
+use serde_json::{Value, json};
+
+use super::*;
+
+fn object(api_version: &str, kind: &str, spec: Value) -> Vec<Workload> {
+    let object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "db"}, "spec": spec});
+    Inventory::from_objects(&[object], Some("shop")).0.workloads
+}
+
+/// The VPA is on the object itself.
+fn operated(workload: Workload, target: &str) -> Scene {
+    let (own, recommendations) = (workload.id.clone(), vec![advice(&workload.pod.containers[0].name, target)]);
+    scene("-/-", target)
+        .workload(|it| *it = workload)
+        .vpa(|vpa| (vpa.target, vpa.recommendations) = (own, recommendations))
+}
+
+impl Scene {
+    /// A live workload that `owner` controls, which the VPA now targets.
+    fn making(self, made: WorkloadId, owner: WorkloadId, size: &str) -> Self {
+        let mut live = Workload { id: made.clone(), controller: Some(owner), replicas: Some(3), ..Workload::default() };
+        let name = self.subjects[0].workload.pod.containers[0].name.clone();
+        live.pod.containers.push(Container { name, sizes: sizes(size), ..Container::default() });
+        self.live(|all| all.workloads.push(live)).vpa(|vpa| vpa.target = made).with(|scene| {
+            scene.subjects[0].made = Owners::new(&scene.clusters[0].objects).made_from(&scene.subjects[0].workload);
+        })
+    }
+}
+
+#[test]
+fn memory_falls_only_by_the_policy_and_not_below_shared_buffers() {
+    let spec = json!({
+        "resources": {"requests": {"cpu": 2, "memory": "4Gi"}},
+        "postgresql": {"parameters": {"shared_buffers": "2GB"}},
+    });
+    let postgres = || operated(object("postgresql.cnpg.io/v1", "Cluster", spec.clone()).remove(0), "500m/1Gi");
+    postgres().gives("500m/4Gi", "caution operator").says("restarts the primary");
+    postgres().policy(|p| p.cut_operator_memory = true).gives("500m/2560Mi", "caution heap");
+}
+
+#[test]
+fn an_operators_defaults_are_written_whole_or_not_at_all() {
+    let rabbit = |target| operated(object("rabbitmq.com/v1beta1", "RabbitmqCluster", json!({})).remove(0), target);
+    let running =
+        |target| rabbit(target).making(id("StatefulSet", "renamed"), id("RabbitmqCluster", "db"), "1/2Gi 2/2Gi");
+    running("1500m/2Gi").gives("1500m/2Gi 2/2Gi", "caution");
+    let decision = running("1500m/2Gi").decide().remove(0);
+    assert_eq!((decision.replicas, decision.containers[0].default_requests), (3, pair("1/2Gi")));
+    running("1/2Gi").gives("-/-", "");
+    rabbit("1500m/2Gi").gives("-/-", "operator").says("defaults");
+}
+
+#[test]
+fn the_field_that_wins_is_sized_with_what_lies_beneath_it() {
+    let entry = json!({"name": "prometheus", "resources": {"requests": {"cpu": 2}}});
+    let spec = json!({"resources": {"requests": {"cpu": 1, "memory": "4Gi"}}, "containers": [entry]});
+    operated(object("monitoring.coreos.com/v1", "Prometheus", spec).remove(0), "500m/4Gi").gives("500m/4Gi", "caution");
+}
+
+#[test]
+fn each_node_set_is_a_workload_of_its_own() {
+    let entry = json!({"name": "elasticsearch", "resources": {"requests": {"cpu": 2, "memory": "4Gi"}}});
+    let sets = json!([{"name": "hot", "count": 3, "podTemplate": {"spec": {"containers": [entry]}}}, {"name": "cold"}]);
+    let sets = object("elasticsearch.k8s.elastic.co/v1", "Elasticsearch", json!({"nodeSets": sets}));
+    assert_eq!(
+        Vec::from_iter(sets.iter().map(|it| (it.id.name.as_str(), it.replicas))),
+        [("db:hot", Some(3)), ("db:cold", None)]
+    );
+    let on = |set: usize, name| {
+        operated(sets[set].clone(), "1/8Gi").making(id("StatefulSet", name), id("Elasticsearch", "db"), "2/4Gi")
+    };
+    on(0, "db-es-hot").gives("1/4Gi", "caution heap");
+    on(0, "db-es-cold").gives("2/4Gi", "");
+    on(1, "db-es-cold").gives("-/-", "unsupported").says("has no such item");
+}
+
+#[test]
+fn only_flaggers_primary_speaks_for_its_target() {
+    let (target, primary) = (id("Deployment", "web"), id("Deployment", "web-primary"));
+    let flagged = |live| scene("1/1Gi", "250m/512Mi").making(primary.clone(), id("Canary", "release"), live);
+    flagged("1/1Gi").live(|live| live.vpas.push(vpa(&target, "3/3Gi"))).gives("250m/512Mi", "");
+    flagged("2/1Gi").gives("1/1Gi", "live-drift");
+    flagged("1/1Gi").vpa(|vpa| vpa.target = target.clone()).gives("1/1Gi", "no-recommendation").says("web-primary");
+}
