@@ -26,8 +26,8 @@ pub fn recall(subjects: &mut [Subject], config: &Config, clusters: &[Cluster], l
     for subject in subjects.iter_mut().filter(|subject| !subject.clusters.is_empty()) {
         let id = &subject.workload.id;
         for &name in named.get(&subject.environment).into_iter().flatten() {
-            let mut ids = [id].into_iter().chain(subject.rollouts.iter().map(|it| &it.id));
-            if !subject.unread.iter().any(|known| known == name) && ids.any(|id| ledger.has_seen(name, id, now)) {
+            let is_seen = subject.ids().any(|id| ledger.has_seen(name, id, now));
+            if !subject.unread.iter().any(|known| known == name) && is_seen {
                 subject.unread.push(name.to_owned());
             }
         }

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::facts::{ClusterView, WorkloadFacts};
 use super::timeline::{Level, Timeline};
 use crate::model::units::{date, days, later, show};
-use crate::model::{Code, ContainerDecision, Decision, Finding, MergedCut, Quantity, Resource};
+use crate::model::{Code, ContainerDecision, Decision, Finding, MergedCut, Quantity, Resource, Scaler, ScalerStatus};
 
 const TIME_TO_DEPLOY: SignedDuration = days(1);
 /// How long a cut holds those of the environments that come after its own.
@@ -17,7 +17,7 @@ pub fn add(facts: &WorkloadFacts, mut decision: Decision) -> Decision {
         for resource in Resource::ALL {
             let value = MergedValue::new(facts, container, resource);
             let (merged_cut, wants_history) = (value.merged_cut(), value.wants_history());
-            findings.extend(value.not_deployed().map(|finding| {
+            findings.extend(value.not_deployed().into_iter().chain(value.scaled_up_since_cut()).map(|finding| {
                 finding
                     .environment(environment)
                     .app(app)
@@ -67,6 +67,7 @@ impl<'v> MergedValue<'v> {
         self.is_looked_after()
             && (self.live().any(|(_, live)| live != self.git)
                 || evidence.is_some_and(|evidence| evidence.lower_bound > self.git.request)
+                || self.busy_hpa().is_some()
                 || facts.last_kill(&container.name).or_else(|| facts.last_eviction()).is_some()
                 || facts.live_pods().any(|pod| pod.crashing.contains(&container.name)))
     }
@@ -83,6 +84,35 @@ impl<'v> MergedValue<'v> {
         } else {
             (self.facts.age_of(cut.at) < TIME_TO_PROVE).then(|| MergedCut::NewUntil(later(cut.at, TIME_TO_PROVE)))
         }
+    }
+
+    /// One that scales on this value, and has had more than its fewest replicas for a day.
+    fn busy_hpa(&self) -> Option<&'v Scaler> {
+        let is_busy = |hpa: &Scaler, status: ScalerStatus| {
+            status.replicas > hpa.min_replicas.unwrap_or(1)
+                && status.steady_since.is_some_and(|since| self.facts.age_of(since) >= days(1))
+        };
+        self.facts.scalers().find(|hpa| {
+            hpa.utilization.iter().any(|it| it.resource == self.resource && it.covers(&self.container.name))
+                && hpa.status.is_some_and(|status| is_busy(hpa, status))
+        })
+    }
+
+    /// That may be traffic, so nothing is undone.
+    fn scaled_up_since_cut(&self) -> Option<Finding> {
+        let (cut, hpa) = (self.timeline.cuts().next()?, self.busy_hpa()?);
+        let is_watched = (days(1)..self.facts.policy.watch).contains(&self.facts.age_of(cut.at));
+        let stands = self.git.request < self.timeline.level(cut.from).request;
+        let message = format!(
+            "Commit {:.12} cut the {} request on {}, and HPA `{}` has been above its minimum for a day since. \
+             If that is not more traffic, raise the request again.",
+            cut.commit,
+            self.resource,
+            date(cut.at),
+            hpa.name
+        );
+        let is_news = self.is_looked_after() && !self.container.reasoning[self.resource].regressed;
+        (is_watched && stands && is_news).then(|| Finding::new(Code::Regressed, message))
     }
 
     /// The cluster should run the last change that has had its time, or a later one.

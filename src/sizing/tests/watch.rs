@@ -138,3 +138,16 @@ fn a_cut_waits_for_an_earlier_environment_and_a_rise_does_not() {
     waiting("1/1000Mi").gives("1/1Gi", "small-change");
     waiting("1/512Mi").with(|scene| scene.mode.require_soak = true).gives("1/1Gi", "soaking");
 }
+
+#[test]
+fn an_hpa_that_left_its_minimum_after_a_cut_only_warns() {
+    let at = |replicas, since| {
+        let status =
+            ScalerStatus { is_active: true, replicas, desired_replicas: replicas, steady_since: Some(ago(since)) };
+        let cut = scene("290m/1Gi", "290m/1Gi").merged(3, "1/1Gi", "290m/1Gi");
+        cut.hpa(70, 10).live(|live| live.scalers[0].status = Some(status))
+    };
+    at(4, 2).gives("290m/1Gi", "regressed").says("c0ffee3");
+    at(4, 0).gives("290m/1Gi", "");
+    at(2, 2).gives("290m/1Gi", "");
+}
