@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 fuzz_target!(|data: &[u8]| {
     let (Ok(text), [.., place, operation, value]) = (str::from_utf8(data), data) else { return };
-    let _ = (yaml::helm_values(text), yaml::large_values(text), yaml::values_and_oddity(text));
+    let _ = (yaml::helm_values(text), yaml::large_values(text), yaml::values_and_ambiguity(text));
     let (Ok(documents), Ok(scalars)) = (yaml::values(text), yaml::scalars(text)) else { return };
     let Some(scalar) = scalars.get(usize::from(*place) % scalars.len().max(1)) else { return };
     assert!(yaml::line(text, &scalar.place).is_some());
