@@ -1,6 +1,6 @@
 //! `rightsizer run`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::common::{Common, Outcome, Output, print, print_json};
 use super::saved::Saved;
 use crate::config::Config;
-use crate::model::{Code, Severity};
+use crate::model::{ContainerDecision, Severity};
 use crate::plan::{Scope, Shard};
 use crate::publish::{Publisher, Run, RunSettings};
 use crate::{daemon, forge, log};
@@ -126,9 +126,11 @@ fn log_outcome(run: &Run) {
 fn summary(run: &Run) -> daemon::Summary {
     let mut findings = BTreeMap::new();
     run.plan.findings.iter().for_each(|finding| *findings.entry(finding.code).or_default() += 1);
-    let regressed = run.plan.findings.iter().filter(|finding| finding.code == Code::Regressed);
+    let has_regressed = |it: &ContainerDecision| it.reasoning.cpu.regressed || it.reasoning.memory.regressed;
     daemon::Summary {
-        regressions: BTreeSet::from_iter(regressed.map(|finding| (&finding.environment, &finding.workload))).len(),
+        regressions: run.plan.decisions.iter().filter(|it| it.containers.iter().any(has_regressed)).count(),
+        coverage: run.plan.coverage.clone(),
+        held: run.held().into_iter().map(|row| (row.code, row.totals)).collect(),
         urgent_pull_requests: run.pull_requests.iter().filter(|it| it.is_open() && it.urgent).count(),
         succeeded: !run.has_failed(),
         changes: run.plan.changes.len(),

@@ -1,6 +1,7 @@
 //! What the scheduler knows of its runs, as health and as Prometheus metrics. Pure.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
 
 use jiff::{SignedDuration, Timestamp};
 use prometheus_client::metrics::counter::Counter;
@@ -8,7 +9,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
-use crate::model::Code;
+use crate::model::{Code, Coverage, Resource};
+use crate::report::Totals;
 
 /// What one run came to.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +23,9 @@ pub struct Summary {
     pub urgent_pull_requests: usize,
     /// The workloads in which a cut has done harm.
     pub regressions: usize,
+    pub coverage: Coverage,
+    /// What the changes that each finding holds are worth.
+    pub held: BTreeMap<Code, Totals>,
 }
 
 #[derive(Default)]
@@ -86,18 +91,45 @@ impl Summary {
         gauge("open_pull_requests", "The bot's open pull requests after the last plan", self.open_pull_requests);
         gauge("urgent_pull_requests", "Those that answer an OOM kill or undo a cut", self.urgent_pull_requests);
         gauge("regressions", "Workloads with a recent cut that has done harm and still stands", self.regressions);
+        gauge("reached_workloads", "Workloads with a recommendation that can be written to", self.coverage.reached);
+        let unreached = Family::<Label, Gauge>::default();
+        for (code, count) in &self.coverage.unreached {
+            unreached.get_or_create(&[("code", code.name())]).set(*count as i64);
+        }
+        registry.register("unreached_workloads", "Those that cannot, by cause", unreached);
         // Every code is given, so that a series falls to zero instead of ending.
         let findings = Family::<Label, Gauge>::default();
         for code in Code::ALL {
             findings.get_or_create(&[("code", code.name())]).set(self.findings.get(code).map_or(0, |it| *it as i64));
         }
         registry.register("findings", "Findings in the last plan", findings);
+        self.register_held(registry);
+    }
+
+    fn register_held(&self, registry: &mut Registry) {
+        for (name, resource) in [("held_cores", Resource::Cpu), ("held_bytes", Resource::Memory)] {
+            let amounts = Family::<[(&str, &str); 2], Gauge<f64, AtomicU64>>::default();
+            for (code, totals) in &self.held {
+                for (direction, amount) in ["added", "freed"].into_iter().zip(totals.added_and_freed(resource)) {
+                    amounts.get_or_create(&[("code", code.name()), ("direction", direction)]).set(amount);
+                }
+            }
+            registry.register(name, "Requests that the held changes would add or free, across replicas", amounts);
+        }
+        let costs = Family::<Label, Gauge<f64, AtomicU64>>::default();
+        for (code, cost) in self.held.iter().filter_map(|(code, totals)| Some((code, totals.monthly_cost()?))) {
+            costs.get_or_create(&[("code", code.name())]).set(cost);
+        }
+        registry.register("held_monthly_cost", "What the held changes would cost; negative for a saving", costs);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::Prices;
+    use crate::model::{Quantity, WorkloadId};
+    use crate::report::Shift;
 
     fn at(second: i64) -> Timestamp {
         Timestamp::from_second(second).unwrap()
@@ -107,6 +139,9 @@ mod tests {
     fn a_failed_run_leaves_the_last_success_and_plan() {
         let mut status = Status { running_since: Some(at(100)), ..Status::default() };
         let findings = [(Code::Ignored, 2)].into();
+        let cut = Shift::new(&WorkloadId::default(), 3, Resource::Cpu, Quantity::millis(-500));
+        let prices = Prices { per_core_month: 20.0, per_gib_month: 2.0, currency: "USD".into() };
+        let held = [(Code::Hpa, Totals::of([cut], Some(&prices)))].into();
         status.finish(
             Some(Summary {
                 succeeded: true,
@@ -114,6 +149,7 @@ mod tests {
                 findings,
                 open_pull_requests: 1,
                 regressions: 4,
+                held,
                 ..Summary::default()
             }),
             at(110),
@@ -131,6 +167,8 @@ mod tests {
             "findings{code=\"ambiguous\"} 0",
             "open_pull_requests 1",
             "regressions 4",
+            "held_cores{code=\"hpa\",direction=\"freed\"} 1.5",
+            "held_monthly_cost{code=\"hpa\"} -30.0",
         ] {
             assert!(metrics.contains(&format!("\nrightsizer_{sample}\n")), "no {sample} in\n{metrics}");
         }

@@ -10,7 +10,7 @@ use crate::config::Prices;
 use crate::lifecycle::automerge::Permission;
 use crate::lifecycle::{HandsOff, OpenLimit, Operation};
 use crate::model::Plan;
-use crate::report::{self, PullRequestText, Report, ReportPurpose, Table, Templates};
+use crate::report::{self, HeldRow, PullRequestText, Report, ReportPurpose, Table, Templates};
 
 pub struct Run {
     /// Its changes are those of the open pull requests. A group that waits is not proven, so it has none yet.
@@ -173,6 +173,10 @@ impl Run {
         let purpose =
             if self.pull_requests.iter().any(is_held) { ReportPurpose::HeldBack } else { ReportPurpose::Plan };
         Report::for_purpose(purpose, &self.plan, self.prices.as_ref())
+    }
+
+    pub fn held(&self) -> Vec<HeldRow> {
+        report::held_rows(&self.plan, self.prices.as_ref())
     }
 
     pub fn json(&self) -> Value {

@@ -124,6 +124,16 @@ impl Totals {
         (self.cores.added + self.cores.freed) * core + (self.gibibytes.added + self.gibibytes.freed) * gibibyte
     }
 
+    /// What is added and what is freed, in cores or in bytes.
+    pub fn added_and_freed(&self, resource: Resource) -> [f64; 2] {
+        let (balance, unit) = if resource == Resource::Cpu { (self.cores, 1.0) } else { (self.gibibytes, GIBIBYTE) };
+        [balance.added * unit, balance.freed * unit]
+    }
+
+    pub fn monthly_cost(&self) -> Option<f64> {
+        self.monthly_cost
+    }
+
     /// `frees 1.5 cores and adds 512 MiB`; `None` where the requests add up to what they were.
     pub fn effect(&self) -> Option<String> {
         let verb = |net: f64| if net < 0.0 { "frees" } else { "adds" };

@@ -198,7 +198,7 @@ impl<'a> WorkloadFacts<'a> {
 
     /// When a node last evicted one of its pods for want of memory.
     pub fn last_eviction(&self) -> Option<Timestamp> {
-        let targets = self.views.iter().flat_map(|view| self.owners().filter_map(|owner| view.live.target(&owner.id)));
+        let targets = self.views.iter().flat_map(|view| self.subject.ids().filter_map(|id| view.live.target(id)));
         targets.flat_map(|target| &target.evictions).map(|eviction| eviction.at).max()
     }
 

@@ -14,7 +14,13 @@ fn it_shows_the_table_the_diff_the_pull_request_and_what_to_type_next() {
     let run = Run::of(rightsizer(&["demo"]).env("PATH", "").env("TMPDIR", scratch.path())).exits(0);
     let run = run.says(&["Rollout shop-prod/web", "# comments and quotes survive", "# Resize", "▅", "hpa"]);
     let run = run.says(&["live-drift", "caution", "Recreate", "Cores reserved", "backtest.html"]);
-    let run = run.says(&["undoes the cut", "### Needs you", "**Urgent:**", "frees 4.4 cores and 4 GiB"]);
+    let run = run.says(&[
+        "undoes the cut",
+        "### Needs you",
+        "**Urgent:**",
+        "- `live-drift`: `shop-prod/search` (adds",
+        "frees 4.4 cores and 4 GiB",
+    ]);
     assert_eq!(run.stderr, "");
 
     let suggested = run.stdout.lines().find_map(|line| line.strip_prefix("  rightsizer explain ")).unwrap();

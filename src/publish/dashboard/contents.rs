@@ -8,10 +8,10 @@ use super::section::{Row, Section};
 use crate::config::Config;
 use crate::forge::PullRequest;
 use crate::lifecycle::{Ask, Marker, Operation, Tick, WorkloadKey, branch_of};
-use crate::model::{Code, Decision, Finding, Resource, Role, Severity, WorkloadId};
+use crate::model::{Code, Decision, Finding, Role, Severity, WorkloadId};
 use crate::publish::outcome::{BranchStatus, Published};
 use crate::publish::prepare::{Prepared, Task};
-use crate::report::{self, Shift, Totals, code, count, escape, prose};
+use crate::report::{self, HeldRow, Shift, Totals, code, coverage, escape, prose};
 
 const NAMES_IN_A_ROW: usize = 8;
 const MAX_MESSAGE_CHARS: usize = 400;
@@ -126,31 +126,33 @@ impl<'a> Contents<'a> {
         list("Soaking", "These cuts wait until a full cycle of load has been seen.", plain(rows))
     }
 
+    /// The largest first.
     fn held(&self) -> Section {
-        let mut codes: BTreeMap<Code, BTreeSet<&WorkloadId>> = BTreeMap::new();
-        for decision in self.decisions.values() {
-            let reasons =
-                decision.containers.iter().flat_map(|it| Resource::ALL.map(|resource| &it.reasoning[resource]));
-            let unlisted = [Code::SmallChange, Code::NoVpa];
-            for held_by in reasons
-                .filter(|it| it.soaking.is_none())
-                .filter_map(|it| it.held_by)
-                .filter(|it| !unlisted.contains(it))
-            {
-                codes.entry(held_by).or_default().insert(&decision.workload);
-            }
+        let plan = &self.prepared.plan;
+        let mut workloads: BTreeMap<Code, Vec<&WorkloadId>> = BTreeMap::new();
+        for finding in &plan.findings {
+            workloads.entry(finding.code).or_default().extend(&finding.workload);
         }
-        let rows =
-            codes.into_iter().map(|(held_by, workloads)| format!("{}: {}", code(held_by.name()), names(workloads)));
-        list("Held", "`rightsizer explain NAMESPACE/NAME` says why, and what would change that.", plain(rows))
+        let rows = report::held_rows(plan, self.config.prices.as_ref()).into_iter().map(
+            |HeldRow { code: by, totals, .. }| {
+                format!(
+                    "{}: {}{}",
+                    code(by.name()),
+                    names(workloads.remove(&by).unwrap_or_default()),
+                    in_brackets(&totals)
+                )
+            },
+        );
+        let advice = "In brackets is what releasing each would do. `rightsizer explain NAMESPACE/NAME` says how.";
+        list("Held", advice, plain(rows))
     }
 
     fn coverage(&self) -> Section {
-        let coverage = &self.prepared.plan.coverage;
-        let summary = format!("{} in {}.", count(coverage.workloads, "workload"), count(coverage.apps, "app"));
-        let summary = Vec::from_iter([summary].into_iter().chain(report::coverage::reached(coverage))).join(" ");
-        let causes = String::from_iter(report::coverage::unreached(coverage).iter().map(|line| format!("\n- {line}")));
-        Section { heading: "Coverage", summary: summary + &causes, ..Section::default() }
+        let counts = &self.prepared.plan.coverage;
+        let summary =
+            Vec::from_iter(coverage::looked_at(counts).into_iter().chain(coverage::reached(counts))).join(" ");
+        let rows = plain(coverage::unreached(counts).iter().map(|cause| escape(cause)));
+        Section { heading: "Coverage", summary, rows, is_pressing: false }
     }
 
     fn freed(&self, merged: Vec<Shift>) -> Section {

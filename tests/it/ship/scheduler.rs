@@ -86,7 +86,7 @@ fn outlives_a_failed_run_keeps_its_clone_and_reports_on_itself() {
     assert_eq!((clone.len(), pulls.len()), (1, 2));
     assert_eq!((clones(&repo), forge.pulls()), (clone, pulls));
     let metrics = scheduler.get("/metrics");
-    for sample in ["changes 2", "open_pull_requests 2", "findings{code=\"no-data\"} 1"] {
+    for sample in ["changes 2", "reached_workloads 2", "open_pull_requests 2", "findings{code=\"no-data\"} 1"] {
         assert!(metrics.contains(&format!("\nrightsizer_{sample}\n")), "no {sample} in {metrics}");
     }
 
