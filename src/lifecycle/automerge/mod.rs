@@ -71,6 +71,7 @@ pub fn decide(facts: &Facts<'_>) -> Permission {
         facts.is_cancelled.then_some("a person turned it off"),
     ];
     unused_config(facts)
+        .or_else(|| unread_deployer(facts))
         .or_else(|| warning_sign(facts))
         .or_else(|| caution(facts))
         .or_else(|| (facts.mode == Automerge::Rises).then(|| more_than_rises(facts))?)
@@ -83,6 +84,13 @@ fn unused_config(facts: &Facts<'_>) -> Option<Bar> {
     let unused = facts.findings.iter().find(|finding| finding.code == Code::UnusedConfig)?;
     let detail = unused.environment.as_ref().map(|name| format!("`{name}`"));
     Some(Bar { rule: "an environment in the config matches nothing", detail })
+}
+
+/// An app that such a file defines may read the edited lines too.
+fn unread_deployer(facts: &Facts<'_>) -> Option<Bar> {
+    let is_of_no_app = |it: &&Finding| it.code == Code::RenderFailed && it.app.is_none() && it.environment.is_none();
+    let detail = Some(facts.findings.iter().find(is_of_no_app)?.message.clone());
+    Some(Bar { rule: "a file that may deploy the same lines elsewhere could not be read", detail })
 }
 
 fn warning_sign(facts: &Facts<'_>) -> Option<Bar> {

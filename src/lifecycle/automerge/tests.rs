@@ -156,6 +156,9 @@ fn a_warning_sign_bars_only_its_own_workload_and_an_unused_environment_bars_all(
     assert!(case().with(|case| case.findings.push(on(Code::Caution, "worker"))).is_allowed());
     case().with(|case| case.findings.push(on(Code::Caution, "web"))).is_barred_for("prod/web: It stops all pods");
     case().with(|case| case.findings.push(Finding::new(Code::Caution, "").app("shop"))).is_barred_for("side effect");
+    let unread = Finding::new(Code::RenderFailed, "argocd/prod.yaml:22: not valid YAML");
+    case().with(|case| case.findings.push(unread.clone())).is_barred_for("argocd/prod.yaml:22");
+    assert!(case().with(|case| case.findings.push(unread.app("other"))).is_allowed());
     let unused = Finding::new(Code::UnusedConfig, "").environment("production");
     case().with(|case| case.findings.push(unused)).is_barred_for("matches nothing (`production`)");
     case().with(|case| case.plan.proofs[0].renderer = Engine::BuiltIn).is_barred_for("built-in reader");
