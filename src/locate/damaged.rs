@@ -38,6 +38,12 @@ pub fn meant_by(
 
     let mut meant = BTreeSet::new();
     for word in words.filter(|word| !word.is_empty()) {
+        // A path may also climb too many directories, or too few.
+        let tail = word.trim_start_matches("../").trim_end_matches('/');
+        if is_broken && word.starts_with("../") && directory.join(word).is_none_or(|path| !tree.is_dir(&path)) {
+            let above = std::iter::successors(Some(directory.clone()), |it| (!it.is_root()).then(|| it.parent()));
+            meant.extend(above.filter_map(|it| it.join(tail)).filter(|path| all.contains(path)));
+        }
         let path = directory.join(word).and_then(|path| tree.resolve(&path));
         match path {
             Some(path) if all.contains(&path) || is_broken && tree.is_file(&path) => drop(meant.insert(path)),
@@ -81,6 +87,8 @@ mod tests {
             "resources:\n<<<<<<< HEAD\n- ../../web\n=======\n- ../../web/\n>>>>>>> main\n",
             "resorces: [../../web]",
             "resources: [../../wbe]",
+            "resources: [../web]",
+            "resources: [../../../web/]",
             "resources:\r\n-../../web\r\n",
             "metadata:\n  resources: ['../../web']",
         ] {
