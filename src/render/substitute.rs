@@ -34,6 +34,8 @@ impl Role {
     fn beneath(self, key: &str, names_size: fn(&str) -> bool) -> Self {
         match self {
             Self::Deployer if key == "substitute" => Self::Variable,
+            // Another ConfigMap may hold other sizes.
+            Self::Deployer if key == "valuesFrom" => Self::Size,
             Self::Deployer if matches!(key, "values" | "valuesObject" | "patches" | "postRenderers") => Self::Other,
             // A HelmRelease's `chart` holds the chart's path, and more.
             Self::Deployer | Self::Path => {
@@ -190,6 +192,13 @@ mod tests {
         let mut objects = [json!({"host": "${DOMAIN}", "cpu": "${COUNT}"}), json!({"memory": "${LARGE:=1Gi}"})];
         assert_eq!(post_build(&mut objects, &variables(&["Secret"])), Ok(["LARGE".to_owned()].into()));
         assert_eq!(objects, [json!({"host": "${DOMAIN}", "cpu": 3}), json!({"memory": "1Gi"})]);
+    }
+
+    #[test]
+    fn a_variable_that_chooses_a_releases_values_may_set_a_size() {
+        let spec = json!({"valuesFrom": [{"kind": "ConfigMap", "name": "shop-${TIER:=small}"}]});
+        let mut objects = [json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "spec": spec})];
+        assert_eq!(post_build(&mut objects, &variables(&["Secret"])), Ok(["TIER".to_owned()].into()));
     }
 
     #[test]
