@@ -12,7 +12,9 @@ use crate::tree::Tree;
 static WARNING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let forbids = r"(not|\w+n['’]t|dont|never|cannot|no|avoid)[ _-]+(\w+ ){0,3}";
     let verb = "lower|reduc|decreas|shrink|cut|drop|downsiz|below|less|smaller|chang|touch";
-    Regex::new(&format!(r"(?i)#.*\b({forbids}({verb})|at least\b|oom\w* (\w+ ){{0,3}}(below|under|less|lower))")).ok()
+    let floor = r"at least\b|min(imum)?:? (of |is )?\d|(keep|leave|stay|remain)s? (\w+ ){0,2}(at|above|as is|high)\b";
+    let kill = r"oom\w* (\w+ ){0,3}(below|under|less|lower)|(lower|less|below|reduc)\w* (\w+ ){0,4}(oom|crash)";
+    Regex::new(&format!(r"(?i)#.*\b({forbids}({verb})|{floor}|{kill})")).ok()
 });
 
 pub fn cautions(renderer: &Renderer, tree: &Tree, app: &App, draft: &Draft) -> Vec<Finding> {
@@ -83,9 +85,17 @@ mod tests {
 
     #[test]
     fn ways_to_say_it() {
-        for comment in
-            ["DO NOT LOWER", "don't go below 4Gi", "must never be reduced", "needs at least 4Gi", "OOMs under 4Gi"]
-        {
+        for comment in [
+            "DO NOT LOWER",
+            "don't go below 4Gi",
+            "must never be reduced",
+            "needs at least 4Gi",
+            "OOMs under 4Gi",
+            "keep at 4Gi",
+            "must stay at 4Gi",
+            "minimum 4Gi",
+            "lowering this causes OOM",
+        ] {
             assert!(warns(&format!("memory: 4Gi # {comment}")), "{comment}");
         }
         for line in ["memory: 4Gi # lower it at will", "memory: 4Gi # another cut", "note: do not lower"] {

@@ -52,7 +52,14 @@ fn text_at(objects: &[Value], difference: &Difference) -> Option<String> {
 fn is_checksum(name: &str, old: &str, new: &str) -> bool {
     let is_named = ["checksum", "hash", "digest"].iter().any(|word| name.to_lowercase().contains(word));
     let is_digest = |text: &&str| text.len() >= 32 && text.chars().all(|c| c.is_ascii_hexdigit());
-    is_named || [old, new].iter().all(is_digest)
+    // A setting such as `upstream-hash-by` has the word too.
+    let is_short_digest = |text: &&str| {
+        // Templates often leave the line break after one.
+        let text = text.trim();
+        let is_encoded = text.chars().all(|c| c.is_ascii_alphanumeric() || "+/=:-_".contains(c));
+        (is_encoded && text.contains(|c: char| c.is_ascii_digit())) || text.chars().all(|c| c.is_ascii_hexdigit())
+    };
+    (is_named && [old, new].iter().all(is_short_digest)) || [old, new].iter().all(is_digest)
 }
 
 /// Whether a container takes this entry of a ConfigMap or Secret as a variable.
@@ -139,6 +146,7 @@ mod tests {
         assert_eq!(kind_of("/0/metadata/annotations/checksum", "12", "34"), "checksum");
         assert_eq!(kind_of("/0/metadata/annotations/other", &"a".repeat(64), &"b".repeat(64)), "checksum");
         assert_eq!(kind_of("/0/metadata/annotations/other", "512Mi", "1Gi"), "refused");
+        assert_eq!(kind_of("/0/metadata/annotations/checksum", "$request_uri", "$host"), "refused");
         assert_eq!(kind_of("/0/metadata/labels/checksum", "12", "34"), "refused");
     }
 
