@@ -7,18 +7,22 @@ use crate::sizing::draft::{PodDraft, ResourceDraft};
 use crate::sizing::facts::WorkloadFacts;
 use crate::sizing::limit::Rule;
 
-/// A pod that spells out requests equal to limits throughout was given that class on purpose.
+/// A Guaranteed pod in which a container spells out requests equal to limits was given that class on purpose.
 pub fn is_guaranteed(facts: &WorkloadFacts) -> bool {
-    facts.subject.workload.pod.containers.iter().all(|container| spells_guaranteed(&container.sizes))
+    let all = || facts.subject.workload.pod.containers.iter().map(|container| &container.sizes);
+    all().all(counts_as_guaranteed) && all().any(|sizes| sizes.requests == sizes.limits)
 }
 
-fn spells_guaranteed(sizes: &Sizes) -> bool {
-    sizes.requests == sizes.limits
-        && Resource::ALL.iter().all(|&resource| sizes.limits[resource] > Some(Quantity::ZERO))
+/// A request that is left out is the limit.
+fn counts_as_guaranteed(sizes: &Sizes) -> bool {
+    Resource::ALL.iter().all(|&resource| {
+        let limit = sizes.limits[resource];
+        limit > Some(Quantity::ZERO) && sizes.requests[resource].or(limit) == limit
+    })
 }
 
 pub fn loses_class(facts: &WorkloadFacts, drafts: &PodDraft) -> bool {
-    is_guaranteed(facts) && !(0..drafts.cpu.len()).all(|at| spells_guaranteed(&drafts.sizes(at)))
+    is_guaranteed(facts) && !(0..drafts.cpu.len()).all(|at| counts_as_guaranteed(&drafts.sizes(at)))
 }
 
 pub fn stay_guaranteed(draft: &mut ResourceDraft) -> Rule {

@@ -52,7 +52,14 @@ fn a_guaranteed_pod_stays_guaranteed() {
 }
 
 #[test]
-fn a_pod_is_guaranteed_only_if_it_spells_that_out_throughout() {
+fn a_container_with_only_limits_leaves_its_pod_guaranteed() {
+    let beside = |target| scene("4/4Gi 4/4Gi", "1/1Gi").container("log", "-/- 1/1Gi", target);
+    beside("100m/300Mi").gives("4/4Gi 4/4Gi, -/- 1/1Gi", "guaranteed");
+    beside("1/2Gi").gives("4/4Gi 4/4Gi, -/2Gi 1/2Gi", "guaranteed");
+}
+
+#[test]
+fn a_pod_is_guaranteed_only_if_it_spells_that_out() {
     scene("4/4Gi 4/4Gi", "1/1Gi").container("log", "1/1Gi", "1/1Gi").gives("1/4Gi 4/4Gi, 1/1Gi", "equal-limit");
     let outcome =
         scene("-/- 2/500Mi", "100m/300Mi").gives("100m/300Mi 2/500Mi", "qos-change").says("Guaranteed to Burstable");
