@@ -1,19 +1,8 @@
 //! What keeps a merged change from reaching the cluster.
 
-use serde_json::Value;
-
-use crate::model::{IgnoredSizes, SKIP_ANNOTATIONS};
+use crate::model::IgnoredSizes;
 use crate::specs::argo::IgnoreDifferences;
 use crate::specs::given;
-
-/// The annotation or label, as `KEY: VALUE`, for which Flux leaves an existing object as it is.
-pub fn skipped_by_flux(object: &Value) -> Option<String> {
-    let marks = [&object["metadata"]["annotations"], &object["metadata"]["labels"]];
-    SKIP_ANNOTATIONS.iter().find_map(|(key, value)| {
-        let is_set = |marks: &&Value| marks[key].as_str().is_some_and(|own| own.eq_ignore_ascii_case(value));
-        marks.iter().any(is_set).then(|| format!("{key}: {value}"))
-    })
-}
 
 /// Those of an Application's `ignoreDifferences` that take in a container's `resources`.
 pub fn ignored_sizes(rules: &[IgnoreDifferences]) -> Vec<IgnoredSizes> {

@@ -17,7 +17,6 @@ mod release;
 
 pub use self::application_set::{Generation, MAX_APPS, generate};
 pub use self::clusters::{Clusters, SECRET_TYPE_LABEL};
-pub use self::delays::skipped_by_flux;
 use self::expander::Expander;
 pub use self::expander::{Candidate, ExpandContext, Expansion, GitSource, Unwritable, WrittenApplications};
 pub use self::flux::split;
@@ -25,6 +24,7 @@ pub use self::identity::Identity;
 use self::identity::Tracking;
 pub use self::objects::{Found, Known, ObjectKind, list, nearness, text};
 pub use self::release::releases;
+pub use crate::model::skipped_by_flux;
 
 const EXPANDERS: [&dyn Expander; 2] = [&argo::ArgoCd, &flux::Flux];
 

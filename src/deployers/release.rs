@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::delays::skipped_by_flux;
 use super::flux::{self, BOOTSTRAP};
 use super::objects::{Known, ObjectKind, Referrer, repository_path, text};
+use crate::model::skipped_by_flux;
 use crate::model::{App, Delivery, Deployer, Release, RepoPath, Source};
 use crate::specs::flux::{HelmChart, HelmRelease, Reference};
 use crate::specs::{self, given, word};

@@ -94,6 +94,8 @@ pub struct Pod {
     pub overhead: Amounts,
     /// The containers that are in a crash loop.
     pub crashing: Vec<String>,
+    /// The containers that have restarted often and whose last run was short, each with the end of that run.
+    pub short_runs: Vec<(String, Timestamp)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -55,6 +55,9 @@ pub struct Workload {
     pub replicas: Option<u32>,
     pub surge: Surge,
     pub update: Update,
+    pub update_hold: Option<UpdateHold>,
+    /// The annotation or label, as `KEY: VALUE`, for which Flux leaves it as it is.
+    pub flux_skip: Option<String>,
     /// What a VPA finds its pods by. For a CronJob that is all of its pods' labels.
     pub selector: Vec<Requirement>,
     /// Empty for a Rollout with a `workload_ref`.
@@ -98,6 +101,14 @@ pub enum Surge {
     None,
     Pods(u32),
     Percent(u32),
+}
+
+/// What keeps a new pod template from some or all of the pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpdateHold {
+    Paused,
+    /// A StatefulSet's pods below this ordinal are not updated.
+    Partition(u32),
 }
 
 /// How a new pod template reaches the pods.

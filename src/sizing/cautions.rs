@@ -8,11 +8,13 @@ use super::facts::WorkloadFacts;
 use super::guards::drift;
 use super::placement::satisfies;
 use super::{fit, operated};
-use crate::model::{Code, ContainerDecision, CpuVariable, Decision, Field, Finding, Resource, Sizes, Update, Workload};
+use crate::model::{
+    Code, ContainerDecision, CpuVariable, Decision, Field, Finding, Resource, Sizes, Update, UpdateHold, Workload,
+};
 use crate::shapes::PodSchedule;
 
 const CAUTIONS: &[fn(&WorkloadFacts, &Decision) -> Option<String>] =
-    &[operated::caution, update, undeployed_raise, cpu_variable, pooled_usage, fit::no_free_room];
+    &[operated::caution, update, held_back, undeployed_raise, cpu_variable, pooled_usage, fit::no_free_room];
 
 pub fn add(facts: &WorkloadFacts, mut decision: Decision) -> Decision {
     if decision.changes_anything() {
@@ -51,6 +53,23 @@ fn update(facts: &WorkloadFacts, _: &Decision) -> Option<String> {
                 .to_owned(),
         ),
         Update::Rolling | Update::Unavailable(_) => None,
+    })
+}
+
+fn held_back(facts: &WorkloadFacts, _: &Decision) -> Option<String> {
+    // A mark in git is reported with the deployer's other delays.
+    let is_marked_in_git = facts.owners().any(|owner| owner.flux_skip.is_some());
+    if let Some(mark) = facts.live_owners().find_map(|live| live.flux_skip.as_ref()).filter(|_| !is_marked_in_git) {
+        return Some(format!(
+            "The live workload has `{mark}`, so Flux may not update it. Check that the new sizes arrive."
+        ));
+    }
+    let runs_pods = |owner: &&Workload| facts.subject.rollouts.is_empty() || owner.workload_ref.is_some();
+    Some(match facts.owners().chain(facts.live_owners()).filter(runs_pods).find_map(|owner| owner.update_hold)? {
+        UpdateHold::Paused => "It is paused, so its pods keep their sizes until it is resumed.".to_owned(),
+        UpdateHold::Partition(first) => {
+            format!("Its update has `partition: {first}`, so the pods below that ordinal keep their sizes.")
+        }
     })
 }
 

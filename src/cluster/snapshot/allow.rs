@@ -170,7 +170,7 @@ fn workload(shape: &Shape) -> Value {
         }),
         keys(&["overhead", "priorityClassName", "activeDeadlineSeconds", "nodeName", "nodeSelector", "tolerations"]),
     );
-    let rolling = keys(&["maxSurge", "maxUnavailable"]);
+    let rolling = keys(&["maxSurge", "maxUnavailable", "partition"]);
     let canary = json!({"maxSurge": true, "maxUnavailable": true, "dynamicStableScale": true, "trafficRouting": {}});
     let mut allowed = json!({"spec": {
         "strategy": {"type": true, "rollingUpdate": rolling, "rollingParams": rolling, "blueGreen": {}, "canary": canary},
@@ -189,7 +189,8 @@ fn workload(shape: &Shape) -> Value {
 
 fn pod() -> Value {
     let container = json!({"name": true, "restartPolicy": true, "resources": sizes()});
-    let state = json!({"waiting": keys(&["reason"]), "terminated": keys(&["reason", "startedAt", "finishedAt"])});
+    let state =
+        json!({"waiting": keys(&["reason"]), "terminated": keys(&["reason", "exitCode", "startedAt", "finishedAt"])});
     let status = json!({"resources": sizes(), "state": state, "lastState": state});
     let status = merged(keys(&["name", "ready", "restartCount"]), status);
     let spec = json!({"initContainers": container, "containers": container, "overhead": amounts()});

@@ -22,7 +22,14 @@ pub const SKIP_ANNOTATIONS: [(&str, &str); 3] = [
     ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
 ];
 
-pub const DEPLOYER_ANNOTATIONS: &[&str] = &[TRACKING_ID, SKIP_RECONCILE_ANNOTATION, HELM_RELEASE[0], HELM_RELEASE[1]];
+pub const DEPLOYER_ANNOTATIONS: &[&str] = &[
+    TRACKING_ID,
+    SKIP_RECONCILE_ANNOTATION,
+    HELM_RELEASE[0],
+    HELM_RELEASE[1],
+    SKIP_ANNOTATIONS[0].0,
+    SKIP_ANNOTATIONS[2].0,
+];
 pub const DEPLOYER_LABELS: &[&str] = &[
     ARGO_INSTANCE,
     INSTANCE,
@@ -32,7 +39,18 @@ pub const DEPLOYER_LABELS: &[&str] = &[
     FLUX_RELEASE[1],
     CHART[0],
     CHART[1],
+    SKIP_ANNOTATIONS[0].0,
+    SKIP_ANNOTATIONS[2].0,
 ];
+
+/// The annotation or label, as `KEY: VALUE`, for which Flux leaves an existing object as it is.
+pub fn skipped_by_flux(object: &Value) -> Option<String> {
+    let marks = [&object["metadata"]["annotations"], &object["metadata"]["labels"]];
+    SKIP_ANNOTATIONS.iter().find_map(|(key, value)| {
+        let is_set = |marks: &&Value| marks[key].as_str().is_some_and(|own| own.eq_ignore_ascii_case(value));
+        marks.iter().any(is_set).then(|| format!("{key}: {value}"))
+    })
+}
 
 /// Who deployed an object of any kind.
 pub fn deployers_of(value: &Value, default_namespace: Option<&str>) -> Vec<Deployer> {

@@ -27,11 +27,14 @@ enum HeapSyntax {
     Java,
     /// The same, of memory beside the heap.
     JavaOffHeap,
+    /// The same, of the heap to start with. It counts only where no other setting gives the heap.
+    JavaInitial,
     /// Whatever an image's start script takes: a size with any unit, mebibytes without one, or a percentage.
     Script,
     /// Bytes, or `B`, `KiB`, `MiB`, `GiB` or `TiB`.
     Go,
     Mebibytes,
+    Gibibytes,
     Hexadecimal,
     Share,
     /// A share that the JVM disregards when it is also given a size.
@@ -47,10 +50,19 @@ const SETTINGS: &[(&str, HeapSyntax)] = &[
     ("JAVA_MAX_MEM_RATIO", HeapSyntax::JavaShare),
     ("-XX:MaxDirectMemorySize", HeapSyntax::JavaOffHeap),
     ("-XX:MaxMetaspaceSize", HeapSyntax::JavaOffHeap),
+    ("*DIRECT_MEMORY", HeapSyntax::JavaOffHeap),
+    ("*DIRECT_MEMORY_SIZE", HeapSyntax::JavaOffHeap),
+    ("*MAXDIRECTMEMORYSIZE", HeapSyntax::JavaOffHeap),
+    ("*METASPACE_SIZE", HeapSyntax::JavaOffHeap),
+    (Heap::INITIAL, HeapSyntax::JavaInitial),
     ("*HEAP", HeapSyntax::Script),
     ("*HEAP_MAX", HeapSyntax::Script),
+    ("*HEAP_MAX_SIZE", HeapSyntax::Script),
+    ("*HEAP_MB", HeapSyntax::Script),
+    ("*HEAP_MEMORY", HeapSyntax::Script),
     ("*HEAP_OPTS", HeapSyntax::Script),
     ("*HEAP_SIZE", HeapSyntax::Script),
+    ("*HEAP_SIZE_GB", HeapSyntax::Gibibytes),
     ("*HEAP_SIZE_MB", HeapSyntax::Script),
     ("*HEAPSIZE", HeapSyntax::Script),
     ("*HEAPSIZE_MAX", HeapSyntax::Script),
@@ -77,11 +89,16 @@ impl<'a> ConfigMaps<'a> {
     }
 
     fn data(&self, namespace: &str, reference: &Value) -> &Value {
-        self.0.get(&(namespace.to_owned(), text(&reference["name"]))).copied().unwrap_or(&Value::Null)
+        let within = |namespace: &str| self.0.get(&(namespace.to_owned(), text(&reference["name"]))).copied();
+        // One that names no namespace goes wherever the app is applied.
+        within(namespace).or_else(|| within("")).unwrap_or(&Value::Null)
     }
 }
 
 impl Heap {
+    /// The setting that gives only the least that a heap takes.
+    pub const INITIAL: &'static str = "-Xms";
+
     /// An item of [`HEAPS_FIELD`].
     pub fn to_saved(self) -> Value {
         match self {
@@ -122,14 +139,23 @@ pub fn heaps(container: &Value, pod: &Value, namespace: &str, config_maps: &Conf
     let mut found: Vec<(Heap, HeapSyntax)> = Vec::new();
     for &(setting, syntax) in SETTINGS {
         for heap in values_of(setting, &all).filter_map(|value| heap(setting, syntax, &expand(value, &variables))) {
-            if !found.contains(&(heap, syntax)) {
+            // A variable that an option takes its size from is the same memory.
+            let repeats_an_option = |(other, _): &(Heap, HeapSyntax)| match (heap, *other) {
+                (Heap::Native { size, .. }, Heap::Native { size: known, setting: option }) => {
+                    size == known && setting.starts_with('*') && option.contains("Direct") == setting.contains("DIRECT")
+                }
+                _ => false,
+            };
+            if !found.contains(&(heap, syntax)) && !found.iter().any(repeats_an_option) {
                 found.push((heap, syntax));
             }
         }
     }
     let java_is_sized = found.iter().any(|(_, syntax)| *syntax == HeapSyntax::Java);
+    let has_maximum = found.iter().any(|(_, it)| !matches!(it, HeapSyntax::JavaInitial | HeapSyntax::JavaOffHeap));
     found
         .into_iter()
+        .filter(|(_, syntax)| !has_maximum || *syntax != HeapSyntax::JavaInitial)
         .filter(|(_, syntax)| !java_is_sized || *syntax != HeapSyntax::JavaShare)
         .map(|(heap, _)| heap)
         .collect()
@@ -184,8 +210,12 @@ fn mounted_files<'a>(container: &Value, pod: &Value, namespace: &str, config_map
 fn values_of<'a>(setting: &'a str, all: &'a str) -> impl Iterator<Item = &'a str> {
     all.split(setting.trim_start_matches('*')).skip(1).filter_map(move |rest| {
         let value = match setting {
-            "-Xmx" => rest,
-            _ if setting.starts_with('*') => rest.strip_prefix('=')?,
+            "-Xmx" | "-Xms" => rest,
+            // A file may spell it as a shell, a properties file, YAML or JSON does.
+            _ if setting.starts_with('*') => {
+                let rest = rest.trim_start_matches(['"', ' ']);
+                rest.strip_prefix('=').or_else(|| rest.strip_prefix(": "))?.trim_start_matches(' ')
+            }
             _ => rest.strip_prefix(['=', ' '])?,
         };
         value.trim_start_matches(['"', '\'']).split(|c: char| c.is_whitespace() || "\"';,\\".contains(c)).next()
@@ -228,12 +258,15 @@ fn heap(setting: &'static str, syntax: HeapSyntax, value: &str) -> Option<Heap> 
         }
         // No heap is a million mebibytes, nor under a million bytes.
         HeapSyntax::Script if unit.is_empty() && digits.len() <= 6 => format!("{digits}Mi"),
-        HeapSyntax::Java | HeapSyntax::JavaOffHeap | HeapSyntax::Script => match unit.chars().next() {
-            Some(prefix) => format!("{digits}{}i", prefix.to_ascii_uppercase()),
-            None => digits.to_owned(),
-        },
+        HeapSyntax::Java | HeapSyntax::JavaOffHeap | HeapSyntax::JavaInitial | HeapSyntax::Script => {
+            match unit.chars().next() {
+                Some(prefix) => format!("{digits}{}i", prefix.to_ascii_uppercase()),
+                None => digits.to_owned(),
+            }
+        }
         HeapSyntax::Go => format!("{digits}{}", unit.trim_end_matches('B')),
         HeapSyntax::Mebibytes => format!("{digits}Mi"),
+        HeapSyntax::Gibibytes => format!("{digits}Gi"),
         HeapSyntax::Hexadecimal => u64::from_str_radix(value.trim_start_matches("0x"), 16).ok()?.to_string(),
     };
     let size = spelled.parse().ok().filter(|size| *size > Quantity::ZERO)?;

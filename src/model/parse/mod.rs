@@ -24,7 +24,9 @@ use crate::shapes;
 
 pub use autopilot::AUTOPILOT_ANNOTATION;
 pub use autoscaling::{HPA_METRICS_ANNOTATION, LAST_APPLIED_ANNOTATION, PAUSE_ANNOTATIONS};
-pub use deployer::{DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, SKIP_ANNOTATIONS, SKIP_RECONCILE_ANNOTATION, deployers_of};
+pub use deployer::{
+    DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, SKIP_ANNOTATIONS, SKIP_RECONCILE_ANNOTATION, deployers_of, skipped_by_flux,
+};
 pub use heap::HEAPS_FIELD;
 pub use kinds::{GroupKind, kinds, topic_of};
 pub use workload::{IGNORE_ANNOTATION, KNATIVE_SERVICE_LABEL, sizes_of};

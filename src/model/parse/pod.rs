@@ -1,6 +1,6 @@
 //! Live pods: what they reserve, and the crash loops, OOM kills and evictions that their status shows.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::fields::{self, KubeObject, list, optional, text};
@@ -25,17 +25,26 @@ pub fn running(pod: &KubeObject) -> Result<Option<Pod>, String> {
         priority_class: optional(&spec["priorityClassName"]),
         containers: containers(spec).map(|read| read.map(|(container, _)| container)).collect::<Result<_, _>>()?,
         overhead: fields::amounts(spec, "overhead")?,
+        short_runs: statuses.clone().filter_map(|it| Some((text(&it["name"]), end_of_short_run(it)?))).collect(),
         crashing: statuses.filter(|status| is_crashing(status)).map(|status| text(&status["name"])).collect(),
     }))
 }
 
 /// A loop shows `CrashLoopBackOff` only between its runs. During one, it is known by the short run before.
 fn is_crashing(status: &Value) -> bool {
+    let has_failed_again = restarts_often(status) && status["state"]["terminated"]["exitCode"].as_i64() > Some(0);
+    let keeps_restarting = status["ready"] == false && (has_failed_again || end_of_short_run(status).is_some());
+    status["state"]["waiting"]["reason"] == "CrashLoopBackOff" || keeps_restarting
+}
+
+fn restarts_often(status: &Value) -> bool {
+    fields::count(&status["restartCount"]) >= Some(RESTARTS_OF_A_LOOP)
+}
+
+fn end_of_short_run(status: &Value) -> Option<Timestamp> {
     let time = |key: &str| fields::time(&status["lastState"]["terminated"][key]).ok().flatten();
-    let was_short = || Some(time("finishedAt")?.duration_since(time("startedAt")?) < HEALTHY_RUN);
-    let keeps_restarting =
-        status["ready"] == false && fields::count(&status["restartCount"]) >= Some(RESTARTS_OF_A_LOOP);
-    status["state"]["waiting"]["reason"] == "CrashLoopBackOff" || (keeps_restarting && was_short() == Some(true))
+    let end = time("finishedAt").filter(|_| restarts_often(status))?;
+    (end.duration_since(time("startedAt")?) < HEALTHY_RUN).then_some(end)
 }
 
 pub fn oom_kills(pod: &KubeObject) -> Result<Vec<OomKill>, String> {

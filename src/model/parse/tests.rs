@@ -111,6 +111,18 @@ fn heaps_are_found_wherever_they_are_set() {
         (env("APP_HEAP_OPTS", "1.5gb"), vec![fixed("*HEAP_OPTS", "1536Mi")]),
         (env("KAFKA_HEAP_OPTS", "-Xms1g -Xmx3g"), vec![fixed("-Xmx", "3Gi")]),
         (env("APP_HEAP_SIZE", "75%"), share("*HEAP_SIZE")),
+        (env("JAVA_OPTS", "-Xms4g"), vec![fixed("-Xms", "4Gi")]),
+        (env("JVM_HEAP_SIZE_GB", "4"), vec![fixed("*HEAP_SIZE_GB", "4Gi")]),
+        (json!({"args": ["server.memory.heap.max_size = 4G"]}), vec![fixed("*heap.max_size", "4Gi")]),
+        (json!({"args": ["MAX_HEAP_SIZE: '4G'"]}), vec![fixed("*HEAP_SIZE", "4Gi")]),
+        (
+            env("MAX_DIRECT_MEMORY_SIZE", "2g"),
+            vec![Heap::Native { setting: "*DIRECT_MEMORY_SIZE", size: "2Gi".parse().unwrap() }],
+        ),
+        (
+            json!({"env": [{"name": "DIRECT_MEMORY", "value": "2g"}], "args": ["-XX:MaxDirectMemorySize=$(DIRECT_MEMORY)"]}),
+            vec![Heap::Native { setting: "-XX:MaxDirectMemorySize", size: "2Gi".parse().unwrap() }],
+        ),
         (env("DUMP_HEAP", "true"), vec![]),
         (
             env("JAVA_OPTS", "-XX:MaxDirectMemorySize=2g"),
@@ -158,6 +170,38 @@ fn a_heap_in_a_file_counts_for_the_container_that_mounts_it() {
         web["spec"]["template"]["spec"]["volumes"] = json!([volume]);
         let heaps = read(&[web, map.clone()]).workloads[0].pod.containers[0].heaps.clone();
         assert_eq!(heaps, Vec::from_iter(is_seen.then(|| fixed("-Xmx", "4Gi"))), "{volume} {mount}");
+    }
+}
+
+#[test]
+fn a_config_map_with_no_namespace_goes_with_its_workload() {
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "jvm"}, "data": {"A": "-Xmx4g"}});
+    let mut web = deployment(json!({"envFrom": [{"configMapRef": {"name": "jvm"}}]}));
+    web["metadata"]["namespace"] = "shop".into();
+    let (inventory, _) = Inventory::from_objects(&[web, map], None);
+    assert_eq!(inventory.workloads[0].pod.containers[0].heaps, [fixed("-Xmx", "4Gi")]);
+}
+
+#[test]
+fn an_opt_out_may_be_on_the_pod_template() {
+    let mut web = deployment(json!({}));
+    web["spec"]["template"]["metadata"]["annotations"][IGNORE_ANNOTATION] = "true".into();
+    assert_eq!(read(&[web.clone()]).workloads[0].opt_out, OptOut::Workload);
+    web["metadata"]["annotations"][IGNORE_ANNOTATION] = "false".into();
+    assert_eq!(read(&[web]).workloads[0].opt_out, OptOut::No);
+}
+
+#[test]
+fn a_pause_or_a_partition_holds_an_update_back() {
+    let partition = |count: u32| json!({"updateStrategy": {"rollingUpdate": {"partition": count}}});
+    let cases = [
+        ("Deployment", json!({"paused": true}), Some(UpdateHold::Paused)),
+        ("Deployment", json!({"paused": false}), None),
+        ("StatefulSet", partition(2), Some(UpdateHold::Partition(2))),
+        ("StatefulSet", partition(0), None),
+    ];
+    for (kind, spec, hold) in cases {
+        assert_eq!(read(&[object("apps/v1", kind, spec.clone())]).workloads[0].update_hold, hold, "{spec}");
     }
 }
 
@@ -278,6 +322,7 @@ fn a_crash_loop_is_seen_between_its_runs_and_during_one() {
         (json!({"state": {"waiting": {"reason": "CrashLoopBackOff"}}}), 1),
         (json!({"ready": false, "restartCount": 40, "lastState": soon}), 1),
         (json!({"ready": true, "restartCount": 40, "lastState": soon}), 0),
+        (json!({"ready": false, "restartCount": 40, "state": {"terminated": {"exitCode": 1}}}), 1),
         (json!({"ready": false, "restartCount": 1, "lastState": soon}), 0),
         (json!({"ready": false, "restartCount": 40, "lastState": late}), 0),
     ];
@@ -288,6 +333,15 @@ fn a_crash_loop_is_seen_between_its_runs_and_during_one() {
         pod["status"]["phase"] = "Failed".into();
         assert!(read(&[pod]).pods.is_empty());
     }
+}
+
+#[test]
+fn a_short_run_is_noted_though_the_container_is_ready_again() {
+    let last = json!({"terminated": {"startedAt": "2026-01-02T03:00:00Z", "finishedAt": "2026-01-02T03:00:20Z"}});
+    let mut pod = object("v1", "Pod", json!({}));
+    pod["status"] =
+        json!({"containerStatuses": [{"name": "app", "ready": true, "restartCount": 40, "lastState": last}]});
+    assert_eq!(read(&[pod]).pods[0].short_runs, [("app".to_owned(), "2026-01-02T03:00:20Z".parse().unwrap())]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::fields::text;
-use crate::model::{Surge, Update};
+use super::fields::{count, text};
+use crate::model::{Surge, Update, UpdateHold};
 use crate::shapes::UpdateStrategy::{self, DaemonSet, Deployment, DeploymentConfig, Rollout, StatefulSet};
 
 pub fn surge(like: UpdateStrategy, spec: &Value) -> Surge {
@@ -21,6 +21,13 @@ pub fn surge(like: UpdateStrategy, spec: &Value) -> Surge {
         Rollout => max_surge(canary).unwrap_or(DEFAULT),
         _ => Surge::None,
     }
+}
+
+pub fn update_hold(like: UpdateStrategy, spec: &Value) -> Option<UpdateHold> {
+    if matches!(like, Deployment | Rollout) && spec["paused"] == true {
+        return Some(UpdateHold::Paused);
+    }
+    count(&spec["updateStrategy"]["rollingUpdate"]["partition"]).filter(|it| *it > 0).map(UpdateHold::Partition)
 }
 
 fn max_surge(update: &Value) -> Option<Surge> {

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::autopilot::{self, AUTOPILOT_ANNOTATION};
-use super::deployer::deployers_of;
+use super::deployer::{deployers_of, skipped_by_flux};
 use super::fields::{self, KubeObject, count, list, optional, text};
 use super::heap::{ConfigMaps, heaps};
-use super::update::{surge, update};
+use super::update::{surge, update, update_hold};
 use crate::model::{
     BadQuantity, Container, CpuVariable, Field, Labels, OptOut, Placement, PodTemplate, Quantity, Requirement,
     Resource, Role, Sizes, Toleration, Workload,
@@ -35,16 +35,21 @@ pub fn workload(object: &KubeObject, shape: &Shape, config_maps: &ConfigMaps) ->
     let reference = &value["spec"]["workloadRef"];
     let workload_ref = (id.kind == "Rollout" && reference.is_object()).then(|| object.referent(reference));
     let pod = if workload_ref.is_some() { PodTemplate::default() } else { pod(object, shape, config_maps)? };
+    // Many charts let only the pods be annotated.
+    let on_pods = &field(value, shape.pod_template())["metadata"]["annotations"][IGNORE_ANNOTATION];
+    let ignore = Some(object.annotation(IGNORE_ANNOTATION)).filter(|it| !it.is_null()).unwrap_or(on_pods);
     Ok(Some(Workload {
         id: id.clone(),
         api_version: text(&value["apiVersion"]),
         replicas: count(field(value, shape.replicas)),
         surge: surge(shape.strategy, &value["spec"]),
         update: update(shape.strategy, &value["spec"]),
+        update_hold: update_hold(shape.strategy, &value["spec"]),
+        flux_skip: skipped_by_flux(value),
         selector: selector(&value["spec"]["selector"], shape, &pod.labels),
         pod,
         workload_ref,
-        opt_out: opt_out(object.annotation(IGNORE_ANNOTATION)),
+        opt_out: opt_out(ignore),
         deployers: deployers_of(value, Some(&id.namespace)),
         knative_service: knative_service(object),
         controller,

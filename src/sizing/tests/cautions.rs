@@ -20,6 +20,15 @@ fn an_update_that_stops_every_pod_or_none() {
 }
 
 #[test]
+fn an_update_that_is_held_back() {
+    let under = |hold| rise().workload(|w| w.update_hold = Some(hold));
+    under(UpdateHold::Paused).gives("1/4Gi", "caution").says("paused");
+    under(UpdateHold::Partition(2)).gives("1/4Gi", "caution").says("`partition: 2`");
+    let marked = rise().running("1/2Gi").live(|live| live.workloads[0].flux_skip = Some("reconcile: disabled".into()));
+    marked.gives("1/4Gi", "caution").says("`reconcile: disabled`");
+}
+
+#[test]
 fn a_variable_that_the_cpu_moves() {
     let go = |current, target, side| {
         let variable = CpuVariable { name: "GOMAXPROCS".into(), container: "app".into(), side, divisor: q("1") };

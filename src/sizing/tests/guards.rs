@@ -216,6 +216,9 @@ fn nothing_falls_beside_a_crash_loop() {
     assert_eq!(held.reasoning.cpu.fall_barred_by, Some(Code::Crashing));
     crashing(scene("1/1Gi", "250m/2Gi"), "web").gives("1/2Gi", "crashing");
     crashing(cut(), "api").gives("250m/512Mi", "");
+    let ended = |days| cut().pod("web", "1/1Gi", |pod| pod.short_runs.push(("app".into(), ago(days))));
+    ended(0).gives("1/1Gi", "crashing");
+    ended(1).gives("250m/512Mi", "");
 }
 
 #[test]
