@@ -80,6 +80,10 @@ impl Catalog {
         }
     }
 
+    pub fn unparsed_reader(&self, file: &RepoPath) -> Option<&RepoPath> {
+        self.gitops.unparsed_reader(file)
+    }
+
     pub fn is_read(&self, file: &RepoPath) -> bool {
         self.index_readers();
         self.readers.get().is_some_and(|readers| readers.contains_key(file))

@@ -136,12 +136,14 @@ fn check_writable<'a>(
     tree: &Tree,
     mut files: impl Iterator<Item = &'a RepoPath>,
 ) -> Result<(), Failure> {
-    match files.find_map(|file| layouts::why_read_only(tree, context.read_only, file)) {
-        Some(cause) => {
-            Err(Failure { code: Code::Unwritable, reason: format!("{cause}; make the change at its source") })
+    let refusal = |file: &RepoPath| {
+        if let Some(cause) = layouts::why_read_only(tree, context.read_only, file) {
+            return Some(format!("{cause}; make the change at its source"));
         }
-        None => Ok(()),
-    }
+        let reader = context.catalog.unparsed_reader(file)?;
+        Some(format!("{reader} does not parse, and may deploy {file} with other settings; mend it"))
+    };
+    files.find_map(refusal).map_or(Ok(()), |reason| Err(Failure { code: Code::Unwritable, reason }))
 }
 
 fn combine(order: &Order, upkeep: OverrideUpkeep, draft: Draft, proof: Proof, mut findings: Vec<Finding>) -> Written {

@@ -262,6 +262,17 @@ fn a_broken_overlay_does_not_send_the_edit_to_its_base() {
 }
 
 #[test]
+fn what_a_deployer_that_does_not_parse_names_is_not_written() {
+    let repo = repo();
+    let cluster = [recommendation("prod", "web"), recommendation("staging", "web")];
+    for deployer in [flux("./overlays/prod", json!({})), yaml(&[application("shop", "overlays/prod", "HEAD")])] {
+        repo.write("clusters/prod/apps.yaml", &format!("{deployer}<<<<<<< HEAD\n"));
+        let done = run(&repo, "plan", &cluster).says(&["clusters/prod/apps.yaml does not parse, and may deploy"]);
+        assert_eq!(changes(&done), ["overlays/staging/rightsized.yaml 1 250m"]);
+    }
+}
+
+#[test]
 fn of_an_object_that_is_there_twice_the_last_is_sized() {
     let repo = Repo::new();
     repo.write("shop/a.yaml", &with_cpu("3")).write("shop/b.yaml", &with_cpu("2")).write("more/c.yaml", &with_cpu("4"));

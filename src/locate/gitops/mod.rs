@@ -55,6 +55,11 @@ impl Discovered {
         Follower { levels: Levels::new(tree, renderer, &self.scan), known: &self.known }
     }
 
+    /// A deployer's file that does not parse, and may deploy `file` with settings of its own.
+    pub fn unparsed_reader(&self, file: &RepoPath) -> Option<&RepoPath> {
+        self.scan.unparsed.iter().find(|(_, directory)| file.is_within(directory)).map(|(reader, _)| reader)
+    }
+
     pub fn clusters(&self) -> &Clusters {
         &self.known.clusters
     }

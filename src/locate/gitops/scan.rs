@@ -20,6 +20,8 @@ pub struct Scan {
     pub entries: Vec<TopFile>,
     pub applications: WrittenApplications,
     pub findings: Vec<Finding>,
+    /// Each file that does not parse, with a directory that it seems to deploy.
+    pub unparsed: Vec<(RepoPath, RepoPath)>,
     /// The names that a `substituteFrom` or a `valuesFrom` gives.
     config_maps: BTreeSet<String>,
 }
@@ -41,6 +43,7 @@ impl Scan {
                     let message =
                         format!("{error:#}. It mentions Argo CD or Flux; any app that it defines is not known.");
                     scan.findings.push(Finding::new(Code::RenderFailed, message).severity(Severity::Warning));
+                    scan.unparsed.extend(named_directories(tree, &file).into_iter().map(|it| (file.clone(), it)));
                 }
             }
         }
@@ -101,6 +104,14 @@ pub fn objects(documents: &[Value]) -> impl Iterator<Item = &Value> {
         Some(items) => items.as_slice(),
         None => std::slice::from_ref(document),
     })
+}
+
+/// What follows `path` or `chart` in the text of a file that does not parse.
+fn named_directories(tree: &Tree, file: &RepoPath) -> Vec<RepoPath> {
+    let text = tree.text(file).unwrap_or_default();
+    let words = text.split(|c: char| c.is_whitespace() || ",:[]{}'\"".contains(c)).filter(|word| !word.is_empty());
+    let named = words.clone().zip(words.skip(1)).filter(|(key, _)| matches!(*key, "path" | "chart"));
+    named.filter_map(|(_, path)| RepoPath::new(path)).filter(|path| tree.is_dir(path)).collect()
 }
 
 fn mentions_gitops(text: &str) -> bool {
