@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use globset::Glob;
 use jiff::Timestamp;
 
 use crate::config::{Config, Environment};
@@ -16,10 +15,9 @@ pub fn recall(subjects: &mut [Subject], config: &Config, clusters: &[Cluster], l
     let others = Vec::from_iter(ledger.clusters().filter(|name| !is_read(name, clusters)));
     // A pattern does not say which clusters there are, but each one that has a job has a ledger.
     let named_by = |environment: &Environment| {
-        let globs = Vec::from_iter(
-            environment.clusters.iter().filter_map(|it| Some(Glob::new(it.as_str()).ok()?.compile_matcher())),
-        );
-        Vec::from_iter(others.iter().copied().filter(|name| globs.iter().any(|glob| glob.is_match(name))))
+        Vec::from_iter(
+            others.iter().copied().filter(|name| !environment.clusters.is_empty() && environment.has_cluster(name)),
+        )
     };
     let named: HashMap<&String, Vec<&str>> =
         config.environments.iter().map(|(name, it)| (name, named_by(it))).collect();

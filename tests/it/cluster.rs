@@ -199,3 +199,29 @@ fn a_snapshot_holds_no_secret_and_plans_as_the_cluster_does() {
         assert_eq!(offline.json(), expected.json());
     }
 }
+
+#[test]
+#[ignore = "needs kube-apiserver and helm; run scripts/test"]
+fn a_chart_sees_the_version_and_the_kinds_of_its_cluster() {
+    let (server, repo) = (server_with(&["capable"]), Repo::new());
+    server.apply(&vpa("capable", "web", &[("app", "2/1Gi")]));
+    let saved = snapshot(&server.kubeconfig(), &["--namespace", "capable"]).exits(0).json();
+    let version = server.request("GET", "/version", &Value::Null).1["gitVersion"].take();
+    assert!(
+        version.as_str().unwrap().starts_with(&format!("v{}", saved["rightsizer"]["kubeVersion"].as_str().unwrap()))
+    );
+
+    // Helm itself knows no kinds, and would give a later version than this.
+    let mut saved = saved;
+    saved["rightsizer"]["kubeVersion"] = "1.29.3".into();
+    std::fs::write(repo.beside("saved.json"), saved.to_string()).unwrap();
+    let web = deployment("web", &[container("app", "1/1Gi", "")]);
+    repo.write("shop/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\nkubeVersion: '<1.30.0'\n");
+    repo.write(
+        "shop/templates/web.yaml",
+        &format!("{{{{ if .Capabilities.APIVersions.Has \"apps/v1/Deployment\" }}}}\n{web}\n{{{{ end }}}}\n"),
+    );
+    repo.write(".rightsizer.yaml", "environments: {prod: {apps: [{chart: shop, namespace: capable}]}}\n");
+    let run = repo.run(&["plan", "-o", "json", "--snapshot", repo.beside("saved.json").to_str().unwrap()]).exits(0);
+    assert_eq!(run.json()["coverage"]["workloads"], 1);
+}

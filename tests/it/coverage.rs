@@ -33,3 +33,14 @@ fn workloads_with_a_recommendation_are_counted_by_cause() {
 fn an_offline_run_counts_the_workloads_in_git() {
     repo(&["web"]).run(&["apply", "--offline"]).exits(0).says(&["Looked at 2 workloads in 2 apps."]);
 }
+
+#[test]
+fn an_environment_with_clusters_and_no_apps_is_not_cut_on_one_clusters_word() {
+    let repo = repo(&["web"]);
+    repo.write(".rightsizer.yaml", "environments: {prod: {clusters: [eu, us]}}\n");
+    let snapshot = format!("eu={}", repo.snapshot(&[vpa("prod", "web", &[("app", "250m/2Gi")])]));
+    let run = repo.run(&["plan", "-o", "json", "--snapshot", &snapshot]).exits(0).says(&["cluster `us` was not read"]);
+    let changes = run.json()["changes"].take();
+    let changes = Vec::from_iter(changes.as_array().unwrap().iter().map(|it| [&it["environment"], &it["field"]]));
+    assert_eq!(changes, [["prod", "requests.memory"]]);
+}

@@ -10,6 +10,7 @@ crate::on_every_forge!(
     nothing_is_closed_for_a_vanished_recommendation_a_failed_render_or_outside_the_scope,
     another_clusters_job_raises_but_never_lowers_or_closes,
     a_job_that_lacks_the_other_clusters_word_keeps_a_cut_or_withdraws_it,
+    a_job_in_each_cluster_cuts_to_the_largest_need,
     jobs_for_discovered_environments_leave_each_other_alone,
 );
 
@@ -67,6 +68,27 @@ fn a_job_that_lacks_the_other_clusters_word_keeps_a_cut_or_withdraws_it(forge: &
     assert_eq!(site.refs().matches("refs/rightsizer/ledger/").count(), 2);
 
     assert_eq!(actions(&run_on(&site, &[("eu", wants("web", "1/1Gi"))])), ["closed prod/web"]);
+}
+
+fn a_job_in_each_cluster_cuts_to_the_largest_need(forge: &TestForge) {
+    // Only its ledger tells the job of `prod-eu` that `prod-us` is there.
+    let site = Site::of(forge, repository(&["web"], &CONFIG.replace("prod: {", "prod: {clusters: ['prod-*'], ")));
+    let job = |cluster, target| actions(&run_on(&site, &[(cluster, wants("web", target))]));
+    assert_eq!(job("prod-us", "1/1Gi"), [""; 0]);
+    assert_eq!(job("prod-eu", "600m/300Mi"), [""; 0]);
+    assert_eq!(job("prod-us", "200m/700Mi"), ["opened prod/web"]);
+    let pull = site.only_open();
+    let diff = site.diff(&pull.branch);
+    assert!(
+        diff.contains("600m") && diff.contains("700Mi") && pull.body.contains("`prod-eu`, `prod-us`"),
+        "{diff}{pull:?}"
+    );
+    job("prod-eu", "600m/300Mi");
+    assert_eq!((site.only_open().head_sha, site.only_open().title), (pull.head_sha, pull.title));
+
+    assert_eq!(job("prod-eu", "1/1Gi"), ["closed prod/web"]);
+    job("prod-us", "200m/700Mi");
+    assert_eq!(forge.open_pulls(), []);
 }
 
 fn jobs_for_discovered_environments_leave_each_other_alone(forge: &TestForge) {
