@@ -40,7 +40,7 @@ pub fn meant_by(
     for word in words.filter(|word| !word.is_empty()) {
         // A path may also climb too many directories, or too few.
         let tail = word.trim_start_matches("../").trim_end_matches('/');
-        if is_broken && word.starts_with("../") && directory.join(word).is_none_or(|path| !tree.is_dir(&path)) {
+        if word.starts_with("../") && directory.join(word).is_none_or(|path| !tree.is_dir(&path)) {
             let above = std::iter::successors(Some(directory.clone()), |it| (!it.is_root()).then(|| it.parent()));
             meant.extend(above.filter_map(|it| it.join(tail)).filter(|path| all.contains(path)));
         }
