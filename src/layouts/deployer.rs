@@ -55,11 +55,11 @@ impl Layout for DeployerObject {
                 ensure!(has_twin || is_sized_above, "its deployer does not set its sizes");
                 let patches = above::patches(job, chain).context("no file spells out its deployer")?;
                 let beneath = Beneath::render(renderer, job.tree, job.app, job.directory()?)?;
-                let object = beneath.objects.iter().find(|object| object.id == decision.workload);
-                let object =
-                    object.with_context(|| format!("{} exists only through its overrides", decision.workload))?;
+                let object = beneath
+                    .with_workload(&decision.workload)
+                    .with_context(|| format!("{} exists only through its overrides", decision.workload))?;
                 let setting = |it: &Change| {
-                    ((it.container.clone(), it.field), Setting { value: it.to, beneath: None, inherited: false })
+                    ((object.key_of(it), it.field), Setting { value: it.to, beneath: None, inherited: false })
                 };
                 let target = above::blank_entry(job, &beneath, object)?.target;
                 let entry = overrides::set(None, target, object, rest.iter().map(setting), false);

@@ -94,13 +94,11 @@ fn add_overrides(job: &Job, wanted: Vec<(&Decision, Approach, Vec<Change>)>, dra
     let beneath = Beneath::render(job.context.renderer, &tree, job.app, directory)?;
     let has_twin = job.context.catalog.has_twin(job.app);
     for (decision, approach, changes) in wanted {
-        let mut of_its_kind = beneath.objects.iter().filter(|object| object.id.kind == decision.workload.kind);
-        let object = of_its_kind.find(|object| object.keys().any(|((id, _), _)| id == decision.workload));
+        let object = beneath.with_workload(&decision.workload);
         let object = object.with_context(|| format!("{} exists only through {}", decision.workload, file.path))?;
         let setting = |change: &Change| {
             let setting = Setting { value: change.to, beneath: None, inherited: is_inherited(decision, change) };
-            let key = object.keys().find(|(id, _)| *id == change.id().container_id()).map(|(_, key)| key);
-            ((key.unwrap_or_else(|| change.container.clone()), change.field), setting)
+            ((object.key_of(change), change.field), setting)
         };
         let (target, as_json) = (beneath.target(object, has_twin), approach == Approach::JsonOverride);
         let mut entry = overrides::set(file.entry_for(object), target, object, changes.iter().map(setting), as_json);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::entry::PatchTarget;
 use super::listing::without_overrides;
 use crate::layouts::containers::{blocks, items, sizes_at};
-use crate::model::{App, ContainerId, Directory, Sizes, Source, WorkloadId};
+use crate::model::{App, Change, ContainerId, Directory, Sizes, Source, WorkloadId};
 use crate::render::Renderer;
 use crate::shapes::{self, Block};
 use crate::tree::Tree;
@@ -42,6 +42,12 @@ impl Beneath {
             BeneathObject { id, target: PatchTarget { kind: seen.kind, name: seen.name, namespace }, value }
         };
         Ok(Self { objects: objects.into_iter().enumerate().map(object).collect() })
+    }
+
+    /// The object that is this workload, or has it as a part.
+    pub fn with_workload(&self, workload: &WorkloadId) -> Option<&BeneathObject> {
+        let mut of_its_kind = self.objects.iter().filter(|object| object.id.kind == workload.kind);
+        of_its_kind.find(|object| object.keys().any(|((id, _), _)| id == *workload))
     }
 
     pub fn selected_by(&self, target: &PatchTarget) -> Option<&BeneathObject> {
@@ -100,10 +106,15 @@ impl BeneathObject {
     }
 
     /// Each container, with its key.
-    pub fn keys(&self) -> impl Iterator<Item = (ContainerId, String)> {
+    fn keys(&self) -> impl Iterator<Item = (ContainerId, String)> {
         let each =
             |block: Block| ((WorkloadId { name: block.workload, ..self.id.clone() }, block.container), block.key);
         blocks(&self.value).into_iter().map(each)
+    }
+
+    pub fn key_of(&self, change: &Change) -> String {
+        let container = change.id().container_id();
+        self.keys().find(|(id, _)| *id == container).map_or_else(|| change.container.clone(), |(_, key)| key)
     }
 
     pub fn container_id(&self, key: &str) -> ContainerId {
