@@ -37,6 +37,8 @@ pub struct Containers {
     pub resources: BTreeMap<ContainerId, Value>,
     /// The workloads that are Helm hooks. They have no recommendation, and are in no proof.
     pub hooks: BTreeSet<WorkloadId>,
+    /// Argo CD's hooks. They are rendered like any workload, and made anew for each sync.
+    pub sync_hooks: BTreeSet<WorkloadId>,
 }
 
 impl Containers {
@@ -45,7 +47,9 @@ impl Containers {
         for object in objects {
             for block in blocks(object) {
                 let id = WorkloadId::of_block(object, namespace, &block);
-                found.hooks.extend(object["metadata"]["annotations"].get("helm.sh/hook").map(|_| id.clone()));
+                let marked = |key: &str| object["metadata"]["annotations"].get(key).map(|_| id.clone());
+                found.hooks.extend(marked("helm.sh/hook"));
+                found.sync_hooks.extend(marked("argocd.argoproj.io/hook"));
                 found
                     .resources
                     .insert((id, block.container), keys::get(object, &block.place).cloned().unwrap_or_default());

@@ -87,7 +87,7 @@ impl KeyReport<'_> {
         };
         let mut names: Vec<String> = others.iter().take(NAMED).map(name).collect();
         names.extend((others.len() > NAMED).then(|| format!("{} more", others.len() - NAMED)));
-        let rule = match others.iter().find(|other| self.new.reasoning(other).is_some_and(|each| each.pinned)) {
+        let rule = match others.iter().find(|other| self.new.is_pinned(other)) {
             Some(pinned) => format!("{} must stay as it is", name(pinned)),
             None => "it takes the largest need, within each one's limit".to_owned(),
         };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::probe::{Keys, Writes};
 use crate::layouts::containers::{Containers, written};
-use crate::model::{ContainerId, Decision, Field, FieldId, Quantity, Reasoning, Resource, Side, Sizes};
+use crate::model::{Code, ContainerId, Decision, Field, FieldId, Quantity, Reasoning, Resource, Side, Sizes};
 use crate::yaml::Place;
 
 /// A container of the release, whether or not anything is decided about it.
@@ -61,6 +61,14 @@ impl<'a> NewValues<'a> {
         Some(&self.container(id)?.decision?.container(&id.container)?.reasoning[id.field.resource])
     }
 
+    /// A Job cannot be changed once it exists, which does not matter for one that each sync makes anew.
+    pub fn is_pinned(&self, id: &FieldId) -> bool {
+        let is_remade = |each: &Reasoning| {
+            each.fall_barred_by == Some(Code::Unsupported) && self.before.sync_hooks.contains(&id.workload)
+        };
+        self.reasoning(id).is_some_and(|each| each.pinned && !is_remade(each))
+    }
+
     pub fn fields_of(&self, key: &Place) -> impl Iterator<Item = &'a FieldId> {
         self.keys.iter().filter(move |(_, other)| *other == key).map(|(id, _)| id)
     }
@@ -94,7 +102,7 @@ impl<'a> NewValues<'a> {
     /// A key is written only if it brings a wanted field nearer its goal, and moves none that is pinned.
     fn drop_a_needless_key(&mut self) -> bool {
         let is_needless = |key: &&&Place| {
-            self.fields_of(key).any(|id| self.moves(id) && self.reasoning(id).is_some_and(|each| each.pinned))
+            self.fields_of(key).any(|id| self.moves(id) && self.is_pinned(id))
                 || !self.fields_of(key).any(|id| self.gains(id))
         };
         let needless = self.values.keys().find(is_needless).copied();

@@ -225,6 +225,19 @@ fn a_key_that_also_sizes_a_hook_may_rise_but_not_fall() {
 
 #[test]
 #[ignore = "needs helm; run scripts/test"]
+fn a_job_holds_a_shared_key_unless_each_sync_makes_it_anew() {
+    let both = ["web requests.cpu 2", "migrate requests.cpu 2"];
+    for (annotations, expected) in [("{}", &both[..0]), ("{argocd.argoproj.io/hook: PreSync}", &both[..])] {
+        let repo = in_prod("", &[("web", RESOURCES)], SIZED);
+        let job = template("migrate", RESOURCES).replace("apps/v1\nkind: Deployment", "batch/v1\nkind: Job");
+        let annotated = format!("metadata:\n  annotations: {annotations}\n");
+        repo.write("charts/shop/templates/migrate.yaml", &job.replace("metadata:\n", &annotated));
+        assert_eq!(changes(&apply(&repo, &[("web", "2/512Mi")])), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
 fn a_key_that_refuses_a_marker_does_not_hide_the_others() {
     let repo = in_prod("cacheMemory: 64\n", &[("web", RESOURCES)], SIZED);
     repo.write(
