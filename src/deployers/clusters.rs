@@ -109,10 +109,10 @@ impl Clusters {
 
     /// Two homes with an ApplicationSet of one name describe two installations of Argo CD, each with its own Secrets.
     fn is_of_other_installation(&self, cluster: &KnownCluster, home: &RepoPath) -> bool {
-        let is_other = |other: &RepoPath| {
-            other != home && self.sets.get(other).zip(self.sets.get(home)).is_some_and(|(a, b)| !a.is_disjoint(b))
-        };
-        !cluster.secret_homes.is_empty() && cluster.secret_homes.iter().all(is_other)
+        // A copy of the Secret with no ApplicationSet beside it, such as an unused variant, says nothing either way.
+        let mut installations = cluster.secret_homes.iter().filter_map(|it| Some((it, self.sets.get(it)?))).peekable();
+        let shares_a_name = |theirs: &BTreeSet<String>| self.sets.get(home).is_some_and(|own| !own.is_disjoint(theirs));
+        installations.peek().is_some() && installations.all(|(other, sets)| other != home && shares_a_name(sets))
     }
 
     /// The config wins over a Secret. One that is encrypted says nothing.

@@ -113,6 +113,7 @@ fn a_secret_counts_unless_it_is_encrypted_or_another_installations() {
     };
     let tree = tree(&[
         ("dev/all.yaml", json!([set("dev"), secret(json!({"stringData": {"name": "lab", "server": "https://lab"}}))])),
+        ("variants/lab.yaml", secret(json!({"stringData": {"name": "lab", "server": "https://lab"}}))),
         ("prod/all.yaml", set("prod")),
         ("spokes/eu.yaml", secret(json!({"data": {"name": "ZXU=", "server": "aHR0cHM6Ly9ldQ=="}}))),
         ("spokes/us.yaml", secret(json!({"stringData": {"name": "ENC[a]", "server": "ENC[b]"}}))),
