@@ -28,6 +28,7 @@ mod review;
 mod ship;
 mod signals;
 mod sizing;
+mod snapshots;
 mod story;
 #[path = "../support/mod.rs"]
 mod support;
