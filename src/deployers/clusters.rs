@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::config::Config;
 use crate::model::{Capabilities, Chain, Cluster, Destination, RepoPath, is_same_server};
-use crate::specs::word;
+use crate::yaml::word;
 
 pub const SECRET_TYPE_LABEL: &str = "argocd.argoproj.io/secret-type";
 /// What Argo CD calls the cluster that it runs on.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::objects::{Found, Known, text};
+use super::objects::{Found, Known};
 use crate::model::{
     App, Deployer, IGNORE_ANNOTATION, RepoPath, SKIP_ANNOTATIONS, UNCERTAIN_ANNOTATION, WITHHELD_ANNOTATION,
 };
 use crate::tree::Tree;
+use crate::yaml::{text, word};
 
 /// Each method is asked about every object, and gives nothing for one that is not its deployer's.
 pub trait Expander: Sync {
@@ -104,7 +105,7 @@ impl Expansion {
 pub fn amendments(mut fields: Value, annotations: &Map<String, Value>) -> Map<String, Value> {
     let matters = |key: &str| key == IGNORE_ANNOTATION || SKIP_ANNOTATIONS.iter().any(|(name, _)| key == *name);
     let kept = annotations.iter().filter(|(key, _)| matters(key));
-    let kept = kept.filter_map(|(key, value)| Some((key.clone(), crate::specs::word(value)?)));
+    let kept = kept.filter_map(|(key, value)| Some((key.clone(), word(value)?)));
     fields["commonAnnotations"] = kept.collect();
     let Value::Object(mut fields) = fields else { return Map::new() };
     fields.retain(|_, value| !is_empty(value));

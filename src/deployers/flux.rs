@@ -16,8 +16,9 @@ use crate::model::{
 };
 use crate::render;
 use crate::specs::flux::{Kustomization, PostBuild, Reference, Repository};
-use crate::specs::{given, word};
+use crate::specs::given;
 use crate::tree::Tree;
+use crate::yaml::word;
 
 /// `flux bootstrap` gives this name to its namespace, and to the source for the repository that describes the cluster.
 pub const BOOTSTRAP: &str = "flux-system";

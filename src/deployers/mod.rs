@@ -22,9 +22,8 @@ pub use self::expander::{Candidate, ExpandContext, Expansion, GitSource, Unwrita
 pub use self::flux::split;
 pub use self::identity::Identity;
 use self::identity::Tracking;
-pub use self::objects::{Found, Known, ObjectKind, list, nearness, text};
+pub use self::objects::{Found, Known, ObjectKind, nearness};
 pub use self::release::releases;
-pub use crate::model::skipped_by_flux;
 
 const EXPANDERS: [&dyn Expander; 2] = [&argo::ArgoCd, &flux::Flux];
 

@@ -10,7 +10,8 @@ use super::clusters::{Clusters, SECRET_TYPE_LABEL};
 use super::identity::Tracking;
 use crate::model::{App, Chain, Destination, Link, Origin, RepoPath, Root, Source};
 use crate::specs::flux::{ArtifactGenerator, Reference, Repository};
-use crate::specs::{self, Malformed, word};
+use crate::specs::{self, Malformed};
+use crate::yaml::{text, word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ObjectKind {
@@ -222,14 +223,6 @@ fn likelihood(found: &Found, referrer: Referrer) -> (bool, usize, bool) {
 /// How many leading directories two paths share.
 pub fn nearness(a: &RepoPath, b: &RepoPath) -> usize {
     a.parts().zip(b.parts()).take_while(|(a, b)| a == b).count()
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A path as the controllers read it: a leading `/` is the repository's root.

@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use super::flux::{self, BOOTSTRAP};
-use super::objects::{Known, ObjectKind, Referrer, repository_path, text};
+use super::objects::{Known, ObjectKind, Referrer, repository_path};
 use crate::model::skipped_by_flux;
 use crate::model::{App, Delivery, Deployer, Release, RepoPath, Source};
 use crate::specs::flux::{HelmChart, HelmRelease, Reference};
-use crate::specs::{self, given, word};
+use crate::specs::{self, given};
 use crate::tree::Tree;
+use crate::yaml::{text, word};
 
 /// `objects` are what `parent` renders, and `home` is the [`crate::model::Chain::home`] of its deployer.
 pub fn releases(tree: &Tree, known: &Known, parent: &App, home: &RepoPath, objects: &[Value]) -> Vec<App> {

@@ -5,8 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::containers::items;
-use super::in_place::objects;
 use super::layout::Job;
 use super::overrides::{Beneath, BeneathObject, OverrideEntry};
 use super::site::{self, Site, Sites};
@@ -15,7 +13,7 @@ use crate::deployers::nearness;
 use crate::model::{App, Chain, Quantity, RepoPath, Source, names_resource};
 use crate::render::{self, Error};
 use crate::tree::{Edits, Tree};
-use crate::yaml::{self, Key, Scalar};
+use crate::yaml::{self, Key, Scalar, objects};
 
 /// For finding the candidates in which a parent refuses a marker.
 const MAX_RENDERS: usize = 8;
@@ -71,14 +69,14 @@ pub fn patches(job: &Job, chain: &Chain) -> Option<Site> {
         }
         None => "/spec".to_owned(),
     } + "/patches";
-    let key = |name: &str| name.parse().map_or_else(|_| Key::Field(name.to_owned()), Key::Index);
+
     let mut found = Vec::new();
     for file in link.files.iter().filter(|file| job.why_read_only(file).is_none()) {
         for (place, object) in objects(&job.tree.documents(file).unwrap_or_default()) {
             let namespace = object["metadata"]["namespace"].as_str();
             if object["kind"] == link.kind && object["metadata"]["name"] == link.name {
                 let rank = (namespace == link.namespace.as_deref(), object.pointer(&path).is_some());
-                let site = Site::new(&job.tree.resolve(file)?, place.join(path.split('/').skip(1).map(key)));
+                let site = Site::new(&job.tree.resolve(file)?, place.pointer(&path));
                 found.push(((nearness(file, &chain.home), rank), site));
             }
         }
@@ -103,7 +101,7 @@ pub fn blank_entry(job: &Job, beneath: &Beneath, object: &BeneathObject) -> Resu
 /// Adds the entry to the end of a list of `patches`, on top of the `edits` so far. Gives the place of its patch.
 pub fn append(job: &Job, patches: &Site, entry: &OverrideEntry, edits: &mut Edits) -> Result<Site> {
     let (tree, Site { file, place }) = (job.tree.with(edits), patches);
-    let count = items(&place.get(&tree.documents(file)?).unwrap_or_default()).len();
+    let count = yaml::list(&place.get(&tree.documents(file)?).unwrap_or_default()).len();
     let item = json!({"target": entry.selection(), "patch": yaml::emit(&entry.patch)});
     edits.insert(file.clone(), Some(yaml::append(&tree.text(file)?, place, &item).with_context(|| file.to_string())?));
     Ok(Site::new(file, place.index(count).field("patch").embedded(0)))

@@ -19,10 +19,6 @@ pub fn sizes_at(object: &Value, block: &Place) -> Option<Sizes> {
     sizes_of(&json!({"resources": keys::get(object, block)})).ok()
 }
 
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// Sizes as a patch spells them, by container and field: a quantity, or null to remove the field.
 pub type Spelled = BTreeMap<(String, Field), Value>;
 

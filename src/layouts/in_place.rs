@@ -14,7 +14,7 @@ use crate::model::{App, Change, Field, RepoPath, Side, names_resource};
 use crate::render::{self, Inputs, Renderer};
 use crate::shapes::{Block, Operator};
 use crate::tree::Tree;
-use crate::yaml::{Key, Place, Scalar};
+use crate::yaml::{Place, Scalar, objects};
 
 /// Where any of the directory's files set each size.
 pub fn all_sites(renderer: &Renderer, tree: &Tree, app: &App) -> Result<Sites> {
@@ -129,17 +129,4 @@ fn in_manifest(job: &Job, file: &RepoPath, wanted: &BTreeSet<(&str, &str, Field)
         }
     }
     sites
-}
-
-/// Each document, or its items if it is a List.
-pub fn objects(documents: &[Value]) -> Vec<(Place, &Value)> {
-    let mut found = Vec::new();
-    for (index, document) in documents.iter().enumerate() {
-        let place = |item| Place::root(index).join([Key::Field("items".to_owned()), Key::Index(item)]);
-        match document["items"].as_array() {
-            Some(items) => found.extend(items.iter().enumerate().map(|(item, object)| (place(item), object))),
-            None => found.push((Place::root(index), document)),
-        }
-    }
-    found
 }

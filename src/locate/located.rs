@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use crate::deployers::skipped_by_flux;
-use crate::model::{App, Change, Code, Finding, Inventory, Origin, Resource, Severity, Source, Workload, WorkloadId};
+use crate::model::{
+    App, Change, Code, Finding, Inventory, Origin, Resource, Severity, Source, Workload, WorkloadId, skipped_by_flux,
+};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 

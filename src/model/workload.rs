@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Amounts, Quantity, Side, Sizes};
 use crate::shapes::{self, PodSchedule, VpaTarget};
+use crate::yaml::text;
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -21,10 +22,9 @@ pub struct WorkloadId {
 impl WorkloadId {
     /// The identity of an object of any kind.
     pub fn of(object: &serde_json::Value, default_namespace: Option<&str>) -> Self {
-        let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
         let namespace = object["metadata"]["namespace"].as_str().filter(|each| !each.is_empty()).or(default_namespace);
         let namespace = namespace.unwrap_or_default().to_owned();
-        Self { namespace, kind: text(&object["kind"]), name: text(&object["metadata"]["name"]) }
+        Self { namespace, kind: text(&object["kind"]).into(), name: text(&object["metadata"]["name"]).into() }
     }
 
     /// That of the workload which has this block of the object.

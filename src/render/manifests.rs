@@ -10,8 +10,8 @@ use super::builtin::Budget;
 use super::error::Error;
 use super::references::kustomization_file;
 use crate::model::{Code, Directory, Finding, RepoPath, WorkloadId};
-use crate::specs::text;
 use crate::tree::{Refused, Tree};
+use crate::yaml::text;
 
 const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
 

@@ -6,9 +6,8 @@ use serde_json::Value;
 use super::error::Error;
 use super::remote::{is_git_shorthand, is_url};
 use crate::model::RepoPath;
-use crate::specs::text;
 use crate::tree::Tree;
-use crate::yaml;
+use crate::yaml::{self, text};
 
 pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 

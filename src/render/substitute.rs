@@ -9,8 +9,7 @@ use super::envsubst::{self, Lookup, Refused};
 use super::error::Error;
 use crate::model::{UNCERTAIN_ANNOTATION, Variables, names_resource};
 use crate::specs::argo::merge_patch;
-use crate::specs::text;
-use crate::yaml;
+use crate::yaml::{self, text};
 
 const OPT_OUT: &str = "kustomize.toolkit.fluxcd.io/substitute";
 const PATH_KEYS: [&str; 6] = ["path", "components", "chart", "valuesFile", "valuesFiles", "valueFiles"];

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::kustomize::Kustomize;
 use super::*;
 use crate::model::{Directory, Engine, Generated, Manifests, RepoPath, Variables};
-use crate::specs::text;
+use crate::yaml::text;
 
 const WEB: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: 1}\n";
 

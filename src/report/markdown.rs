@@ -14,6 +14,7 @@ use super::totals::Totals;
 use super::words::{self, count};
 use crate::inert;
 use crate::model::{Code, Field, Finding, Pruned, Severity};
+use crate::yaml::extended;
 
 pub(super) const PROVISIONAL: &str = "These values are provisional: --preview ignores how young the evidence is.";
 
@@ -70,10 +71,10 @@ impl Report {
 
     /// `group` names what the pull request covers; the title uses it where there are too many workloads to name.
     pub fn pull_request(&self, templates: &Templates, group: &str, max_bytes: usize) -> Result<PullRequestText> {
-        let mut variables = self.variables(group, Room::even(MAX_COMMIT_ROWS));
+        let variables = self.variables(group, Room::even(MAX_COMMIT_ROWS));
         let title = shorten(&inert::line(&templates.render(templates::TITLE, &variables)?), MAX_TITLE_CHARS);
         anyhow::ensure!(!title.is_empty(), "the template in pullRequests.templates.title gives an empty title");
-        extend(&mut variables, json!({ "title": title }));
+        let variables = extended(variables, json!({ "title": title }));
         Ok(PullRequestText {
             commit_message: templates.render(templates::COMMIT_MESSAGE, &variables)?,
             body: self.fit(max_bytes, |room| templates.render(templates::BODY, &self.variables(group, room)))?,
@@ -194,15 +195,7 @@ fn rows<T: Serialize>(items: &[T], room: usize, extra: impl Fn(&T) -> Value) -> 
 }
 
 fn with(item: &impl Serialize, extra: Value) -> Value {
-    let mut value = json!(item);
-    extend(&mut value, extra);
-    value
-}
-
-fn extend(value: &mut Value, extra: Value) {
-    if let (Value::Object(fields), Value::Object(extra)) = (value, extra) {
-        fields.extend(extra);
-    }
+    extended(json!(item), extra)
 }
 
 fn change(row: &ChangeRow) -> Value {

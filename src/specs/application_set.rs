@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::yaml::spelled;
+
 /// Without its generators and its template, which hold other people's YAML.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -76,9 +78,4 @@ impl LabelSelector {
         };
         self.match_labels.iter().all(|(key, value)| has(key, value)) && self.match_expressions.iter().all(holds)
     }
-}
-
-/// A parameter as a template prints it.
-pub fn spelled(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

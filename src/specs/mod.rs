@@ -38,17 +38,3 @@ fn normalized(value: &Value) -> Value {
 pub fn given(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
-
-/// A field's text, or nothing.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// A string, or a number or boolean as it would be written. Parameters and variables are often left unquoted.
-pub fn word(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => given(text),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
-}

@@ -6,9 +6,10 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::compare::{Comparison, Difference};
-use crate::layouts::containers::{CONTAINER_LISTS, items};
+use crate::layouts::containers::CONTAINER_LISTS;
 use crate::model::{FieldId, Quantity, Resource};
 use crate::shapes;
+use crate::yaml;
 
 #[derive(Debug, PartialEq)]
 pub enum Derived {
@@ -45,7 +46,7 @@ fn text_at(objects: &[Value], difference: &Difference) -> Option<String> {
         Value::Array(items) => items.get(key.parse::<usize>().ok()?),
         _ => value.get(key),
     })?;
-    Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    Some(yaml::spelled(value))
 }
 
 /// A short one, such as Adler-32's, must say in its name what it is.
@@ -71,9 +72,9 @@ fn is_variable(holder: &Value, key: &str, objects: &[Value]) -> bool {
     };
     let is_holder = |reference: &Value| reference["name"] == holder["metadata"]["name"];
     let pods = objects.iter().filter_map(|it| Some(shapes::field(it, shapes::pod_spec_path(it)?)));
-    pods.flat_map(|pod| CONTAINER_LISTS.iter().flat_map(move |list| items(&pod[list]))).any(|container| {
-        let mut singles = items(&container["env"]).iter().map(|variable| &variable["valueFrom"][single]);
-        items(&container["envFrom"]).iter().any(|source| is_holder(&source[whole]))
+    pods.flat_map(|pod| CONTAINER_LISTS.iter().flat_map(move |list| yaml::list(&pod[list]))).any(|container| {
+        let mut singles = yaml::list(&container["env"]).iter().map(|variable| &variable["valueFrom"][single]);
+        yaml::list(&container["envFrom"]).iter().any(|source| is_holder(&source[whole]))
             || singles.any(|reference| is_holder(reference) && reference["key"] == key)
     })
 }
@@ -130,7 +131,7 @@ mod tests {
                 {"kind": "ConfigMap", "metadata": {"name": "m"}, "data": {"taken": "", "file": ""}},
             ]);
             *objects.pointer_mut(&pointer.replace("/app", "/0/spec/template/spec/containers/0")).unwrap() = text.into();
-            items(&objects).to_vec()
+            yaml::list(&objects).to_vec()
         };
         let (before, after) = (render("512Mi", old), render("1Gi", new));
         let comparison = compare(&before, &after, None, &Intent::new());

@@ -41,6 +41,12 @@ impl Place {
         self.join([Key::Embedded(document)])
     }
 
+    /// The place that a JSON pointer with no escapes leads to from here.
+    pub fn pointer(&self, pointer: &str) -> Self {
+        let key = |name: &str| name.parse().map_or_else(|_| Key::Field(name.to_owned()), Key::Index);
+        self.join(pointer.split('/').skip(1).map(key))
+    }
+
     pub fn join(&self, keys: impl IntoIterator<Item = Key>) -> Self {
         Self { document: self.document, path: self.path.iter().cloned().chain(keys).collect() }
     }

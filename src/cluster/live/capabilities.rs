@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::api::ApiClient;
 use crate::model::Capabilities;
-use crate::specs::text;
+use crate::yaml::{list, text};
 
 /// With this, one answer has every group with its kinds. A server before 1.30 falls back on the groups alone.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
@@ -26,15 +26,13 @@ fn plain_version(version: &str) -> Option<String> {
 
 /// Each as `GROUP/VERSION`, and with `/KIND` after that.
 fn api_versions(answer: &Value) -> Vec<String> {
-    fn list<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
-        value[key].as_array().into_iter().flatten()
-    }
-    let plain = list(answer, "groups").flat_map(|group| list(group, "versions"));
+    let plain = list(&answer["groups"]).iter().flat_map(|group| list(&group["versions"]));
     let mut all = BTreeSet::from_iter(plain.map(|version| text(&version["groupVersion"]).to_owned()));
-    for group in list(answer, "items") {
-        for version in list(group, "versions") {
+    for group in list(&answer["items"]) {
+        for version in list(&group["versions"]) {
             let name = format!("{}/{}", text(&group["metadata"]["name"]), text(&version["version"]));
-            let kinds = list(version, "resources").filter_map(|resource| resource["responseKind"]["kind"].as_str());
+            let kinds =
+                list(&version["resources"]).iter().filter_map(|resource| resource["responseKind"]["kind"].as_str());
             all.extend(kinds.map(|kind| format!("{name}/{kind}")));
             all.insert(name);
         }

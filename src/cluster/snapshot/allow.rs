@@ -12,6 +12,7 @@ use crate::model::{
     WITHHELD_ANNOTATION, topic_of,
 };
 use crate::shapes::{self, FieldPath, Shape};
+use crate::yaml::extended;
 
 /// `read` is what was read from this one object. `None` if that is nothing, as for a pod that ended well.
 pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
@@ -35,7 +36,7 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
         Topic::GitOps => json!({"spec": gitops(object["kind"].as_str()?), "status": keys(&["controllerNamespace"])}),
         Topic::Usage | Topic::Unknown => return None,
     };
-    let mask = merged(json!({"apiVersion": true, "kind": true, "metadata": metadata(topic)}), body);
+    let mask = extended(json!({"apiVersion": true, "kind": true, "metadata": metadata(topic)}), body);
     let mut kept = pick(object, &mask)?;
     match topic {
         Topic::Vpas => keep_embedded(object, &mut kept, LAST_APPLIED_ANNOTATION, &json!({"spec": policies()})),
@@ -81,13 +82,6 @@ fn keys(names: &[&str]) -> Value {
     Value::Object(names.iter().map(|name| (name.to_string(), Value::Bool(true))).collect::<Map<_, _>>())
 }
 
-fn merged(mut mask: Value, more: Value) -> Value {
-    if let (Value::Object(fields), Value::Object(more)) = (&mut mask, more) {
-        fields.extend(more);
-    }
-    mask
-}
-
 /// Keeps part of the JSON that an annotation holds.
 fn keep_embedded(object: &Value, kept: &mut Value, annotation: &str, mask: &Value) {
     let embedded = object["metadata"]["annotations"][annotation].as_str().map(serde_json::from_str);
@@ -124,7 +118,7 @@ fn metadata(topic: Topic) -> Value {
         }),
         _ => Value::Null,
     };
-    merged(keys(&["name", "namespace"]), more)
+    extended(keys(&["name", "namespace"]), more)
 }
 
 fn amounts() -> Value {
@@ -136,7 +130,7 @@ fn sizes() -> Value {
 }
 
 fn adjustment() -> Value {
-    let container = merged(keys(&["name"]), sizes());
+    let container = extended(keys(&["name"]), sizes());
     let pod = json!({"initContainers": container, "containers": container});
     json!({"input": pod, "output": pod})
 }
@@ -154,14 +148,14 @@ fn policies() -> Value {
 fn vpa() -> Value {
     let recommendation = keys(&["containerName", "target", "lowerBound", "upperBound", "uncappedTarget"]);
     json!({
-        "spec": merged(json!({"targetRef": reference(), "updatePolicy": keys(&["updateMode"])}), policies()),
+        "spec": extended(json!({"targetRef": reference(), "updatePolicy": keys(&["updateMode"])}), policies()),
         "status": {"conditions": keys(&["type", "status"]), "recommendation": {"containerRecommendations": recommendation}},
     })
 }
 
 fn workload(shape: &Shape) -> Value {
     let container = json!({"name": true, "restartPolicy": true, "resources": sizes()});
-    let pod = merged(
+    let pod = extended(
         json!({
             "initContainers": container,
             "containers": container,
@@ -192,17 +186,17 @@ fn pod() -> Value {
     let state =
         json!({"waiting": keys(&["reason"]), "terminated": keys(&["reason", "exitCode", "startedAt", "finishedAt"])});
     let status = json!({"resources": sizes(), "state": state, "lastState": state});
-    let status = merged(keys(&["name", "ready", "restartCount"]), status);
+    let status = extended(keys(&["name", "ready", "restartCount"]), status);
     let spec = json!({"initContainers": container, "containers": container, "overhead": amounts()});
     json!({
-        "spec": merged(spec, keys(&["nodeName", "priorityClassName"])),
+        "spec": extended(spec, keys(&["nodeName", "priorityClassName"])),
         "status": {"phase": true, "initContainerStatuses": status, "containerStatuses": status},
     })
 }
 
 fn evicted_pod() -> Value {
     let mut pod = pod();
-    pod["status"] = merged(pod["status"].take(), keys(&["reason", "message", "startTime"]));
+    pod["status"] = extended(pod["status"].take(), keys(&["reason", "message", "startTime"]));
     pod["status"]["conditions"] = keys(&["type", "lastTransitionTime"]);
     pod
 }
@@ -216,8 +210,8 @@ fn scaler() -> Value {
     let triggers = json!({"type": true, "metricType": true, "metadata": keys(&["type", "containerName", "value"])});
     let status = json!({"conditions": keys(&["type", "status"]), "currentMetrics": metrics()});
     json!({
-        "spec": merged(json!({"scaleTargetRef": reference(), "metrics": metrics(), "triggers": triggers}), keys(&counts)),
-        "status": merged(keys(&["currentReplicas", "desiredReplicas", "lastScaleTime"]), status),
+        "spec": extended(json!({"scaleTargetRef": reference(), "metrics": metrics(), "triggers": triggers}), keys(&counts)),
+        "status": extended(keys(&["currentReplicas", "desiredReplicas", "lastScaleTime"]), status),
     })
 }
 
@@ -247,7 +241,7 @@ fn gitops(kind: &str) -> Value {
                 "ignoreDifferences": keys(&["kind", "name", "namespace", "jsonPointers", "jqPathExpressions"]),
             })
         }
-        "Kustomization" => merged(
+        "Kustomization" => extended(
             keys(&[
                 "path",
                 "targetNamespace",
@@ -271,7 +265,7 @@ fn gitops(kind: &str) -> Value {
             }),
         ),
         // Its values are read from git, never from the cluster.
-        "HelmRelease" => merged(
+        "HelmRelease" => extended(
             keys(&["releaseName", "targetNamespace", "storageNamespace", "suspend"]),
             json!({
                 "chart": {"spec": {"chart": true, "version": true, "valuesFiles": true, "sourceRef": reference()}},
@@ -299,16 +293,16 @@ fn gitops(kind: &str) -> Value {
 fn argo_source() -> Value {
     let helm = ["releaseName", "namespace", "valueFiles", "ignoreMissingValueFiles", "fileParameters", "kubeVersion"];
     let kustomize = ["namePrefix", "nameSuffix", "namespace", "components", "images", "replicas", "patches"];
-    merged(
+    extended(
         keys(&["repoURL", "path", "targetRevision", "chart", "ref"]),
         json!({
             "directory": {"recurse": true, "include": true, "exclude": true, "jsonnet": {}},
             "plugin": keys(&["name"]),
-            "kustomize": merged(
+            "kustomize": extended(
                 keys(&kustomize),
                 json!({"ignoreMissingComponents": true, "commonAnnotations": keys(&[IGNORE_ANNOTATION])}),
             ),
-            "helm": merged(keys(&helm), keys(&["values", "valuesObject", "parameters", "apiVersions", "skipSchemaValidation"])),
+            "helm": extended(keys(&helm), keys(&["values", "valuesObject", "parameters", "apiVersions", "skipSchemaValidation"])),
         }),
     )
 }

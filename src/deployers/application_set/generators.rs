@@ -10,9 +10,10 @@ use super::git;
 use super::template::{Parameters, Templates, flatten, normalize};
 use crate::deployers::clusters::{KnownCluster, LOCAL_NAME, LOCAL_SERVER, SECRET_TYPE_LABEL};
 use crate::deployers::expander::ExpandContext;
-use crate::deployers::objects::{Found, list, text};
+use crate::deployers::objects::Found;
 use crate::model::RepoPath;
 use crate::specs::application_set::{ClusterGenerator, LabelSelector, MergeGenerator};
+use crate::yaml::{list, text};
 use crate::{specs, yaml};
 
 /// How many Argo CD and Flux objects may come of one root.
@@ -225,8 +226,7 @@ fn of_cluster(cluster: &KnownCluster, labels: &BTreeMap<String, String>) -> Valu
 fn overlaid(under: &Parameters, over: &Parameters) -> Parameters {
     let mut merged = under.clone();
     for (key, value) in over {
-        let both = under.get(key).and_then(Value::as_object).zip(value.as_object());
-        merged.insert(key.clone(), both.map_or_else(|| value.clone(), |(under, over)| overlaid(under, over).into()));
+        yaml::overlay(merged.entry(key).or_insert(Value::Null), value.clone());
     }
     merged
 }

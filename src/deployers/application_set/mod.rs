@@ -14,11 +14,11 @@ pub use self::generators::MAX_APPS;
 use self::generators::{Generators, kind_of, too_many};
 use self::template::{Parameters, Templates};
 use super::expander::{ExpandContext, is_empty};
-use super::objects::{Found, list};
+use super::objects::Found;
 use crate::render::Renderer;
 use crate::specs::application_set::ApplicationSet;
 use crate::specs::argo::merge_patch;
-use crate::yaml;
+use crate::yaml::{self, list};
 
 #[derive(Default)]
 pub struct Generation {

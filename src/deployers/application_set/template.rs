@@ -10,8 +10,8 @@ use serde_json::{Map, Value, json};
 
 use crate::model::{Capabilities, Chart, ChartLocation, RepoPath, Source};
 use crate::render::Renderer;
-use crate::specs::application_set::spelled;
 use crate::tree::Tree;
+use crate::yaml::spelled;
 
 /// Nested under `goTemplate`, and else flat, with dots in their names.
 pub type Parameters = Map<String, Value>;

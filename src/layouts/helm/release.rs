@@ -13,7 +13,6 @@ use super::key_edit::{self, KeyEdit, KeyEdits};
 use super::parent;
 use super::probe::{Keys, Probe};
 use super::upkeep::upkeep;
-use crate::layouts::containers::items;
 use crate::layouts::layout::{Approach, Draft, Failure, Job, Layout};
 use crate::layouts::overrides::{OverrideUpkeep, Pruning};
 use crate::layouts::site::{Site, Sites};
@@ -22,7 +21,7 @@ use crate::model::{App, Code, FieldId, Quantity, Release, RepoPath, Source};
 use crate::render::helm::{Install, Supplier, is_release, keys};
 use crate::render::{self, Inputs, Renderer};
 use crate::tree::Tree;
-use crate::yaml::{Key, Place, Scalar};
+use crate::yaml::{self, Key, Place, Scalar};
 
 pub struct ReleaseValues;
 
@@ -83,7 +82,7 @@ fn can_override(tree: &Tree, release: &Release) -> bool {
 
 /// The names in the `valuesFrom` of the chosen objects.
 pub fn values_from(objects: &[Value], is_chosen: impl Fn(&Value) -> bool) -> BTreeSet<String> {
-    let references = objects.iter().filter(|it| is_chosen(it)).flat_map(|it| items(&it["spec"]["valuesFrom"]));
+    let references = objects.iter().filter(|it| is_chosen(it)).flat_map(|it| yaml::list(&it["spec"]["valuesFrom"]));
     references.filter_map(|reference| reference["name"].as_str().map(str::to_owned)).collect()
 }
 

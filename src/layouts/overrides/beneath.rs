@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::entry::PatchTarget;
 use super::listing::without_overrides;
-use crate::layouts::containers::{blocks, items, sizes_at};
+use crate::layouts::containers::{blocks, sizes_at};
 use crate::model::{App, Change, ContainerId, Directory, Sizes, Source, WorkloadId};
 use crate::render::Renderer;
 use crate::shapes::{self, Block};
 use crate::tree::Tree;
+use crate::yaml;
 
 pub struct Beneath {
     pub objects: Vec<BeneathObject>,
@@ -96,7 +97,7 @@ impl BeneathObject {
 
     /// Of a list such as `initContainers`.
     pub fn containers(&self, list: &str) -> &[Value] {
-        items(&shapes::field(&self.value, self.pod_path())[list])
+        yaml::list(&shapes::field(&self.value, self.pod_path())[list])
     }
 
     /// Here and in an entry, a container goes by the key of its block. `None` if it has no such container.

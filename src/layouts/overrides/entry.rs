@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
 use super::sync::sync;
-use crate::yaml::{self, Place};
+use crate::yaml::{self, Place, spelled};
 
 const PREFIX: &str = "rightsizer.dev/";
 const FORMAT_KEY: &str = "rightsizer.dev/format";
@@ -65,9 +65,8 @@ impl OverrideEntry {
 
     /// `None` for a document that is no patch of one object. Such a document is left as it is.
     pub fn parse(document: &Value) -> Result<Option<Self>> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let annotations = &document["metadata"]["annotations"];
-        if let Some(format) = annotations.get(FORMAT_KEY).map(text).filter(|format| format != FORMAT) {
+        if let Some(format) = annotations.get(FORMAT_KEY).map(spelled).filter(|format| format != FORMAT) {
             bail!("it has format {format}, which a later rightsizer wrote; upgrade rightsizer");
         }
         let (Some(target), Some(patch)) = (PatchTarget::from_value(&document["target"]), document["patch"].as_str())
@@ -77,7 +76,7 @@ impl OverrideEntry {
         let Ok([patch]) = <[Value; 1]>::try_from(yaml::values(patch)?) else { return Ok(None) };
         let own = annotations.as_object().into_iter().flatten().filter(|(key, _)| *key != FORMAT_KEY);
         let records =
-            own.filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?.to_owned(), text(value)))).collect();
+            own.filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?.to_owned(), spelled(value)))).collect();
         let label_selector = document["target"]["labelSelector"].as_str().map(str::to_owned);
         Ok((document["kind"] == "PatchTransformer").then_some(Self { target, label_selector, patch, records }))
     }

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::layouts::containers::items;
 use crate::model::{App, RepoPath};
 use crate::render;
 use crate::tree::{Edits, Tree};
@@ -47,7 +46,7 @@ impl Listing {
         let Some(file) = render::kustomization_file(tree, directory) else { return Ok(None) };
         let documents = tree.documents(&file)?;
         let document = documents.iter().position(|document| !document.is_null()).unwrap_or(0);
-        let listed = documents.get(document).map_or(&[][..], |each| items(&each["transformers"]));
+        let listed = documents.get(document).map_or(&[][..], |each| yaml::list(&each["transformers"]));
         let ours = Some(overrides_path(directory));
         let index = listed.iter().map(Value::as_str).position(|item| item.and_then(|it| directory.join(it)) == ours);
         Ok(Some(Self { file, place: Place::root(document).field("transformers"), length: listed.len(), index }))

@@ -6,11 +6,11 @@
 use serde_json::{Value, json};
 
 use super::beneath::BeneathObject;
-use crate::layouts::containers::{self, CONTAINER_LISTS, Spelled, field_in};
+use crate::layouts::containers::{CONTAINER_LISTS, Spelled, field_in};
 use crate::model::Field;
 use crate::render::helm::keys;
 use crate::shapes;
-use crate::yaml::Place;
+use crate::yaml::{self, Place};
 
 /// Kustomize replaces a custom kind's lists whole, which would delete the image.
 pub fn suits(object: &BeneathObject) -> bool {
@@ -61,7 +61,7 @@ pub fn build(old: &Value, values: &Spelled, object: &BeneathObject) -> Value {
 }
 
 fn items<'a>(patch: &'a Value, object: &BeneathObject, list: &str) -> &'a [Value] {
-    containers::items(&shapes::field(patch, object.pod_path())[list])
+    yaml::list(&shapes::field(patch, object.pod_path())[list])
 }
 
 fn put(parent: &mut Value, place: &Place, value: Option<Value>) {

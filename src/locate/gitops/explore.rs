@@ -13,6 +13,7 @@ use super::levels::{Level, Levels, View};
 use super::scan::TopFile;
 use crate::deployers::{self, Found, Known, MAX_APPS, ObjectKind};
 use crate::model::{App, Chain, Destination, Directory, RepoPath, Root, Source};
+use crate::yaml::text;
 
 /// How often one directory or chart may be in a chain, with other values each time, before that counts as a loop.
 const MAX_REPEATS: usize = 4;
@@ -165,7 +166,7 @@ impl Explorer<'_> {
     /// Depth first, so that a loop shows before it has branched. `count` is of the objects beneath one top.
     fn descend(&self, parent: &Found, above: &[&Source], count: &AtomicUsize) -> Result<Descendants, Loop> {
         let (mut all, title) =
-            (Descendants::default(), format!("{} `{}`", deployers::text(&parent.object["kind"]), parent.name()));
+            (Descendants::default(), format!("{} `{}`", text(&parent.object["kind"]), parent.name()));
         for level in self.levels.below(parent, self.levels.context(self.known, &[])) {
             let is_a_root = level.source.iter().any(|source| self.roots.iter().any(|root| is_root(root, source)));
             if parent.above.root_of.is_some() || !is_a_root {

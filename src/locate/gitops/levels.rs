@@ -7,11 +7,12 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use regex::Regex;
 use serde_json::Value;
 
-use super::scan::{self, Scan};
+use super::scan::Scan;
 use crate::deployers::{self, ExpandContext, Expansion, Found, Generation, Known, ObjectKind};
 use crate::model::{App, Chain, Chart, ChartLocation, Destination, Layer, RepoPath, Root, Source};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
+use crate::yaml;
 
 /// Argo CD's own chart for Applications.
 const APPS_CHART: &str = "argocd-apps";
@@ -133,7 +134,8 @@ impl<'a> Levels<'a> {
     fn manifest(&self, file: &RepoPath) -> Arc<View> {
         self.views.get(file.to_string(), || {
             let documents = self.tree.documents(file).unwrap_or_default();
-            Arc::new(self.keep(scan::objects(&documents), Arc::new(BTreeSet::from([file.clone()]))))
+            let objects = yaml::objects(&documents).into_iter().map(|(_, object)| object);
+            Arc::new(self.keep(objects, Arc::new(BTreeSet::from([file.clone()]))))
         })
     }
 

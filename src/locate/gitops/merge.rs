@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use crate::deployers::{Candidate, list, text};
+use crate::deployers::Candidate;
 use crate::locate::outline::{self, Outline};
 use crate::model::{Deployer, Destination, Layer, Origin, RepoPath, Source};
 use crate::render::Renderer;
 use crate::tree::Tree;
-use crate::yaml;
+use crate::yaml::{self, list, text};
 
 struct Outlined {
     candidate: Candidate,

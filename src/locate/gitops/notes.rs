@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::levels::Levels;
-use crate::deployers::{Candidate, Known, ObjectKind, Unwritable, list, text};
+use crate::deployers::{Candidate, Known, ObjectKind, Unwritable};
 use crate::model::{Code, Finding, Severity};
+use crate::yaml::{list, text};
 
 /// What comes from other repositories is mentioned only where a VPA points to it. A directory that is here and is
 /// not sized is always worth a word.

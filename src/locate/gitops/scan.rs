@@ -6,11 +6,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::deployers::{Found, ObjectKind, SECRET_TYPE_LABEL, WrittenApplications, list, text};
+use crate::deployers::{Found, ObjectKind, SECRET_TYPE_LABEL, WrittenApplications};
 use crate::locate::graph::Graph;
 use crate::model::{Code, Finding, RepoPath, Severity};
 use crate::render::{self, KUSTOMIZATION_FILES};
 use crate::tree::Tree;
+use crate::yaml::{list, objects, text};
 
 #[derive(Default)]
 pub struct Scan {
@@ -62,15 +63,15 @@ impl Scan {
     }
 
     fn add(&mut self, file: &RepoPath, documents: &[Value]) {
-        for object in objects(documents) {
+        for (_, object) in objects(documents) {
             self.note_config_maps(object);
             if self.keeps(object) {
                 self.seeds.insert(file.clone());
             }
-        }
-        for application in objects(documents).filter(|object| ObjectKind::of(object) == Some(ObjectKind::Application)) {
-            let written = self.applications.entry(text(&application["metadata"]["name"]).to_owned()).or_default();
-            written.push((file.clone(), Arc::new(application.clone())));
+            if ObjectKind::of(object) == Some(ObjectKind::Application) {
+                let written = self.applications.entry(text(&object["metadata"]["name"]).to_owned()).or_default();
+                written.push((file.clone(), Arc::new(object.clone())));
+            }
         }
     }
 
@@ -91,19 +92,11 @@ impl Scan {
                 let mut generated = list(&document["configMapGenerator"]).iter();
                 self.keeps(document) || generated.any(|each| self.config_maps.contains(text(&each["name"])))
             };
-            if documents.is_ok_and(|documents| objects(&documents).any(defines)) {
+            if documents.is_ok_and(|documents| objects(&documents).iter().any(|(_, it)| defines(it))) {
                 self.seeds.insert(file);
             }
         }
     }
-}
-
-/// The documents of a file, with the items of a List in its place.
-pub fn objects(documents: &[Value]) -> impl Iterator<Item = &Value> {
-    documents.iter().flat_map(|document| match document["items"].as_array() {
-        Some(items) => items.as_slice(),
-        None => std::slice::from_ref(document),
-    })
 }
 
 /// What follows `path` or `chart` in the text of a file that does not parse.

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::fields::{list, resource_list};
+use super::fields::resource_list;
 use crate::model::{Container, Field, Sizes};
+use crate::yaml::list;
 
 pub const AUTOPILOT_ANNOTATION: &str = "autopilot.gke.io/resource-adjustment";
 

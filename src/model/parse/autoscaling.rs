@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::fields::{KubeObject, amounts, count, embedded, list, optional, text, time};
+use super::fields::{KubeObject, amounts, count, embedded, text, time};
 use crate::model::{Checkpoint, ContainerPolicy, Recommendation, Resource, Scaler, ScalerStatus, Utilization, Vpa};
+use crate::yaml::{list, word};
 
 /// Where an autoscaling/v1 HPA keeps every metric but CPU utilization.
 pub const HPA_METRICS_ANNOTATION: &str = "autoscaling.alpha.kubernetes.io/metrics";
@@ -38,7 +39,7 @@ pub fn vpa(object: &KubeObject) -> Result<Vpa, String> {
 
 /// YAML 1.1 reads an unquoted `Off` as false.
 fn mode(value: &Value) -> Option<String> {
-    if *value == false { Some("Off".to_owned()) } else { optional(value) }
+    if *value == false { Some("Off".to_owned()) } else { word(value) }
 }
 
 fn resource(name: &Value) -> Option<Resource> {
@@ -91,8 +92,7 @@ pub fn scaler(object: &KubeObject) -> Scaler {
     } else {
         (count(&spec["minReplicas"]), count(&spec["maxReplicas"]), hpa_utilization(object))
     };
-    let pauses =
-        |key: &&str| optional(object.annotation(key)).is_some_and(|value| !value.eq_ignore_ascii_case("false"));
+    let pauses = |key: &&str| word(object.annotation(key)).is_some_and(|value| !value.eq_ignore_ascii_case("false"));
     Scaler {
         kind: object.id.kind.clone(),
         name: object.id.name.clone(),
@@ -129,8 +129,7 @@ fn hpa_utilization(hpa: &KubeObject) -> Vec<Utilization> {
     let on_cpu = on_cpu.map(|target| Utilization { resource: Resource::Cpu, container: None, target, current: None });
     let measured = |metric: Utilization| {
         let mut sources = list(&hpa.value["status"]["currentMetrics"]).iter().map(source);
-        let own =
-            sources.find(|it| it["name"] == metric.resource.name() && optional(&it["container"]) == metric.container);
+        let own = sources.find(|it| it["name"] == metric.resource.name() && word(&it["container"]) == metric.container);
         Utilization { current: own.and_then(|it| count(&it["current"]["averageUtilization"])), ..metric }
     };
     on_cpu.into_iter().chain(metrics.into_iter().filter_map(metric)).map(measured).collect()
@@ -149,7 +148,7 @@ fn metric(metric: &Value) -> Option<Utilization> {
     let by_utilization = target["averageValue"].is_null() && (target["type"] == "Utilization" || percent.is_some());
     by_utilization.then_some(Utilization {
         resource: resource(&source["name"])?,
-        container: optional(&source["container"]),
+        container: word(&source["container"]),
         target: percent.and_then(count),
         current: None,
     })
@@ -158,10 +157,10 @@ fn metric(metric: &Value) -> Option<Utilization> {
 fn trigger(trigger: &Value) -> Option<Utilization> {
     let metadata = &trigger["metadata"];
     // Before KEDA 2.7 the metric's type was part of the metadata.
-    let metric_type = optional(&trigger["metricType"]).or_else(|| optional(&metadata["type"]));
+    let metric_type = word(&trigger["metricType"]).or_else(|| word(&metadata["type"]));
     metric_type.is_none_or(|name| name == "Utilization").then_some(Utilization {
         resource: resource(&trigger["type"])?,
-        container: optional(&metadata["containerName"]),
+        container: word(&metadata["containerName"]),
         target: count(&metadata["value"]),
         current: None,
     })

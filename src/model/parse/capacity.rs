@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::fields::{self, KubeObject, amounts, list, text};
+use super::fields::{self, KubeObject, amounts, text};
 use crate::model::{Amounts, Field, LimitRange, LimitRule, Node, Quota, Requirement, Side, Sizes, Taint};
+use crate::yaml::list;
 
 pub fn limit_range(object: &KubeObject) -> Result<LimitRange, String> {
     let items = list(&object.value["spec"]["limits"]);

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::fields::{KubeObject, optional, text};
+use super::fields::{KubeObject, text};
 use crate::model::Deployer;
+use crate::yaml::word;
 
 const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 const ARGO_INSTANCE: &str = "argocd.argoproj.io/instance";
@@ -57,11 +58,11 @@ pub fn deployers_of(value: &Value, default_namespace: Option<&str>) -> Vec<Deplo
     let object = KubeObject::new(value, default_namespace);
     let (labels, annotations) = (&value["metadata"]["labels"], &value["metadata"]["annotations"]);
     let pair = |marks: &Value, [namespace, name]: [&str; 2]| {
-        Some((optional(&marks[namespace]).unwrap_or_else(|| object.id.namespace.clone()), optional(&marks[name])?))
+        Some((word(&marks[namespace]).unwrap_or_else(|| object.id.namespace.clone()), word(&marks[name])?))
     };
-    let chart = CHART.iter().find_map(|key| optional(&labels[key]));
+    let chart = CHART.iter().find_map(|key| word(&labels[key]));
     let marked = [
-        tracked_by(&object).or_else(|| optional(&labels[ARGO_INSTANCE])).map(|name| application(&name)),
+        tracked_by(&object).or_else(|| word(&labels[ARGO_INSTANCE])).map(|name| application(&name)),
         pair(labels, KUSTOMIZATION).map(|(namespace, name)| Deployer::FluxKustomization { namespace, name }),
         pair(labels, FLUX_RELEASE).map(|(namespace, name)| Deployer::FluxRelease { namespace, name }),
         pair(annotations, HELM_RELEASE).map(|(namespace, release)| Deployer::Helm { namespace, release, chart }),
@@ -69,7 +70,7 @@ pub fn deployers_of(value: &Value, default_namespace: Option<&str>) -> Vec<Deplo
     let mut deployers: Vec<Deployer> = marked.into_iter().flatten().collect();
     // Argo CD 2 tracks by this label, but charts set it too, so it counts only where nobody else has left a mark.
     if deployers.is_empty() {
-        deployers.extend(optional(&labels[INSTANCE]).map(|name| application(&name)));
+        deployers.extend(word(&labels[INSTANCE]).map(|name| application(&name)));
     }
     deployers
 }

@@ -1,9 +1,10 @@
-//! Readers for the shapes of field that all kinds share. Indexing a `Value` gives null for what is missing.
+//! Readers for the shapes of field that all kinds share.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::model::{Amounts, BadQuantity, Labels, Quantity, Requirement, WorkloadId};
+use crate::yaml::{list, word};
 
 pub struct KubeObject<'a> {
     pub id: WorkloadId,
@@ -13,7 +14,7 @@ pub struct KubeObject<'a> {
 impl<'a> KubeObject<'a> {
     pub fn new(value: &'a Value, default_namespace: Option<&str>) -> Self {
         let metadata = &value["metadata"];
-        let namespace = optional(&metadata["namespace"]).or(default_namespace.map(str::to_owned)).unwrap_or_default();
+        let namespace = word(&metadata["namespace"]).or(default_namespace.map(str::to_owned)).unwrap_or_default();
         Self { id: WorkloadId { namespace, kind: text(&value["kind"]), name: text(&metadata["name"]) }, value }
     }
 
@@ -37,21 +38,9 @@ impl<'a> KubeObject<'a> {
     }
 }
 
-pub fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// Any scalar as text, since an unquoted `8080` or `true` reaches us as a number or a boolean.
 pub fn text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Bool(_) | Value::Number(_) => value.to_string(),
-        _ => String::new(),
-    }
-}
-
-pub fn optional(value: &Value) -> Option<String> {
-    Some(text(value)).filter(|text| !text.is_empty())
+    word(value).unwrap_or_default()
 }
 
 pub fn count(value: &Value) -> Option<u32> {
@@ -64,7 +53,7 @@ pub fn labels(value: &Value) -> Labels {
 
 pub fn time(value: &Value) -> Result<Option<Timestamp>, String> {
     let parse = |text: String| text.parse().map_err(|_| format!("`{text}` is not a time like 2026-01-31T12:00:00Z"));
-    optional(value).map(parse).transpose()
+    word(value).map(parse).transpose()
 }
 
 pub fn quantity(value: &Value) -> Result<Option<Quantity>, BadQuantity> {

@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::fields::{self, KubeObject, list, text};
+use super::fields::{self, KubeObject, text};
 use crate::model::{Heap, Quantity, Resource};
 use crate::shapes::group_and_kind;
+use crate::yaml::list;
 
 /// Where a saved snapshot lists a container's heaps, since it keeps no variables or arguments.
 pub const HEAPS_FIELD: &str = "rightsizer.dev/heaps";

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::deployer::deployers_of;
-use super::fields::{KubeObject, count, optional, text};
+use super::fields::{KubeObject, count, text};
 use super::heap::{ConfigMaps, heaps};
 use super::workload::{IGNORE_ANNOTATION, opt_out, placement, sizes_of};
 use crate::model::{Container, Heap, Operated, PodTemplate, Quantity, Resource, Scaler, Sizes, Utilization, Workload};
 use crate::shapes::{self, OperatorHeap, Part, PartContainer};
+use crate::yaml::word;
 
 pub fn workloads(object: &KubeObject, config_maps: &ConfigMaps) -> Result<Vec<(Workload, Option<Scaler>)>, String> {
     let mut found = Vec::new();
@@ -51,7 +52,7 @@ fn workload(object: &KubeObject, part: &Part, config_maps: &ConfigMaps) -> Resul
         replicas: row.replicas.iter().filter_map(|path| count(part.get(path))).reduce(u32::saturating_mul),
         pod: PodTemplate {
             containers,
-            priority_class: optional(&spec["priorityClassName"]),
+            priority_class: word(&spec["priorityClassName"]),
             placement: placement(spec),
             ..PodTemplate::default()
         },

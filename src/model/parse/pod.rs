@@ -3,10 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::fields::{self, KubeObject, list, optional, text};
+use super::fields::{self, KubeObject, text};
 use super::workload::{containers, sizes_of};
 use crate::model::{Eviction, OomKill, Pod, WorkloadId};
 use crate::shapes::{PodSchedule, SHAPES, Shape};
+use crate::yaml::{list, word};
 
 /// The kubelet forgets its back-off after a run of this length.
 const HEALTHY_RUN: SignedDuration = SignedDuration::from_mins(10);
@@ -21,8 +22,8 @@ pub fn running(pod: &KubeObject) -> Result<Option<Pod>, String> {
     let statuses = list(&status["initContainerStatuses"]).iter().chain(list(&status["containerStatuses"]));
     Ok(Some(Pod {
         owners: owners(pod),
-        node: optional(&spec["nodeName"]),
-        priority_class: optional(&spec["priorityClassName"]),
+        node: word(&spec["nodeName"]),
+        priority_class: word(&spec["priorityClassName"]),
         containers: containers(spec).map(|read| read.map(|(container, _)| container)).collect::<Result<_, _>>()?,
         overhead: fields::amounts(spec, "overhead")?,
         short_runs: statuses.clone().filter_map(|it| Some((text(&it["name"]), end_of_short_run(it)?))).collect(),

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::fields::{KubeObject, command_line, image_name, list, text};
+use super::fields::{KubeObject, command_line, image_name, text};
 use crate::model::{Amounts, PerResource, Quantity, RecommenderFlags, Resource};
+use crate::yaml::list;
 
 /// A flag, and what one of its units is.
 type Flag = (&'static str, Quantity);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::autopilot::{self, AUTOPILOT_ANNOTATION};
 use super::deployer::{deployers_of, skipped_by_flux};
-use super::fields::{self, KubeObject, count, list, optional, text};
+use super::fields::{self, KubeObject, count, text};
 use super::heap::{ConfigMaps, heaps};
 use super::update::{surge, update, update_hold};
 use crate::model::{
@@ -12,6 +12,7 @@ use crate::model::{
     Resource, Role, Sizes, Toleration, Workload,
 };
 use crate::shapes::{self, PodSchedule, Shape, UpdateStrategy, field};
+use crate::yaml::{list, word};
 
 pub const IGNORE_ANNOTATION: &str = "rightsizer.dev/ignore";
 pub const KNATIVE_SERVICE_LABEL: &str = "serving.knative.dev/service";
@@ -61,7 +62,7 @@ pub fn workload(object: &KubeObject, shape: &Shape, config_maps: &ConfigMaps) ->
 fn knative_service(object: &KubeObject) -> Option<String> {
     let revision = object.controller().filter(|owner| owner.kind == "Revision")?;
     let by_name = || revision.name.rsplit_once('-').map_or(revision.name.as_str(), |(service, _)| service).to_owned();
-    Some(optional(&object.value["metadata"]["labels"][KNATIVE_SERVICE_LABEL]).unwrap_or_else(by_name))
+    Some(word(&object.value["metadata"]["labels"][KNATIVE_SERVICE_LABEL]).unwrap_or_else(by_name))
 }
 
 fn selector(selector: &Value, shape: &Shape, labels: &Labels) -> Vec<Requirement> {
@@ -119,7 +120,7 @@ fn pod(workload: &KubeObject, shape: &Shape, config_maps: &ConfigMaps) -> Result
         labels: fields::labels(&template["metadata"]["labels"]),
         has_pod_resources: sizes_of(spec) != Ok(Sizes::default()),
         overhead: fields::amounts(spec, "overhead")?,
-        priority_class: optional(&spec["priorityClassName"]),
+        priority_class: word(&spec["priorityClassName"]),
         has_deadline: !spec["activeDeadlineSeconds"].is_null(),
         placement: placement(spec),
     })
@@ -131,7 +132,7 @@ fn cpu_variable(variable: &Value, own_container: &str) -> Option<CpuVariable> {
     let divisor = fields::quantity(&reference["divisor"]).ok()?.filter(|divisor| *divisor > Quantity::ZERO);
     Some(CpuVariable {
         name: text(&variable["name"]),
-        container: optional(&reference["containerName"]).unwrap_or_else(|| own_container.to_owned()),
+        container: word(&reference["containerName"]).unwrap_or_else(|| own_container.to_owned()),
         side: field.side,
         divisor: divisor.unwrap_or(Quantity::units(1)),
     })
@@ -155,7 +156,7 @@ pub fn placement(spec: &Value) -> Placement {
         effect: text(&value["effect"]),
     };
     Placement {
-        node_name: optional(&spec["nodeName"]),
+        node_name: word(&spec["nodeName"]),
         node_selector: fields::labels(&spec["nodeSelector"]),
         affinity: list(&required["nodeSelectorTerms"]).iter().map(term).collect(),
         tolerations: list(&spec["tolerations"]).iter().map(toleration).collect(),

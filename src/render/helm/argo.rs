@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::install::{Install, Supplier, list};
+use super::install::{Install, Supplier};
 use super::keys;
 use crate::model::{Build, ChartLocation, RepoPath, SourceField};
 use crate::render::error::Error;
 use crate::specs::argo::{Helm, Parameter, expand, merge_patch};
-use crate::specs::{self, given, word};
+use crate::specs::{self, given};
 use crate::tree::Tree;
-use crate::yaml::{self, Place};
+use crate::yaml::{self, Place, word};
 
 /// Takes the place of the commit in a parameter, since a chart may refuse an empty tag.
 const ANY_REVISION: &str = "a0a0a0a";
@@ -36,22 +36,12 @@ impl<'a> Block<'a> {
         let documents = tree.derived(format!("YAML 1.1 of {file}"), || {
             yaml::old_values(&tree.text(file)?).map_err(|error| Error::Failed(format!("{file}, {error}")))
         })?;
-        let objects = documents.iter().enumerate().flat_map(|(index, document)| {
-            let items = list(&document["items"]).iter().enumerate();
-            let items = items.map(move |(item, object)| (Place::root(index).field("items").index(item), object));
-            items.chain([(Place::root(index), document)])
-        });
+
         let is_wanted = |object: &Value| object["kind"] == "Application" && object["metadata"]["name"] == name;
-        let Some((application, _)) = objects.into_iter().find(|(_, object)| is_wanted(object)) else {
+        let Some((application, _)) = yaml::objects(&documents).into_iter().find(|(_, object)| is_wanted(object)) else {
             return Err(Error::Failed(format!("{file} has no Application `{name}`")));
         };
-        let spec = application.field("spec");
-        let place = match source {
-            SourceField::Single => spec.field("source"),
-            SourceField::Listed(index) => spec.field("sources").index(index),
-            SourceField::Dry => spec.field("sourceHydrator").field("drySource"),
-        };
-        let place = place.field("helm");
+        let place = application.pointer(&source.pointer()).field("helm");
         Ok(Self {
             application: name,
             build,

@@ -8,15 +8,14 @@ use anyhow::Context;
 use serde_json::Value;
 
 use super::fetch::{Charts, is_range};
-use super::install::{list, word};
 use super::package::{self, MAX_UNPACKED_BYTES};
 use super::pull::Wanted;
 use crate::model::RepoPath;
 use crate::render::error::Error;
 use crate::render::remote::is_url;
 use crate::shutdown::TemporaryDirectory;
-use crate::specs::text;
 use crate::tree::{Refused, Tree};
+use crate::yaml::{list, text, word};
 
 /// How many charts one may bring in through `dependencies`, counting each time that one is included.
 const MAX_DEPENDENCIES: usize = 200;

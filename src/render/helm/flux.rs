@@ -4,14 +4,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::install::{Install, Supplier, list};
+use super::install::{Install, Supplier};
 use super::keys;
 use crate::model::{ChartLocation, IGNORE_ANNOTATION, Release, RepoPath, UNCERTAIN_ANNOTATION, names_resource};
 use crate::render::error::Error;
 use crate::render::remote::host_of;
 use crate::specs::flux::{HelmChart, HelmRelease, Reference, Repository, ValuesFrom};
-use crate::specs::{self, given, word};
-use crate::yaml::Place;
+use crate::specs::{self, given};
+use crate::yaml::{Place, list, word};
 
 const MAX_RELEASE_NAME: usize = 53;
 /// Takes the place of a value from a Secret, since charts refuse to render without their passwords.

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::keys;
 use crate::model::{Artifact, Capabilities, ChartLocation, RepoPath};
 use crate::render::error::Error;
-pub(super) use crate::specs::word;
+
 use crate::yaml::{self, Place};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -119,8 +119,4 @@ impl Install {
         keys::put(&mut values, &beneath, &key, value);
         self.layers.push(Values { supplier, values, only: Some(key), text: None });
     }
-}
-
-pub(super) fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -9,13 +9,12 @@ use serde_json::Value;
 use url::Url;
 
 use super::command::{program, summary};
-use super::install::{list, word};
 use super::repositories::{LOGIN_HINT, Repositories};
 use crate::render::error::Error;
 use crate::render::program::{Network, Outcome, Scratch};
 use crate::render::remote::host_of;
 use crate::render::tools::Tools;
-use crate::yaml;
+use crate::yaml::{self, list, word};
 
 const PASSWORD_FLAG: &str = "--password-stdin";
 /// Helm's own variable for the file of `helm registry login`. It reaches only the `helm` that downloads.

@@ -5,10 +5,8 @@ use std::{env, fs};
 
 use secrecy::SecretString;
 
-use super::install::{list, word};
 use crate::git::GitUrl;
-use crate::specs::text;
-use crate::yaml;
+use crate::yaml::{self, list, text, word};
 
 /// URLs with a user and a password in them, separated by white space.
 const LOGINS: &str = "RIGHTSIZER_CHART_LOGINS";
