@@ -1,7 +1,9 @@
 //! Turns each source of an Argo CD Application into an app, or says why it cannot be written.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::argo_values::ValuesFiles;
@@ -17,11 +19,24 @@ use crate::render;
 use crate::specs::{self, argo, given};
 use crate::tree::Tree;
 
+/// Argo CD's own chart for Applications.
+pub const APPS_CHART: &str = "argocd-apps";
 const USUAL_NAMESPACE: &str = "argocd";
 
 pub struct ArgoCd;
 
 impl Expander for ArgoCd {
+    fn kinds(&self) -> &'static [(&'static str, &'static str)] {
+        &[("argoproj.io", "Application"), ("argoproj.io", "ApplicationSet")]
+    }
+
+    /// The API group would not tell, since Rollouts and Workflows have it too.
+    fn may_be_rendered_from(&self, template: &str) -> bool {
+        static MENTION: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(&format!(r#"kind"?:\s*["']?Application|name:\s*{APPS_CHART}"#)).ok());
+        MENTION.as_ref().is_some_and(|mention| mention.is_match(template))
+    }
+
     fn expand(&self, context: ExpandContext, found: &Found) -> Vec<Expansion> {
         if found.kind != ObjectKind::Application {
             return Vec::new();

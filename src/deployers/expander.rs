@@ -12,8 +12,16 @@ use crate::model::{
 use crate::tree::Tree;
 use crate::yaml::{text, word};
 
-/// Each method is asked about every object, and gives nothing for one that is not its deployer's.
+/// A method that takes an object is asked about every one, and gives nothing for one that is not its deployer's.
 pub trait Expander: Sync {
+    /// The API group and kind of each object that deploys something. Git is searched for these, and they are followed.
+    fn kinds(&self) -> &'static [(&'static str, &'static str)];
+
+    /// Whether a file of a chart may make one of those, so that the chart is worth a render.
+    fn may_be_rendered_from(&self, template: &str) -> bool {
+        self.kinds().iter().any(|(group, _)| template.contains(&format!("{group}/v")))
+    }
+
     fn expand(&self, context: ExpandContext, found: &Found) -> Vec<Expansion>;
 
     /// What the object says of git, before any file is read.

@@ -26,13 +26,17 @@ pub const BOOTSTRAP: &str = "flux-system";
 pub struct Flux;
 
 impl Expander for Flux {
+    fn kinds(&self) -> &'static [(&'static str, &'static str)] {
+        &[("kustomize.toolkit.fluxcd.io", "Kustomization")]
+    }
+
     fn expand(&self, context: ExpandContext, found: &Found) -> Vec<Expansion> {
         if found.kind != ObjectKind::Kustomization {
             return Vec::new();
         }
         let ExpandContext { tree, known, .. } = context;
-        let home_namespace = found.namespace.clone().unwrap_or_else(|| BOOTSTRAP.to_owned());
-        let deployer = Deployer::FluxKustomization { namespace: home_namespace, name: found.name().to_owned() };
+        let (namespace, name) = (found.namespace.clone().unwrap_or_else(|| BOOTSTRAP.into()), found.name().into());
+        let deployer = Deployer::Object { kind: Deployer::FLUX_KUSTOMIZATION, namespace, name };
         let decline = |cause: &str, namespace: Option<String>, path: Option<RepoPath>| {
             let namespace = namespace.or_else(|| {
                 let documents = tree.documents(&render::kustomization_file(tree, path.as_ref()?)?).ok()?;

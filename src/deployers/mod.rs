@@ -14,9 +14,13 @@ mod flux;
 mod identity;
 mod objects;
 mod release;
+#[cfg(test)]
+mod tests;
 
 pub use self::application_set::{Generation, MAX_APPS, generate};
-pub use self::clusters::{Clusters, SECRET_TYPE_LABEL};
+pub use self::argo::APPS_CHART;
+pub use self::clusters::Clusters;
+pub use self::clusters::SECRET_TYPE_LABEL;
 use self::expander::Expander;
 pub use self::expander::{Candidate, ExpandContext, Expansion, GitSource, Unwritable, WrittenApplications};
 pub use self::flux::split;
@@ -24,8 +28,34 @@ pub use self::identity::Identity;
 use self::identity::Tracking;
 pub use self::objects::{Found, Known, ObjectKind, nearness};
 pub use self::release::releases;
+use crate::shapes::group_and_kind;
 
-const EXPANDERS: [&dyn Expander; 2] = [&argo::ArgoCd, &flux::Flux];
+const EXPANDERS: &[&dyn Expander] = &[
+    &argo::ArgoCd,
+    &flux::Flux,
+    #[cfg(test)]
+    &tests::Bundles,
+];
+
+fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    EXPANDERS.iter().flat_map(|expander| expander.kinds()).copied()
+}
+
+/// Whether it is an object that deploys something.
+pub fn deploys(object: &serde_json::Value) -> bool {
+    kinds().any(|kind| kind == group_and_kind(object))
+}
+
+/// Whether a file may hold such an object, or a source or a cluster that one refers to.
+pub fn is_mentioned(text: &str) -> bool {
+    text.contains(".fluxcd.io/v")
+        || text.contains(SECRET_TYPE_LABEL)
+        || kinds().any(|(group, kind)| text.contains(kind) && text.contains(&format!("{group}/v")))
+}
+
+pub fn may_be_rendered_from(template: &str) -> bool {
+    EXPANDERS.iter().any(|expander| expander.may_be_rendered_from(template))
+}
 
 pub fn expand(context: ExpandContext, found: &Found) -> Vec<Expansion> {
     EXPANDERS.iter().flat_map(|expander| expander.expand(context, found)).collect()

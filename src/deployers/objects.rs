@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::clusters::{Clusters, SECRET_TYPE_LABEL};
 use super::identity::Tracking;
 use crate::model::{App, Chain, Destination, Link, Origin, RepoPath, Root, Source};
+use crate::shapes::group_and_kind;
 use crate::specs::flux::{ArtifactGenerator, Reference, Repository};
 use crate::specs::{self, Malformed};
 use crate::yaml::{text, word};
@@ -24,12 +25,13 @@ pub enum ObjectKind {
     Source,
     ConfigMap,
     ClusterSecret,
+    /// Any other kind, such as a further deployer's. Nothing looks one up.
+    Other,
 }
 
 impl ObjectKind {
-    pub fn of(object: &Value) -> Option<Self> {
-        let group = text(&object["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group);
-        Some(match (group, text(&object["kind"])) {
+    pub fn of(object: &Value) -> Self {
+        match group_and_kind(object) {
             ("argoproj.io", "Application") => Self::Application,
             ("argoproj.io", "ApplicationSet") => Self::ApplicationSet,
             ("kustomize.toolkit.fluxcd.io", "Kustomization") => Self::Kustomization,
@@ -38,8 +40,8 @@ impl ObjectKind {
             ("source.toolkit.fluxcd.io", _) => Self::Source,
             ("", "ConfigMap") => Self::ConfigMap,
             ("", "Secret") if object["metadata"]["labels"][SECRET_TYPE_LABEL] == "cluster" => Self::ClusterSecret,
-            _ => return None,
-        })
+            _ => Self::Other,
+        }
     }
 }
 
@@ -57,21 +59,21 @@ pub struct Found {
 }
 
 impl Found {
-    pub fn new(object: Value) -> Option<Self> {
-        Some(Self {
-            kind: ObjectKind::of(&object)?,
+    pub fn new(object: Value) -> Self {
+        Self {
+            kind: ObjectKind::of(&object),
             namespace: word(&object["metadata"]["namespace"]),
             object: Arc::new(object),
             above: Arc::default(),
             files: Arc::default(),
-        })
+        }
     }
 
-    pub fn live(object: &Value, cluster: &str) -> Option<Self> {
-        let found = Self::new(object.clone())?;
+    pub fn live(object: &Value, cluster: &str) -> Self {
+        let found = Self::new(object.clone());
         let destinations = vec![Destination::Own(Some(cluster.to_owned()))];
         let above = Chain { root: Root::Live(found.object.clone()), destinations, ..Chain::default() };
-        Some(Self { above: Arc::new(above), ..found })
+        Self { above: Arc::new(above), ..found }
     }
 
     pub fn is_live(&self) -> bool {

@@ -14,8 +14,7 @@ use crate::yaml::{text, word};
 /// `objects` are what `parent` renders, and `home` is the [`crate::model::Chain::home`] of its deployer.
 pub fn releases(tree: &Tree, known: &Known, parent: &App, home: &RepoPath, objects: &[Value]) -> Vec<App> {
     let Source::Directory(directory) = &parent.source else { return Vec::new() };
-    let all: Vec<&Value> =
-        objects.iter().filter(|object| ObjectKind::of(object) == Some(ObjectKind::HelmRelease)).collect();
+    let all: Vec<&Value> = objects.iter().filter(|object| ObjectKind::of(object) == ObjectKind::HelmRelease).collect();
     let app = |object: &Value| {
         // The render of one that is malformed says so.
         let spec: HelmRelease = specs::read(&object["spec"]).unwrap_or_default();
@@ -28,7 +27,8 @@ pub fn releases(tree: &Tree, known: &Known, parent: &App, home: &RepoPath, objec
         let has_namesake = all.iter().filter(|other| other["metadata"]["name"] == name).count() > 1;
         let id =
             if has_namesake { format!("{}:{namespace}/{name}", parent.id) } else { format!("{}:{name}", parent.id) };
-        let deployer = Deployer::FluxRelease { namespace: namespace.clone(), name: name.clone() };
+        let deployer =
+            Deployer::Object { kind: Deployer::HELM_RELEASE, namespace: namespace.clone(), name: name.clone() };
         let delivery =
             Delivery { suspended: lookup.suspension(object, &name, &spec), ..Delivery::by(deployer.clone()) };
         let mut release = Release { directory: directory.clone(), name, namespace, ..Release::default() };

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::unmatched::{self, ambiguous, names_any};
+use super::unmatched::{self, ambiguous};
 use super::{Located, Lookalikes};
 use crate::deployers::Unwritable;
 use crate::evidence::{Recommender, Recommenders};
-use crate::model::{App, Cluster, Finding, Origin, Owners, Workload, WorkloadId};
+use crate::model::{App, Cluster, Deployer, Finding, Origin, Owners, Workload, WorkloadId};
 
 /// What one cluster's recommenders target, by the workload whose template is sized.
 #[derive(Debug, Default)]
@@ -88,8 +88,8 @@ fn narrow(
 ) -> Vec<usize> {
     let labels = live.map_or(&[][..], |workload| &workload.deployers);
     let app = |index: usize| &apps[index].app;
-    if candidates.iter().any(|&index| names_any(labels, &app(index).deployers)) {
-        candidates.retain(|&index| names_any(labels, &app(index).deployers));
+    if candidates.iter().any(|&index| Deployer::overlap(labels, &app(index).deployers)) {
+        candidates.retain(|&index| Deployer::overlap(labels, &app(index).deployers));
     } else if !labels.is_empty() {
         // It comes from somewhere else that is known, so a directory that a scan found only looks like it.
         let known = apps.iter().flat_map(|each| &each.app.deployers);

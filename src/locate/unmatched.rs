@@ -12,7 +12,7 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
     let labels = live.map_or(&[][..], |workload| &workload.deployers);
     // Without the live workload's labels, the namespace is the only hint.
     let may_own = |deployers: &[Deployer], namespace: Option<&str>| match live {
-        Some(_) => names_any(labels, deployers),
+        Some(_) => Deployer::overlap(labels, deployers),
         None => namespace == Some(&id.namespace),
     };
     let hedge = if live.is_some() { "It comes" } else { "It may come" };
@@ -132,8 +132,4 @@ pub fn ambiguous<'a>(apps: impl Iterator<Item = &'a App>, cause: &str) -> Findin
     }
     let remedy = "Say which one this cluster runs under `environments` in .rightsizer.yaml, with its `namespace` and `clusters`.";
     Finding::new(Code::Ambiguous, format!("{cause}: {}. {remedy}", names.join(", ")))
-}
-
-pub fn names_any(labels: &[Deployer], deployers: &[Deployer]) -> bool {
-    labels.iter().any(|label| deployers.iter().any(|deployer| label.is_same(deployer)))
 }

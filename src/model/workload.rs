@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Amounts, Quantity, Side, Sizes};
+use super::{Amounts, Deployer, Quantity, Side, Sizes};
 use crate::shapes::{self, PodSchedule, VpaTarget};
 use crate::yaml::text;
 
@@ -146,45 +146,6 @@ impl OptOut {
             Self::No => false,
             Self::Workload => true,
             Self::Containers(names) => names.iter().any(|name| name == container) || self.is_mistyped(exists),
-        }
-    }
-}
-
-/// The object that deploys an app, as its workloads name it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Deployer {
-    /// The tracking id gives a namespace only for an Application outside Argo CD's own.
-    Application {
-        namespace: Option<String>,
-        name: String,
-    },
-    FluxKustomization {
-        namespace: String,
-        name: String,
-    },
-    FluxRelease {
-        namespace: String,
-        name: String,
-    },
-    /// A Helm release; `chart` is the `helm.sh/chart` label.
-    Helm {
-        namespace: String,
-        release: String,
-        chart: Option<String>,
-    },
-}
-
-impl Deployer {
-    /// Whether both name one object, though one of them may say less about it.
-    pub fn is_same(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Application { namespace: a_in, name: a }, Self::Application { namespace: b_in, name: b }) => {
-                a == b && (a_in.is_none() || b_in.is_none() || a_in == b_in)
-            }
-            (Self::Helm { namespace: a_in, release: a, .. }, Self::Helm { namespace: b_in, release: b, .. }) => {
-                a == b && a_in == b_in
-            }
-            _ => self == other,
         }
     }
 }

@@ -68,7 +68,7 @@ fn try_generate(context: ExpandContext, renderer: &Renderer, set: &Found) -> Res
             merge_patch(&mut object, &head);
             let files = Arc::new(BTreeSet::from_iter(parameters.files));
             // Of two with one name, Argo CD makes the first.
-            let found = Found::new(object).filter(|found| names.insert(found.name().to_owned()));
+            let found = Some(Found::new(object)).filter(|found| names.insert(found.name().to_owned()));
             applications.extend(found.map(|found| Found { files, ..found }));
         }
     }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::levels::{Level, Levels, View};
 use super::scan::TopFile;
-use crate::deployers::{self, Found, Known, MAX_APPS, ObjectKind};
+use crate::deployers::{self, Found, Known, MAX_APPS};
 use crate::model::{App, Chain, Destination, Directory, RepoPath, Root, Source};
 use crate::yaml::text;
 
@@ -97,7 +97,7 @@ fn name_and_paths(found: &Found) -> (&str, Vec<Option<RepoPath>>) {
 }
 
 fn deploys(found: &&Found) -> bool {
-    matches!(found.kind, ObjectKind::Application | ObjectKind::ApplicationSet | ObjectKind::Kustomization)
+    deployers::deploys(&found.object)
 }
 
 /// Whether a deployer's source is what the config calls a root.

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use regex::Regex;
 use serde_json::Value;
 
 use super::scan::Scan;
@@ -13,12 +12,6 @@ use crate::model::{App, Chain, Chart, ChartLocation, Destination, Layer, RepoPat
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 use crate::yaml;
-
-/// Argo CD's own chart for Applications.
-const APPS_CHART: &str = "argocd-apps";
-static DEPLOYER: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(&format!(r#"kind"?:\s*["']?Application|kustomize\.toolkit\.fluxcd\.io/v|name:\s*{APPS_CHART}"#)).ok()
-});
 
 /// The objects of interest in one render. They are kept, so an object that is found again is the same allocation.
 #[derive(Default)]
@@ -167,20 +160,19 @@ impl<'a> Levels<'a> {
     }
 
     fn keep<'v>(&self, objects: impl Iterator<Item = &'v Value>, files: Arc<BTreeSet<RepoPath>>) -> View {
-        let kept = objects.filter(|object| self.scan.keeps(object)).filter_map(|object| Found::new(object.clone()));
+        let kept = objects.filter(|object| self.scan.keeps(object)).map(|object| Found::new(object.clone()));
         View { objects: kept.map(|found| Found { files: files.clone(), ..found }).collect(), ..View::default() }
     }
 
     /// Spares a run of Helm for each chart of workloads.
     fn may_render_deployers(&self, chart: &Chart) -> bool {
-        let mentions_one = |file: &RepoPath| {
-            DEPLOYER.as_ref().zip(self.tree.text(file).ok()).is_some_and(|(pattern, text)| pattern.is_match(&text))
-        };
+        let mentions_one =
+            |file: &RepoPath| self.tree.text(file).is_ok_and(|text| deployers::may_be_rendered_from(&text));
         match &chart.location {
             ChartLocation::Local(path) => {
                 self.charts.get(path.clone(), || self.tree.walk(path).iter().any(mentions_one))
             }
-            ChartLocation::Remote { name, .. } => name == APPS_CHART,
+            ChartLocation::Remote { name, .. } => name == deployers::APPS_CHART,
             _ => false,
         }
     }

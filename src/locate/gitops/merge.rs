@@ -66,7 +66,7 @@ impl Merger<'_> {
     /// Which of git's definitions a live object comes from. It may lag behind git, so one alone is not compared.
     fn definitions(&self, declared: &[Outlined], live: &Outlined) -> Vec<usize> {
         let is_namesake = |member: &Outlined| {
-            shares_deployer(&member.candidate, &live.candidate)
+            Deployer::overlap(&member.candidate.app.deployers, &live.candidate.app.deployers)
                 && values_files(&member.candidate) == values_files(&live.candidate)
         };
         let mut namesakes: Vec<_> = declared.iter().enumerate().filter(|(_, member)| is_namesake(member)).collect();
@@ -88,7 +88,7 @@ impl Merger<'_> {
             (one, other) if one == other => true,
             // Two clusters often differ only in a host name or a label.
             (Source::Directory(_), Source::Directory(_)) => match (self.outline(a), self.outline(b)) {
-                (None, None) => shares_deployer(ours, theirs),
+                (None, None) => Deployer::overlap(&ours.app.deployers, &theirs.app.deployers),
                 (one, other) => one == other,
             },
             // Sizes that are written inline in two files are two things to edit.
@@ -129,10 +129,6 @@ impl Merger<'_> {
 fn values_files(candidate: &Candidate) -> Vec<&RepoPath> {
     let Source::Chart(chart) = &candidate.app.source else { return Vec::new() };
     chart.values_files().collect()
-}
-
-fn shares_deployer(a: &Candidate, b: &Candidate) -> bool {
-    a.app.deployers.iter().any(|one| b.app.deployers.iter().any(|other| one.is_same(other)))
 }
 
 fn absorb(kept: &mut Candidate, other: &Candidate) {
@@ -179,10 +175,7 @@ pub fn name_apart(mut candidates: Vec<Candidate>) -> Vec<Candidate> {
 }
 
 fn deployer_name(candidate: &Candidate) -> String {
-    match candidate.app.deployers.first() {
-        Some(Deployer::Application { name, .. } | Deployer::FluxKustomization { name, .. }) => name.clone(),
-        _ => String::new(),
-    }
+    candidate.app.deployers.first().map(|first| first.kind_and_name().1.to_owned()).unwrap_or_default()
 }
 
 fn definition(candidate: &Candidate) -> String {

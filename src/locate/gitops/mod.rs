@@ -82,7 +82,7 @@ pub fn discover(
     repository: &Identity,
 ) -> Discovered {
     let objects = clusters.iter().flat_map(|each| each.objects.gitops.iter().map(move |it| (it, each.label())));
-    let live: Vec<Found> = objects.filter_map(|(object, cluster)| Found::live(object, cluster)).collect();
+    let live: Vec<Found> = objects.map(|(object, cluster)| Found::live(object, cluster)).collect();
     let (scan, described) = (Scan::of(tree, graph, &live), Clusters::new(config, clusters));
     let (roots, mut findings) = configured::roots(tree, config, &described);
     let levels = Levels::new(tree, renderer, &scan);
@@ -182,7 +182,7 @@ fn unwritable_releases(live: &[Found], unwritable: &[Unwritable]) -> Vec<Unwrita
         let target = given(&release.spec::<HelmRelease>().unwrap_or_default().target_namespace);
         Some(Unwritable {
             namespace: Some(target.unwrap_or_else(|| namespace.clone())),
-            deployer: Deployer::FluxRelease { namespace, name: release.name().to_owned() },
+            deployer: Deployer::Object { kind: Deployer::HELM_RELEASE, namespace, name: release.name().to_owned() },
             reason: parent.reason.clone(),
             path: None,
         })

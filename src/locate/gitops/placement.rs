@@ -33,7 +33,7 @@ fn is_declared((is_live, candidate): &(bool, Candidate)) -> bool {
 fn mark_other_clusters(candidates: &mut [(bool, Candidate)]) {
     let mut live: HashMap<&Deployer, HashSet<&str>> = HashMap::new();
     for (_, Candidate { app, .. }) in candidates.iter().filter(|(is_live, _)| *is_live) {
-        for deployer in app.deployers.iter().filter(|each| matches!(each, Deployer::FluxKustomization { .. })) {
+        for deployer in app.deployers.iter().filter(|each| each.kind_and_name().0 == Deployer::FLUX_KUSTOMIZATION) {
             live.entry(deployer).or_default().insert(&app.id);
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::deployers::{Found, ObjectKind, SECRET_TYPE_LABEL, WrittenApplications};
+use crate::deployers::{self, Found, ObjectKind, WrittenApplications};
 use crate::locate::graph::Graph;
 use crate::model::{Code, Finding, RepoPath, Severity};
 use crate::render::{self, KUSTOMIZATION_FILES};
@@ -37,7 +37,7 @@ impl Scan {
     pub fn of(tree: &Tree, graph: &Graph, live: &[Found]) -> Self {
         let mut scan = Self::default();
         live.iter().for_each(|found| scan.note_config_maps(&found.object));
-        for (file, documents) in read_matching(tree, mentions_gitops) {
+        for (file, documents) in read_matching(tree, deployers::is_mentioned) {
             match documents {
                 Ok(documents) => scan.add(&file, &documents),
                 Err(error) => {
@@ -56,9 +56,10 @@ impl Scan {
     /// HelmReleases are left for later, when each directory is rendered as an app.
     pub fn keeps(&self, object: &Value) -> bool {
         match ObjectKind::of(object) {
-            None | Some(ObjectKind::HelmRelease) => false,
-            Some(ObjectKind::ConfigMap) => self.config_maps.contains(text(&object["metadata"]["name"])),
-            Some(_) => true,
+            ObjectKind::HelmRelease => false,
+            ObjectKind::ConfigMap => self.config_maps.contains(text(&object["metadata"]["name"])),
+            ObjectKind::Other => deployers::deploys(object),
+            _ => true,
         }
     }
 
@@ -68,7 +69,7 @@ impl Scan {
             if self.keeps(object) {
                 self.seeds.insert(file.clone());
             }
-            if ObjectKind::of(object) == Some(ObjectKind::Application) {
+            if ObjectKind::of(object) == ObjectKind::Application {
                 let written = self.applications.entry(text(&object["metadata"]["name"]).to_owned()).or_default();
                 written.push((file.clone(), Arc::new(object.clone())));
             }
@@ -105,12 +106,6 @@ fn named_directories(tree: &Tree, file: &RepoPath) -> Vec<RepoPath> {
     let words = text.split(|c: char| c.is_whitespace() || ",:[]{}'\"".contains(c)).filter(|word| !word.is_empty());
     let named = words.clone().zip(words.skip(1)).filter(|(key, _)| matches!(*key, "path" | "chart"));
     named.filter_map(|(_, path)| RepoPath::new(path)).filter(|path| tree.is_dir(path)).collect()
-}
-
-fn mentions_gitops(text: &str) -> bool {
-    text.contains(".fluxcd.io/v")
-        || text.contains(SECRET_TYPE_LABEL)
-        || text.contains("argoproj.io/v") && text.contains("Application")
 }
 
 /// A template is no object yet, so one that does not parse is passed over.

@@ -61,10 +61,11 @@ pub fn deployers_of(value: &Value, default_namespace: Option<&str>) -> Vec<Deplo
         Some((word(&marks[namespace]).unwrap_or_else(|| object.id.namespace.clone()), word(&marks[name])?))
     };
     let chart = CHART.iter().find_map(|key| word(&labels[key]));
+    let flux = |kind, keys| pair(labels, keys).map(|(namespace, name)| Deployer::Object { kind, namespace, name });
     let marked = [
         tracked_by(&object).or_else(|| word(&labels[ARGO_INSTANCE])).map(|name| application(&name)),
-        pair(labels, KUSTOMIZATION).map(|(namespace, name)| Deployer::FluxKustomization { namespace, name }),
-        pair(labels, FLUX_RELEASE).map(|(namespace, name)| Deployer::FluxRelease { namespace, name }),
+        flux(Deployer::FLUX_KUSTOMIZATION, KUSTOMIZATION),
+        flux(Deployer::HELM_RELEASE, FLUX_RELEASE),
         pair(annotations, HELM_RELEASE).map(|(namespace, release)| Deployer::Helm { namespace, release, chart }),
     ];
     let mut deployers: Vec<Deployer> = marked.into_iter().flatten().collect();

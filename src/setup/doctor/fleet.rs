@@ -54,20 +54,14 @@ pub fn check(
 }
 
 fn deployers(cluster: &Cluster, apps: &[&App]) -> CheckResult {
-    let mut by_kind: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    let mut by_kind: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
     for app in apps {
-        let named = app.deployers.iter().map(|deployer| match deployer {
-            Deployer::Application { name, .. } => ("Argo CD Applications", name.as_str()),
-            Deployer::FluxKustomization { name, .. } => ("Flux Kustomizations", name.as_str()),
-            Deployer::FluxRelease { name, .. } => ("HelmReleases", name.as_str()),
-            Deployer::Helm { release, .. } => ("Helm releases", release.as_str()),
-        });
-        for (kind, name) in named.chain(app.deployers.is_empty().then_some(("apps with no deployer", app.id.as_str())))
-        {
+        let named = app.deployers.iter().map(Deployer::kind_and_name).map(|(kind, name)| (format!("{kind}s"), name));
+        for (kind, name) in named.chain(app.deployers.is_empty().then(|| ("apps with no deployer".into(), &*app.id))) {
             by_kind.entry(kind).or_default().insert(name);
         }
     }
-    let describe = |(kind, names): (&&str, &BTreeSet<&str>)| {
+    let describe = |(kind, names): (&String, &BTreeSet<&str>)| {
         let shown =
             Vec::from_iter(names.iter().copied().take(SHOWN_NAMES).chain((names.len() > SHOWN_NAMES).then_some("…")));
         format!("{kind}: {} ({})", names.len(), shown.join(", "))

@@ -385,3 +385,14 @@ fn a_broken_definition_is_reported() {
     let tree = tree(&[("argocd/web.yaml", "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec: [\n".into())]);
     assert!(found(&tree, &[]).findings[0].message.starts_with("argocd/web.yaml:"));
 }
+
+#[test]
+fn a_further_deployer_is_found_and_followed_by_its_expander_alone() {
+    let bundle = |name: &str, path: &str| object("made-up.example.com/v1", "MadeUpBundle", name, json!({"path": path}));
+    let tree = tree(&[("root.yaml", bundle("root", "bundles")), ("bundles/web.yaml", bundle("web", "web"))]);
+    let discovered = found(&tree, &[]);
+    assert_eq!(ids(&discovered), ["bundles", "web"]);
+    let web = &discovered.apps[1];
+    assert_eq!(web.deployers[0].kind_and_name(), ("Bundle", "web"));
+    assert_eq!(Vec::from_iter(web.chains[0].links.iter().map(|link| link.name.as_str())), ["root", "web"]);
+}
