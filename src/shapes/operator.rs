@@ -12,10 +12,7 @@ use crate::yaml;
 /// Where a rendered object of a kind from the config carries its row, so that whatever reads the object needs no config.
 const ROW_FIELD: &str = "rightsizer.dev/kind";
 
-static BUILT_IN: LazyLock<Vec<Operator>> = LazyLock::new(|| {
-    let rows = yaml::values(include_str!("operators.yaml")).ok().and_then(|mut documents| documents.pop());
-    rows.and_then(|rows| serde_json::from_value(rows).ok()).unwrap_or_default()
-});
+static BUILT_IN: LazyLock<Vec<Operator>> = LazyLock::new(|| yaml::rows(include_str!("operators.yaml")));
 
 /// One workload of an operator's object.
 ///

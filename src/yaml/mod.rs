@@ -31,4 +31,4 @@ pub use error::Error;
 pub use fields::{extended, list, objects, spelled, text, word};
 pub use find::{Scalar, line, lines, scalars};
 pub use place::{Key, Place};
-pub use values::{helm_values, large_values, old_values, overlay, values, values_and_ambiguity};
+pub use values::{helm_values, large_values, old_values, overlay, rows, values, values_and_ambiguity};

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use yaml_rust2::parser::Event;
 use yaml_rust2::scanner::TScalarStyle;
@@ -63,6 +64,11 @@ pub fn overlay(lower: &mut Value, upper: Value) {
         }
         (lower, upper) => *lower = upper,
     }
+}
+
+/// A table that is compiled into the program. Tests use each, so one that does not read is never released.
+pub fn rows<T: DeserializeOwned>(text: &str) -> Vec<T> {
+    values(text).ok().and_then(|mut documents| serde_json::from_value(documents.pop()?).ok()).unwrap_or_default()
 }
 
 fn read(text: &str, dialect: Dialect, max_nodes: usize) -> Result<Vec<Value>, Error> {

@@ -1,6 +1,6 @@
 //! The fields that a snapshot may hold. Whatever is not named here is left out.
 //!
-//! A mask is a tree of keys: `true` keeps a field whole, and a mask applies to each item of a list.
+//! A mask is a tree of keys: `true` or null keeps a field whole, and a mask applies to each item of a list.
 
 use std::collections::HashSet;
 
@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::model::{
     AUTOPILOT_ANNOTATION, DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, HEAPS_FIELD, HPA_METRICS_ANNOTATION,
     IGNORE_ANNOTATION, Inventory, KNATIVE_SERVICE_LABEL, LAST_APPLIED_ANNOTATION, PAUSE_ANNOTATIONS, Topic,
-    WITHHELD_ANNOTATION, topic_of,
+    WITHHELD_ANNOTATION, saved_spec, topic_of,
 };
 use crate::shapes::{self, FieldPath, Shape};
 use crate::yaml::extended;
@@ -33,7 +33,7 @@ pub fn fields(object: &Value, read: &Inventory) -> Option<Value> {
         Topic::Nodes => {
             json!({"spec": {"taints": keys(&["key", "value", "effect"])}, "status": {"allocatable": amounts()}})
         }
-        Topic::GitOps => json!({"spec": gitops(object["kind"].as_str()?), "status": keys(&["controllerNamespace"])}),
+        Topic::GitOps => json!({"spec": saved_spec(object)?, "status": keys(&["controllerNamespace"])}),
         Topic::Usage | Topic::Unknown => return None,
     };
     let mask = extended(json!({"apiVersion": true, "kind": true, "metadata": metadata(topic)}), body);
@@ -68,7 +68,7 @@ pub fn drop_unselected_labels(items: &mut [Value]) {
 fn pick(value: &Value, mask: &Value) -> Option<Value> {
     match (value, mask) {
         (Value::Null, _) => None,
-        (_, Value::Bool(true)) => Some(value.clone()),
+        (_, Value::Bool(true) | Value::Null) => Some(value.clone()),
         (Value::Array(items), _) => Some(items.iter().filter_map(|item| pick(item, mask)).collect()),
         (Value::Object(_), Value::Object(wanted)) => {
             let fields = wanted.iter().filter_map(|(key, mask)| Some((key.clone(), pick(&value[key], mask)?)));
@@ -223,86 +223,4 @@ fn drop_other_triggers_values(kept: &mut Value) {
             metadata.shift_remove("value");
         }
     }
-}
-
-/// The free text among these (values, parameters, patches, variables and URLs) then passes through `withhold`.
-fn gitops(kind: &str) -> Value {
-    match kind {
-        "Application" => {
-            let destination = keys(&["namespace", "name", "server"]);
-            let hydrator = json!({"drySource": argo_source(), "syncSource": keys(&["targetBranch", "path"])});
-            json!({
-                "project": true,
-                "destination": destination,
-                "source": argo_source(),
-                "sources": argo_source(),
-                "sourceHydrator": hydrator,
-                "syncPolicy": {"automated": keys(&["enabled"])},
-                "ignoreDifferences": keys(&["kind", "name", "namespace", "jsonPointers", "jqPathExpressions"]),
-            })
-        }
-        "Kustomization" => extended(
-            keys(&[
-                "path",
-                "targetNamespace",
-                "namePrefix",
-                "nameSuffix",
-                "components",
-                "images",
-                "patches",
-                "suspend",
-            ]),
-            json!({
-                "ignoreMissingComponents": true,
-                "sourceRef": reference(),
-                "kubeConfig": {},
-                "commonMetadata": {"annotations": keys(&[IGNORE_ANNOTATION])},
-                "postBuild": {
-                    "substitute": true,
-                    "substituteFrom": keys(&["kind", "name", "optional"]),
-                    "substituteStrategy": true,
-                },
-            }),
-        ),
-        // Its values are read from git, never from the cluster.
-        "HelmRelease" => extended(
-            keys(&["releaseName", "targetNamespace", "storageNamespace", "suspend"]),
-            json!({
-                "chart": {"spec": {"chart": true, "version": true, "valuesFiles": true, "sourceRef": reference()}},
-                "chartRef": reference(),
-                "kubeConfig": {},
-                "valuesFrom": keys(&["kind", "name", "valuesKey", "targetPath", "optional"]),
-            }),
-        ),
-        "ArtifactGenerator" => keys(&["sources", "artifacts"]),
-        _ => keys(&[
-            "url",
-            "type",
-            "ref",
-            "include",
-            "ignore",
-            "sparseCheckout",
-            "suspend",
-            "chart",
-            "version",
-            "sourceRef",
-        ]),
-    }
-}
-
-fn argo_source() -> Value {
-    let helm = ["releaseName", "namespace", "valueFiles", "ignoreMissingValueFiles", "fileParameters", "kubeVersion"];
-    let kustomize = ["namePrefix", "nameSuffix", "namespace", "components", "images", "replicas", "patches"];
-    extended(
-        keys(&["repoURL", "path", "targetRevision", "chart", "ref"]),
-        json!({
-            "directory": {"recurse": true, "include": true, "exclude": true, "jsonnet": {}},
-            "plugin": keys(&["name"]),
-            "kustomize": extended(
-                keys(&kustomize),
-                json!({"ignoreMissingComponents": true, "commonAnnotations": keys(&[IGNORE_ANNOTATION])}),
-            ),
-            "helm": extended(keys(&helm), keys(&["values", "valuesObject", "parameters", "apiVersions", "skipSchemaValidation"])),
-        }),
-    )
 }

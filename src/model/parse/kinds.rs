@@ -1,9 +1,13 @@
 //! The kinds that are read, and what each tells about.
 
+use std::sync::LazyLock;
+
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::Topic;
 use crate::shapes::{self, SHAPES};
+use crate::yaml;
 
 #[derive(Clone, Copy, Debug)]
 pub struct GroupKind {
@@ -14,7 +18,16 @@ pub struct GroupKind {
     pub is_listed: bool,
 }
 
-/// All but the workloads.
+#[derive(Deserialize)]
+struct DeployerKind {
+    group: String,
+    kind: String,
+    spec: Value,
+}
+
+static DEPLOYER_KINDS: LazyLock<Vec<DeployerKind>> = LazyLock::new(|| yaml::rows(include_str!("deployers.yaml")));
+
+/// All but the workloads and the deployers'.
 const KINDS: &[(Topic, &str, &str)] = &[
     (Topic::Vpas, "autoscaling.k8s.io", "VerticalPodAutoscaler"),
     (Topic::Checkpoints, "autoscaling.k8s.io", "VerticalPodAutoscalerCheckpoint"),
@@ -25,20 +38,15 @@ const KINDS: &[(Topic, &str, &str)] = &[
     (Topic::Quotas, "", "ResourceQuota"),
     (Topic::PriorityClasses, "scheduling.k8s.io", "PriorityClass"),
     (Topic::Nodes, "", "Node"),
-    (Topic::GitOps, "argoproj.io", "Application"),
-    (Topic::GitOps, "kustomize.toolkit.fluxcd.io", "Kustomization"),
-    (Topic::GitOps, "helm.toolkit.fluxcd.io", "HelmRelease"),
-    (Topic::GitOps, "source.toolkit.fluxcd.io", "GitRepository"),
-    (Topic::GitOps, "source.toolkit.fluxcd.io", "HelmRepository"),
-    (Topic::GitOps, "source.toolkit.fluxcd.io", "OCIRepository"),
-    (Topic::GitOps, "source.extensions.fluxcd.io", "ArtifactGenerator"),
 ];
 
 pub fn kinds() -> impl Iterator<Item = GroupKind> {
     let workloads = SHAPES.iter().map(|it| (Topic::Workloads, it.group, it.kind, it.is_listed));
     // Only a quota that is scoped by class needs these, so most accounts need no right to them.
     let others = KINDS.iter().map(|&(topic, group, kind)| (topic, group, kind, topic != Topic::PriorityClasses));
-    others.chain(workloads).map(|(topic, group, kind, is_listed)| GroupKind { topic, group, kind, is_listed })
+    let deployers = DEPLOYER_KINDS.iter().map(|it| (Topic::GitOps, it.group.as_str(), it.kind.as_str(), true));
+    let all = others.chain(deployers).chain(workloads);
+    all.map(|(topic, group, kind, is_listed)| GroupKind { topic, group, kind, is_listed })
 }
 
 /// `None` for a kind that is not read. A kind's name counts only in its own API group.
@@ -49,4 +57,10 @@ pub fn topic_of(object: &Value) -> Option<Topic> {
         _ if shapes::has_sizes(object) => Some(Topic::Workloads),
         found => kinds().find(|it| (it.group, it.kind) == found).map(|it| it.topic),
     }
+}
+
+/// The fields of a deployer's object that a snapshot may hold. A Flux source with no row has a GitRepository's.
+pub fn saved_spec(object: &Value) -> Option<&'static Value> {
+    let row = |wanted: (&str, &str)| DEPLOYER_KINDS.iter().find(|it| (&*it.group, &*it.kind) == wanted);
+    Some(&row(shapes::group_and_kind(object)).or_else(|| row(("source.toolkit.fluxcd.io", "GitRepository")))?.spec)
 }

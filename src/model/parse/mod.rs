@@ -28,7 +28,7 @@ pub use deployer::{
     DEPLOYER_ANNOTATIONS, DEPLOYER_LABELS, SKIP_ANNOTATIONS, SKIP_RECONCILE_ANNOTATION, deployers_of, skipped_by_flux,
 };
 pub use heap::HEAPS_FIELD;
-pub use kinds::{GroupKind, kinds, topic_of};
+pub use kinds::{GroupKind, kinds, saved_spec, topic_of};
 pub use workload::{IGNORE_ANNOTATION, KNATIVE_SERVICE_LABEL, sizes_of};
 
 /// Marks an Argo CD or Flux object from which a saved snapshot withheld text, so that it may not render as it does live.
