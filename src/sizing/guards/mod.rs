@@ -22,42 +22,41 @@ use crate::model::{Code, Quantity};
 
 pub use memory::{has_unanswered_kill, heap_follows};
 
-/// In order. Each sees the value that those before it left, and none is asked once the request is held.
-const GUARDS: &[fn(&Move) -> Option<Objection>] = &[
-    hpa::scaled_by_utilization,
-    unseen::unreadable,
-    unseen::unread_namespace,
-    operator::unseen_defaults,
-    bounds::within_bounds,
-    cooldown::recent_rise,
-    soak::recent_peak,
-    undone::recently_undone,
-    drift::raised_on_the_cluster,
-    memory::recent_oom_kill,
-    crash::crash_loop,
-    memory::short_lived,
-    operator::memory_of_an_operator,
-    memory::fixed_heap,
-    memory::share_of_memory,
-    // Last, so that a job which forbids a cut gives its own cluster's reason.
-    other_clusters::strictest_floor,
-];
+type Guard = fn(&Move) -> Option<Objection>;
 
-/// Those that hold a fall of any size, and need no recommendation for it.
-const BARS: &[fn(&Move) -> Option<Objection>] = &[
-    hpa::scaled_by_utilization,
-    drift::raised_on_the_cluster,
-    memory::recent_oom_kill,
-    crash::crash_loop,
-    memory::short_lived,
-    operator::memory_of_an_operator,
-    memory::share_of_memory,
+#[derive(PartialEq)]
+enum Holds {
+    /// A fall of any size, with no recommendation needed for it. So it also withdraws an open pull request's cut.
+    AnyFall,
+    /// It judges only the move that today's evidence calls for.
+    ByEvidence,
+}
+
+/// In order. Each sees the value that those before it left, and none is asked once the request is held.
+const GUARDS: &[(Guard, Holds)] = &[
+    (hpa::scaled_by_utilization, Holds::AnyFall),
+    (unseen::unreadable, Holds::ByEvidence),
+    (unseen::unread_namespace, Holds::ByEvidence),
+    (operator::unseen_defaults, Holds::ByEvidence),
+    (bounds::within_bounds, Holds::ByEvidence),
+    (cooldown::recent_rise, Holds::ByEvidence),
+    (soak::recent_peak, Holds::ByEvidence),
+    (undone::recently_undone, Holds::ByEvidence),
+    (drift::raised_on_the_cluster, Holds::AnyFall),
+    (memory::recent_oom_kill, Holds::AnyFall),
+    (crash::crash_loop, Holds::AnyFall),
+    (memory::short_lived, Holds::AnyFall),
+    (operator::memory_of_an_operator, Holds::AnyFall),
+    (memory::fixed_heap, Holds::ByEvidence),
+    (memory::share_of_memory, Holds::AnyFall),
+    // Last, so that a job which forbids a cut gives its own cluster's reason.
+    (other_clusters::strictest_floor, Holds::ByEvidence),
 ];
 
 pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
     // What may not even rise must not be moved by a shared key or by its own limit either.
     draft.reasoning.pinned = objects(&Move { facts, draft, from: Some(Quantity::ZERO), to: Quantity::MAX });
-    for guard in GUARDS {
+    for (guard, _) in GUARDS {
         let Some(to) = draft.request.filter(|_| draft.moves()) else { return };
         if let Some(Objection { value, note }) = guard(&Move { facts, draft, from: draft.current, to }) {
             draft.set(value, note);
@@ -67,7 +66,7 @@ pub fn apply(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
 
 pub fn bar_to_any_fall(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<Code> {
     let fall = Move { facts, draft, from: Some(Quantity::MAX), to: Quantity::ZERO };
-    BARS.iter().find_map(|guard| Some(guard(&fall)?.note.code))
+    GUARDS.iter().filter(|(_, holds)| *holds == Holds::AnyFall).find_map(|(guard, _)| Some(guard(&fall)?.note.code))
 }
 
 /// Whether the limit may be brought down to the request. That is as dangerous as a cut of the request itself.
@@ -90,5 +89,5 @@ pub fn pin(facts: &WorkloadFacts, draft: &mut ResourceDraft) {
 }
 
 fn objects(change: &Move) -> bool {
-    GUARDS.iter().any(|guard| guard(change).is_some())
+    GUARDS.iter().any(|(guard, _)| guard(change).is_some())
 }
