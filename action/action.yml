@@ -30,7 +30,7 @@ inputs:
     description: That App's private key.
     default: ""
   signing-key:
-    description: An OpenSSH private key, Ed25519 or ECDSA and with no passphrase, that signs every commit.
+    description: An OpenSSH private key with no passphrase, which signs every commit.
     default: ""
   prometheus:
     description: The URL of a Prometheus to size from, or several as `CLUSTER=URL` with spaces between them.
@@ -86,7 +86,7 @@ runs:
         RIGHTSIZER_TOKEN: ${{ inputs.token }}
         RIGHTSIZER_APP_ID: ${{ inputs.app-id }}
         RIGHTSIZER_APP_KEY: ${{ inputs.app-key }}
-        RIGHTSIZER_SIGNING_KEY: ${{ inputs.signing-key }}
+        SIGNING_KEY: ${{ inputs.signing-key }}
         PROMETHEUS: ${{ inputs.prometheus }}
         PROMETHEUS_SELECTOR: ${{ inputs.prometheus-selector }}
         PROMETHEUS_HEADERS: ${{ inputs.prometheus-headers }}

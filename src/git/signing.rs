@@ -2,12 +2,14 @@
 //!
 //! `ssh-key` reads the key and writes the signature. The arithmetic is aws-lc's, which TLS already brings.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::rsa;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, Ed25519KeyPair};
+use num_bigint::BigUint;
 use ssh_key::encoding::Encode;
-use ssh_key::private::KeypairData;
-use ssh_key::{EcdsaCurve, HashAlg, LineEnding, Mpint, PrivateKey, Signature, SshSig};
+use ssh_key::private::{KeypairData, RsaKeypair};
+use ssh_key::{Algorithm, EcdsaCurve, HashAlg, LineEnding, Mpint, PrivateKey, Signature, SshSig};
 
 use crate::model::BadInput;
 
@@ -33,7 +35,8 @@ impl SigningKey {
             return Err(bad("has a passphrase"));
         }
         let key = Self(key);
-        key.sign("a trial").map_err(|_| bad("is not an Ed25519 or ECDSA key"))?;
+        key.sign("a trial")
+            .map_err(|_| bad("is not an Ed25519 key, an ECDSA key, or an RSA key of 2048 to 8192 bits"))?;
         Ok(key)
     }
 
@@ -45,8 +48,12 @@ impl SigningKey {
     /// The value of the header `gpgsig` for a commit with this content.
     pub(super) fn sign(&self, content: &str) -> Result<String> {
         let data = SshSig::signed_data(NAMESPACE, HashAlg::Sha512, content.as_bytes())?;
-        let signature =
-            Signature::new(self.0.algorithm(), self.raw_signature(&data).context("cannot sign the commit")?)?;
+        let algorithm = match self.0.algorithm() {
+            // An RSA key's own name stands for SHA-1, which git refuses.
+            Algorithm::Rsa { .. } => Algorithm::Rsa { hash: Some(HashAlg::Sha512) },
+            other => other,
+        };
+        let signature = Signature::new(algorithm, self.raw_signature(&data).context("cannot sign the commit")?)?;
         let signed = SshSig::new(self.0.public_key().key_data().clone(), NAMESPACE, HashAlg::Sha512, signature)?;
         Ok(signed.to_pem(LineEnding::LF)?.trim_end().to_owned())
     }
@@ -73,7 +80,31 @@ impl SigningKey {
                 }
                 Ok(encoded)
             }
+            KeypairData::Rsa(pair) => {
+                let pair = rsa_pair(pair)?;
+                let mut signed = vec![0; pair.public_modulus_len()];
+                pair.sign(&signature::RSA_PKCS1_SHA512, &SystemRandom::new(), data, &mut signed)?;
+                Ok(signed)
+            }
             _ => bail!("this kind of key is not supported"),
         }
     }
+}
+
+/// OpenSSH's format leaves out two numbers that aws-lc asks for.
+fn rsa_pair(pair: &RsaKeypair) -> Result<rsa::KeyPair> {
+    let (public, private) = (pair.public(), pair.private());
+    let [n, e, d, p, q, inverse] = [public.n(), public.e(), private.d(), private.p(), private.q(), private.iqmp()]
+        .map(|number| BigUint::from_bytes_be(number.as_bytes()));
+    ensure!(p.bits() > 1 && q.bits() > 1, "the key is damaged");
+    let exponent = |prime: &BigUint| (&d % (prime - 1u32)).to_bytes_be();
+    Ok(rsa::KeyPair::from_components(&rsa::KeyPairComponents {
+        public_key: rsa::PublicKeyComponents { n: n.to_bytes_be(), e: e.to_bytes_be() },
+        d: d.to_bytes_be(),
+        p: p.to_bytes_be(),
+        q: q.to_bytes_be(),
+        dP: exponent(&p),
+        dQ: exponent(&q),
+        qInv: inverse.to_bytes_be(),
+    })?)
 }

@@ -100,7 +100,7 @@ fn an_amend_breaks_the_seal_and_a_checked_out_branch_is_not_moved() {
 fn git_accepts_a_signature_by_each_kind_of_key_however_it_was_pasted() {
     let user = checkout();
     let (mirror, base) = mirror(user.path());
-    for (kind, bits) in [("ed25519", "256"), ("ecdsa", "256"), ("ecdsa", "384"), ("ecdsa", "521")] {
+    for (kind, bits) in [("ed25519", "256"), ("ecdsa", "256"), ("ecdsa", "384"), ("ecdsa", "521"), ("rsa", "2048")] {
         let file = keys::generate(&user.path().join(format!("{kind}-{bits}")), &["-t", kind, "-b", bits]);
         let pasted = format!("\u{feff}{}", std::fs::read_to_string(&file).unwrap().replace('\n', " \r\n  "));
         mirror.sign_with(Some(Signer { key: SigningKey::parse(&pasted).unwrap(), committer: None }));

@@ -74,7 +74,7 @@ fn a_key_that_cannot_sign_is_bad_usage_and_is_never_shown() {
         (PathBuf::from(&secret), "cannot read"),
         (good.with_extension("pub"), "is not an OpenSSH private key"),
         (new_key(&site, "locked", &["-t", "ed25519", "-N", "a passphrase"]), "has a passphrase"),
-        (new_key(&site, "rsa", &["-t", "rsa", "-b", "2048"]), "is not an Ed25519 or ECDSA key"),
+        (new_key(&site, "rsa", &["-t", "rsa", "-b", "1024"]), "2048 to 8192 bits"),
     ] {
         let run = signed_run(&site, &key, "2/1Gi").exits(2).says(&[KEY_FILE, words]);
         let text = std::fs::read_to_string(&key).unwrap_or(secret.clone());
