@@ -39,8 +39,11 @@ pub fn run(args: Args) -> Result<Outcome> {
     };
     let mut plan = proposal.plan;
     let mut written = Vec::new();
+    let root = args.common.directory()?.canonicalize()?;
+    let ignored = tree::Ignored::open(&root);
     for edits in &proposal.edits {
-        match tree::write(args.common.directory()?, edits) {
+        let to_write = edits.iter().filter(|(_, text)| text.is_some()).map(|(file, _)| file);
+        match ignored.check_committable(to_write).and_then(|()| tree::write(&root, edits)) {
             Ok(()) => written.extend(edits.iter().map(|(file, text)| (file, text.is_some()))),
             Err(error) => forget(&mut plan, edits, &error),
         }

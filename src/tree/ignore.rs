@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
 use git2::Repository;
 
 use crate::model::RepoPath;
@@ -32,6 +33,18 @@ impl Ignored {
         }
         let is_nested_repository = is_directory && self.root.join(path.as_str()).join(".git").exists();
         is_nested_repository || self.checkout.as_ref().is_some_and(|checkout| checkout.ignores(path.as_str()))
+    }
+
+    /// Fails where a commit would hold only some of these edits, such as a kustomization without the file that it names.
+    pub fn check_committable<'a>(&self, written: impl Iterator<Item = &'a RepoPath>) -> Result<()> {
+        let (ignored, kept): (Vec<_>, Vec<_>) = written.partition(|file| self.contains(file, false));
+        match (ignored.first(), kept.first()) {
+            (Some(ignored), Some(kept)) => bail!(
+                "git ignores {ignored}, so a commit would hold {kept} without it; change the rule that \
+                 `git check-ignore -v` shows for that file"
+            ),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -20,6 +20,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use self::cache::Parsed;
+pub use self::ignore::Ignored;
 pub use self::store::Refused;
 use self::store::{DirEntry, Store};
 pub use self::write::{is_staged, write};

@@ -44,6 +44,16 @@ fn a_file_that_cannot_be_written() {
 }
 
 #[test]
+fn a_new_file_that_git_ignores() {
+    let (repo, snapshot) = oversized();
+    repo.write(".gitignore", "overlays/prod/rightsized.*\n").commit("Ignore too much");
+    repo.run(&["apply", "--snapshot", &snapshot]).exits(1).says(&["git ignores overlays/prod/rightsized.yaml"]);
+    assert_only_staging_is_written(&repo);
+    repo.write(".gitignore", "");
+    assert_heals(&repo, &snapshot);
+}
+
+#[test]
 fn a_file_past_a_limit() {
     let (repo, snapshot) = oversized();
     let kustomization = repo.read("overlays/prod/kustomization.yaml");
