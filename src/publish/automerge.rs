@@ -35,9 +35,14 @@ impl PullEditor<'_> {
     pub fn suspend_automerge(&mut self) -> Result<()> {
         if let Some(Stage::Asked | Stage::Enabled) = self.progress().stage(self.pull.auto_merge) {
             self.forge.disable_auto_merge(&self.pull)?;
+            self.refresh()?;
             self.record(|progress| progress.automerge = None)?;
         }
         Ok(())
+    }
+
+    fn has_moved(&self) -> Result<bool> {
+        Ok(self.pass.mirror.fetch(&format!("refs/heads/{}", self.pull.branch))? != self.pull.head_sha.parse().ok())
     }
 
     /// Asks the forge, if that is still to do, and says whether auto-merge is on afterwards.
@@ -50,6 +55,8 @@ impl PullEditor<'_> {
             _ if self.pass.base_has_changed(built.reads.iter())? => {
                 AutoMerge::Declined("the base has moved since its proof".to_owned())
             }
+            // Gitea's auto-merge takes whatever the branch holds, whichever commit it was asked for.
+            _ if self.has_moved()? => AutoMerge::Declined("someone changed the branch during this run".to_owned()),
             _ => self.forge.enable_auto_merge(&self.pull, settings.merge_method)?,
         };
         let mut merge = |reason| -> Result<()> {

@@ -9,7 +9,8 @@ use crate::report::prose;
 
 pub const EDITED: &str = "<!-- rightsizer v1 edited -->\n\nThis branch has been changed by hand, so rightsizer no \
     longer updates, closes or merges this pull request, and its description may be out of date. Merge it when it is \
-    ready. To hand it back, close it and delete the branch; the values above then count as refused.";
+    ready. To hand it back, tick its box on the dashboard, if there is one. Or close it and delete the branch; the \
+    values above then count as refused.";
 
 pub struct PullEditor<'a> {
     pub pass: &'a Pass<'a>,
@@ -27,6 +28,16 @@ impl PullEditor<'_> {
     pub fn refresh(&mut self) -> Result<bool> {
         self.pull = self.forge.pull_request(self.pull.number)?;
         Ok(self.pull.state == PullState::Open)
+    }
+
+    /// Reads it again, and says whether it is still open and as this run found it when it decided on it.
+    pub fn confirm(&mut self) -> Result<bool> {
+        let premises = |editor: &Self| {
+            let Progress { commit, disputed, .. } = editor.progress();
+            (editor.pull.base.clone(), editor.pull.draft, commit, disputed)
+        };
+        let before = premises(self);
+        Ok(self.refresh()? && premises(self) == before)
     }
 
     /// `None` keeps the title.

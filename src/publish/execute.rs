@@ -14,6 +14,7 @@ use super::pass::Pass;
 use super::prepare::{Prepared, Task};
 use crate::forge::{self, Forge, NewPullRequest, PullRequest};
 use crate::git::Pushed;
+use crate::lifecycle::automerge::Permission;
 use crate::lifecycle::{HandsOff, Marker, Operation, Progress, Stage};
 use crate::log;
 use crate::model::SAVED_PREFIX;
@@ -130,7 +131,8 @@ impl Task {
     ) -> Result<Pushed> {
         let is_rebuilt = !built.is_pushed || matches!(self.step.action, Operation::Update(..));
         // A refusal is of the values that the person saw, so a pull request that has just been closed stays as it is.
-        if is_rebuilt && editor.as_mut().map(PullEditor::refresh).transpose()? == Some(false) {
+        let to_confirm = editor.as_mut().filter(|editor| is_rebuilt || !self.is_settled(built, editor.progress()));
+        if to_confirm.map(PullEditor::confirm).transpose()? == Some(false) {
             return Ok(Pushed::Overtaken);
         }
         let head = if built.is_pushed { self.seen.head } else { self.push(pass, built, editor.as_mut())? };
@@ -155,6 +157,14 @@ impl Task {
             editor.save(None, marker.stamp(&told))?;
         }
         finish(editor, built, marker, outcome).map(|()| Pushed::Done)
+    }
+
+    /// Whether a pull request that is kept needs no edit and no merge, and so no second look.
+    fn is_settled(&self, built: &Built, progress: Progress) -> bool {
+        built.automerge == Permission::Off
+            && progress.automerge.is_none()
+            && !progress.unfinished
+            && progress.commit.parse().ok() == self.seen.head
     }
 
     /// The branch's head afterwards, or `None` if someone else moved it or ended its pull request first.

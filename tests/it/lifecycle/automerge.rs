@@ -12,6 +12,7 @@ crate::on_every_forge!(
     an_environment_that_matches_nothing_takes_it_back_and_the_pull_request_says_so,
     a_rise_that_would_undo_a_raise_by_hand_needs_a_person,
     a_cut_that_another_clusters_job_disputes_is_flagged_and_needs_a_person,
+    it_is_not_turned_on_for_a_commit_that_a_person_pushes_during_the_run,
     its_own_merge_is_not_taken_for_a_persons_raise,
     a_revert_of_more_values_than_a_body_holds_is_not_fought,
     a_cut_that_undoes_a_persons_raise_needs_a_person,
@@ -121,6 +122,33 @@ fn a_cut_that_another_clusters_job_disputes_is_flagged_and_needs_a_person(forge:
     let comments = forge.comments(site.only_open().number);
     assert!(comments.len() == 1 && comments[0].1.contains("one job that reads them all"), "{comments:?}");
     assert!(!forge.auto_merges(1));
+}
+
+#[test]
+fn a_dispute_that_comes_during_the_run_counts() {
+    let forge = TestForge::github();
+    let site = plain(&forge, &config("automerge: all, ", ""));
+    forge.require_approval();
+    let run = |cluster, target| site.run_with(&[wants("web", target)], &["--cluster", cluster]).exits(0);
+    run("eu", "300m/1Gi");
+    let raced = site.run_during(&[wants("web", "100m/1Gi")], &["--cluster", "eu"], || drop(run("us", "1/1Gi")));
+    assert_eq!((actions(&raced.exits(0)).concat().as_str(), forge.auto_merges(1)), ("skipped prod/web", false));
+}
+
+fn it_is_not_turned_on_for_a_commit_that_a_person_pushes_during_the_run(forge: &TestForge) {
+    let site = plain(forge, &config("", ""));
+    let cluster = [wants("web", "2/1Gi")];
+    site.run(&cluster);
+    site.write("main", ".rightsizer.yaml", &config("automerge: rises, ", ""));
+    forge.require_approval();
+    let pull = site.only_open();
+    let run = site.run_during(&cluster, &[], || {
+        site.write(&pull.branch, "NOTES", "mine");
+        forge.edit(pull.number, serde_json::json!({"body": format!("My note.\n\n{}", pull.body)}));
+        forge.settle();
+    });
+    run.exits(0);
+    assert_eq!((forge.auto_merges(pull.number), site.only_open().body.contains("My note.")), (false, true));
 }
 
 fn its_own_merge_is_not_taken_for_a_persons_raise(forge: &TestForge) {

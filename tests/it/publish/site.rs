@@ -1,5 +1,7 @@
 //! A team's repository on a forge, a cluster as a snapshot, and the bot's runs against both.
 
+use std::fs::File;
+use std::io::Write;
 use std::process::Command;
 
 use serde_json::Value;
@@ -81,6 +83,27 @@ impl<'a> Site<'a> {
 
     pub fn run_with(&self, cluster: &[Value], args: &[&str]) -> Run {
         let run = Run::of(&mut self.command(cluster, args));
+        self.forge.settle();
+        run
+    }
+
+    /// A run during which something happens: after it has read the forge, and before it has decided anything.
+    pub fn run_during(&self, cluster: &[Value], args: &[&str], meanwhile: impl FnOnce()) -> Run {
+        let (snapshot, pipe) = (std::fs::read(self.repo.snapshot(cluster)).unwrap(), self.repo.beside("pipe"));
+        assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+        let mut command = self.bot(&[&["--snapshot", pipe.to_str().unwrap()], args].concat());
+        let ended = pipe.clone();
+        let run = std::thread::spawn(move || {
+            let run = Run::of(&mut command);
+            // Wakes the test if the run has ended before it read the snapshot.
+            (run, File::options().read(true).write(true).open(ended).unwrap())
+        });
+        let mut writer = File::options().write(true).open(&pipe).unwrap();
+        meanwhile();
+        writer.write_all(&snapshot).unwrap();
+        drop(writer);
+        let (run, _) = run.join().unwrap();
+        std::fs::remove_file(pipe).unwrap();
         self.forge.settle();
         run
     }
