@@ -92,17 +92,16 @@ pub fn recall_history(
     adds_anything
 }
 
-/// Marks the rises whose commit `is_own` as the bot's. Whether any of them was taken for a person's.
-pub fn attribute_to_bot(subjects: &mut [Subject], is_own: impl Fn(&str) -> bool) -> bool {
+/// Corrects whose each rise is, where `is_own` knows its commit. Whether that changed anything.
+pub fn attribute(subjects: &mut [Subject], is_own: impl Fn(&str) -> Option<bool>) -> bool {
     let containers = subjects.iter_mut().flat_map(|subject| subject.past.containers.values_mut());
-    let rises = containers.flat_map(|past| past.rises.cpu.iter_mut().chain(&mut past.rises.memory));
-    let mut answers = BTreeMap::new();
-    for rise in rises.filter(|rise| !rise.by_bot) {
-        if let Some(commit) = &rise.commit {
-            rise.by_bot = *answers.entry(commit.clone()).or_insert_with(|| is_own(commit));
-        }
+    let (mut answers, mut has_changed) = (BTreeMap::new(), false);
+    for rise in containers.flat_map(|past| past.rises.cpu.iter_mut().chain(&mut past.rises.memory)) {
+        let Some(commit) = &rise.commit else { continue };
+        let by_bot = answers.entry(commit.clone()).or_insert_with(|| is_own(commit)).unwrap_or(rise.by_bot);
+        has_changed |= std::mem::replace(&mut rise.by_bot, by_bot) != by_bot;
     }
-    answers.into_values().any(|is_own| is_own)
+    has_changed
 }
 
 fn is_moving(decision: &Decision) -> bool {

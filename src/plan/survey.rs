@@ -168,9 +168,9 @@ impl Survey<'_> {
         decisions
     }
 
-    /// Decides again if a commit that git shows as a person's raise `is_own`.
-    pub fn attribute_to_bot(&mut self, is_own: impl Fn(&str) -> bool) {
-        if past::attribute_to_bot(&mut self.subjects, is_own) {
+    /// Decides again where `is_own` knows better than git whether a raise was the bot's or a person's.
+    pub fn attribute_rises(&mut self, is_own: impl Fn(&str) -> Option<bool>) {
+        if past::attribute(&mut self.subjects, is_own) {
             self.decisions = self.decide_without(|_, _, _| false);
         }
     }

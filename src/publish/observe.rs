@@ -80,14 +80,21 @@ impl<'a> Observed<'a> {
         own.filter_map(|pull| pull.merge_commit.clone()).collect()
     }
 
-    /// Whether this commit of the base merged nothing but the bot's own work. A squash may keep no sign of that in git.
-    pub fn is_own_merge(&self, commit: &str) -> bool {
-        self.merged().find(|pull| pull.merge_commit.as_deref() == Some(commit)).is_some_and(|pull| {
-            let own = self.pass.progress_of(pull).commit;
-            // Gitea gives a merged pull request the head of its branch, which may have been used again since.
-            let merged_head = || fetch_head(self.pass, pull).ok().flatten();
-            own == pull.head_sha || merged_head().is_some_and(|head| head.to_string() == own)
-        })
+    /// Whether this commit of the base merged nothing but the bot's own work. `None` if it merged no pull request of the
+    /// bot's. Git cannot tell: a squash may drop the bot's trailer, or keep it above a person's changes.
+    pub fn is_own_merge(&self, commit: &str) -> Option<bool> {
+        let pull = self.merged().find(|pull| pull.merge_commit.as_deref() == Some(commit))?;
+        let is_sealed = |head| self.pass.mirror.sealed_or_updated(head, self.pass.base.head).is_some();
+        // Gitea gives a merged pull request the head of its branch, which may have been used again since.
+        let merged_head = || fetch_head(self.pass, pull).ok().flatten();
+        Some(self.pass.progress_of(pull).commit == pull.head_sha || merged_head().is_some_and(is_sealed))
+    }
+
+    /// Whether the branch's last pull request was merged at this very commit.
+    fn was_merged_at(&self, branch: &str, head: Oid) -> bool {
+        // `head_sha` may follow the branch after the merge, so the forge's ref decides for as long as it is kept.
+        let agrees = |pull| fetch_head(self.pass, pull).is_ok_and(|merged| merged.is_none_or(|merged| merged == head));
+        self.merged().find(|pull| pull.branch == branch && pull.head_sha == head.to_string()).is_some_and(agrees)
     }
 
     pub fn branches(&self) -> Vec<Branch> {
@@ -96,11 +103,8 @@ impl<'a> Observed<'a> {
 
     /// `None` for a branch that is as good as absent: a person's work is on it, but all of that has been merged.
     fn branch(&self, name: &str, seen: &Seen) -> Option<Branch> {
-        let is_head = |pull: &PullRequest| seen.head.is_some_and(|head| head.to_string() == pull.head_sha);
-        let has_landed = || {
-            self.merged().any(|pull| pull.branch == name && is_head(pull))
-                || seen.head.is_some_and(|head| self.pass.mirror.contains(self.pass.base.head, head))
-        };
+        let is_merged = |head| self.pass.mirror.contains(self.pass.base.head, head) || self.was_merged_at(name, head);
+        let has_landed = || seen.head.is_some_and(is_merged);
         if seen.sealed.is_none() && seen.pull.is_none() && has_landed() {
             return None;
         }

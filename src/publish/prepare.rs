@@ -62,7 +62,7 @@ pub fn prepare(
     let targets = changing.chain(upkeep.iter().chain(linked.iter().flatten()).cloned());
     let observed =
         Observed::read(pass, &seen, &targets.map(|target| lifecycle::branch_of(pass.config, &target)).collect())?;
-    survey.attribute_to_bot(|commit| observed.is_own_merge(commit));
+    survey.attribute_rises(|commit| observed.is_own_merge(commit));
     let (mut branches, mut ended) = (observed.branches(), observed.ended()?);
     let handed_back = ticks.hand_back(&mut branches);
     let retried = ticks.take_refusals_back(&mut ended).into_iter().filter_map(|it| observed.closed(it)).collect();

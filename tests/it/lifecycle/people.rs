@@ -8,6 +8,7 @@ use crate::support::forge::{BOT, TestForge, git};
 
 crate::on_every_forge!(
     an_edited_branch_is_never_overwritten_closed_or_deleted,
+    work_on_a_branch_whose_pull_request_has_merged_is_kept,
     a_cut_on_an_edited_branch_gets_a_warning_once_it_is_unsafe,
     an_amended_or_retargeted_pull_request_is_left_alone,
     a_squashed_raise_is_the_bots_unless_a_person_added_to_it,
@@ -38,6 +39,17 @@ fn an_edited_branch_is_never_overwritten_closed_or_deleted(forge: &TestForge) {
     forge.edit(pull.number, json!({"state": "open"}));
     forge.merge(pull.number);
     assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["opened prod/web"]);
+}
+
+fn work_on_a_branch_whose_pull_request_has_merged_is_kept(forge: &TestForge) {
+    let site = Site::new(forge, &["web"], "");
+    site.run(&[wants("web", "2/1Gi")]);
+    let pull = site.only_open();
+    forge.merge(pull.number);
+    let theirs = site.write(&pull.branch, "NOTES", "too late for the merge");
+    forge.settle();
+    assert_eq!(site.run(&[wants("web", "4/1Gi")]), ["edited prod/web"]);
+    assert_eq!(site.visit(&pull.branch), theirs);
 }
 
 fn a_cut_on_an_edited_branch_gets_a_warning_once_it_is_unsafe(forge: &TestForge) {
@@ -209,4 +221,24 @@ fn a_squashed_raise_is_the_bots_unless_a_person_added_to_it(forge: &TestForge) {
         let undone = report["findings"].as_array().unwrap().iter().filter(|it| it["code"] == "undoes-raise");
         assert_eq!(Vec::from_iter(undone.map(|it| it["name"].as_str().unwrap())), ["api"]);
     }
+}
+
+/// GitHub's default message for a squash has the message of every commit.
+#[test]
+fn a_persons_raise_stays_theirs_in_a_squash_that_keeps_the_bots_trailer() {
+    let forge = TestForge::github();
+    let config = CONFIG.replace("soak: 0s", "soak: 0s, cooldown: 0s");
+    let site = Site::of(&forge, repository(&["api", "web"], &config));
+    site.run(&[wants("api", "3/1Gi"), wants("web", "2/1Gi")]);
+    let file = "apps/api/prod/rightsized.yaml";
+    site.change(&forge.pull(1).branch, |repo| {
+        repo.write(file, &repo.read(file).replace("\"3\"", "\"4\""));
+    });
+    let squash = json!({"merge_method": "squash", "commit_message": "* Resize\n\nGenerated-by: rightsizer\n\n* More"});
+    assert_eq!(forge.request("PUT", "pulls/1/merge", squash.clone()).0, 200);
+    forge.update_branch(2);
+    assert_eq!(forge.request("PUT", "pulls/2/merge", squash).0, 200);
+    let report = site.run_with(&[wants("api", "500m/1Gi"), wants("web", "500m/1Gi")], &[]).exits(0).json();
+    let undone = report["findings"].as_array().unwrap().iter().filter(|it| it["code"] == "undoes-raise");
+    assert_eq!(Vec::from_iter(undone.map(|it| it["name"].as_str().unwrap())), ["api"]);
 }
