@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use git2::{Oid, Repository};
@@ -14,6 +15,7 @@ use crate::render::{self, Renderer};
 
 pub struct OwnChanges {
     history: GitHistory,
+    repository: Mutex<Repository>,
     /// The revisions of the timeline that are the bot's, each with a parent that is known.
     own: BTreeSet<usize>,
 }
@@ -33,11 +35,11 @@ impl OwnChanges {
         };
         let revisions = &history.timeline.revisions;
         let own = (0..revisions.len().saturating_sub(1)).filter(|&at| is_own(revisions[at].id)).collect();
-        Ok(Self { history, own })
+        Ok(Self { history, repository: Mutex::new(repository), own })
     }
 
     /// Each change as the position of its workload, the container's name, and the sizes before and after.
-    /// A commit that does not render on both sides is left out.
+    /// A series of commits that does not render on both sides is left out.
     pub fn of(
         &self,
         renderer: &Renderer,
@@ -56,8 +58,8 @@ impl OwnChanges {
             Some(Rendering::read(&tree, renderer, app, follow, &mut BTreeSet::new()))
         };
         let mut changes = Vec::new();
-        for &at in timeline.touching(&files).intersection(&self.own) {
-            let (Some(before), Some(after)) = (render_at(at + 1), render_at(at)) else { continue };
+        for (newest, oldest) in self.series(&files) {
+            let (Some(before), Some(after)) = (render_at(oldest + 1), render_at(newest)) else { continue };
             for (position, workload) in workloads.iter().enumerate() {
                 let (Some(Some(old)), Some(Some(new))) = (before.template(workload), after.template(workload)) else {
                     continue;
@@ -69,5 +71,22 @@ impl OwnChanges {
             }
         }
         changes
+    }
+
+    /// The newest and the oldest revision of each series of the bot's commits to `files` with no person's change between
+    /// them. A series costs two renders, however long it is.
+    fn series(&self, files: &BTreeSet<RepoPath>) -> Vec<(usize, usize)> {
+        let timeline = &self.history.timeline;
+        let repository = self.repository.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut series: Vec<(usize, usize)> = Vec::new();
+        for &at in timeline.touching(files).intersection(&self.own) {
+            match series.last_mut() {
+                Some((_, oldest)) if timeline.next_touching(&repository, files, *oldest + 1) == Some(at) => {
+                    *oldest = at
+                }
+                _ => series.push((at, at)),
+            }
+        }
+        series
     }
 }

@@ -116,6 +116,10 @@ impl Body {
         Self(text.split(PART).skip(1).filter_map(Part::parse).collect())
     }
 
+    pub fn is_shared(&self) -> bool {
+        self.0.len() > 1
+    }
+
     pub fn ticks(&self, job: &Job) -> Ticks {
         let own = self.0.iter().filter(|part| part.id == job.id);
         Ticks(own.flat_map(|part| part.text.lines().filter_map(section::ticked)).collect())

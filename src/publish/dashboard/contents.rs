@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::section::{Row, Section};
 use crate::config::Config;
 use crate::forge::PullRequest;
-use crate::lifecycle::{Ask, Marker, Operation, Tick, WorkloadKey, branch_of};
+use crate::lifecycle::{Ask, Marker, Operation, Tick, Ticks, WorkloadKey, branch_of};
 use crate::model::{Code, Decision, Finding, Role, Severity, WorkloadId};
 use crate::publish::outcome::{BranchStatus, Published};
 use crate::publish::prepare::{Prepared, Task};
@@ -30,10 +30,10 @@ impl<'a> Contents<'a> {
         Self { config, prepared, outcomes, decisions }
     }
 
-    pub fn sections(&self, merged: Vec<Shift>) -> Vec<Section> {
+    pub fn sections(&self, ticks: &Ticks, merged: Vec<Shift>) -> Vec<Section> {
         let [open, edited, waiting] = self.groups();
         vec![
-            self.needs_you(),
+            self.needs_you(ticks),
             open,
             edited,
             waiting,
@@ -56,7 +56,7 @@ impl<'a> Contents<'a> {
                 && matches!(outcome.action, BranchStatus::Pushed | BranchStatus::Updated | BranchStatus::Unchanged))
     }
 
-    fn needs_you(&self) -> Section {
+    fn needs_you(&self, ticks: &Ticks) -> Section {
         let urgent = self.tasks().filter(|(task, outcome)| Self::is_open(task, outcome) && is_urgent(task));
         let mut rows =
             Vec::from_iter(urgent.map(|(task, outcome)| format!("**Urgent:** {}", self.group(task, outcome))));
@@ -71,8 +71,14 @@ impl<'a> Contents<'a> {
             (finding.code != Code::Regressed, format!("{}{about}: {}", code(finding.code.name()), prose(&message)))
         });
         rows.extend(BTreeSet::from_iter(findings).into_iter().map(|(_, text)| text));
+        // Its box stays, so that the next run obeys a tick which this one could not.
+        let failed = self.tasks().filter(|(_, it)| it.action == BranchStatus::Failed).map(|(task, outcome)| Row {
+            text: format!("**Failed:** {}. The job's log says why.", self.group(task, outcome)),
+            tick: ticks.0.iter().find(|tick| tick.branch == outcome.branch).cloned(),
+        });
+        let rows = Vec::from_iter(failed.chain(plain(rows)));
         let summary = if rows.is_empty() { "Nothing is urgent." } else { "" }.to_owned();
-        Section { heading: "Needs you", summary, rows: plain(rows), is_pressing: true }
+        Section { heading: "Needs you", summary, rows, is_pressing: true }
     }
 
     /// What is open, what was edited, and what waits in the order in which it gets a place.
@@ -158,9 +164,9 @@ impl<'a> Contents<'a> {
     fn freed(&self, merged: Vec<Shift>) -> Section {
         let summary = match Totals::of(merged, self.config.prices.as_ref()).phrase() {
             Some(phrase) => {
-                format!("What rightsizer has had merged in the last 90 days, rises included, {}.", escape(&phrase))
+                format!("What rightsizer has had merged in the last year, rises included, {}.", escape(&phrase))
             }
-            None => "Nothing that rightsizer has had merged in the last 90 days changes the total.".to_owned(),
+            None => "Nothing that rightsizer has had merged in the last year changes the total.".to_owned(),
         };
         Section { heading: "Freed", summary, ..Section::default() }
     }

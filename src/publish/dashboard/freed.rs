@@ -12,8 +12,8 @@ use crate::plan::Survey;
 use crate::publish::pass::Pass;
 use crate::report::Shift;
 
-/// Each merge costs every run two renders, so the span is bounded.
-pub const FREED_WITHIN: SignedDuration = days(90);
+/// Every run reads the history and renders the apps that it has changed, so the span is bounded.
+pub const FREED_WITHIN: SignedDuration = days(365);
 
 /// Cuts and rises alike, at today's replicas.
 pub fn shifts(pass: &Pass<'_>, survey: &Survey<'_>, merges: &BTreeSet<String>) -> Result<Vec<Shift>> {

@@ -7,7 +7,9 @@ mod section;
 #[cfg(test)]
 mod tests;
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -28,8 +30,10 @@ const TITLE: &str = "rightsizer dashboard";
 const DUPLICATE: &str = "<!-- rightsizer v1 duplicate -->\n\nTwo jobs opened a dashboard at once. Close this one.";
 const REMEDY: &str = "the repository must have issues, and the token must be allowed to write them (`issues: write` \
     on GitHub); or turn `pullRequests.dashboard` off";
-/// No forge can edit an issue on condition that it has not changed, so another job's edit may undo this one's.
-const ATTEMPTS: usize = 3;
+/// How often a job edits the issue at most, while others undo its edit.
+const ATTEMPTS: usize = 6;
+/// How long another job may take from reading the issue to writing it.
+const EDIT_TIME: Duration = Duration::from_secs(2);
 
 pub struct Dashboard<'a> {
     pass: &'a Pass<'a>,
@@ -57,40 +61,52 @@ impl<'a> Dashboard<'a> {
     /// Brings this job's part up to date, and gives its text.
     pub fn show(&self, survey: &Survey<'_>, prepared: &Prepared, outcomes: &[Published]) -> Result<String> {
         let freed = freed::shifts(self.pass, survey, &prepared.merges).context("cannot read what was merged")?;
-        let sections = Contents::new(self.pass.config, prepared, outcomes).sections(freed);
+        let sections = Contents::new(self.pass.config, prepared, outcomes).sections(&self.ticks, freed);
         // A run that was cut short knows less than the dashboard shows, and has not obeyed every tick.
         let is_whole = !self.pass.settings.stop.load(Ordering::Relaxed) && !self.pass.settings.dry_run;
         if let Some(forge) = self.pass.forge.filter(|_| is_whole) {
             let has_failed =
                 |branch: &String| outcomes.iter().any(|it| it.branch == *branch && it.action == BranchStatus::Failed);
             let obeyed = Ticks(self.ticks.0.iter().filter(|tick| !has_failed(&tick.branch)).cloned().collect());
-            self.save(forge, &sections, &obeyed).with_context(|| format!("cannot write the dashboard; {REMEDY}"))?;
+            save(forge, &self.job, &sections, &obeyed, wait_for_other_jobs)
+                .with_context(|| format!("cannot write the dashboard; {REMEDY}"))?;
         }
         Ok(section::fit(&sections, &Ticks::default(), usize::MAX))
     }
+}
 
-    fn save(&self, forge: &dyn Forge, sections: &[Section], obeyed: &Ticks) -> Result<()> {
-        let mut created: Option<Issue> = None;
-        for _ in 0..ATTEMPTS {
-            // Read again, for the other jobs' parts and for the boxes that were ticked during the run.
-            let Some(open) = issue(forge, IssueState::Open)? else {
-                if created.is_some() || issue(forge, IssueState::Closed)?.is_some() {
-                    return Ok(());
-                }
-                created = Some(forge.create_issue(TITLE, &Body::default().with(&self.job, sections, obeyed))?);
-                continue;
-            };
-            if let Some(later) = created.take_if(|own| own.number != open.number) {
-                forge.update_issue(later.number, DUPLICATE)?;
-            }
-            let text = Body::parse(&open.body).with(&self.job, sections, obeyed);
-            if text.trim() == open.body.trim() {
+/// No forge can edit an issue on condition that it has not changed, so another job's edit may undo this one's. Where
+/// there are other jobs, this one lets an edit that is under way arrive, and then looks whether its own still stands.
+fn save(forge: &dyn Forge, job: &Job, sections: &[Section], obeyed: &Ticks, mut wait: impl FnMut()) -> Result<()> {
+    let mut created: Option<Issue> = None;
+    for _ in 0..ATTEMPTS {
+        // Read again, for the other jobs' parts and for the boxes that were ticked during the run.
+        let Some(open) = issue(forge, IssueState::Open)? else {
+            if created.is_some() || issue(forge, IssueState::Closed)?.is_some() {
                 return Ok(());
             }
-            forge.update_issue(open.number, &text)?;
+            created = Some(forge.create_issue(TITLE, &Body::default().with(job, sections, obeyed))?);
+            continue;
+        };
+        if let Some(later) = created.take_if(|own| own.number != open.number) {
+            forge.update_issue(later.number, DUPLICATE)?;
         }
-        Ok(())
+        let text = Body::parse(&open.body).with(job, sections, obeyed);
+        if text.trim() == open.body.trim() {
+            return Ok(());
+        }
+        forge.update_issue(open.number, &text)?;
+        if Body::parse(&text).is_shared() {
+            wait();
+        }
     }
+    Ok(())
+}
+
+/// For a random time, so that the jobs of one schedule do not meet again.
+fn wait_for_other_jobs() {
+    let share = (RandomState::new().hash_one(()) % 1000) as f64 / 1000.0;
+    std::thread::sleep(EDIT_TIME.mul_f64(1.0 + share));
 }
 
 /// Only the token's own account can have opened it. It may have been renamed, or its description cleared.

@@ -1,9 +1,11 @@
 use super::body::{Body, Job};
 use super::section::{Row, Section};
-use crate::forge::MAX_BODY_BYTES;
+use crate::forge::{self, EnvVariables, ForgeOptions, MAX_BODY_BYTES};
+use crate::git::Remote;
 use crate::lifecycle::{Ask, Tick, Ticks};
 use crate::plan::Scope;
 use crate::report::code;
+use crate::support::forge::TestForge;
 
 fn job(cluster: &str, shard: &str, environments: &[&str]) -> Job {
     let environments = environments.iter().map(|name| (*name).to_owned()).collect();
@@ -82,4 +84,22 @@ fn a_name_can_forge_neither_a_tick_nor_a_part() {
     let own = job(name, "", &[]);
     let body = write("", &own, &[waiting(&[name])]);
     assert_eq!((Body::parse(&body).ticks(&own), body.matches("<!--").count()), (Ticks::default(), 2));
+}
+
+#[test]
+fn an_edit_that_another_job_undoes_is_made_again() {
+    let server = TestForge::github();
+    let options = ForgeOptions { forge: Some("github".into()), api_url: Some(server.flags()[3].to_owned()) };
+    let variables = EnvVariables::of([("RIGHTSIZER_TOKEN", &*server.token)]);
+    let forge = forge::connect(&Remote::parse(&server.git_url).unwrap(), &options, &variables).unwrap().unwrap();
+    let (eu, us) = (job("eu", "", &[]), job("us", "", &[]));
+    let before = write(&write("", &eu, &[waiting(&["a"])]), &us, &[waiting(&["b"])]).replace("[ ] `a`", "[x] `a`");
+    let number = forge.create_issue(super::TITLE, &before).unwrap().number;
+
+    // The other job read the issue before this one wrote it.
+    let mut late = Some(write(&before, &us, &[waiting(&["c"])]));
+    let wait = || late.take().into_iter().for_each(|text| forge.update_issue(number, &text).unwrap());
+    super::save(&*forge, &eu, &[waiting(&["d"])], &Ticks([tick("a")].into()), wait).unwrap();
+    let (_, _, body) = server.issues().remove(0);
+    assert_eq!(["`a`", "`b`", "`c`", "`d`"].map(|name| body.contains(name)), [false, false, true, true], "{body}");
 }

@@ -14,11 +14,15 @@ crate::on_every_forge!(
 );
 
 fn commit(repo: &Repo, days_ago: i64) -> String {
+    commit_saying(repo, days_ago, "Change something")
+}
+
+fn commit_saying(repo: &Repo, days_ago: i64, message: &str) -> String {
     repo.git(&["add", "-A"]);
     let mut git = std::process::Command::new("git");
     git.current_dir(repo.path()).args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]);
     git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_COMMITTER_DATE", hours_ago(24 * days_ago));
-    Run::of(git.args(["commit", "-qm", "Change something"])).exits(0);
+    Run::of(git.args(["commit", "-qm", message])).exits(0);
     repo.git(&["rev-parse", "HEAD"])
 }
 
@@ -151,4 +155,20 @@ fn a_merge_of_the_base_alone_leaves_the_branch_the_bots(forge: &TestForge) {
     assert_eq!(site.run(&cluster("2")), ["edited prod/api", "edited prod/db", "unchanged prod/web"]);
     assert_eq!(site.visit(&web), updated);
     assert_eq!(site.run(&cluster("4")), ["edited prod/api", "edited prod/db", "updated prod/web"]);
+}
+
+#[test]
+fn the_dashboard_adds_up_a_year_of_the_bots_changes_and_none_of_a_persons() {
+    let (forge, repo) = (TestForge::github(), Repo::new());
+    let config = "environments: {prod: {apps: [{path: web, namespace: prod}]}}\npullRequests: {dashboard: true}";
+    repo.write(".rightsizer.yaml", config);
+    let (own, theirs) = ("Resize\n\nGenerated-by: rightsizer", "Resize");
+    let history = [(500, 40, theirs), (400, 20, own), (300, 18, own), (200, 15, own), (100, 8, theirs), (50, 7, own)];
+    for (days_ago, cores, message) in history {
+        repo.write("web/app.yaml", &yaml(&[sized("prod", "web", &format!("{cores}/1Gi"), "")]));
+        commit_saying(&repo, days_ago, message);
+    }
+    Site::of(&forge, repo).run(&[wants("web", "7/1Gi")]);
+    let (_, _, body) = forge.issues().remove(0);
+    assert!(body.contains("frees 6 cores"), "{body}");
 }

@@ -98,3 +98,17 @@ fn it_is_opened_once_and_then_only_read_and_its_failure_stops_no_pull_request() 
     let run = site.run_with(&[wants("api", "2/1Gi"), wants("web", "2/1Gi")], &[]);
     assert_eq!(actions(&run.exits(1).says(&["cannot read the dashboard"])), ["opened prod/api", "unchanged prod/web"]);
 }
+
+#[test]
+fn a_tick_whose_action_fails_is_shown_and_stays_for_the_next_run() {
+    let forge = TestForge::github();
+    let site = Site::new(&forge, &["api", "web"], "pullRequests: {dashboard: true, maxOpen: 1}");
+    let cluster = [wants("api", "4/1Gi"), wants("web", "2/1Gi")];
+    site.run(&cluster);
+    tick(&forge, &["web"]);
+    (0..4).for_each(|_| forge.fake().play("POST", "/pulls", Fault::ErrorBefore));
+    assert_eq!(actions(&site.run_with(&cluster, &[]).exits(1)), ["failed prod/web", "unchanged prod/api"]);
+    assert!(dashboard(&forge).1.contains("- [x] **Failed:**"), "{}", dashboard(&forge).1);
+    assert_eq!(site.run(&cluster), ["opened prod/web", "unchanged prod/api"]);
+    assert!(!dashboard(&forge).1.contains("[x]"));
+}
