@@ -17,6 +17,9 @@ rightsizer-run:
   extends: .rightsizer
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
+    # Merge requests that share a file are then rebuilt as soon as one of them merges. Its failure must not hold a deploy.
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      allow_failure: true
   environment:
     name: rightsizer
     action: access
