@@ -12,8 +12,7 @@ pub struct PathGlob(GlobMatcher);
 impl PathGlob {
     /// Whether it matches the path, or a directory that holds it.
     pub fn covers(&self, path: &RepoPath) -> bool {
-        let ancestors = std::iter::successors(Some(path.clone()), |path| Some(path.parent()));
-        ancestors.take_while(|path| !path.is_root()).any(|path| self.0.is_match(path.as_str()))
+        path.ancestors().take_while(|path| !path.is_root()).any(|path| self.0.is_match(path.as_str()))
     }
 
     /// Whether it covers a directory, or all that is in it, as `vendor/**` does for `vendor`.

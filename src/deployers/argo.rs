@@ -10,7 +10,7 @@ use super::argo_values::ValuesFiles;
 use super::delays::ignored_sizes;
 use super::expander::{ExpandContext, Expander, Expansion, GitSource, Unwritable, amendments, components, is_empty};
 use super::identity::{Elsewhere, Revision};
-use super::objects::{Found, ObjectKind, nearness, repository_path};
+use super::objects::{Found, ObjectKind, nearness};
 use crate::model::{
     App, Build, Chart, ChartLocation, Delivery, Deployer, Directory, Layer, Manifests, OVERRIDE_FILE_STEM, RepoPath,
     SKIP_RECONCILE_ANNOTATION, Source, SourceField,
@@ -57,7 +57,7 @@ impl Expander for ArgoCd {
             spec.sources().into_iter().filter_map(|(_, source)| specs::read::<argo::ApplicationSource>(source).ok());
         let git_source = |source: argo::ApplicationSource| GitSource {
             revision: Revision::of_argo(&source.target_revision).name().to_owned(),
-            path: repository_path(&source.path),
+            path: RepoPath::from_root(&source.path),
             url: source.repo_url,
         };
         sources.map(git_source).collect()
@@ -232,7 +232,7 @@ impl ApplicationReader<'_> {
         if source.path.contains("${") {
             return Err(Obstacle("has a variable in its path that git does not set".to_owned(), None));
         }
-        let path = repository_path(&source.path);
+        let path = RepoPath::from_root(&source.path);
         let here = path.clone().filter(|path| self.context.tree.is_dir(path));
         // A generator makes an Application for each cluster, be there a directory for it or not.
         if here.is_none() && self.found.above.links.last().is_some_and(|link| link.kind == "ApplicationSet") {
@@ -255,8 +255,8 @@ impl ApplicationReader<'_> {
             || !self.found.is_live()
             || self.is_in_git();
         let (url, revision) = (source.repo_url.clone(), source.target_revision.clone());
-        let path = repository_path(&source.path)?;
-        let is_here = self.context.tree.is_file(&path.child("Chart.yaml"));
+        let path = RepoPath::from_root(&source.path)?;
+        let is_here = self.context.tree.is_chart(&path);
         let checked = self.context.known.tracking.check(&url, Revision::Default, is_here);
         let is_plain = render::host_of(&url).is_some() && !format!("{url}{revision}{path}").contains("${");
         (has_values_here && is_plain && matches!(checked, Err(Elsewhere::Repository(_))))
@@ -270,7 +270,7 @@ impl ApplicationReader<'_> {
     fn is_deployable(&self, path: &RepoPath, source: &argo::ApplicationSource) -> bool {
         let tree = self.context.tree;
         let inputs = render::inputs(tree, &Source::Directory(directory(tree, path.clone(), source, Tool::Kustomize)));
-        tree.is_file(&path.child("Chart.yaml"))
+        tree.is_chart(path)
             || inputs.is_ok_and(|inputs| inputs.files.iter().any(|file| !file.file_name().starts_with('.')))
     }
 
@@ -361,7 +361,7 @@ fn tool(tree: &Tree, path: &RepoPath, source: &argo::ApplicationSource) -> (Tool
     ];
     let tool = blocks.into_iter().flatten().next().unwrap_or_else(|| match has_kustomization {
         true => Tool::Kustomize,
-        false if tree.is_file(&path.child("Chart.yaml")) => Tool::Helm,
+        false if tree.is_chart(path) => Tool::Helm,
         false => Tool::Directory,
     });
     let doubt = if source.plugin.is_some() {

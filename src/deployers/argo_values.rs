@@ -4,7 +4,6 @@ use globset::GlobBuilder;
 
 use super::expander::ExpandContext;
 use super::identity::Revision;
-use super::objects::repository_path;
 use crate::model::{Build, ChartLocation, Layer, RepoPath};
 use crate::specs::{self, argo};
 use crate::tree::Tree;
@@ -59,11 +58,11 @@ impl ValuesFiles<'_> {
         }
         let outside = || format!("reads the values file `{entry}`, which is not in this repository");
         let path = match self.chart {
-            _ if holder.is_some() => repository_path(&entry),
-            ChartLocation::Local(_) if entry.starts_with('/') => repository_path(&entry),
+            _ if holder.is_some() => RepoPath::from_root(&entry),
+            ChartLocation::Local(_) if entry.starts_with('/') => RepoPath::from_root(&entry),
             ChartLocation::Local(directory) => directory.join(&entry),
             ChartLocation::Git { path, .. } => {
-                let path = if entry.starts_with('/') { repository_path(&entry) } else { path.join(&entry) };
+                let path = if entry.starts_with('/') { RepoPath::from_root(&entry) } else { path.join(&entry) };
                 let path = path.filter(|_| !entry.contains(WILDCARDS)).ok_or_else(outside)?;
                 return Ok(Layer::Packed { path, optional });
             }

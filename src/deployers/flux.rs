@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::artifact;
 use super::expander::{Candidate, ExpandContext, Expander, Expansion, GitSource, Unwritable, amendments, components};
 use super::identity::{Elsewhere, Revision};
-use super::objects::{Found, Known, ObjectKind, Referrer, repository_path};
+use super::objects::{Found, Known, ObjectKind, Referrer};
 use crate::model::{
     App, Artifact, Chain, Delivery, Deployer, Directory, Generated, Manifests, RepoPath, Source, UNCERTAIN_ANNOTATION,
     Variables,
@@ -97,7 +97,7 @@ impl Expander for Flux {
             path: None,
         };
         let of_kustomization =
-            |spec: Kustomization| GitSource { path: repository_path(&spec.path), ..GitSource::default() };
+            |spec: Kustomization| GitSource { path: RepoPath::from_root(&spec.path), ..GitSource::default() };
         let repository = (found.object["kind"] == "GitRepository").then(|| found.spec_of(ObjectKind::Source)).flatten();
         Vec::from_iter(
             repository.map(of_repository).or_else(|| found.spec_of(ObjectKind::Kustomization).map(of_kustomization)),
@@ -113,7 +113,7 @@ fn locate(
     source: &Reference,
 ) -> Result<(RepoPath, Reference), (String, Vec<RepoPath>)> {
     let refuse = |cause: &str| (cause.to_owned(), Vec::new());
-    let path = repository_path(&spec.path).ok_or_else(|| refuse("names a path outside its source"))?;
+    let path = RepoPath::from_root(&spec.path).ok_or_else(|| refuse("names a path outside its source"))?;
     if spec.components.iter().chain([&spec.path]).any(|path| path.contains("${")) {
         let may_be_here = !matches!(check_source(known, source, found.referrer(), true), Err(Elsewhere::Repository(_)));
         let cause = "has a variable in its path or components that git does not set; its live object would tell";
@@ -174,8 +174,8 @@ pub fn artifact_of(known: &Known, source: &Reference, referrer: Referrer) -> Art
         let included =
             spec.include.iter().map(|each| if each.to_path.is_empty() { &each.repository.name } else { &each.to_path });
         Artifact {
-            sparse: spec.sparse_checkout.iter().filter_map(|path| repository_path(path)).collect(),
-            included: included.filter_map(|path| repository_path(path)).filter(|path| !path.is_root()).collect(),
+            sparse: spec.sparse_checkout.iter().filter_map(|path| RepoPath::from_root(path)).collect(),
+            included: included.filter_map(|path| RepoPath::from_root(path)).filter(|path| !path.is_root()).collect(),
             ignore: spec.ignore,
         }
     };

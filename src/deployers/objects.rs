@@ -226,8 +226,3 @@ fn likelihood(found: &Found, referrer: Referrer) -> (bool, usize, bool) {
 pub fn nearness(a: &RepoPath, b: &RepoPath) -> usize {
     a.parts().zip(b.parts()).take_while(|(a, b)| a == b).count()
 }
-
-/// A path as the controllers read it: a leading `/` is the repository's root.
-pub fn repository_path(path: &str) -> Option<RepoPath> {
-    RepoPath::new(path.trim_start_matches('/'))
-}

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::flux::{self, BOOTSTRAP};
-use super::objects::{Known, ObjectKind, Referrer, repository_path};
+use super::objects::{Known, ObjectKind, Referrer};
 use crate::model::skipped_by_flux;
 use crate::model::{App, Delivery, Deployer, Release, RepoPath, Source};
 use crate::specs::flux::{HelmChart, HelmRelease, Reference};
@@ -94,10 +94,10 @@ impl ReleaseLookup<'_> {
 
     /// Why the chart is not the one at its path here.
     fn foreign_chart(&self, chart: &HelmChart, referrer: Referrer) -> Option<String> {
-        let exists = |path: RepoPath| self.tree.is_file(&path.child("Chart.yaml")) || self.tree.is_file(&path);
+        let exists = |path: RepoPath| self.tree.is_chart(&path) || self.tree.is_file(&path);
         let source = &chart.source_ref;
         let checked =
-            flux::check_source(self.known, source, referrer, repository_path(&chart.chart).is_some_and(exists));
+            flux::check_source(self.known, source, referrer, RepoPath::from_root(&chart.chart).is_some_and(exists));
         if let Err(elsewhere) = checked {
             return Some(elsewhere.cause().to_owned());
         }

@@ -10,7 +10,7 @@ use crate::tree::Tree;
 
 /// Why the file may not be edited or created, as a clause that names it.
 pub fn why_read_only(tree: &Tree, read_only: &[PathGlob], file: &RepoPath) -> Option<String> {
-    let paths = [file.clone(), tree.resolve(file).unwrap_or_else(|| file.clone())];
+    let paths = [file.clone(), tree.real(file)];
     let text = tree.text(file).unwrap_or_default();
     // People mark the bot's own file to fold it in diffs.
     let is_overrides = *file == overrides_path(&file.parent());
@@ -48,10 +48,9 @@ fn is_helm_source(line: &str) -> bool {
 
 /// As in git, the last line that applies wins, in the nearest `.gitattributes` that has one.
 fn is_linguist_generated(tree: &Tree, file: &RepoPath) -> bool {
-    let mut directories = std::iter::successors(Some(file.parent()), |it| (!it.is_root()).then(|| it.parent()));
-    let attribute = directories.find_map(|directory| {
+    let attribute = file.parent().ancestors().find_map(|directory| {
         let text = tree.text(&directory.child(".gitattributes")).ok()?;
-        let relative = file.as_str().strip_prefix(directory.as_str())?.trim_start_matches('/');
+        let relative = file.relative_to(&directory);
         text.trim_start_matches('\u{feff}').lines().rev().find_map(|line| linguist_generated(line.trim(), relative))
     });
     attribute == Some(true)

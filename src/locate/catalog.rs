@@ -140,7 +140,7 @@ impl Catalog {
         let mut readers: HashMap<RepoPath, Vec<usize>> = HashMap::new();
         for (index, files) in read {
             for file in files {
-                readers.entry(self.tree.resolve(&file).unwrap_or(file)).or_default().push(index);
+                readers.entry(self.tree.real(&file)).or_default().push(index);
             }
         }
         readers

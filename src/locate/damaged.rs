@@ -41,8 +41,7 @@ pub fn meant_by(
         // A path may also climb too many directories, or too few.
         let tail = word.trim_start_matches("../").trim_end_matches('/');
         if word.starts_with("../") && directory.join(word).is_none_or(|path| !tree.is_dir(&path)) {
-            let above = std::iter::successors(Some(directory.clone()), |it| (!it.is_root()).then(|| it.parent()));
-            meant.extend(above.filter_map(|it| it.join(tail)).filter(|path| all.contains(path)));
+            meant.extend(directory.ancestors().filter_map(|it| it.join(tail)).filter(|path| all.contains(path)));
         }
         let path = directory.join(word).and_then(|path| tree.resolve(&path));
         match path {

@@ -40,7 +40,7 @@ impl Graph {
             let named = references.into_iter().flat_map(|r| [r.file].into_iter().chain(r.files).chain(r.directories));
             graph.guessed.extend(guessed.iter().map(|path| (directory.clone(), path.clone())));
             for path in named.chain(guessed) {
-                let path = tree.resolve(&path).unwrap_or(path);
+                let path = tree.real(&path);
                 graph.named_by.entry(path).or_default().push(directory.clone());
             }
         }

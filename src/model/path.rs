@@ -19,6 +19,11 @@ impl RepoPath {
         Self::root().join(path)
     }
 
+    /// A path as Argo CD and Flux read it: a leading `/` is the repository's root.
+    pub fn from_root(path: &str) -> Option<Self> {
+        Self::new(path.trim_start_matches('/'))
+    }
+
     /// `None` if `relative` is absolute or climbs out of the repository.
     pub fn join(&self, relative: &str) -> Option<Self> {
         if relative.starts_with('/') {
@@ -43,6 +48,16 @@ impl RepoPath {
     /// The root is its own parent.
     pub fn parent(&self) -> Self {
         Self(self.0.rsplit_once('/').map_or("", |(parent, _)| parent).into())
+    }
+
+    /// Itself and each directory that holds it, up to the root.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), |path| (!path.is_root()).then(|| path.parent()))
+    }
+
+    /// What follows `directory`, which must hold it.
+    pub fn relative_to(&self, directory: &Self) -> &str {
+        self.0.strip_prefix(&*directory.0).unwrap_or_default().trim_start_matches('/')
     }
 
     pub fn file_name(&self) -> &str {

@@ -65,8 +65,8 @@ impl<'a> Filter<'a> {
             matches.find(|it| !it.is_none()).map(|it| it.is_ignore())
         };
         let (mut verdict, mut has_rules) = (last_match(own, file.as_str()), !own.is_empty());
-        for directory in std::iter::successors(Some(file.parent()), |each| (!each.is_root()).then(|| each.parent())) {
-            let path = file.as_str().strip_prefix(directory.as_str()).unwrap_or_default().trim_start_matches('/');
+        for directory in file.parent().ancestors() {
+            let path = file.relative_to(&directory);
             let read = |directory: &RepoPath| rules(&tree.text(&directory.child(IGNORE_FILE)).unwrap_or_default());
             let rules = by_directory.entry(directory).or_insert_with_key(read);
             verdict = verdict.or_else(|| last_match(rules, path));

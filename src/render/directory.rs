@@ -120,7 +120,7 @@ pub fn contents(tree: &Tree, directory: &Directory) -> Result<Contents, Error> {
         None if let Some(generated) = directory.manifests.generated => {
             let listed = manifests::flux_resources(tree, directory);
             let listed = listed.iter().filter(|each| generated == Generated::Whole || !tree.is_dir(each));
-            let resources: Vec<_> = listed.map(|each| format!("./{}", manifests::relative(path, each))).collect();
+            let resources: Vec<_> = listed.map(|each| format!("./{}", each.relative_to(path))).collect();
             (path.child(KUSTOMIZATION_FILES[0]), Map::from_iter([("resources".to_owned(), json!(resources))]))
         }
         None => return manifests::select(tree, directory).map(Contents::Manifests),

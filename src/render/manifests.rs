@@ -18,13 +18,13 @@ const SKIP_MARKER: &str = "+argocd:skip-file-rendering";
 /// The files that Argo CD reads from a directory.
 pub fn select(tree: &Tree, directory: &Directory) -> Result<Vec<RepoPath>, Error> {
     let (root, rules) = (&directory.path, &directory.manifests);
-    if !rules.is_forced && tree.is_file(&root.child("Chart.yaml")) {
+    if !rules.is_forced && tree.is_chart(root) {
         return Err(Error::Failed(format!("{root} is a Helm chart; name it under `chart`, not under `path`")));
     }
     let (include, exclude) = (matcher(root, rules.include.as_deref())?, matcher(root, rules.exclude.as_deref())?);
     let mut files = if rules.recurse { tree.walk(root) } else { tree.list(root) };
     files.retain(|file| {
-        let name = relative(root, file);
+        let name = file.relative_to(root);
         matches!(file.extension(), Some("yaml" | "yml" | "json" | "jsonnet"))
             && !tree.is_dir(file)
             && include.as_ref().is_none_or(|include| include.is_match(name))
@@ -44,10 +44,6 @@ fn matcher(directory: &RepoPath, pattern: Option<&str>) -> Result<Option<GlobMat
     let glob = pattern.filter(|pattern| !pattern.is_empty()).map(compile).transpose();
     let glob = glob.map_err(|cause| Error::Failed(format!("the files of {directory} cannot be chosen: {cause}")))?;
     Ok(glob.map(|glob| glob.compile_matcher()))
-}
-
-pub fn relative<'a>(directory: &RepoPath, path: &'a RepoPath) -> &'a str {
-    path.as_str().strip_prefix(directory.as_str()).unwrap_or_default().trim_start_matches('/')
 }
 
 /// Of an object that is there twice, the last counts whole.

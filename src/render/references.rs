@@ -119,7 +119,7 @@ impl Reader<'_> {
     }
 
     fn add_file(&mut self, path: RepoPath) -> RepoPath {
-        let real = self.tree.resolve(&path).unwrap_or_else(|| path.clone());
+        let real = self.tree.real(&path);
         if real != path {
             self.found.links.push(path);
         }
@@ -128,7 +128,7 @@ impl Reader<'_> {
     }
 
     fn add_directory(&mut self, path: &RepoPath) -> RepoPath {
-        let real = self.tree.resolve(path).unwrap_or_else(|| path.clone());
+        let real = self.tree.real(path);
         if real != *path {
             self.found.links.extend(kustomization_file(self.tree, path));
         }

@@ -76,7 +76,7 @@ fn edited_sizes(context: &ReviewContext, file: &RepoPath) -> Vec<EditedSize> {
         sizes.iter().filter(|it| (it.field, it.value) == (size.field, size.value)).count()
     };
     // A chart may gain defaults for a part that no environment has turned on yet.
-    let is_defaults = file.file_name() == "values.yaml" && head.is_file(&file.parent().child("Chart.yaml"));
+    let is_defaults = head.is_chart_defaults(file);
     let is_edited = |size: &EditedSize| {
         let was = old.iter().find(|it| it.place == size.place);
         was.map_or(!is_defaults, |was| was.value != size.value) && count(&new, size) > count(&old, size)

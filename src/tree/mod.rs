@@ -112,7 +112,7 @@ impl Tree {
                 return None;
             }
             let target = link.parent().join(&target)?;
-            path = target.join(path.as_str().strip_prefix(link.as_str())?.trim_start_matches('/'))?;
+            path = target.join(path.relative_to(&link))?;
             links.push((link, target));
         }
         Some(path)
@@ -143,6 +143,20 @@ impl Tree {
             Some(edit) => edit.is_some(),
             None => matches!(self.store.entry(&real), Ok(Some(DirEntry::File(_)))),
         })
+    }
+
+    pub fn is_chart(&self, directory: &RepoPath) -> bool {
+        self.is_file(&directory.child("Chart.yaml"))
+    }
+
+    /// Whether it is a chart's own `values.yaml`.
+    pub fn is_chart_defaults(&self, file: &RepoPath) -> bool {
+        file.file_name() == "values.yaml" && self.is_chart(&file.parent())
+    }
+
+    /// Where its links lead, or the path itself if that is nowhere in the repository.
+    pub fn real(&self, path: &RepoPath) -> RepoPath {
+        self.resolve(path).unwrap_or_else(|| path.clone())
     }
 
     pub fn is_dir(&self, path: &RepoPath) -> bool {

@@ -22,8 +22,7 @@ pub fn generate(
     let paths = match by_files {
         true => matching(&spec.files, false, tree.files().iter().cloned())?,
         false => {
-            let above = |file: &RepoPath| std::iter::successors(Some(file.parent()), |it| Some(it.parent()));
-            let all = tree.files().iter().flat_map(|file| above(file).take_while(|it| !it.is_root()));
+            let all = tree.files().iter().flat_map(|file| file.parent().ancestors().take_while(|it| !it.is_root()));
             let shown = BTreeSet::from_iter(all).into_iter().filter(|it| !it.parts().any(|part| part.starts_with('.')));
             matching(&spec.directories, true, shown)?
         }

@@ -191,11 +191,11 @@ fn is_own(job: &Job, supplier: &Supplier) -> bool {
 /// Why a values file is not the app's own, as a clause.
 fn objection(job: &Job, path: &RepoPath) -> Option<String> {
     let (tree, catalog) = (job.tree, job.context.catalog);
-    let real = tree.resolve(path).unwrap_or_else(|| path.clone());
+    let real = tree.real(path);
     if real.file_name().starts_with(OVERRIDE_FILE_STEM) {
         return Some(format!("{path} is Argo CD's override file"));
     }
-    let is_defaults = real.file_name() == "values.yaml" && tree.is_file(&real.parent().child("Chart.yaml"));
+    let is_defaults = tree.is_chart_defaults(&real);
     let is_it = |file: &RepoPath| tree.resolve(file).as_ref() == Some(&real);
     // Another release of the chart also reads a file that merely lies in the chart's directory.
     let uses_it =
@@ -226,7 +226,7 @@ fn is_as_specific(job: &Job, earlier: &Supplier, last: &Supplier) -> bool {
     let is_stray =
         |file: &RepoPath| matches!(file.extension(), Some("yaml" | "yml")) && !job.context.catalog.is_read(file);
     let directory = earlier.parent();
-    let is_defaults = earlier.file_name() == "values.yaml" && job.tree.is_file(&directory.child("Chart.yaml"));
+    let is_defaults = job.tree.is_chart_defaults(earlier);
     directory == last.parent() && !is_general && !is_defaults && !job.tree.walk(&directory).iter().any(is_stray)
 }
 

@@ -60,7 +60,7 @@ impl Listing {
             (Some(index), false) => yaml::remove(&text()?, &self.place.index(index)),
             _ => return Ok(Edits::new()),
         };
-        let file = tree.resolve(&self.file).unwrap_or_else(|| self.file.clone());
+        let file = tree.real(&self.file);
         Ok(Edits::from([(file, Some(edited.with_context(|| self.file.to_string())?))]))
     }
 }

@@ -120,16 +120,13 @@ fn read_matching(tree: &Tree, wanted: impl Fn(&str) -> bool + Sync) -> Vec<(Repo
 }
 
 fn is_in_chart(tree: &Tree, file: &RepoPath) -> bool {
-    let ancestors = std::iter::successors(Some(file.parent()), |path| (!path.is_root()).then(|| path.parent()));
-    ancestors
-        .into_iter()
-        .any(|path| path.file_name() == "templates" && tree.is_file(&path.parent().child("Chart.yaml")))
+    file.parent().ancestors().any(|path| path.file_name() == "templates" && tree.is_chart(&path.parent()))
 }
 
 fn entries(tree: &Tree, graph: &Graph, seeds: &BTreeSet<RepoPath>) -> Vec<TopFile> {
     let (mut loose, mut above, mut pending) = (Vec::new(), HashSet::new(), Vec::new());
     for seed in seeds {
-        let real = tree.resolve(seed).unwrap_or_else(|| seed.clone());
+        let real = tree.real(seed);
         match graph.naming(&real) {
             [] if real == *seed && !KUSTOMIZATION_FILES.contains(&seed.file_name()) => loose.push(real),
             directories => pending.extend(directories),

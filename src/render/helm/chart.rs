@@ -135,7 +135,7 @@ impl<'a> Stager<'a> {
         if tree.is_file(chart) {
             return self.package(tree, chart, into);
         }
-        if !tree.is_file(&chart.child("Chart.yaml")) {
+        if !tree.is_chart(chart) {
             return Err(Error::Failed(format!("{chart} has no Chart.yaml; check the chart's path")));
         }
         self.copy(tree, chart, into)?;

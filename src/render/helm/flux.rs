@@ -121,7 +121,7 @@ impl Context<'_> {
             let cause = "the path of its chart or of a values file has a variable that git does not set";
             return Err(Error::Unsupported(cause.to_owned()));
         }
-        let default_files: Vec<_> = files.iter().filter_map(|file| path_in_source(file)).collect();
+        let default_files: Vec<_> = files.iter().filter_map(|file| RepoPath::from_root(file)).collect();
         let install = match chart.source_ref.kind.as_str() {
             "GitRepository" => {
                 let location = self.chart_in_git(&chart.chart, &chart.source_ref, namespace)?;
@@ -145,7 +145,7 @@ impl Context<'_> {
 
     fn chart_in_git(&self, path: &str, source: &Reference, namespace: &str) -> Result<ChartLocation, Error> {
         let outside = || Error::Failed(format!("its chart `{path}` is outside the repository"));
-        let path = path_in_source(path).ok_or_else(outside)?;
+        let path = RepoPath::from_root(path).ok_or_else(outside)?;
         let Some(reason) = &self.release.foreign_chart else { return Ok(ChartLocation::Local(path)) };
         let unknown = || Error::Unsupported(reason.clone());
         let Repository { url, revision, include, .. } = self.source(source, namespace).map_err(|_| unknown())?;
@@ -227,10 +227,6 @@ fn add_unread(install: &mut Install, label: String, key: Option<Place>) {
 
 fn out_of_reach(kind: &str) -> Error {
     Error::Unsupported(format!("its chart comes from a source of kind `{kind}`, which is not read"))
-}
-
-fn path_in_source(path: &str) -> Option<RepoPath> {
-    RepoPath::new(path.trim_start_matches('/'))
 }
 
 /// The chart in an OCIRepository. A digest beats a range, and a range a tag.
