@@ -308,12 +308,7 @@ impl ApplicationReader<'_> {
         let release = given(&helm.release_name).unwrap_or_else(|| self.found.name().to_owned());
         let namespace = given(&helm.namespace).or_else(|| given(&self.spec.destination.namespace));
         let id = format!("{name}:{release}");
-        Resolved {
-            id,
-            source: Source::Chart(Chart { location, release, namespace, layers, capabilities: Default::default() }),
-            files,
-            doubts,
-        }
+        Resolved { id, source: Source::Chart(Chart::new(location, release, namespace, layers)), files, doubts }
     }
 
     /// Inline values can be edited only in a file that spells them out just as the Application ends up with them.
@@ -377,7 +372,7 @@ fn tool(tree: &Tree, path: &RepoPath, source: &argo::ApplicationSource) -> (Tool
 }
 
 fn foreign_tool(tree: &Tree, directory: &Directory) -> Option<String> {
-    let files = render::inputs(tree, &Source::Directory(directory.clone())).unwrap_or_default().files;
+    let files = render::input_files(tree, &Source::Directory(directory.clone()));
     if files.iter().any(|file| file.extension() == Some("jsonnet")) {
         return Some("is written in Jsonnet, which is neither run nor edited".to_owned());
     }

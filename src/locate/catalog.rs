@@ -131,7 +131,7 @@ impl Catalog {
             let guessed = source.directory().into_iter().flat_map(|own| self.graph.guessed_bases(&own.path));
             let guessed =
                 guessed.map(|path| Source::Directory(Directory { path: path.clone(), ..Directory::default() }));
-            let inputs = |source: &Source| render::inputs(&self.tree, source).unwrap_or_default().files;
+            let inputs = |source: &Source| render::input_files(&self.tree, source);
             let mut files = inputs(source);
             files.extend(guessed.flat_map(|base| inputs(&base)));
             (index, files)

@@ -109,16 +109,7 @@ fn chart_source(chart: &str, entry: &AppEntry) -> Result<(String, Source), Box<F
     };
     let layers = entry.values.iter().enumerate().map(layer).collect::<Result<_, _>>()?;
     let id = format!("{name}:{release}");
-    Ok((
-        id,
-        Source::Chart(Chart {
-            location,
-            release,
-            namespace: entry.namespace.clone(),
-            layers,
-            capabilities: Default::default(),
-        }),
-    ))
+    Ok((id, Source::Chart(Chart::new(location, release, entry.namespace.clone(), layers))))
 }
 
 fn directories(tree: &Tree, pattern: &str) -> Result<BTreeSet<RepoPath>, Box<Finding>> {

@@ -59,8 +59,7 @@ pub fn survey_without_history(request: Request<'_>) -> Result<Survey<'_>> {
 
 fn survey_with(request: Request<'_>, reads_history: bool) -> Result<Survey<'_>> {
     let Request { tree, config, clusters, mode, .. } = request;
-    let renderer =
-        Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout()).with_kinds(config.kinds());
+    let renderer = Renderer::configured(config);
     let environments = Environments::new(config, clusters, request.scope.clone())?;
     let (mut catalog, doubts, findings) = apps::read(&request, &renderer, &environments)?;
     let upkeeps = Upkeeps::apply(&renderer, tree, &mut catalog, &environments);

@@ -23,8 +23,8 @@ mod tests;
 mod tools;
 mod uncertain;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value;
 
@@ -38,7 +38,8 @@ pub use self::references::{KUSTOMIZATION_FILES, References, kustomization_file, 
 pub use self::remote::host_of;
 pub use self::tools::Rendered;
 use self::tools::{Purpose, Tools};
-use crate::model::{Release, Source};
+use crate::config::Config;
+use crate::model::{Release, RepoPath, Source};
 use crate::shapes::Operator;
 use crate::tree::Tree;
 
@@ -53,16 +54,12 @@ impl Renderer {
         Self { tools: Tools::new(remote_hosts), downloads: Downloads::default(), cache: RenderCache::default() }
     }
 
-    /// `None` keeps the default.
-    pub fn with_time_limit(mut self, limit: Option<Duration>) -> Self {
-        self.tools.time_limit = limit.unwrap_or(self.tools.time_limit);
-        self
-    }
-
-    /// Each rendered object of these kinds carries its row.
-    pub fn with_kinds(mut self, kinds: Vec<Operator>) -> Self {
-        self.tools.kinds = kinds;
-        self
+    /// With the config's hosts and time limit. Each rendered object of one of its `kinds` carries that kind's row.
+    pub fn configured(config: &Config) -> Self {
+        let mut renderer = Self::new(&config.remote_hosts);
+        renderer.tools.time_limit = config.render_timeout().unwrap_or(renderer.tools.time_limit);
+        renderer.tools.kinds = config.kinds();
+        renderer
     }
 
     pub fn kinds(&self) -> &[Operator] {
@@ -131,4 +128,9 @@ pub fn inputs(tree: &Tree, source: &Source) -> Result<Inputs, Error> {
         Source::Chart(chart) => Ok(helm::inputs_of_chart(tree, chart)),
         Source::Release(release) => helm::inputs_of_release(tree, release),
     }
+}
+
+/// The files among its inputs. None if those cannot be listed.
+pub fn input_files(tree: &Tree, source: &Source) -> BTreeSet<RepoPath> {
+    inputs(tree, source).unwrap_or_default().files
 }

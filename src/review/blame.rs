@@ -101,7 +101,7 @@ pub fn failure(context: &ReviewContext, version: &Version, error: &str) -> Locat
 }
 
 fn changed_inputs(context: &ReviewContext, version: &Version) -> Vec<RepoPath> {
-    let files = render::inputs(&version.tree, &version.app.source).map(|inputs| inputs.files).unwrap_or_default();
+    let files = render::input_files(&version.tree, &version.app.source);
     files.intersection(&context.revisions.changed).cloned().collect()
 }
 

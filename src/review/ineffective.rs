@@ -38,7 +38,7 @@ pub fn check(context: &ReviewContext, comparisons: &[AppPair], known: &[Finding]
     let readers: Vec<(&Version, BTreeSet<RepoPath>)> = comparisons
         .par_iter()
         .filter_map(|it| it.after.as_ref())
-        .map(|after| (after, render::inputs(&after.tree, &after.app.source).map(|it| it.files).unwrap_or_default()))
+        .map(|after| (after, render::input_files(&after.tree, &after.app.source)))
         .collect();
     let in_file = |file: &RepoPath| {
         let apps: Vec<&Version> =

@@ -55,8 +55,7 @@ pub struct Review {
 pub fn review(request: ReviewRequest<'_>) -> anyhow::Result<Review> {
     let ReviewRequest { revisions, config, clusters, ledger, scope, now } = request;
     let environments = Environments::new(config, clusters, scope)?;
-    let renderer =
-        Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout()).with_kinds(config.kinds());
+    let renderer = Renderer::configured(config);
     let recommenders = clusters.iter().map(Recommenders::new).collect();
     let context = ReviewContext { revisions, environments, recommenders, ledger, renderer, now };
 

@@ -124,7 +124,7 @@ struct Groups<G> {
 impl<G> Groups<G> {
     /// Takes out those that edit a file which the order's app reads, or which is `edited` for it.
     fn take<'a>(&mut self, tree: &Tree, order: &Order, edited: impl Iterator<Item = &'a RepoPath>) -> Vec<G> {
-        let read = render::inputs(tree, &order.app.source).map(|inputs| inputs.files).unwrap_or_default();
+        let read = render::input_files(tree, &order.app.source);
         let mut met: BTreeSet<&usize> = edited.filter_map(|file| self.editing.get(file)).collect();
         met.extend(read.iter().filter_map(|file| self.editing.get(file)));
         met.into_iter().filter_map(|&index| self.groups.get_mut(index)?.take()).collect()

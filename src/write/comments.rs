@@ -20,7 +20,7 @@ static WARNING: LazyLock<Option<Regex>> = LazyLock::new(|| {
 pub fn cautions(renderer: &Renderer, tree: &Tree, app: &App, draft: &Draft) -> Vec<Finding> {
     let cuts = Vec::from_iter(draft.changes.iter().filter_map(|change| Some((change, lowered(change)?))));
     let files = || {
-        let mut files = render::inputs(tree, &app.source).unwrap_or_default().files;
+        let mut files = render::input_files(tree, &app.source);
         files.extend(draft.above.values().map(|site| site.file.clone()));
         files
     };

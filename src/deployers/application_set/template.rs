@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 
-use crate::model::{Capabilities, Chart, ChartLocation, RepoPath, Source};
+use crate::model::{Chart, ChartLocation, RepoPath, Source};
 use crate::render::Renderer;
 use crate::tree::Tree;
 use crate::yaml::spelled;
@@ -81,13 +81,8 @@ impl Templates<'_> {
         ];
         let files = names.into_iter().zip(texts.iter().map(|text| with_includes(text))).chain(own);
         let tree = Tree::default().with(&files.map(|(file, text)| (file, Some(text))).collect());
-        let source = Source::Chart(Chart {
-            location: ChartLocation::Local(chart),
-            release: "applicationset".to_owned(),
-            namespace: None,
-            layers: Vec::new(),
-            capabilities: Capabilities::default(),
-        });
+        let source =
+            Source::Chart(Chart::new(ChartLocation::Local(chart), "applicationset".to_owned(), None, Vec::new()));
         let rendered = self.renderer.read(&tree, &source);
         let objects = rendered.map_err(|error| format!("has Go templates, which Helm did not run: {error}"))?.objects;
         let decode = |text: &Value| String::from_utf8(BASE64_STANDARD.decode(text.as_str()?).ok()?).ok();

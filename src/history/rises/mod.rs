@@ -231,16 +231,8 @@ impl Rendering {
 
 /// Its values files, and those of the layers above it. Some may not exist at a revision.
 fn defining_files(app: &App) -> Vec<RepoPath> {
-    let layers = if let Source::Chart(chart) = &app.source { &chart.layers[..] } else { &[] };
     let above = app.chains.iter().filter(|_| app.has_sizes_above()).flat_map(|chain| chain.files());
-    layers.iter().filter_map(file_of).chain(above).cloned().collect()
-}
-
-fn file_of(layer: &Layer) -> Option<&RepoPath> {
-    match layer {
-        Layer::File { path, .. } | Layer::Application { file: path, .. } => Some(path),
-        Layer::Packed { .. } | Layer::Generated { .. } => None,
-    }
+    app.source.layers().iter().filter_map(Layer::file).chain(above).cloned().collect()
 }
 
 /// The source without the values files that came later, or `None` if the app itself came later.
@@ -255,7 +247,7 @@ fn source_then(tree: &Tree, source: &Source) -> Option<Source> {
     }
     let is_missing = |layer: &Layer| match layer {
         Layer::File { optional: true, .. } => false,
-        _ => file_of(layer).is_some_and(|file| !tree.is_file(file)),
+        _ => layer.file().is_some_and(|file| !tree.is_file(file)),
     };
     let is_undefined = chart.layers.iter().any(|layer| matches!(layer, Layer::Application { .. }) && is_missing(layer));
     let mut then = chart.clone();

@@ -51,7 +51,7 @@ impl OwnChanges {
             return Vec::new();
         }
         let GitHistory { timeline, head, .. } = &self.history;
-        let mut files = render::inputs(head, &app.source).map(|inputs| inputs.files).unwrap_or_default();
+        let mut files = render::input_files(head, &app.source);
         files.extend(defining_files(app));
         let render_at = |at: usize| {
             let tree = self.history.tree(timeline.revisions.get(at)?.tree?).ok()?;

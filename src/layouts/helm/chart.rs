@@ -58,7 +58,7 @@ impl Layout for ChartValues {
     }
 
     fn hide_edited(&self, app: &App, _: &App, objects: &mut Vec<Value>) {
-        for layer in layers(app) {
+        for layer in app.source.layers() {
             let Layer::Application { name, source, .. } = layer else { continue };
             let named = objects.iter_mut().filter(|it| it["kind"] == "Application" && it["metadata"]["name"] == *name);
             for source in named.filter_map(|application| application.pointer_mut(&source.pointer())?.as_object_mut()) {
@@ -71,10 +71,6 @@ impl Layout for ChartValues {
 /// Whether its Application is made from something in git.
 fn has_parent(app: &App) -> bool {
     app.has_sizes_above() && !above::chains(app).is_empty()
-}
-
-fn layers(app: &App) -> &[Layer] {
-    if let Source::Chart(chart) = &app.source { &chart.layers } else { &[] }
 }
 
 fn key_edits(job: &Job, install: &Install, all_keys: &BTreeSet<&Place>) -> KeyEdits {
@@ -126,7 +122,7 @@ fn key_edits(job: &Job, install: &Install, all_keys: &BTreeSet<&Place>) -> KeyEd
 }
 
 fn why_unwritable(job: &Job, install: &Install, winner: Option<usize>, has_own_layer: bool) -> Failure {
-    let layers = layers(job.app);
+    let layers = job.app.source.layers();
     let generated = layers.iter().find_map(|layer| match layer {
         Layer::Generated { application, .. } => Some(application),
         _ => None,
@@ -154,9 +150,8 @@ fn why_unwritable(job: &Job, install: &Install, winner: Option<usize>, has_own_l
         (None, None) => {
             let is_file =
                 |layer: &Values| if let Supplier::File(file) = &layer.supplier { Some(file.clone()) } else { None };
-            let defaults =
-                if let ChartLocation::Local(chart) = &install.chart { Some(chart.child("values.yaml")) } else { None };
-            let file = install.layers.iter().rev().find_map(is_file).or(defaults);
+
+            let file = install.layers.iter().rev().find_map(is_file).or(install.chart.defaults());
             let inline = install.layers.iter().find_map(|layer| match &layer.supplier {
                 Supplier::Inline { file, .. } => job.why_read_only(file),
                 _ => None,

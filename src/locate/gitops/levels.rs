@@ -145,7 +145,7 @@ impl<'a> Levels<'a> {
         self.views.get(name.clone(), || {
             let files = Arc::new(match source {
                 Source::Chart(chart) => values_files(chart),
-                _ => render::inputs(self.tree, source).unwrap_or_default().files,
+                _ => render::input_files(self.tree, source),
             });
             let deployed = if source.directory().is_some() { files.clone() } else { Arc::default() };
             if !is_root && source.directory().is_some() && files.is_disjoint(&self.scan.seeds) {
@@ -187,11 +187,5 @@ fn as_own(destination: &mut Destination) {
 
 /// Templates are never edited, so they are left out.
 fn values_files(chart: &Chart) -> BTreeSet<RepoPath> {
-    let defaults =
-        if let ChartLocation::Local(path) = &chart.location { Some(path.child("values.yaml")) } else { None };
-    let files = chart.layers.iter().filter_map(|layer| match layer {
-        Layer::File { path, .. } | Layer::Application { file: path, .. } => Some(path.clone()),
-        _ => None,
-    });
-    files.chain(defaults).collect()
+    chart.layers.iter().filter_map(Layer::file).cloned().chain(chart.location.defaults()).collect()
 }

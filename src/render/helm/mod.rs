@@ -116,10 +116,8 @@ fn of_chart(tree: &Tree, chart: &Chart, archive: &Tree) -> Result<Install, Error
 pub(super) fn inputs_of_chart(tree: &Tree, chart: &Chart) -> Inputs {
     let mut inputs = Inputs::default();
     add_chart(tree, &chart.location, &mut inputs);
-    for layer in &chart.layers {
-        if let Layer::File { path, .. } | Layer::Application { file: path, .. } = layer {
-            inputs.files.extend(tree.resolve(path).into_iter().chain([path.clone()]));
-        }
+    for path in chart.layers.iter().filter_map(Layer::file) {
+        inputs.files.extend([tree.real(path), path.clone()]);
     }
     let mut offline = chart.clone();
     offline.layers.retain(|layer| !is_packed(layer));

@@ -122,16 +122,18 @@ impl<'a> StagedChart<'a> {
     /// The objects with one more layer on top. No schema is checked, since the layer may hold markers. Hooks are among
     /// them, since a key may size those too.
     pub fn try_layer(&self, layer: &Value) -> Result<Vec<Value>, Error> {
-        let file = self.scratch.repository().join("trial.yaml");
-        write(&file, &yaml::emit(layer))?;
-        self.objects(Some(&file))
+        self.objects(Some(&self.trial_file(layer)?))
     }
 
     /// Renders with one more layer on top, which the schema must allow.
     pub fn check_schema(&self, layer: &Value) -> Result<(), Error> {
+        self.run_helm(Some(&self.trial_file(layer)?), false).map(drop)
+    }
+
+    fn trial_file(&self, layer: &Value) -> Result<PathBuf, Error> {
         let file = self.scratch.repository().join("trial.yaml");
         write(&file, &yaml::emit(layer))?;
-        self.run_helm(Some(&file), false).map(drop)
+        Ok(file)
     }
 
     /// The values that the templates see, those of subcharts included.

@@ -80,13 +80,7 @@ pub fn helm(is_needed: bool) -> CheckResult {
     let chart = "apiVersion: v2\nname: probe\nversion: 1.0.0\n";
     let tree = probe([("Chart.yaml", chart), ("templates/probe.yaml", PROBE)]);
     let location = ChartLocation::Local(RepoPath::root().child("probe"));
-    let source = Source::Chart(Chart {
-        location,
-        release: "probe".to_owned(),
-        namespace: None,
-        layers: Vec::new(),
-        capabilities: Default::default(),
-    });
+    let source = Source::Chart(Chart::new(location, "probe".to_owned(), None, Vec::new()));
     match engine(&tree, &source) {
         Ok(_) => CheckResult::ok("helm", "it renders"),
         Err(error) if is_needed => broken("helm", &error),

@@ -67,7 +67,6 @@ impl FirstConfig {
 }
 
 pub fn add_vpas(root: &Path, tree: &Tree, config: &Config, clusters: &[Cluster], scope: &Scope) -> Added {
-    let renderer =
-        Renderer::new(&config.remote_hosts).with_time_limit(config.render_timeout()).with_kinds(config.kinds());
+    let renderer = Renderer::configured(config);
     vpas::add(tree, &renderer, &config.read_only, &Apps::read(root, tree, &renderer, config, clusters), clusters, scope)
 }

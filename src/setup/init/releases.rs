@@ -142,13 +142,7 @@ fn app(chart: &RepoPath, live: &LiveRelease, is_alone: bool) -> App {
     let layers = vec![Layer::File { path: chart.child(&format!("{stem}.yaml")), optional: true }];
     let (release, namespace) = (live.name.to_owned(), Some(live.namespace.to_owned()));
     let id = format!("{chart}:{release}");
-    let chart = Chart {
-        location: ChartLocation::Local(chart.clone()),
-        release,
-        namespace: namespace.clone(),
-        layers,
-        capabilities: Default::default(),
-    };
+    let chart = Chart::new(ChartLocation::Local(chart.clone()), release, namespace.clone(), layers);
     App { namespace, ..App::new(id, Source::Chart(chart), Origin::Live) }
 }
 

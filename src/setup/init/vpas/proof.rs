@@ -24,7 +24,7 @@ impl<'a> VpaProver<'a> {
     pub fn new(tree: &Tree, renderer: &'a Renderer, apps: &'a Apps) -> Self {
         let all = Vec::from_iter(apps.listed.iter().map(|each| &each.app).chain(&apps.unlisted));
         let directories = |app: &'a App| {
-            let files = render::inputs(tree, &app.source).unwrap_or_default().files;
+            let files = render::input_files(tree, &app.source);
             (app, files.iter().map(RepoPath::parent).collect())
         };
         Self { renderer, apps, readers: all.into_par_iter().map(directories).collect() }
