@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::history::Ledger;
-use crate::lifecycle::{self, Joins, Operation, Reading, RunState, Withheld, WorkloadKey};
+use crate::lifecycle::{self, Joins, Operation, Reading, RunState, Withheld};
 use crate::log;
 use crate::model::units::{days, later};
-use crate::model::{Amounts, Cluster, Decision, Resource, Rise, SizeChange, Topic, WorkloadId};
+use crate::model::{Amounts, Cluster, Decision, Resource, Rise, SizeChange, Topic, WorkloadId, WorkloadKey};
 use crate::plan::{self, Survey};
 use crate::prometheus::ClusterSeries;
 use crate::sizing::{self, Mode, Subject};

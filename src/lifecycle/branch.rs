@@ -1,9 +1,8 @@
 //! The bot's branches: what they are called, and what a run has seen of each.
 
 use super::marker::Marker;
-use super::value::WorkloadKey;
 use crate::config::{Config, GroupBy};
-use crate::model::{BRANCH_PREFIX, ref_part};
+use crate::model::{BRANCH_PREFIX, WorkloadKey, ref_part};
 
 /// A branch under the bot's prefix.
 #[derive(Clone, Debug, Default)]

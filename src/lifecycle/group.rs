@@ -6,9 +6,9 @@ use super::action::Content;
 use super::branch::label_of;
 use super::marker::Marker;
 use super::state::RunState;
-use super::value::{Resize, ResizeKey, WorkloadKey};
+use super::value::{Resize, ResizeKey};
 use crate::config::Policy;
-use crate::model::{Decision, Resource};
+use crate::model::{Decision, Resource, WorkloadKey};
 
 #[derive(Default)]
 pub struct Group<'a> {

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::branch::{Branch, branch_of};
-use super::value::WorkloadKey;
 use crate::config::Config;
-use crate::model::Decision;
+use crate::model::{Decision, WorkloadKey};
 
 /// For the branch of each joined group, a workload of the group whose branch they all use.
 #[derive(Clone, Debug, Default)]

@@ -7,8 +7,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::value::{Allocation, Resize, ResizeKey, WorkloadKey};
-use crate::model::{BadQuantity, Quantity, Resource, WorkloadId};
+use super::value::{Allocation, Resize, ResizeKey};
+use crate::model::{BadQuantity, Quantity, Resource, WorkloadId, WorkloadKey};
 
 const VERSION: u32 = 1;
 const OPENING: &str = "<!-- rightsizer ";

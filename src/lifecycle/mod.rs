@@ -27,4 +27,4 @@ pub use refusal::{Withheld, refusal_test, withheld};
 pub use select::steps;
 pub use state::{Reading, RunState, Setback};
 pub use tick::{Ask, Tick, Ticks};
-pub use value::{ResizeKey, WorkloadKey};
+pub use value::ResizeKey;

@@ -6,9 +6,9 @@ use super::branch::Ended;
 use super::group::{Group, groups};
 use super::marker::Marker;
 use super::state::RunState;
-use super::value::{Resize, ResizeKey, WorkloadKey};
+use super::value::{Resize, ResizeKey};
 use crate::config::{Policy, ResourcePolicy};
-use crate::model::{Code, ContainerDecision, Decision, Finding, Resource};
+use crate::model::{Code, ContainerDecision, Decision, Finding, Resource, WorkloadKey};
 
 #[derive(Clone, Debug, Default)]
 pub struct Withheld {

@@ -6,9 +6,9 @@ use super::group::Group;
 use super::marker::Marker;
 use super::refusal::Withheld;
 use super::state::RunState;
-use super::value::{Allocation, Resize, ResizeKey, WorkloadKey};
+use super::value::{Allocation, Resize, ResizeKey};
 use crate::config::ResourcePolicy;
-use crate::model::{Code, Decision, Evidence, Reasoning};
+use crate::model::{Code, Decision, Evidence, Reasoning, WorkloadKey};
 
 #[derive(Default)]
 pub struct Revised {

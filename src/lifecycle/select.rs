@@ -9,9 +9,8 @@ use super::marker::Marker;
 use super::refusal::Withheld;
 use super::revision::revise;
 use super::state::{RunState, Setback, Visibility};
-use super::value::WorkloadKey;
 use crate::config::Prices;
-use crate::model::{Quantity, Resource};
+use crate::model::{Quantity, Resource, WorkloadKey};
 
 /// Without prices, a core weighs as much as this many GiB, which is about what the large clouds charge.
 const GIB_PER_CORE: f64 = 8.0;

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::branch::{Branch, Ended, branch_of};
 use super::joins::Joins;
 use super::marker::Marker;
-use super::value::WorkloadKey;
 use crate::config::{Config, Policy};
-use crate::model::{Cluster, Decision};
+use crate::model::{Cluster, Decision, WorkloadKey};
 
 pub struct RunState<'a> {
     pub config: &'a Config,

@@ -1,14 +1,6 @@
 //! The unit of a pull request: the request and limit of one resource of one container.
 
-use crate::model::{ContainerDecision, Decision, Quantity, Resource, Sizes, WorkloadId};
-
-/// A workload as one app of one environment renders it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct WorkloadKey {
-    pub environment: String,
-    pub app: String,
-    pub workload: WorkloadId,
-}
+use crate::model::{ContainerDecision, Decision, Quantity, Resource, Sizes, WorkloadKey};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ResizeKey {
@@ -37,13 +29,6 @@ pub struct Resize {
     pub unwritten: bool,
 }
 
-impl WorkloadKey {
-    pub fn of(decision: &Decision) -> Self {
-        let Decision { environment, app, workload, .. } = decision;
-        Self { environment: environment.clone(), app: app.clone(), workload: workload.clone() }
-    }
-}
-
 impl ResizeKey {
     pub fn of(decision: &Decision, container: &str, resource: Resource) -> Self {
         Self { target: WorkloadKey::of(decision), container: container.to_owned(), resource }
@@ -51,10 +36,7 @@ impl ResizeKey {
 
     /// Those of a decision, each with its container.
     pub fn all(decision: &Decision) -> impl Iterator<Item = (Self, &ContainerDecision)> {
-        decision
-            .containers
-            .iter()
-            .flat_map(|it| Resource::ALL.map(|resource| (Self::of(decision, &it.name, resource), it)))
+        decision.values().map(|(it, resource)| (Self::of(decision, &it.name, resource), it))
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::{Code, Decision, Field, FieldId, Finding, Quantity, RepoPath, Severity, WorkloadId};
+use super::{
+    Code, ContainerDecision, Decision, Field, FieldId, Finding, Quantity, RepoPath, Resource, Severity, WorkloadId,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -103,7 +105,27 @@ impl Change {
     }
 }
 
+/// A workload as one app of one environment renders it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkloadKey {
+    pub environment: String,
+    pub app: String,
+    pub workload: WorkloadId,
+}
+
+impl WorkloadKey {
+    pub fn of(decision: &Decision) -> Self {
+        let Decision { environment, app, workload, .. } = decision;
+        Self { environment: environment.clone(), app: app.clone(), workload: workload.clone() }
+    }
+}
+
 impl Decision {
+    /// Each resource of each container.
+    pub fn values(&self) -> impl Iterator<Item = (&ContainerDecision, Resource)> {
+        self.containers.iter().flat_map(|container| Resource::ALL.map(|resource| (container, resource)))
+    }
+
     pub fn changes(&self) -> impl Iterator<Item = Change> {
         self.containers.iter().flat_map(move |container| {
             container.current.differences(&container.new).map(move |field| {

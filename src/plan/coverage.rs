@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::evidence::Recommenders;
-use crate::model::{Change, Cluster, Code, Coverage, Decision, Finding, Reach, Resource, WorkloadId};
+use crate::model::{Change, Cluster, Code, Coverage, Decision, Finding, Reach, WorkloadId};
 use crate::sizing::Subject;
 
 /// Rules that leave a container alone whatever it needs.
@@ -54,8 +54,7 @@ pub fn count(
 
 /// Why none of its values may be written.
 fn cause(subject: &Subject, decision: &Decision) -> Option<Code> {
-    let values = decision.containers.iter().flat_map(|it| Resource::ALL.map(|resource| (it, resource)));
-    let causes = values.map(|(it, resource)| {
+    let causes = decision.values().map(|(it, resource)| {
         let is_uncertain = subject.withheld.contains(&(it.name.clone(), resource));
         it.reasoning[resource]
             .fall_barred_by

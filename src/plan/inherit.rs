@@ -57,15 +57,21 @@ pub fn pair(
     for (heir, source) in pairs {
         let (app, workload) = (apps[&heir], &subjects[heir].workload);
         let is_shared = |file: &RepoPath| inputs(source).files.contains(file);
-        let is_inherited = |slot: &FieldId| upkeeps.of(app).kept.get(slot).is_some_and(|setting| setting.inherited);
-        let is_marked = |slot: &FieldId, at: &Location| {
-            let value = workload.pod.container(&slot.container).and_then(|container| container.sizes[slot.field]);
+        let is_inherited =
+            |field_id: &FieldId| upkeeps.of(app).kept.get(field_id).is_some_and(|setting| setting.inherited);
+        let is_marked = |field_id: &FieldId, at: &Location| {
+            let value =
+                workload.pod.container(&field_id.container).and_then(|container| container.sizes[field_id.field]);
             value.is_some_and(|value| layouts::is_marked_inherited(tree, at, value))
         };
-        let own = origins[&app.key()].iter().filter(|(slot, at)| {
-            slot.workload == workload.id && !is_shared(&at.file) && !is_inherited(slot) && !is_marked(slot, at)
+        let own = origins[&app.key()].iter().filter(|(field_id, at)| {
+            field_id.workload == workload.id
+                && !is_shared(&at.file)
+                && !is_inherited(field_id)
+                && !is_marked(field_id, at)
         });
-        let own: Vec<(String, Resource)> = own.map(|(slot, _)| (slot.container.clone(), slot.field.resource)).collect();
+        let own: Vec<(String, Resource)> =
+            own.map(|(field_id, _)| (field_id.container.clone(), field_id.field.resource)).collect();
         (subjects[heir].inherits, subjects[heir].hand_sized) = (Some(source), own);
     }
 }

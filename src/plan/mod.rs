@@ -24,4 +24,3 @@ pub use request::Request;
 pub use scope::{Scope, Shard};
 pub use survey::{Proposal, Survey, survey, survey_without_history};
 pub use unused::unused_config;
-pub use upkeep::Upkeep;

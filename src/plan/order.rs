@@ -57,12 +57,8 @@ pub fn precedents(subjects: &[Subject], decisions: &[Decision], config: &Config)
         container.is_cut(resource) || container.reasoning[resource].merged_cut.is_some()
     };
     let earlier = counterparts(subjects, config, |_| true).into_iter();
-    let with_cuts = earlier.filter(|&index| values(&decisions[index]).any(has_cut));
+    let with_cuts = earlier.filter(|&index| decisions[index].values().any(has_cut));
     with_cuts.map(|at| Precedent { decision: decisions[at].clone(), policy: subjects[at].policy.clone() }).collect()
-}
-
-fn values(decision: &Decision) -> impl Iterator<Item = (&ContainerDecision, Resource)> {
-    decision.containers.iter().flat_map(|container| Resource::ALL.map(|resource| (container, resource)))
 }
 
 /// Tells each subject what it waits for. Whether that changed anything.
@@ -76,7 +72,7 @@ pub fn apply(
     // A later entry replaces an earlier one, so the most telling comes last.
     let mut states: BTreeMap<Namesake, String> = BTreeMap::new();
     for Precedent { decision, policy } in precedents {
-        if values(decision).any(|(it, resource)| it.is_cut(resource) && !is_refused(decision, it, resource, policy)) {
+        if decision.values().any(|(it, resource)| it.is_cut(resource) && !is_refused(decision, it, resource, policy)) {
             states.insert(namesake(&decision.environment, &decision.workload), "is due".to_owned());
         }
     }
@@ -85,7 +81,7 @@ pub fn apply(
         states.insert(namesake(environment, workload), state.to_owned());
     }
     for Precedent { decision, .. } in precedents {
-        let merged = values(decision).filter_map(|(container, resource)| container.reasoning[resource].merged_cut);
+        let merged = decision.values().filter_map(|(container, resource)| container.reasoning[resource].merged_cut);
         let state = match merged.min_by_key(|cut| (*cut != MergedCut::Regressed, *cut != MergedCut::Undeployed)) {
             Some(MergedCut::Regressed) => REGRESSED.to_owned(),
             Some(MergedCut::Undeployed) => "has not been deployed".to_owned(),

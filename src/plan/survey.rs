@@ -9,7 +9,7 @@ use super::environments::Environments;
 use super::order::{self, OpenChange, Precedent};
 use super::request::Request;
 use super::subjects::{self, Live};
-use super::upkeep::{Upkeep, Upkeeps};
+use super::upkeep::Upkeeps;
 use super::{apps, coverage, inherit, made, other_jobs, past};
 use crate::config::Policy;
 use crate::history::{Allowances, OwnChanges};
@@ -17,7 +17,7 @@ use crate::layouts::{self, Context};
 use crate::locate::{Catalog, Located};
 use crate::model::{
     App, AppKey, Cluster, ContainerDecision, Coverage, Decision, Field, Finding, Location, Plan, RepoPath, Resource,
-    Sizes, Topic, Workload, WorkloadId, id_stems,
+    Sizes, Topic, Workload, WorkloadId, WorkloadKey, id_stems,
 };
 use crate::render::{self, Renderer};
 use crate::sizing::{self, Subject};
@@ -27,7 +27,7 @@ use crate::write::{self, Order};
 pub struct Survey<'a> {
     /// One for each workload in scope, changed or not. None is proven yet.
     pub decisions: Vec<Decision>,
-    pub upkeep: Vec<Upkeep>,
+    pub upkeep: Vec<WorkloadKey>,
     /// Those that belong to no decision.
     pub findings: Vec<Finding>,
     pub coverage: Coverage,
@@ -111,7 +111,7 @@ impl Survey<'_> {
     }
 
     /// Writes and proves just these. An app's upkeep goes with any change to it, since its sizes build on that.
-    pub fn propose(&self, decisions: &[Decision], upkeep: &[Upkeep]) -> Proposal {
+    pub fn propose(&self, decisions: &[Decision], upkeep: &[WorkloadKey]) -> Proposal {
         let mut wanted: BTreeMap<AppKey, (&Located, Vec<&Decision>)> = BTreeMap::new();
         let changing =
             decisions.iter().filter(|it| it.changes_anything()).map(|it| (&it.environment, &it.app, Some(it)));
@@ -159,7 +159,7 @@ impl Survey<'_> {
         let mut subjects = self.subjects.clone();
         let is_reported = |it: &&mut Subject| self.environments.is_reported(&it.environment, &it.app, &it.workload.id);
         for (subject, decision) in subjects.iter_mut().filter(is_reported).zip(&self.decisions) {
-            let all = decision.containers.iter().flat_map(|each| Resource::ALL.map(|it| (each.name.clone(), it)));
+            let all = decision.values().map(|(container, resource)| (container.name.clone(), resource));
             subject.withheld.extend(all.filter(|(container, resource)| withheld(decision, container, *resource)));
         }
         let mut decisions = sizing::decide(&subjects, self.request.clusters, self.request.mode);
@@ -255,8 +255,8 @@ impl Survey<'_> {
         };
         let all = layouts::origins(&self.renderer, &self.request.tree.with(&self.upkeeps.of(app).edits), app);
         all.into_iter()
-            .filter(|(slot, _)| slot.workload == decision.workload)
-            .map(|(slot, at)| ((slot.container, slot.field), at))
+            .filter(|(field_id, _)| field_id.workload == decision.workload)
+            .map(|(field_id, at)| ((field_id.container, field_id.field), at))
             .collect()
     }
 

@@ -7,17 +7,9 @@ use rayon::prelude::*;
 use super::environments::Environments;
 use crate::layouts::{self, OverrideUpkeep, Pruning};
 use crate::locate::{Catalog, Located};
-use crate::model::{App, AppKey, WorkloadId};
+use crate::model::{App, AppKey, WorkloadKey};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
-
-/// A workload with an override to prune or to yield.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Upkeep {
-    pub environment: String,
-    pub app: String,
-    pub workload: WorkloadId,
-}
 
 pub struct Upkeeps(HashMap<AppKey, (Pruning, OverrideUpkeep)>);
 
@@ -52,13 +44,13 @@ impl Upkeeps {
         (!upkeep.edits.is_empty()).then_some(*pruning)
     }
 
-    pub fn due(&self, catalog: &Catalog, environments: &Environments) -> Vec<Upkeep> {
+    pub fn due(&self, catalog: &Catalog, environments: &Environments) -> Vec<WorkloadKey> {
         let mut due = Vec::new();
         for Located { app, .. } in &catalog.apps {
             for workload in self.of(app).workloads() {
                 let environment = environments.name_of(app, workload);
                 if !environments.is_excluded(app) && environments.is_reported(&environment, &app.id, workload) {
-                    due.push(Upkeep { environment, app: app.id.clone(), workload: workload.clone() });
+                    due.push(WorkloadKey { environment, app: app.id.clone(), workload: workload.clone() });
                 }
             }
         }

@@ -12,7 +12,7 @@ use crate::forge::MAX_BODY_BYTES;
 use crate::lifecycle::automerge::{self, Facts, Permission};
 use crate::lifecycle::{Content, Marker, Setback, Stage};
 use crate::model::{Code, Plan, RepoPath};
-use crate::plan::{Survey, Upkeep};
+use crate::plan::Survey;
 use crate::report::{PullRequestText, Report, Templates, prose};
 use crate::tree::Edits;
 
@@ -46,12 +46,7 @@ pub fn build(
     seen: Option<&Seen>,
 ) -> Result<Built> {
     let asked = &content.marker;
-    let upkeep = asked.upkeep.iter().cloned().map(|target| Upkeep {
-        environment: target.environment,
-        app: target.app,
-        workload: target.workload,
-    });
-    let proposal = survey.propose(&content.decisions, &upkeep.collect::<Vec<_>>());
+    let proposal = survey.propose(&content.decisions, &Vec::from_iter(asked.upkeep.iter().cloned()));
     let (plan, edits): (Plan, Edits) = (proposal.plan, proposal.edits.into_iter().flatten().collect());
 
     let apps: BTreeSet<&String> = asked.targets().into_iter().map(|target| &target.app).collect();

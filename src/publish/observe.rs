@@ -9,7 +9,8 @@ use super::pass::Pass;
 use crate::config::Automerge;
 use crate::forge::{PullRequest, PullState};
 use crate::git::Sealed;
-use crate::lifecycle::{Branch, Ended, HandsOff, Marker, Newer, WorkloadKey};
+use crate::lifecycle::{Branch, Ended, HandsOff, Marker, Newer};
+use crate::model::WorkloadKey;
 
 #[derive(Default)]
 pub struct Seen {

@@ -13,9 +13,8 @@ use crate::config::Policy;
 use crate::forge::PullRequest;
 use crate::lifecycle::{
     self, Branch, BranchStep, HandsOff, Joins, Marker, Operation, Reading, ResizeKey, RunState, Ticks, Withheld,
-    WorkloadKey,
 };
-use crate::model::{Code, Decision, Plan};
+use crate::model::{Code, Decision, Plan, WorkloadKey};
 use crate::plan::{OpenChange, Survey};
 use crate::report::Templates;
 
@@ -154,10 +153,7 @@ fn settle(
 /// An app's upkeep is written whole, so one of its workloads stands for all, and no two groups are opened for it.
 fn upkeep(survey: &Survey<'_>) -> BTreeSet<WorkloadKey> {
     let mut apps = BTreeSet::new();
-    let first = survey.upkeep.iter().filter(|due| apps.insert((&due.environment, &due.app)));
-    let target =
-        |due: crate::plan::Upkeep| WorkloadKey { environment: due.environment, app: due.app, workload: due.workload };
-    first.cloned().map(target).collect()
+    survey.upkeep.iter().filter(|due| apps.insert((&due.environment, &due.app))).cloned().collect()
 }
 
 fn gone(survey: &Survey<'_>, branches: &[Branch]) -> BTreeSet<WorkloadKey> {

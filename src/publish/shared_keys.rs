@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use crate::config::Config;
-use crate::lifecycle::{WorkloadKey, branch_of};
-use crate::model::{Cause, Decision, Source};
+use crate::lifecycle::branch_of;
+use crate::model::{Cause, Decision, Source, WorkloadKey};
 use crate::plan::Survey;
 
 /// Each set is a workload that changes, and those that its edit changes with it. Only a trial edit shows that.

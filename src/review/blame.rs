@@ -14,12 +14,12 @@ pub fn size(context: &ReviewContext, pair: &WorkloadPair, container: &str, field
     let moved =
         |field: &&Field| value(**field, pair.old_container(container)) != value(**field, pair.new_container(container));
     let now =
-        |field: &Field| pair.after.and_then(|it| it.version.origin(&context.renderer, &it.slot(container, *field)));
+        |field: &Field| pair.after.and_then(|it| it.version.origin(&context.renderer, &it.field_id(container, *field)));
     // A deployer's patch is none of the files that the app renders, so no trace leads to it.
     let spelled = |field: &Field| edited(context, field.resource, Some(value(*field, pair.new_container(container))?));
     // A value that was removed has a file, but no longer a line.
     let was = |field: &Field| {
-        let location = pair.before?.version.origin(&context.renderer, &pair.before?.slot(container, *field))?;
+        let location = pair.before?.version.origin(&context.renderer, &pair.before?.field_id(container, *field))?;
         Some(Location { line: None, ..location })
     };
     let by_the_change =

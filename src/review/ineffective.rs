@@ -119,8 +119,9 @@ fn arrivals(
         let rendered = serde_json::to_string(&objects).ok()?;
         let anywhere = (0..sizes.len()).filter(|index| rendered.contains(&marker(*index))).collect();
         let (contents, _) = Inventory::from_objects(&objects, version.app.namespace.as_deref());
-        let arrival =
-            |(slot, value)| Some(((0..sizes.len()).find(|index| marker(*index).parse().ok() == Some(value))?, slot));
+        let arrival = |(field_id, value)| {
+            Some(((0..sizes.len()).find(|index| marker(*index).parse().ok() == Some(value))?, field_id))
+        };
         Some(Arrivals { anywhere, slots: contents.fields().filter_map(arrival).collect() })
     };
     apps.par_iter().map(in_app).collect()
@@ -128,17 +129,18 @@ fn arrivals(
 
 /// For an app that keeps another value where the edit sets `fed` in another app.
 fn passed_over(context: &ReviewContext, size: &EditedSize, fed: &FieldId, version: &Version) -> Option<Finding> {
-    let is_alike = |slot: &FieldId| {
-        (&slot.workload.kind, &slot.container, slot.field) == (&fed.workload.kind, &fed.container, fed.field)
+    let is_alike = |field_id: &FieldId| {
+        (&field_id.workload.kind, &field_id.container, field_id.field)
+            == (&fed.workload.kind, &fed.container, fed.field)
     };
-    let alike: Vec<_> = version.contents.fields().filter(|(slot, _)| is_alike(slot)).collect();
+    let alike: Vec<_> = version.contents.fields().filter(|(field_id, _)| is_alike(field_id)).collect();
     // A prefix or a suffix may set the names apart.
-    let similarity = |(slot, _): &(FieldId, Quantity)| {
-        let (name, other) = (&slot.workload.name, &fed.workload.name);
+    let similarity = |(field_id, _): &(FieldId, Quantity)| {
+        let (name, other) = (&field_id.workload.name, &fed.workload.name);
         (name == other, name.split('-').filter(|word| other.split('-').any(|it| it == *word)).count())
     };
     let best = alike.iter().map(similarity).max().filter(|(_, words)| *words > 0)?;
-    let [(slot, kept)] = Vec::from_iter(alike.iter().filter(|it| similarity(it) == best))[..] else { return None };
+    let [(field_id, kept)] = Vec::from_iter(alike.iter().filter(|it| similarity(it) == best))[..] else { return None };
     if *kept == size.value {
         return None;
     }
@@ -147,11 +149,11 @@ fn passed_over(context: &ReviewContext, size: &EditedSize, fed: &FieldId, versio
         "This change sets {} to {}, but here `{}` keeps it at {}. To change it in this environment too, edit that line.",
         size.field,
         show(size.value),
-        version.origin(&context.renderer, slot)?,
+        version.origin(&context.renderer, field_id)?,
         show(*kept)
     );
     let finding = Finding::new(Code::Overridden, message).severity(Severity::Info).resource(size.field.resource);
-    Some(context.about(finding, &version.app, &slot.workload).container(&slot.container))
+    Some(context.about(finding, &version.app, &field_id.workload).container(&field_id.container))
 }
 
 /// Names the lines that set this field instead.
@@ -160,9 +162,9 @@ fn lost(context: &ReviewContext, size: &EditedSize, apps: &[&Version]) -> Findin
     let mut winners: BTreeSet<Location> = BTreeSet::new();
     let mut affected = Vec::new();
     for version in apps.iter().take(SHOWN) {
-        for (slot, _) in version.contents.fields().filter(|(slot, _)| slot.field == size.field) {
-            winners.extend(version.origin(&context.renderer, &slot));
-            affected.push((version, slot));
+        for (field_id, _) in version.contents.fields().filter(|(field_id, _)| field_id.field == size.field) {
+            winners.extend(version.origin(&context.renderer, &field_id));
+            affected.push((version, field_id));
         }
     }
     let remedy = match Vec::from_iter(winners.iter().map(|line| format!("`{line}`"))).as_slice() {
@@ -175,9 +177,12 @@ fn lost(context: &ReviewContext, size: &EditedSize, apps: &[&Version]) -> Findin
          key. {remedy}"
     );
     let finding = Finding::new(Code::Overridden, message).resource(size.field.resource);
-    let names: BTreeSet<_> = affected.iter().map(|(_, slot)| (&slot.workload.name, &slot.container)).collect();
+    let names: BTreeSet<_> =
+        affected.iter().map(|(_, field_id)| (&field_id.workload.name, &field_id.container)).collect();
     match affected.first().filter(|_| names.len() == 1) {
-        Some((version, slot)) => context.about(finding, &version.app, &slot.workload).container(&slot.container),
+        Some((version, field_id)) => {
+            context.about(finding, &version.app, &field_id.workload).container(&field_id.container)
+        }
         None => finding,
     }
 }

@@ -67,41 +67,46 @@ fn entry_line(after: &Version, beneath: &Overridden, stale: &Stale) -> Option<us
 fn hidden_edits(context: &ReviewContext, before: &Version, after: &Version, beneath: &Overridden) -> Vec<Finding> {
     let old_beneath = before.overridden.as_ref().map_or(&before.contents, |it| &it.contents);
     let edited_lines = LazyCell::new(|| layouts::origins(&context.renderer, &beneath.tree, &after.app));
-    let finding = |slot: FieldId| {
-        let (was, effective) = (version::size(old_beneath, &slot)?, version::size(&after.contents, &slot)?);
-        let written = version::size(&beneath.contents, &slot)?;
+    let finding = |field_id: FieldId| {
+        let (was, effective) = (version::size(old_beneath, &field_id)?, version::size(&after.contents, &field_id)?);
+        let written = version::size(&beneath.contents, &field_id)?;
         if was == written || effective == written {
             return None;
         }
         let hides_a_raise = written > was && effective.is_some() && written > effective;
-        if !hides_a_raise && version::size(&before.contents, &slot) != Some(effective) {
+        if !hides_a_raise && version::size(&before.contents, &field_id) != Some(effective) {
             return None;
         }
         let file = after.app.source.directory().map(|directory| layouts::overrides_path(&directory.path))?;
-        let winner = after.origin(&context.renderer, &slot).unwrap_or(Location { file, line: None });
-        let show = |amount: Quantity| amount.canonical(slot.field.resource);
+        let winner = after.origin(&context.renderer, &field_id).unwrap_or(Location { file, line: None });
+        let show = |amount: Quantity| amount.canonical(field_id.field.resource);
         let kept = effective.map_or_else(|| "removes it".to_owned(), |amount| format!("keeps it at {}", show(amount)));
         let edit = match written {
-            Some(written) => format!("This change sets {} to {}, but `{winner}` {kept}.", slot.field, show(written)),
-            None => format!("This change removes {}, but `{winner}` {kept}.", slot.field),
+            Some(written) => {
+                format!("This change sets {} to {}, but `{winner}` {kept}.", field_id.field, show(written))
+            }
+            None => format!("This change removes {}, but `{winner}` {kept}.", field_id.field),
         };
-        let yields = beneath.upkeep.yields.iter().any(|each| each.id == slot);
+        let yields = beneath.upkeep.yields.iter().any(|each| each.id == field_id);
         let remedy = match (hides_a_raise, yields) {
             (true, true) => &format!("Run {FIX} to let the raise through, or edit that line."),
             (true, false) => "Edit that line to let the raise through.",
             (false, _) => "To change it in this environment, edit that line.",
         };
         let finding = Finding::new(Code::Overridden, format!("{edit} {remedy}"));
-        let location = match edited_lines.get(&slot) {
+        let location = match edited_lines.get(&field_id) {
             Some(location) => in_head(location, &beneath.tree, &after.tree),
-            None => blame::container(context, after, &slot.workload.name, &slot.container),
+            None => blame::container(context, after, &field_id.workload.name, &field_id.container),
         };
         let finding = finding.severity(if hides_a_raise { Severity::Error } else { Severity::Warning }).at(location);
         Some(
-            context.about(finding, &after.app, &slot.workload).container(&slot.container).resource(slot.field.resource),
+            context
+                .about(finding, &after.app, &field_id.workload)
+                .container(&field_id.container)
+                .resource(field_id.field.resource),
         )
     };
-    let set = beneath.contents.fields().chain(old_beneath.fields()).map(|(slot, _)| slot);
+    let set = beneath.contents.fields().chain(old_beneath.fields()).map(|(field_id, _)| field_id);
     BTreeSet::from_iter(set).into_iter().filter_map(finding).collect()
 }
 

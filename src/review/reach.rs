@@ -9,7 +9,7 @@ use super::context::ReviewContext;
 use crate::config::Config;
 use crate::locate::gitops::{self, Discovered};
 use crate::locate::{self, Discovery};
-use crate::model::{App, ChartLocation, Origin, RepoPath, Source};
+use crate::model::{App, AppKey, ChartLocation, Origin, RepoPath, Source};
 use crate::render;
 use crate::tree::Tree;
 
@@ -40,20 +40,14 @@ pub fn apps(context: &ReviewContext, proposed: Option<&Config>) -> (Vec<Reached>
     add_scanned(&mut after.apps, &before.apps, head);
 
     let (before, after) = rayon::join(|| with_releases(context, base, before), || with_releases(context, head, after));
-    let mut pairs: BTreeMap<Identifier, (Option<App>, Option<App>)> = BTreeMap::new();
+    let mut pairs: BTreeMap<AppKey, (Option<App>, Option<App>)> = BTreeMap::new();
     for app in before {
-        pairs.entry(identify(&app)).or_default().0.get_or_insert(app);
+        pairs.entry(app.key()).or_default().0.get_or_insert(app);
     }
     for app in after {
-        pairs.entry(identify(&app)).or_default().1.get_or_insert(app);
+        pairs.entry(app.key()).or_default().1.get_or_insert(app);
     }
     pairs.into_par_iter().partition_map(|(_, (before, after))| reached(context, before, after))
-}
-
-type Identifier = (Option<String>, String);
-
-fn identify(app: &App) -> Identifier {
-    (app.environment.clone(), app.id.clone())
 }
 
 /// Live Argo CD and Flux objects show apps that git does not, but they know nothing of the change.
@@ -90,8 +84,8 @@ fn is_present(tree: &Tree, app: &App) -> bool {
 /// A change may add, move or redefine an app in the config. It cannot hide one that is still there.
 fn follow_config(apps: &mut Vec<App>, proposed: Vec<App>, head: &Tree) {
     let proposed = proposed.into_iter().filter(|app| matches!(app.origin, Origin::Configured(_)));
-    let mut proposed: BTreeMap<Identifier, App> = proposed.map(|app| (identify(&app), app)).collect();
-    apps.retain_mut(|app| match proposed.remove(&identify(app)) {
+    let mut proposed: BTreeMap<AppKey, App> = proposed.map(|app| (app.key(), app)).collect();
+    apps.retain_mut(|app| match proposed.remove(&app.key()) {
         Some(redefined) => {
             // The origin selects the policy, which stays the base's.
             *app = App { origin: app.origin, ..redefined };
@@ -105,10 +99,10 @@ fn follow_config(apps: &mut Vec<App>, proposed: Vec<App>, head: &Tree) {
 /// A kustomization becomes a root when its last overlay goes, and stops being one when it gets its first. Neither
 /// makes its workloads new.
 fn add_scanned(apps: &mut Vec<App>, other_side: &[App], tree: &Tree) {
-    let known: BTreeSet<Identifier> = apps.iter().map(identify).collect();
+    let known: BTreeSet<AppKey> = apps.iter().map(App::key).collect();
     let is_here =
         |app: &App| app.source.directory().is_some_and(|it| render::kustomization_file(tree, &it.path).is_some());
-    let missing = other_side.iter().filter(|app| app.origin == Origin::Scanned && !known.contains(&identify(app)));
+    let missing = other_side.iter().filter(|app| app.origin == Origin::Scanned && !known.contains(&app.key()));
     apps.extend(missing.filter(|app| is_here(app)).cloned());
 }
 

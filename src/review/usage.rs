@@ -5,12 +5,12 @@ use super::context::ReviewContext;
 use super::need::{Usage, UsageCheck};
 use super::pair::WorkloadPair;
 use super::version::AppWorkload;
-use crate::model::{Code, Container, Field, Finding, Origin, Quantity, Resource};
+use crate::model::{Code, Container, Field, Finding, Quantity, Resource};
 use crate::sizing::Pair;
 
 pub fn check(context: &ReviewContext, pair: &WorkloadPair) -> Vec<Finding> {
     let Some(found) = pair.after.filter(|found| !found.workload.pod.has_pod_resources) else { return Vec::new() };
-    let entry = if let Origin::Configured(entry) = found.version.app.origin { Some(entry) } else { None };
+    let entry = found.version.app.entry();
     let check = UsageCheck { context, pair, policy: context.environments.config.policy(&pair.environment, entry) };
     let about = |finding: Finding| context.about(finding, &found.version.app, &found.workload.id);
     let mut findings = Vec::new();

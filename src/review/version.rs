@@ -42,7 +42,7 @@ pub struct AppWorkload<'a> {
 }
 
 impl AppWorkload<'_> {
-    pub fn slot(&self, container: &str, field: Field) -> FieldId {
+    pub fn field_id(&self, container: &str, field: Field) -> FieldId {
         FieldId { workload: self.workload.id.clone(), container: container.to_owned(), field }
     }
 }
@@ -85,8 +85,8 @@ impl Version {
     }
 
     /// The line that sets a size.
-    pub fn origin(&self, renderer: &Renderer, slot: &FieldId) -> Option<Location> {
-        self.origins(renderer).get(slot).cloned()
+    pub fn origin(&self, renderer: &Renderer, field_id: &FieldId) -> Option<Location> {
+        self.origins(renderer).get(field_id).cloned()
     }
 
     pub fn origins(&self, renderer: &Renderer) -> &BTreeMap<FieldId, Location> {
@@ -117,9 +117,9 @@ impl Overridden {
 }
 
 /// `None` if there is no such container, and `Some(None)` if the field is unset.
-pub fn size(contents: &Inventory, slot: &FieldId) -> Option<Option<Quantity>> {
-    let workload = contents.workloads.iter().find(|workload| workload.id == slot.workload)?;
-    Some(workload.pod.container(&slot.container)?.sizes[slot.field])
+pub fn size(contents: &Inventory, field_id: &FieldId) -> Option<Option<Quantity>> {
+    let workload = contents.workloads.iter().find(|workload| workload.id == field_id.workload)?;
+    Some(workload.pod.container(&field_id.container)?.sizes[field_id.field])
 }
 
 fn defects(object: &Value, namespace: Option<&str>) -> Vec<Defect> {

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
-use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::evidence::Recommenders;
-use crate::model::{Allowance, Amounts, Cluster, PerResource, Quantity, WorkloadId};
+use crate::model::{Allowance, Amounts, Cluster, PerResource, Quantity, WorkloadId, units};
 
 /// A longer pause between two records starts the soak again. A weekly schedule just fits.
 pub const MAX_PAUSE: SignedDuration = SignedDuration::from_hours(8 * 24);
@@ -42,7 +41,7 @@ impl Book {
         for source in recommenders.all().filter(|it| ours(it.target()) && !it.is_idle()) {
             for advice in source.recommendations().iter().filter(|advice| advice.target != Amounts::default()) {
                 raise(
-                    self.entry(source.target(), &advice.container).days.entry(day_of(now)).or_default(),
+                    self.entry(source.target(), &advice.container).days.entry(units::date(now)).or_default(),
                     &advice.target,
                 );
             }
@@ -70,7 +69,7 @@ impl Book {
 
     /// Another shard's entry stays exactly as it is, unless all of it is old: then its workload is gone.
     fn forget(&mut self, ours: &dyn Fn(&WorkloadId) -> bool, before: Timestamp) {
-        let first_day = day_of(before);
+        let first_day = units::date(before);
         self.0.retain(|workload, containers| {
             containers.retain(|_, entry| {
                 if ours(workload) {
@@ -102,8 +101,4 @@ impl Records {
 
 pub fn raise(peak: &mut Amounts, seen: &Amounts) {
     *peak = PerResource::from_fn(|resource| peak[resource].max(seen[resource]));
-}
-
-pub fn day_of(time: Timestamp) -> Date {
-    Offset::UTC.to_datetime(time).date()
 }

@@ -17,9 +17,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::evidence;
 use crate::git::{self, Author, Mirror, Pushed};
-use crate::model::{Allowance, Amounts, Cluster, LEDGER_PREFIX, Past, RepoPath, WorkloadId, ref_part};
+use crate::model::{Allowance, Amounts, Cluster, LEDGER_PREFIX, Past, RepoPath, WorkloadId, ref_part, units};
 pub use book::Allowances;
-use book::{Book, MAX_PAUSE, Records, day_of, raise};
+use book::{Book, MAX_PAUSE, Records, raise};
 use format::LedgerFault;
 
 const FILE: &str = "ledger.json";
@@ -104,7 +104,7 @@ impl Ledger {
 
     /// What the cluster's job has lately allowed for each of the workload's containers.
     pub fn allowances(&self, cluster: &str, workload: &WorkloadId, now: Timestamp) -> BTreeMap<String, Allowance> {
-        let is_fresh = |it: &Allowance| day_of(now).duration_since(it.day).abs() <= ALLOWANCE_LIFETIME;
+        let is_fresh = |it: &Allowance| units::date(now).duration_since(it.day).abs() <= ALLOWANCE_LIFETIME;
         let entries = self.entries(cluster, workload);
         entries.filter_map(|(name, entry)| Some((name.clone(), entry.allowance.clone().filter(is_fresh)?))).collect()
     }
@@ -115,7 +115,7 @@ impl Ledger {
             let recorded = entry.days.iter().filter(|(_, peak)| **peak != Amounts::default()).map(|(day, _)| day);
             recorded
                 .chain(entry.allowance.iter().map(|it| &it.day))
-                .any(|day| day_of(now).duration_since(*day) <= MAX_PAUSE)
+                .any(|day| units::date(now).duration_since(*day) <= MAX_PAUSE)
         })
     }
 
@@ -153,7 +153,7 @@ impl Ledger {
 
     /// Starts the soak again for containers whose records ended long before `now`, with an empty day that follows the pause.
     pub fn note_pauses(&mut self, now: Timestamp) {
-        let today = day_of(now);
+        let today = units::date(now);
         for entry in self.books.values_mut().flat_map(|book| book.0.values_mut()).flat_map(BTreeMap::values_mut) {
             if entry.days.last_key_value().is_some_and(|(last, _)| today.duration_since(*last) > MAX_PAUSE) {
                 entry.days.insert(today, Amounts::default());

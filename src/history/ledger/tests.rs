@@ -38,7 +38,7 @@ fn a_day_keeps_its_peak_and_old_days_go() {
     let past = past(&ledger, &[&cluster("eu", 1)], "web");
     assert_eq!(past.daily_peaks.len(), 19);
     assert!(past.daily_peaks.values().all(|peak| peak.cpu == Some(Quantity::millis(300))));
-    assert_eq!(past.recorded_since, Some(day_of(day(21))));
+    assert_eq!(past.recorded_since, Some(units::date(day(21))));
 }
 
 #[test]
@@ -48,9 +48,9 @@ fn a_long_pause_starts_the_soak_again() {
         ledger.record(&eu, |_| true, day(number), SOAK);
     }
     ledger.note_pauses(day(14));
-    assert_eq!(past(&ledger, &[&eu], "web").recorded_since, Some(day_of(day(0))));
+    assert_eq!(past(&ledger, &[&eu], "web").recorded_since, Some(units::date(day(0))));
     ledger.note_pauses(day(17));
-    assert_eq!(past(&ledger, &[&eu], "web").recorded_since, Some(day_of(day(17))));
+    assert_eq!(past(&ledger, &[&eu], "web").recorded_since, Some(units::date(day(17))));
 }
 
 #[test]
@@ -58,9 +58,9 @@ fn the_soak_needs_every_cluster_that_runs_the_workload() {
     let (mut ledger, eu, us) = (Ledger::default(), cluster("eu", 100), cluster("us", 200));
     ledger.record(&eu, |_| true, day(0), SOAK);
     assert_eq!(past(&ledger, &[&eu, &us], "web").recorded_since, None);
-    assert_eq!(past(&ledger, &[&eu, &Cluster::default()], "web").recorded_since, Some(day_of(day(0))));
+    assert_eq!(past(&ledger, &[&eu, &Cluster::default()], "web").recorded_since, Some(units::date(day(0))));
     ledger.record(&us, |_| true, day(3), SOAK);
-    assert_eq!(past(&ledger, &[&eu, &us], "web").recorded_since, Some(day_of(day(3))));
+    assert_eq!(past(&ledger, &[&eu, &us], "web").recorded_since, Some(units::date(day(3))));
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn version_1_is_read_and_written_as_it_was_released() {
 
     let web = past(&Ledger { books: [(label, book)].into() }, &[&cluster("eu", 1)], "web");
     let peak = Amounts { cpu: Some(Quantity::units(2)), memory: Some(Quantity::mebibytes(640)) };
-    assert_eq!((web.recorded_since, web.daily_peaks[&day_of(day(1))]), (Some(day_of(day(0))), peak));
+    assert_eq!((web.recorded_since, web.daily_peaks[&units::date(day(1))]), (Some(units::date(day(0))), peak));
     assert_eq!(web.oom_kills, [(day(0), Some(Quantity::mebibytes(512)))]);
 }
 
@@ -110,8 +110,11 @@ fn shards_that_race_lose_nothing_and_a_repeat_pushes_nothing() {
 #[test]
 fn an_allowance_counts_for_three_days_and_until_the_next_run() {
     let cpu = Floor::At { request: Quantity::millis(200), limit: Some(Quantity::units(1)) };
-    let allowance =
-        Allowance { day: day_of(day(0)), replicas: 3, floors: PerResource { cpu, memory: Floor::Held(Code::Oom) } };
+    let allowance = Allowance {
+        day: units::date(day(0)),
+        replicas: 3,
+        floors: PerResource { cpu, memory: Floor::Held(Code::Oom) },
+    };
     let mut book = Book::default();
     book.allow(&|_| true, &["web", "api"].map(|name| ((id(name), "app".to_owned()), allowance.clone())).into());
     book.allow(&|it| it.name == "api", &Allowances::new());

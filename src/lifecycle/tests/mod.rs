@@ -8,7 +8,7 @@ use super::*;
 use crate::config::{Config, GroupBy, Policy};
 use crate::model::{
     Cluster, Code, ContainerDecision, Decision, Evidence, Finding, PendingCut, Quantity, Reasoning, Resource, Topic,
-    Unreadable, WorkloadId,
+    Unreadable, WorkloadId, WorkloadKey,
 };
 
 /// A forge and a cluster in memory.
