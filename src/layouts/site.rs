@@ -22,6 +22,17 @@ impl Site {
         Self { file: file.clone(), place }
     }
 
+    /// Where `key` goes in the values that start here.
+    pub fn under(&self, key: &Place) -> Self {
+        Self::new(&self.file, self.place.join(key.path.clone()))
+    }
+
+    /// Where the values start in which this is `key`.
+    pub fn root_of(&self, key: &Place) -> Option<Self> {
+        let path = self.place.path.strip_suffix(key.path.as_slice())?.to_vec();
+        Some(Self::new(&self.file, Place { document: self.place.document, path }))
+    }
+
     /// Whether the list items on the way to it exist.
     pub fn has_list(&self, tree: &Tree) -> bool {
         let length = self.place.path.iter().rposition(|step| matches!(step, Key::Index(_))).map_or(0, |last| last + 1);

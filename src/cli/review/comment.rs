@@ -2,12 +2,11 @@
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use crate::cli::common::{Common, OutputForm};
 use crate::forge::{self, EnvVariables};
 use crate::git;
-use crate::model::{BadInput, Plan, Severity};
+use crate::model::{BadInput, Plan, Severity, digest};
 use crate::report::{Report, Templates};
 
 const RESOLVED: &str = "**Resolved:** the earlier findings are gone.";
@@ -79,8 +78,7 @@ fn post(args: &CommentFlags, common: &Common<impl OutputForm>, plan: &Plan, repo
 /// Jobs that review different environments of one pull request each keep a comment of their own.
 fn marker(common: &Common<impl OutputForm>) -> String {
     let scope = [&common.environments[..], &common.namespaces, common.cluster.as_slice()].map(|names| names.join(","));
-    let digest: String = Sha256::digest(scope.join("\n")).iter().take(4).map(|byte| format!("{byte:02x}")).collect();
-    format!("<!-- rightsizer-review v1 scope={digest} -->")
+    format!("<!-- rightsizer-review v1 scope={:.8} -->", digest(&[scope.join("\n").as_bytes()]))
 }
 
 /// Gitea and Forgejo set the same variables as GitHub.

@@ -62,11 +62,7 @@ fn on_chain(job: &Job, chain: &Chain, install: &Install, wanted: &BTreeSet<&Plac
         let uses = |site: &Site| sites.values().filter(|other| *other == site).count();
         sites = sites.iter().filter(|(_, site)| uses(site) == 1).map(|(key, it)| (key.clone(), it.clone())).collect();
     }
-    let root_of = |(key, site): (&Place, &Site)| {
-        let path = site.place.path.strip_suffix(key.path.as_slice())?.to_vec();
-        Some(Site::new(&site.file, Place { document: site.place.document, path }))
-    };
-    let beside: BTreeSet<Site> = sites.iter().filter_map(root_of).collect();
+    let beside: BTreeSet<Site> = sites.iter().filter_map(|(key, site)| site.root_of(key)).collect();
     let guessed = holders(job.tree, job.app, chain).into_iter().map(|holder| holder.site);
     // The first that takes any key is the app's own. Those after it are likelier to be shared.
     for holder in guessed.take(MAX_TRIALS).chain(beside) {
@@ -80,7 +76,7 @@ fn on_chain(job: &Job, chain: &Chain, install: &Install, wanted: &BTreeSet<&Plac
 }
 
 fn under(tree: &Tree, holder: &Site, wanted: &BTreeSet<&Place>) -> Sites<Place> {
-    let all = wanted.iter().map(|&key| (key.clone(), Site::new(&holder.file, holder.place.join(key.path.clone()))));
+    let all = wanted.iter().map(|&key| (key.clone(), holder.under(key)));
     all.filter(|(key, site)| keys::list_of(key).is_none() || site.has_list(tree)).collect()
 }
 

@@ -138,8 +138,9 @@ fn in_deployer(job: &Job, install: &Install, wanted: &BTreeSet<&Place>) -> Resul
     }
     let sites = parent::sites(job, install, wanted)?;
     let can_patch = (has_twin || !sites.is_empty()) && chains.iter().all(|it| above::patches(job, it).is_some());
-    let has_target_path = |key: &Place| install.layers.iter().any(|layer| layer.only.is_some() && layer.sets(key));
-    let patched = wanted.iter().filter(|key| can_patch && keys::list_of(key).is_none() && !has_target_path(key));
+
+    let patched =
+        wanted.iter().filter(|key| can_patch && keys::list_of(key).is_none() && !install.has_target_path(key));
     let patched = patched.map(|&key| (key.clone(), Ok(KeyEdit::DeployerPatch)));
     Ok(patched.chain(sites.into_iter().map(|(key, sites)| (key, Ok(KeyEdit::Above(sites))))).collect())
 }
@@ -169,20 +170,16 @@ impl Finder<'_> {
     /// A key stays where it is written. A new one goes beside the others, or else in the release's `spec.values`.
     fn own_sites(&self, install: &Install, files: &[&RepoPath], wanted: &BTreeSet<&Place>) -> Sites<Place> {
         let mut sites = self.existing(install, files, wanted);
-        let root_of = |(key, site): (&Place, &Site)| {
-            let path = site.place.path.strip_suffix(key.path.as_slice())?.to_vec();
-            Some(Site::new(&site.file, Place { document: site.place.document, path }))
-        };
-        let beside: BTreeSet<Site> = sites.iter().filter_map(root_of).collect();
-        let has_target_path = |key: &Place| install.layers.iter().any(|layer| layer.only.is_some() && layer.sets(key));
+        let beside: BTreeSet<Site> = sites.iter().filter_map(|(key, site)| site.root_of(key)).collect();
+
         let further = self.rounds(files).into_iter().map(|files| self.values_of_releases(&files));
         let mut rounds = std::iter::once(beside).chain(further);
         loop {
-            let is_missing = |key: &&Place| !sites.contains_key(*key) && !has_target_path(key);
+            let is_missing = |key: &&Place| !sites.contains_key(*key) && !install.has_target_path(key);
             let missing: BTreeSet<&Place> = wanted.iter().copied().filter(is_missing).collect();
             let Some(roots) = (!missing.is_empty()).then(|| rounds.next()).flatten() else { return sites };
-            let under = |root: &Site, key: &Place| Site::new(&root.file, root.place.join(key.path.clone()));
-            let trials = roots.iter().flat_map(|root| missing.iter().map(|key| under(root, key)));
+
+            let trials = roots.iter().flat_map(|root| missing.iter().map(|key| root.under(key)));
             sites.extend(self.probe(trials.filter(|site| site.has_list(self.tree)), &missing));
         }
     }

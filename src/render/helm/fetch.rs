@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use sha2::{Digest, Sha256};
-
 use super::cache::Cache;
 use super::pull::Wanted;
 use super::repositories::{LOGIN_HINT, Repositories};
 use crate::git::{self, GitUrl};
-use crate::model::{ChartLocation, RepoPath};
+use crate::model::{ChartLocation, RepoPath, digest};
 use crate::render::error::Error;
 use crate::render::tools::Tools;
 use crate::tree::Tree;
@@ -84,7 +82,7 @@ impl Charts<'_> {
         is_pinned: bool,
         fetch: impl FnOnce(&Path) -> Result<(), Error>,
     ) -> Result<PathBuf, Error> {
-        let key = format!("{:x}", Sha256::digest(&name));
+        let key = digest(&[name.as_bytes()]);
         let download = {
             let mut all = self.downloads.by_name.lock().unwrap_or_else(PoisonError::into_inner);
             Arc::clone(all.entry(name).or_default())

@@ -2,11 +2,10 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 
 use super::install::{Install, Supplier};
 use super::keys;
-use crate::model::{ChartLocation, IGNORE_ANNOTATION, Release, RepoPath, UNCERTAIN_ANNOTATION, names_resource};
+use crate::model::{ChartLocation, IGNORE_ANNOTATION, Release, RepoPath, UNCERTAIN_ANNOTATION, digest, names_resource};
 use crate::render::error::Error;
 use crate::render::remote::host_of;
 use crate::specs::flux::{HelmChart, HelmRelease, Reference, Repository, ValuesFrom};
@@ -79,7 +78,7 @@ fn shortened(name: String) -> String {
     if name.len() <= MAX_RELEASE_NAME {
         return name;
     }
-    format!("{name:.40}-{:.12}", format!("{:x}", Sha256::digest(&name)))
+    format!("{name:.40}-{:.12}", digest(&[name.as_bytes()]))
 }
 
 struct Context<'a> {

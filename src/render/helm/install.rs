@@ -101,6 +101,11 @@ impl Install {
         self.layers.iter().rposition(|layer| layer.sets(key))
     }
 
+    /// Whether a layer that gives only one value, as a `targetPath` does, sets it.
+    pub fn has_target_path(&self, key: &Place) -> bool {
+        self.layers.iter().any(|layer| layer.only.is_some() && layer.sets(key))
+    }
+
     pub(super) fn add(&mut self, supplier: Supplier, values: &Value) {
         let values = values.as_object().cloned().unwrap_or_default().into();
         self.layers.push(Values { supplier, values, only: None, text: None });
