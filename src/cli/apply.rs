@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::common::{Common, Outcome};
+use super::common::Common;
 use super::local::{Local, Sources};
+use super::output::Outcome;
 use crate::model::{Code, Finding, Plan, Severity};
 use crate::plan::{Proposal, Survey};
 use crate::report::{Report, ReportPurpose};

@@ -6,10 +6,11 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::common::{Common, Outcome, Output, print, print_json};
+use super::common::{Common, Output};
+use super::output::{Outcome, print, print_json};
 use crate::backtest::{self, BacktestRequest};
+use crate::model::BadInput;
 use crate::model::units::{date, days, later, midnight};
-use crate::model::{BadInput, Severity};
 use crate::prometheus::{self, Queried};
 
 const USUAL_DAYS: i64 = 30;
@@ -72,7 +73,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         super::file::save(file, &backtest.html()?)
             .with_context(|| format!("cannot write --html {}", file.display()))?;
     }
-    Ok(if backtest.findings.iter().any(|it| it.severity == Severity::Error) { Outcome::Failed } else { Outcome::Done })
+    Ok(Outcome::of(&backtest.findings))
 }
 
 impl Args {

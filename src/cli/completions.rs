@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap_complete::Shell;
 
-use super::common::{Outcome, print_verbatim};
+use super::output::{Outcome, print_verbatim};
 
 const EXAMPLES: &str = "\
 Examples:

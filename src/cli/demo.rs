@@ -7,7 +7,8 @@ use console::style;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::common::{Outcome, Output, print, print_json};
+use super::common::Output;
+use super::output::{Outcome, print, print_json};
 use crate::backtest::Backtest;
 use crate::model::BadInput;
 use crate::publish::{Published, Run};

@@ -5,7 +5,8 @@ use console::Style;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::common::{Common, Outcome, Output, print, print_json};
+use super::common::{Common, Output};
+use super::output::{Outcome, print, print_json};
 use crate::config::Config;
 use crate::setup::doctor::{self, CheckResult, CheckStatus, Setup};
 use crate::{forge, inert, report};

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 
-use super::common::{Common, Outcome, Output, print, print_json};
+use super::common::{Common, Output};
 use super::local::{Local, Sources};
+use super::output::{Outcome, print, print_json};
 use crate::config::nearest;
 use crate::model::{BadInput, Code, Decision, Finding, Severity, WorkloadId};
 use crate::report::{Explanation, Templates};
@@ -71,7 +72,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         Output::Json => print_json(&explanation.json()),
         Output::Markdown => print(&explanation.markdown(&Templates::builtin())?),
     }
-    Ok(if findings.iter().any(|it| it.severity == Severity::Error) { Outcome::Failed } else { Outcome::Done })
+    Ok(Outcome::of(&findings))
 }
 
 fn names(asked: &str, id: &WorkloadId) -> bool {

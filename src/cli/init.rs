@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::common::{Common, Outcome, Output, print, print_json};
+use super::common::{Common, Output};
+use super::output::{Outcome, print, print_json};
 use crate::cluster::{self, Required};
 use crate::config::{self, Config};
 use crate::model::{BadInput, Cluster};

@@ -2,7 +2,7 @@
 
 mod apply;
 mod backtest;
-pub mod common;
+mod common;
 mod completions;
 mod demo;
 mod doctor;
@@ -10,6 +10,7 @@ mod explain;
 mod file;
 mod init;
 mod local;
+mod output;
 mod plan;
 mod review;
 mod run;
@@ -23,7 +24,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::BadInput;
 use crate::{log, shutdown};
-use common::Outcome;
+use output::Outcome;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -92,7 +93,7 @@ pub fn main() -> ExitCode {
     }
     let command = parse();
     let outcome = shutdown::handle_signals().and_then(|()| dispatch(command));
-    let status = match outcome.and_then(common::unless_output_was_lost) {
+    let status = match outcome.and_then(output::unless_output_was_lost) {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::Failed) => 1,
         Ok(Outcome::Found) => 3,

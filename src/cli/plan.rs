@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::common::{Common, Outcome};
+use super::common::Common;
 use super::local::{Local, Sources};
+use super::output::Outcome;
 use super::saved::Saved;
 use crate::report::{Report, Templates};
 

@@ -8,7 +8,8 @@ mod comment;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::common::{Common, Outcome, Output, OutputForm, print, print_json};
+use super::common::{Common, Output, OutputForm};
+use super::output::{Outcome, print, print_json};
 use super::saved::Saved;
 use crate::cluster;
 use crate::history::Ledger;

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::common::{Common, Outcome, Output, print, print_json};
+use super::common::{Common, Output};
+use super::output::{Outcome, print, print_json};
 use super::saved::Saved;
 use crate::config::Config;
 use crate::model::{ContainerDecision, Severity};

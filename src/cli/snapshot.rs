@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 
-use super::common::{Common, Outcome, Output, print_verbatim};
+use super::common::{Common, Output};
+use super::output::{Outcome, print_verbatim};
 use crate::config::Config;
 use crate::model::{BadInput, Unreadable};
 use crate::{cluster, yaml};

@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::annotation::{Annotation, annotations};
-use crate::cli::common::print_verbatim;
+use crate::cli::output::print_verbatim;
 use crate::cli::saved::{MAX_SUMMARY_BYTES, job_summary};
 use crate::inert;
 use crate::model::{Finding, Plan, RepoPath, Severity};
