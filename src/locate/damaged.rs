@@ -5,10 +5,27 @@ use std::collections::BTreeSet;
 
 use crate::model::RepoPath;
 use crate::render::{self, References};
+use crate::specs::word;
 use crate::tree::Tree;
 
 /// How many characters of a path may be mistyped.
 const MAX_TYPOS: usize = 2;
+
+/// The directory's kustomization, be it under a wrong name.
+pub fn file_in(tree: &Tree, directory: &RepoPath) -> Option<RepoPath> {
+    render::kustomization_file(tree, directory).or_else(|| render::misnamed_kustomization(tree, directory))
+}
+
+/// The `namespace` of the directory's kustomization, by its text if it does not parse.
+pub fn namespace_in(tree: &Tree, directory: &RepoPath) -> Option<String> {
+    let file = file_in(tree, directory)?;
+    if let Ok(documents) = tree.documents(&file) {
+        return documents.iter().find_map(|document| word(&document["namespace"]));
+    }
+    let text = tree.text(&file).ok()?;
+    let value = text.lines().find_map(|line| line.trim_start_matches('\u{feff}').strip_prefix("namespace:"))?;
+    Some(value.split_whitespace().next()?.trim_matches(['"', '\'']).to_owned())
+}
 
 /// The files and kustomizations that the text in `directory` points to, beyond those that could be `read` from it.
 /// `all` are the directories that have a kustomization.
@@ -18,7 +35,7 @@ pub fn meant_by(
     read: Option<&References>,
     all: &BTreeSet<RepoPath>,
 ) -> BTreeSet<RepoPath> {
-    let Some(file) = render::kustomization_file(tree, directory) else { return BTreeSet::new() };
+    let Some(file) = file_in(tree, directory) else { return BTreeSet::new() };
     let is_named =
         |path: &RepoPath| read.is_some_and(|read| read.directories.contains(path) || read.files.contains(path));
     let is_other = |path: &RepoPath| !directory.is_within(path) && !is_named(path);

@@ -21,7 +21,9 @@ pub struct Graph {
 
 impl Graph {
     pub fn scan(tree: &Tree) -> Self {
-        let is_kustomization = |file: &&RepoPath| render::KUSTOMIZATION_FILES.contains(&file.file_name());
+        let is_kustomization = |file: &&RepoPath| {
+            render::KUSTOMIZATION_FILES.contains(&file.file_name()) || render::is_misnamed_kustomization(tree, file)
+        };
         let directories: BTreeSet<RepoPath> =
             tree.files().iter().filter(is_kustomization).map(RepoPath::parent).collect();
         let read = |directory: &RepoPath| {
@@ -62,6 +64,24 @@ impl Graph {
         let is_reached =
             move |broken: &RepoPath| broken == directory || self.readers_around(broken, broken).contains(directory);
         self.guessed.iter().filter(move |(broken, _)| is_reached(broken)).map(|(_, base)| base)
+    }
+
+    /// What the broken kustomization in `directory` itself seems meant to name.
+    pub fn guessed_by<'a>(&'a self, directory: &'a RepoPath) -> impl Iterator<Item = &'a RepoPath> {
+        self.guessed.iter().filter(move |(broken, _)| broken == directory).map(|(_, path)| path)
+    }
+
+    /// The files that a kustomization reads or seems meant to, however broken it and its bases are.
+    pub fn files_beneath(&self, tree: &Tree, directory: &RepoPath) -> BTreeSet<RepoPath> {
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![directory.clone()]);
+        while let Some(path) = pending.pop() {
+            if seen.insert(path.clone()) && tree.is_dir(&path) {
+                let own = render::references(tree, &path).ok().flatten().unwrap_or_default();
+                pending.extend(own.files.into_iter().chain(own.directories).chain(self.guessed_by(&path).cloned()));
+            }
+        }
+        seen.retain(|path| tree.is_file(path));
+        seen
     }
 
     /// Whether `outer` includes `inner`, and no kustomization on the way does more than list others.

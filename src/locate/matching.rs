@@ -58,7 +58,7 @@ pub fn match_cluster(
                 matched.push((only, id));
                 continue;
             }
-            [] => unmatched::explain(&id, live, apps, unwritable),
+            [] => unmatched::explain(&id, live, apps, unwritable, lookalikes.suspect(&id)),
             [broken] => unmatched::not_rendered(&apps[broken], "It may come"),
             _ => {
                 let cause = match likeliest.iter().all(is_rendered) {

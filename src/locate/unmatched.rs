@@ -8,7 +8,8 @@ use crate::model::{
 };
 use crate::shapes;
 
-pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwritable: &[Unwritable]) -> Finding {
+/// `suspect` is the index of a broken app that may hold it.
+pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwritable: &[Unwritable], suspect: Option<usize>) -> Finding {
     let labels = live.map_or(&[][..], |workload| &workload.deployers);
     // Without the live workload's labels, the namespace is the only hint.
     let may_own = |deployers: &[Deployer], namespace: Option<&str>| match live {
@@ -49,6 +50,9 @@ pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwri
             app.id
         );
         return Finding::new(Code::NotInGit, message);
+    }
+    if let Some(each) = suspect.and_then(|index| apps.get(index)) {
+        return not_rendered(each, "It may come");
     }
     let remedy = match labels.iter().any(|label| matches!(label, Deployer::Helm { .. })) {
         true => "If its chart is here, `rightsizer init` names a values file for the release.",

@@ -33,7 +33,7 @@ pub fn read(
     let mut bystanders: Vec<App> = discovery.apps.extract_if(.., is_needless).collect();
     let mut apps = discovery.read(renderer, tree);
     bystanders.extend(discovery.unlisted);
-    let lookalikes = Lookalikes::find(renderer, tree, &apps);
+    let lookalikes = Lookalikes::find(renderer, tree, &discovery.graph, &apps);
     for (index, namespace) in locate::adopt_namespaces(&apps, &lookalikes, request.clusters) {
         let app = App { namespace: Some(namespace), ..apps[index].app.clone() };
         let rendered = renderer.read_reduced(tree, &app.source);

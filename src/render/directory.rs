@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::artifact::Filter;
 use super::error::Error;
 use super::inputs::{Inputs, of_kustomization};
+use super::misnamed::misnamed_kustomization;
 use super::references::{KUSTOMIZATION_FILES, kustomization_file};
 use super::tools::{Purpose, Rendered, Tools};
 use super::{builtin, manifests, substitute};
@@ -37,6 +38,7 @@ pub fn inputs(tree: &Tree, directory: &Directory) -> Result<Inputs, Error> {
 }
 
 pub fn render(tools: &Tools, tree: &Tree, directory: &Directory, purpose: Purpose) -> Result<Rendered, Error> {
+    check_name(tree, directory)?;
     let mut warnings = Vec::new();
     let (mut objects, engine) = match contents(tree, directory)? {
         Contents::Manifests(files) => (manifests::read(tree, &files, &mut warnings)?, Engine::Plain),
@@ -84,6 +86,17 @@ fn build(
             directory.path,
             declined.map(|reason| reason.to_string()).unwrap_or_default(),
         ))),
+    }
+}
+
+/// Its patches would otherwise pass for plain manifests.
+fn check_name(tree: &Tree, directory: &Directory) -> Result<(), Error> {
+    let is_plain = !directory.manifests.is_forced && kustomization_file(tree, &directory.path).is_none();
+    match is_plain.then(|| misnamed_kustomization(tree, &directory.path)).flatten() {
+        Some(file) => Err(Error::Failed(format!(
+            "{file} looks like a kustomization, but kustomize does not read that name; rename it to kustomization.yaml"
+        ))),
+        None => Ok(()),
     }
 }
 

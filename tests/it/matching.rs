@@ -132,3 +132,38 @@ fn a_kustomization_that_only_lists_the_overlays_beneath_it_is_no_app() {
     repo.write("overlays/kustomization.yaml", "resources: [prod, staging]\nlabels: [{pairs: {team: shop}}]\n");
     assert_eq!(changed(&plan(&repo, &[], &["prod"]).exits(0)), ["prod overlays/rightsized.yaml"]);
 }
+
+#[test]
+fn an_overlay_under_a_misspelled_name_keeps_its_base_and_says_why() {
+    let repo = repo();
+    repo.git(&["rm", "-rq", "overlays/staging"]);
+    repo.git(&["mv", "overlays/prod/kustomization.yaml", "overlays/prod/kustomisation.yaml"]);
+    repo.write("overlays/prod/patch.yaml", &yaml(&[deployment("web", &[container("app", "500m/1Gi", "")])]));
+    let said = ["overlays/prod/kustomisation.yaml", "rename it to kustomization.yaml", "may come from overlays/prod,"];
+    assert_eq!(changed(&plan(&repo, &[], &["prod"]).exits(0).says(&said)), [""; 0]);
+    repo.write(".rightsizer.yaml", "environments:\n  prod: {apps: [{path: overlays/prod, namespace: prod}]}\n");
+    assert_eq!(changed(&plan(&repo, &[], &["prod"]).exits(1).says(&said)), [""; 0]);
+}
+
+#[test]
+fn a_workload_of_a_broken_overlay_is_not_said_to_be_missing_from_git() {
+    for overlay in ["namespace: prod\nresources: [../../base", "namePrefix: ''\nresources: [../../base, gone.yaml]\n"] {
+        let repo = repo();
+        repo.write("overlays/prod/kustomization.yaml", overlay);
+        let run = plan(&repo, &[], &["prod"]).exits(0).says(&["It may come from overlays/prod, which was not"]);
+        assert!(!run.stdout.contains("No app in this repository"), "{run:?}");
+    }
+    let repo = repo();
+    repo.write("overlays/prod/kustomization.yaml", "namespace: prod\nresources: [../../base");
+    plan(&repo, &[], &["other"]).exits(0).says(&["No app in this repository"]);
+}
+
+#[test]
+fn an_overlay_is_not_taken_for_a_twin_that_cannot_be_read() {
+    for (name, end) in [("kustomization.yaml", ""), ("kustomisation.yaml", "]")] {
+        let repo = repo();
+        repo.write(&format!("overlays/prod-us/{name}"), &format!("namespace: prod\nresources: [../../base{end}"));
+        let run = plan(&repo, &[], &["prod", "staging"]).exits(0).says(&["ambiguous"]);
+        assert_eq!(changed(&run), ["staging overlays/staging/rightsized.yaml"]);
+    }
+}

@@ -7,9 +7,10 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::deployers::{self, Found, ObjectKind, WrittenApplications};
+use crate::locate::damaged;
 use crate::locate::graph::Graph;
 use crate::model::{Code, Finding, RepoPath, Severity};
-use crate::render::{self, KUSTOMIZATION_FILES};
+use crate::render::KUSTOMIZATION_FILES;
 use crate::tree::Tree;
 use crate::yaml::{list, objects, text};
 
@@ -101,7 +102,7 @@ impl Scan {
 }
 
 /// What follows `path` or `chart` in the text of a file that does not parse.
-fn named_directories(tree: &Tree, file: &RepoPath) -> Vec<RepoPath> {
+pub fn named_directories(tree: &Tree, file: &RepoPath) -> Vec<RepoPath> {
     let text = tree.text(file).unwrap_or_default();
     let words = text.split(|c: char| c.is_whitespace() || ",:[]{}'\"".contains(c)).filter(|word| !word.is_empty());
     let named = words.clone().zip(words.skip(1)).filter(|(key, _)| matches!(*key, "path" | "chart"));
@@ -138,7 +139,7 @@ fn entries(tree: &Tree, graph: &Graph, seeds: &BTreeSet<RepoPath>) -> Vec<TopFil
         }
     }
     let roots =
-        graph.roots().filter(|root| above.contains(root)).filter_map(|root| render::kustomization_file(tree, root));
+        graph.roots().filter(|root| above.contains(root)).filter_map(|root| damaged::file_in(tree, root));
     let loose = loose.into_iter().map(|file| TopFile { file, is_kustomization: false });
     roots.map(|file| TopFile { file, is_kustomization: true }).chain(loose).collect()
 }
