@@ -73,12 +73,22 @@ pub fn match_all(catalog: &mut Catalog, doubts: &Doubts, environments: &Environm
             |name: &&String| environments.is_active(name) && environments.clusters_of(name).0.contains(&index);
         let here: BTreeSet<&String> = config.environments.keys().filter(is_here).collect();
         // A run may call its cluster otherwise than Argo CD does, so another name alone proves nothing.
-        let is_known = named.contains(&Destination::Named(label.to_owned()));
+        let is_named = |other: &Cluster| named.contains(&Destination::Named(other.label().to_owned()));
+        let has_deployers_names = environments.clusters.iter().any(is_named);
+        let environments_of = |name: &str| {
+            let own =
+                config.environments.iter().filter(|(_, each)| !each.clusters.is_empty() && each.has_cluster(name));
+            BTreeSet::from_iter(own.map(|(environment, _)| environment))
+        };
+        let own_environments = environments_of(label);
         let is_elsewhere = |destination: &Destination| {
             let Destination::Named(name) = destination else { return false };
             let are_both_described = config.clusters.contains_key(name) && config.clusters.contains_key(label);
-            let is_read = environments.clusters.iter().any(|other| other.label() == name);
-            name != label && (is_known || are_both_described || is_read)
+            let is_in_other_environment = || {
+                let theirs = environments_of(name);
+                !own_environments.is_empty() && !theirs.is_empty() && theirs.is_disjoint(&own_environments)
+            };
+            name != label && (has_deployers_names || are_both_described || is_in_other_environment())
         };
         let runs_here = |app: &App| {
             app.environment.as_ref().is_none_or(|name| here.contains(name))

@@ -98,8 +98,15 @@ impl<'a> Live<'a> {
         let named = Some(BTreeSet::from_iter(named)).filter(|all| !is_configured && all.iter().any(|it| is_read(it)));
         if let Some(named) = &named {
             if app.destinations().all(|each| each.name().is_some_and(|name| named.contains(name))) {
+                // One that runs the workload from no known app may be a destination that a generator did not give.
+                let is_unexplained = |cluster: &usize| {
+                    !named.contains(label(*cluster))
+                        && self.matches[*cluster].unmatched.get(id).is_some_and(|it| it.code == Code::NotInGit)
+                };
+                let is_generated = app.chains.iter().flat_map(|it| &it.links).any(|it| it.kind == "ApplicationSet");
+                let unexplained = clusters.iter().filter(|cluster| is_generated && is_unexplained(cluster));
+                unread = unexplained.map(|&cluster| label(cluster).to_owned()).collect();
                 clusters.retain(|&cluster| named.contains(label(cluster)));
-                unread.clear();
             }
             let missing = named.iter().filter(|name| !is_read(name) && unread.iter().all(|it| it != **name));
             unread.extend(Vec::from_iter(missing.map(ToString::to_string)));

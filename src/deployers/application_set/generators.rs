@@ -98,15 +98,15 @@ impl Generators<'_> {
         let spec: ClusterGenerator = read(settings)?;
         let (known, sees_local) = self.context.known.clusters.seen_from(&self.set.above);
         // No template may print what is not known.
-        let needs_labels = spec.selector.keys().any(|key| key != SECRET_TYPE_LABEL)
-            || ["metadata.labels", "metadata.annotations"]
-                .iter()
-                .any(|it| self.set.object["spec"].to_string().contains(it));
+        let written = self.set.object["spec"].to_string();
+        let needs_labels =
+            spec.selector.keys().any(|key| key != SECRET_TYPE_LABEL) || written.contains("metadata.labels");
+        let needs_annotations = written.contains("metadata.annotations");
         let mut sets = Vec::new();
         for &cluster in &known {
             let mut labels = cluster.labels.clone().unwrap_or_default();
             labels.insert(SECRET_TYPE_LABEL.to_owned(), "cluster".to_owned());
-            if needs_labels && cluster.labels.is_none() && cluster.annotations.is_empty() {
+            if cluster.labels.is_none() && (needs_labels || needs_annotations && cluster.annotations.is_empty()) {
                 let gap = format!("asks for the labels of cluster `{}`, which `clusters` can give", cluster.name);
                 self.gap.replace(Some(gap));
             } else if spec.selector.selects(&labels) {
