@@ -164,6 +164,7 @@ impl ApplicationReader<'_> {
             source_index: if let SourceField::Listed(index) = field { Some(index) } else { None },
             suspended,
             ignored: ignored_sizes(&self.spec.ignore_differences),
+            sync_options: self.spec.sync_policy.sync_options.clone(),
             ..Delivery::by(deployer(self.found))
         }
     }

@@ -30,6 +30,8 @@ pub struct KnownCluster {
     capabilities: Capabilities,
     /// Argo CD is not taken to have a Secret for it: it has no name, or runs Argo CD itself.
     is_unregistered: bool,
+    /// Only the run tells of it, and so nothing says that there are no others.
+    is_only_read: bool,
     /// The homes of its Secrets, if nothing else tells of it.
     secret_homes: BTreeSet<RepoPath>,
 }
@@ -82,6 +84,7 @@ impl Clusters {
             }
             if let Some(new) = clusters.all.get_mut(count) {
                 new.is_unregistered = cluster.name.is_none() || runs_argo_cd;
+                new.is_only_read = true;
             }
         }
         for (name, environment) in config.environments.iter().filter(|(_, each)| !each.roots.is_empty()) {
@@ -132,7 +135,7 @@ impl Clusters {
             known.secret_homes.insert(home.clone());
         }
         (known.name, known.project, known.is_unregistered) = (name, field("project").unwrap_or_default(), false);
-        known.server = Some(server);
+        (known.server, known.is_only_read) = (Some(server), false);
         known.labels.get_or_insert(marks("labels"));
         known.annotations = marks("annotations").into_iter().chain(known.annotations.clone()).collect();
     }
@@ -166,6 +169,13 @@ impl Clusters {
                 (self.all.iter().filter(|each| !each.is_unregistered && !is_taken(each)).collect(), true)
             }
         }
+    }
+
+    /// The names of the clusters that a generator sees, unless the config, a root or a Secret tells of any.
+    pub fn only_read(&self, above: &Chain) -> Vec<String> {
+        let (seen, is_outside_roots) = self.seen_from(above);
+        let is_open = is_outside_roots && seen.iter().all(|each| each.is_only_read);
+        seen.iter().filter(|_| is_open).map(|each| each.name.clone()).collect()
     }
 
     /// Those of the first of these clusters that has any. An app that names no known cluster is on the run's.

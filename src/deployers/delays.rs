@@ -1,6 +1,8 @@
 //! What keeps a merged change from reaching the cluster.
 
+use super::objects::Found;
 use crate::model::IgnoredSizes;
+use crate::specs::application_set::ApplicationSet;
 use crate::specs::argo::IgnoreDifferences;
 use crate::specs::given;
 
@@ -24,6 +26,27 @@ pub fn ignored_sizes(rules: &[IgnoreDifferences]) -> Vec<IgnoredSizes> {
     ignored
 }
 
+/// Why an ApplicationSet would not pass new values on to an Application that exists, as a clause.
+pub fn why_not_updated(set: &Found) -> Option<String> {
+    let (spec, name) = (set.spec::<ApplicationSet>().ok()?, set.name());
+    let policy = spec.sync_policy.applications_sync;
+    if ["create-only", "create-delete"].contains(&policy.as_str()) {
+        return Some(format!("ApplicationSet `{name}` has `applicationsSync: {policy}`"));
+    }
+    let rules = spec.ignore_application_differences;
+    let mut paths = rules.iter().flat_map(|rule| rule.json_pointers.iter().chain(&rule.jq_path_expressions));
+    paths
+        .any(|path| leads_to_values(path))
+        .then(|| format!("the `ignoreApplicationDifferences` of ApplicationSet `{name}` take in its values"))
+}
+
+fn leads_to_values(path: &str) -> bool {
+    let words = path.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
+    let mut rest = words.skip_while(|word| ["spec", "source", "sources", "helm", "kustomize"].contains(word));
+    let whole = ["values", "valuesObject", "parameters", "patches"];
+    rest.next().is_none_or(|word| whole.contains(&word) && rest.next().is_none_or(|word| word == "resources"))
+}
+
 /// Without its punctuation and indices, a JSON pointer and a jq path are the same words.
 fn leads_to_sizes(path: &str) -> bool {
     let words = path.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
@@ -41,6 +64,13 @@ fn container_named(condition: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_path_that_holds_values_counts_in_a_set() {
+        assert!(["/spec/source", ".spec.sources[].helm.valuesObject"].into_iter().all(leads_to_values));
+        let others = ["/spec/syncPolicy", "/spec/source/targetRevision", ".spec.source.helm.valuesObject.image"];
+        assert!(!others.into_iter().any(leads_to_values));
+    }
 
     #[test]
     fn only_a_path_that_holds_sizes_counts() {

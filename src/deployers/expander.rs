@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 
 use super::objects::{Found, Known};
 use crate::model::{
-    App, Deployer, IGNORE_ANNOTATION, RepoPath, SKIP_ANNOTATIONS, UNCERTAIN_ANNOTATION, WITHHELD_ANNOTATION,
+    App, Deployer, IGNORE_ANNOTATION, RepoPath, SKIP_ANNOTATIONS, SYNC_OPTIONS_ANNOTATION, UNCERTAIN_ANNOTATION,
+    WITHHELD_ANNOTATION,
 };
 use crate::tree::Tree;
 use crate::yaml::{text, word};
@@ -111,7 +112,10 @@ impl Expansion {
 
 /// Those of the kustomization `fields` that are set, with those of the `annotations` that decide anything here.
 pub fn amendments(mut fields: Value, annotations: &Map<String, Value>) -> Map<String, Value> {
-    let matters = |key: &str| key == IGNORE_ANNOTATION || SKIP_ANNOTATIONS.iter().any(|(name, _)| key == *name);
+    let matters = |key: &str| {
+        [IGNORE_ANNOTATION, SYNC_OPTIONS_ANNOTATION].contains(&key)
+            || SKIP_ANNOTATIONS.iter().any(|(name, _)| key == *name)
+    };
     let kept = annotations.iter().filter(|(key, _)| matters(key));
     let kept = kept.filter_map(|(key, value)| Some((key.clone(), word(value)?)));
     fields["commonAnnotations"] = kept.collect();

@@ -21,6 +21,7 @@ pub use self::application_set::{Generation, MAX_APPS, generate};
 pub use self::argo::APPS_CHART;
 pub use self::clusters::Clusters;
 pub use self::clusters::SECRET_TYPE_LABEL;
+pub use self::delays::why_not_updated;
 use self::expander::Expander;
 pub use self::expander::{Candidate, ExpandContext, Expansion, GitSource, Unwritable, WrittenApplications};
 pub use self::flux::split;

@@ -35,7 +35,11 @@ pub fn releases(tree: &Tree, known: &Known, parent: &App, home: &RepoPath, objec
         release.capabilities = known.clusters.capabilities(parent.cluster_names());
         lookup.add_references(&spec, &mut release);
         // The parent applies the HelmRelease, and never sees the workloads.
-        let above = parent.deliveries.iter().map(|each| Delivery { ignored: Vec::new(), ..each.clone() });
+        let above = parent.deliveries.iter().map(|each| Delivery {
+            ignored: Vec::new(),
+            sync_options: Vec::new(),
+            ..each.clone()
+        });
         App {
             environment: parent.environment.clone(),
             namespace: given(&spec.target_namespace).or_else(|| own_namespace.clone()),

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use super::gitops::{Discovered, Follower};
 use super::graph::Graph;
 use super::located::Located;
-use crate::model::{App, Chain, Directory, RepoPath, Source};
+use super::values_files;
+use crate::model::{App, Chain, Change, Code, Directory, Finding, RepoPath, Source};
 use crate::render::{self, Renderer};
 use crate::tree::Tree;
 
@@ -80,8 +81,44 @@ impl Catalog {
         }
     }
 
-    pub fn unparsed_reader(&self, file: &RepoPath) -> Option<&RepoPath> {
-        self.gitops.unparsed_reader(file)
+    /// What its deployers and those above them make of changes that are sound in git: one for each workload and cause.
+    pub fn cautions(&self, located: &Located, changes: &[Change]) -> Vec<Finding> {
+        let mut all = BTreeSet::new();
+        for change in changes {
+            let above = self.gitops.parents.cautions(&located.app, &change.file);
+            let messages = located.cautions(change).into_iter().chain(above);
+            all.extend(messages.map(|message| (&change.environment, &change.workload, message)));
+        }
+        let caution = |(environment, workload, message): (&String, _, String)| {
+            Finding::new(Code::Caution, message).environment(environment).app(&located.app.id).workload(workload)
+        };
+        all.into_iter().map(caution).collect()
+    }
+
+    /// Why an edit of `file` for this app may change something that cannot be rendered, and what to do about that.
+    pub fn unseen_reader(&self, app: &App, file: &RepoPath) -> Option<String> {
+        self.gitops.unseen.reader(app, file).or_else(|| {
+            let stray = self.values_of_unknown_parent(app, file)?;
+            Some(format!(
+                "No known app is made from {stray}, and whatever is may read {file} too; list that under `roots`, or \
+                 move this app's entry to its environment's values file"
+            ))
+        })
+    }
+
+    /// A values file that no app is made from, and that lies where another environment's would, if `file` holds the
+    /// defaults of a parent chart that has values of its own.
+    fn values_of_unknown_parent(&self, app: &App, file: &RepoPath) -> Option<&RepoPath> {
+        let links = app.chains.iter().flat_map(|chain| &chain.links).filter(|link| link.files.contains(file));
+        let own = Vec::from_iter(links.flat_map(|link| values_files::overriding(&self.tree, link, file)));
+        let is_used = |other: &RepoPath| {
+            let lists_it = |app: &&App| app.paths().contains(&other);
+            self.below(other).next().is_some() || self.other_readers(app, other).iter().any(lists_it)
+        };
+        let beside = |own: &&RepoPath| {
+            self.tree.files().iter().find(|other| values_files::is_sibling(&self.tree, own, other) && !is_used(other))
+        };
+        own.iter().find_map(beside)
     }
 
     pub fn is_read(&self, file: &RepoPath) -> bool {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use crate::model::RepoPath;
 use crate::render::{self, References};
-use crate::specs::word;
 use crate::tree::Tree;
+use crate::yaml::word;
 
 /// How many characters of a path may be mistyped.
 const MAX_TYPOS: usize = 2;

@@ -3,11 +3,16 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use crate::model::{
-    App, Change, Code, Finding, Inventory, Origin, Resource, Severity, Source, Workload, WorkloadId, skipped_by_flux,
+    App, Change, Code, Deployer, Finding, Inventory, Origin, Resource, SYNC_OPTIONS_ANNOTATION, Severity, Source,
+    Workload, WorkloadId, is_recreated_by_sync, may_not_arrive, skipped_by_flux,
 };
 use crate::render::{self, Renderer};
+use crate::shapes::{self, PodSchedule};
 use crate::tree::Tree;
+use crate::yaml::text;
 
 /// An app, and the little that is kept of its render.
 #[derive(Clone, Debug)]
@@ -22,6 +27,8 @@ pub struct Located {
     pub withheld: Vec<(WorkloadId, String, Resource)>,
     /// The objects that Flux never updates, each with the annotation that says so.
     skipped: Vec<(WorkloadId, String)>,
+    /// The workloads that Argo CD deletes to change them.
+    recreated: Vec<WorkloadId>,
     /// Each cluster's label, with a workload that a VPA there targets and that comes from this app.
     pub matched: BTreeSet<(String, WorkloadId)>,
 }
@@ -29,8 +36,8 @@ pub struct Located {
 impl Located {
     pub fn new(app: App, rendered: Result<render::Rendered, render::Error>) -> Self {
         let in_use = app.origin != Origin::Scanned;
-        let (findings, withheld, skipped, matched) = Default::default();
-        let mut located = Self { app, contents: None, findings, in_use, withheld, skipped, matched };
+        let (findings, withheld, skipped, recreated, matched) = Default::default();
+        let mut located = Self { app, contents: None, findings, in_use, withheld, skipped, recreated, matched };
         match rendered {
             Ok(rendered) => located.take_in(rendered),
             Err(error) => located.note(failure(&located.app, &error)),
@@ -46,6 +53,8 @@ impl Located {
             let skipped = |object| skipped_by_flux(object).map(|mark| (WorkloadId::of(object, namespace), mark));
             self.skipped = rendered.objects.iter().filter_map(skipped).collect();
         }
+        let recreated = rendered.objects.iter().filter(|object| is_recreated(&self.app, object));
+        self.recreated = recreated.map(|object| WorkloadId::of(object, namespace)).collect();
         let warn = |problem| Finding::new(Code::RenderFailed, problem).severity(Severity::Warning);
         unreadable.into_iter().map(warn).chain(rendered.warnings).for_each(|finding| self.note(finding));
 
@@ -107,21 +116,28 @@ impl Located {
             || self.skipped.iter().any(|(id, _)| id == workload)
     }
 
-    /// For changes that are sound in git, and that a deployer may not apply: one for each workload and cause.
-    pub fn cautions(&self, changes: &[Change]) -> Vec<Finding> {
-        let mut delayed = BTreeSet::new();
-        for change in changes {
-            let delays = self.app.deliveries.iter().filter_map(|each| each.delay(&change.workload, &change.container));
-            let marks = self.skipped.iter().filter(|(id, _)| *id == change.workload);
-            let causes = delays.chain(marks.map(|(_, mark)| format!("it has `{mark}`, so Flux never updates it")));
-            delayed.extend(causes.map(|cause| (&change.environment, &change.workload, cause)));
-        }
-        let caution = |(environment, workload, cause): (&String, _, _)| {
-            let message = format!("Merging this may not change the cluster: {cause}. Check that the new sizes arrive.");
-            Finding::new(Code::Caution, message).environment(environment).app(&self.app.id).workload(workload)
-        };
-        delayed.into_iter().map(caution).collect()
+    /// What its own deployers make of a change that is sound in git, each as a message.
+    pub fn cautions(&self, change: &Change) -> Vec<String> {
+        let delays = self.app.deliveries.iter().filter_map(|each| each.delay(&change.workload, &change.container));
+        let marks = self.skipped.iter().filter(|(id, _)| *id == change.workload);
+        let causes = delays.chain(marks.map(|(_, mark)| format!("it has `{mark}`, so Flux never updates it")));
+        let recreated = self.recreated.contains(&change.workload).then_some(
+            "Argo CD syncs it with `Force=true` and `Replace=true`, so this change takes all of its pods down at once. \
+             Merge it when that is acceptable.",
+        );
+        causes.map(|cause| may_not_arrive(&cause)).chain(recreated.map(str::to_owned)).collect()
     }
+}
+
+/// A Job or a CronJob has no pods that are meant to stay up.
+fn is_recreated(app: &App, object: &Value) -> bool {
+    let annotation = text(&object["metadata"]["annotations"][SYNC_OPTIONS_ANNOTATION]);
+    let by_argo_cd = app.deliveries.iter().filter(|each| matches!(each.deployer, Deployer::Application { .. }));
+    // An app with no known deployer may be Argo CD's.
+    let mut options = by_argo_cd.map(|each| &each.sync_options[..]).chain(app.deliveries.is_empty().then_some(&[][..]));
+    !matches!(app.source, Source::Release(_))
+        && options.any(|options| is_recreated_by_sync(options, annotation))
+        && shapes::of(object).is_none_or(|shape| shape.runs != PodSchedule::OnSchedule)
 }
 
 fn failure(app: &App, error: &render::Error) -> Finding {

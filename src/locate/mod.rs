@@ -12,6 +12,7 @@ mod matching;
 mod namespaces;
 mod outline;
 mod unmatched;
+pub mod values_files;
 
 pub use catalog::Catalog;
 pub use discover::{Discovery, discover};

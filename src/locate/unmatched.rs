@@ -9,7 +9,13 @@ use crate::model::{
 use crate::shapes;
 
 /// `suspect` is the index of a broken app that may hold it.
-pub fn explain(id: &WorkloadId, live: Option<&Workload>, apps: &[Located], unwritable: &[Unwritable], suspect: Option<usize>) -> Finding {
+pub fn explain(
+    id: &WorkloadId,
+    live: Option<&Workload>,
+    apps: &[Located],
+    unwritable: &[Unwritable],
+    suspect: Option<usize>,
+) -> Finding {
     let labels = live.map_or(&[][..], |workload| &workload.deployers);
     // Without the live workload's labels, the namespace is the only hint.
     let may_own = |deployers: &[Deployer], namespace: Option<&str>| match live {

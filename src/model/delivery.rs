@@ -9,6 +9,8 @@ use super::{Deployer, RepoPath, WorkloadId};
 /// How the names of Argo CD's override files start. Image Updater rewrites them, so they are never edited.
 pub const OVERRIDE_FILE_STEM: &str = ".argocd-source";
 
+pub const SYNC_OPTIONS_ANNOTATION: &str = "argocd.argoproj.io/sync-options";
+
 /// Put on a rendered deployer or ConfigMap that holds a size from an uncertain variable, with that variable's name.
 /// What is made from such an object no longer shows the variable.
 pub const UNCERTAIN_ANNOTATION: &str = "rightsizer.dev/uncertain-size";
@@ -23,11 +25,20 @@ pub struct Delivery {
     /// Why it applies no change for now, as a clause.
     pub suspended: Option<String>,
     pub ignored: Vec<IgnoredSizes>,
+    /// An Application's `syncOptions`.
+    pub sync_options: Vec<String>,
 }
 
 impl Delivery {
     pub fn by(deployer: Deployer) -> Self {
-        Self { deployer, source_index: None, git_repository: None, suspended: None, ignored: Vec::new() }
+        Self {
+            deployer,
+            source_index: None,
+            git_repository: None,
+            suspended: None,
+            ignored: Vec::new(),
+            sync_options: Vec::new(),
+        }
     }
 
     /// Why a new size for this container may not arrive, as a clause.
@@ -38,6 +49,21 @@ impl Delivery {
             is_ignored.then(|| format!("the `ignoreDifferences` of Application `{name}` take in its `resources`"))
         })
     }
+}
+
+/// The caution for a `cause`, which is a clause.
+pub fn may_not_arrive(cause: &str) -> String {
+    format!("Merging this may not change the cluster: {cause}. Check that the new sizes arrive.")
+}
+
+/// Whether Argo CD deletes an object and creates it again to change it. An option counts from its Application or from
+/// the object's own annotation, which may also turn it off.
+pub fn is_recreated_by_sync(of_application: &[String], annotation: &str) -> bool {
+    let own = |option: String| annotation.split(',').any(|each| each.trim() == option);
+    ["Force", "Replace"].iter().all(|name| {
+        let on = format!("{name}=true");
+        of_application.contains(&on) && !own(format!("{name}=false")) || own(on)
+    })
 }
 
 /// The containers whose sizes Argo CD does not compare. `None` stands for any.
@@ -84,4 +110,24 @@ pub struct Build {
     pub variables: BTreeMap<String, String>,
     /// Each override file with the merge patch of the source that it holds. Later ones win.
     pub overrides: Vec<(RepoPath, Value)>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_takes_both_options_to_recreate_an_object() {
+        for (of_application, annotation, expected) in [
+            ("", "Force=true, Replace=true", true),
+            ("Replace=true Force=true", "", true),
+            ("Replace=true", "Force=true", true),
+            ("Replace=true", "", false),
+            ("", "Force=true,Prune=false", false),
+            ("Replace=true Force=true", "Replace=false", false),
+        ] {
+            let options = Vec::from_iter(of_application.split(' ').map(str::to_owned));
+            assert_eq!(is_recreated_by_sync(&options, annotation), expected, "{of_application} {annotation}");
+        }
+    }
 }

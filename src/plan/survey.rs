@@ -140,7 +140,7 @@ impl Survey<'_> {
         let mut plan = Plan { findings, decisions: decisions.to_vec(), coverage, provisional, ..Plan::default() };
         for ((located, _), each) in wanted.values().zip(written) {
             // Automerge reads these from the plan.
-            plan.findings.extend(located.cautions(&each.changes));
+            plan.findings.extend(self.catalog.cautions(located, &each.changes));
             plan.changes.extend(each.changes);
             plan.pruned.extend(each.pruned);
             plan.findings.extend(each.findings);

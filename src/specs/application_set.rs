@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::argo::IgnoreDifferences;
 use crate::yaml::spelled;
 
 /// Without its generators and its template, which hold other people's YAML.
@@ -14,6 +15,14 @@ pub struct ApplicationSet {
     pub go_template: bool,
     pub go_template_options: Vec<String>,
     pub template_patch: String,
+    pub sync_policy: SyncPolicy,
+    pub ignore_application_differences: Vec<IgnoreDifferences>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SyncPolicy {
+    pub applications_sync: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -45,9 +45,10 @@ pub struct Destination {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct SyncPolicy {
     pub automated: Automated,
+    pub sync_options: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]

@@ -56,7 +56,7 @@ fn draft(context: Context, tree: &Tree, order: &Order, wanted: &[(&Decision, Met
     // An override needs its line in the kustomization to last, even where that line is there today.
     let overridden = draft.edits.keys().filter(|file| **file == layouts::overrides_path(&file.parent()));
     let listings = Vec::from_iter(overridden.filter_map(|file| render::kustomization_file(tree, &file.parent())));
-    check_writable(context, tree, listings.iter().chain(draft.edits.keys()))?;
+    check_writable(context, tree, order.app, listings.iter().chain(draft.edits.keys()))?;
     Ok(draft)
 }
 
@@ -77,7 +77,7 @@ fn try_write(context: Context, original: &Tree, order: &Order, prepared: Prepare
     let upkeep =
         order.upkeep.map(|pruning| layouts::upkeep(context.renderer, original, order.app, pruning)).transpose();
     let upkeep = upkeep.map_err(|error| Failure::of(error, "The overrides cannot be tidied"))?.unwrap_or_default();
-    check_writable(context, original, upkeep.edits.keys())?;
+    check_writable(context, original, order.app, upkeep.edits.keys())?;
     let tree = original.with(&upkeep.edits);
     let (before, after) = prepared.renders.unzip();
     let prover = Prover::new(context, &tree, order.app, before);
@@ -134,14 +134,14 @@ pub fn finish(
 fn check_writable<'a>(
     context: Context,
     tree: &Tree,
+    app: &App,
     mut files: impl Iterator<Item = &'a RepoPath>,
 ) -> Result<(), Failure> {
     let refusal = |file: &RepoPath| {
         if let Some(cause) = layouts::why_read_only(tree, context.read_only, file) {
             return Some(format!("{cause}; make the change at its source"));
         }
-        let reader = context.catalog.unparsed_reader(file)?;
-        Some(format!("{reader} does not parse, and may deploy {file} with other settings; mend it"))
+        context.catalog.unseen_reader(app, file)
     };
     files.find_map(refusal).map_or(Ok(()), |reason| Err(Failure { code: Code::Unwritable, reason }))
 }

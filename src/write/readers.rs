@@ -58,6 +58,12 @@ impl EditedTree<'_> {
                 let reason = format!("The edit would also change {what}; give this app a value of its own above it");
                 return Err(Failure { code: Code::Shared, reason });
             }
+            let [before, after] = followers.each_ref().map(|it| it.parts_with_unseen_readers(chain).map_err(failed));
+            if let Some(((cause, _), _)) = before?.iter().zip(&after?).find(|(old, new)| old != new) {
+                let reason =
+                    format!("The edit may change other apps: {cause}. Give this app a value of its own above it");
+                return Err(Failure { code: Code::Shared, reason });
+            }
         }
         for &file in files {
             for other in catalog.below(file).filter(|other| self.files.iter().all(|(edited, _)| edited != other)) {

@@ -181,3 +181,182 @@ fn a_loop_is_refused_and_the_apps_beside_it_are_sized() {
     let done = run(&repo, "plan", PROD).exits(0).says(&["it loops, and comes back to charts/apps"]);
     assert_eq!(changes(&done).len(), 4);
 }
+
+/// The messages of the cautions.
+fn cautions(run: &Run) -> String {
+    let report = run.json();
+    let all = report["findings"].as_array().unwrap().iter().filter(|finding| finding["code"] == "caution");
+    all.map(|finding| format!("{} {}\n", finding["name"], finding["message"])).collect()
+}
+
+fn application(name: &str, source: Value, policy: Value) -> Value {
+    let mut spec =
+        json!({"source": source, "syncPolicy": policy, "destination": {"name": "in-cluster", "namespace": "shop"}});
+    spec["source"]["repoURL"] = "https://git.example.com/acme/gitops.git".into();
+    let metadata = json!({"name": name, "namespace": "argocd"});
+    json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": metadata, "spec": spec})
+}
+
+fn kustomization(name: &str, source: &str, path: &str, more: Value) -> Value {
+    let mut spec = more;
+    (spec["path"], spec["sourceRef"]) = (path.into(), json!({"kind": "GitRepository", "name": source}));
+    let metadata = json!({"name": name, "namespace": "flux-system"});
+    json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": metadata, "spec": spec})
+}
+
+fn append(repo: &Repo, file: &str, text: &str) {
+    repo.write(file, &format!("{}{text}", repo.read(file)));
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_suspended_parent_is_a_caution_for_an_edit_of_its_own_values() {
+    let repo = example("app-of-apps");
+    let plan = |values: &str| {
+        let source = json!({"path": "charts/apps", "helm": {"valueFiles": [values]}});
+        repo.write("root.yaml", &yaml(&[application("root", source, json!({"automated": {"enabled": false}}))]));
+        cautions(&run(&repo, "plan", PROD).exits(0))
+    };
+    assert_eq!(plan("values-staging.yaml"), "");
+    assert_eq!(plan("values-prod.yaml").matches("`root` has its automated sync turned off").count(), 2);
+    repo.write(".rightsizer.yaml", "{}");
+    assert_eq!(plan("values-prod.yaml").matches("`root` has its automated sync turned off").count(), 2);
+}
+
+#[test]
+fn a_suspended_parent_holds_back_only_what_passes_through_it() {
+    let repo = example("flux-clusters");
+    let root = kustomization("flux-system", "flux-system", "clusters/prod", json!({}));
+    repo.write("clusters/prod/root.yaml", &yaml(&[root]));
+    amend(&repo);
+    assert_eq!(cautions(&run(&repo, "plan", PROD).exits(0)), "");
+    let live = kustomization("flux-system", "flux-system", "clusters/prod", json!({"suspend": true}));
+    append(&repo, "snapshots/prod.yaml", &format!("---\n{}", yaml(&[live])));
+    assert_eq!(cautions(&run(&repo, "plan", PROD).exits(0)).matches("`flux-system` is suspended").count(), 2);
+
+    // With the directory to itself, prod's `worker` is edited there.
+    repo.git(&["rm", "-rq", "clusters/staging"]);
+    repo.write(".rightsizer.yaml", "environments: {prod: {clusters: [prod], roots: [{path: clusters/prod}]}}");
+    let done = run(&repo, "plan", PROD).exits(0).says(&["apps/shop/worker.yaml"]);
+    assert!(!cautions(&done).contains("worker"), "{done:?}");
+}
+
+#[test]
+fn a_forced_replace_is_a_caution() {
+    let (repo, message) = (example("hub-and-spokes"), "takes all of its pods down at once");
+    let plan = || cautions(&run(&repo, "plan", &["test-eu"]).exits(0));
+    append(&repo, "argocd/shop.yaml", "      syncPolicy: {syncOptions: [Replace=true]}\n");
+    assert_eq!(plan(), "");
+    append(&repo, "shop/test/kustomization.yaml", "commonAnnotations: {argocd.argoproj.io/sync-options: Force=true}\n");
+    assert!(plan().contains(message));
+    repo.git(&["checkout", "shop"]);
+    edit(&repo, "argocd/shop.yaml", "[Replace=true]", "[Replace=true, Force=true]");
+    assert!(plan().contains(message));
+}
+
+#[test]
+fn a_spoke_whose_labels_are_missing_sizes_no_other_environment_and_holds_cuts() {
+    let repo = example("hub-and-spokes");
+    edit(&repo, ".rightsizer.yaml", "  prod-us: {labels: {env: prod}}\n", "");
+    let done = run(&repo, "plan", &["prod-eu", "prod-us"]).exits(0).says(&["the labels of cluster `prod-us`"]);
+    assert_eq!(changes(&done), ["prod web 1536Mi shop/prod/rightsized.yaml"]);
+    assert!(changes(&run(&repo, "plan", &["prod-us"]).exits(0)).iter().all(|change| !change.contains("shop/test")));
+}
+
+#[test]
+fn a_set_whose_other_clusters_are_unknown_is_a_caution() {
+    let repo = example("hub-and-spokes");
+    edit(&repo, "argocd/shop.yaml", "{{metadata.labels.env}}", "prod");
+    edit(&repo, "argocd/shop.yaml", "key: env", "key: argocd.argoproj.io/secret-type");
+    repo.write(".rightsizer.yaml", "{}");
+    assert!(cautions(&run(&repo, "plan", &["prod-eu"]).exits(0)).contains("to other clusters than `prod-eu`"));
+    repo.write(".rightsizer.yaml", "clusters: {prod-eu: {}}");
+    assert_eq!(cautions(&run(&repo, "plan", &["prod-eu"]).exits(0)), "");
+    edit(&repo, "argocd/shop.yaml", "  generators:\n", "  generators:\n    - scmProvider: {}\n");
+    assert!(cautions(&run(&repo, "plan", &["prod-eu"]).exits(0)).contains("not all of its apps are known"));
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_sets_template_is_edited_only_if_git_shows_all_of_its_apps() {
+    let repo = example("app-of-apps");
+    let helm = json!({"valuesObject": {"resources": {"requests": {"cpu": "4", "memory": "4Gi"}}}});
+    let mut set = application("{{app}}", json!({"path": "charts/service", "helm": helm}), json!({}));
+    let template = json!({"metadata": set["metadata"], "spec": set["spec"]});
+    (set["kind"], set["metadata"]["name"]) = ("ApplicationSet".into(), "all".into());
+    set["spec"] = json!({"generators": [{"list": {"elements": [{"app": "web"}]}}], "template": template});
+    set["spec"]["syncPolicy"] = json!({"applicationsSync": "create-only"});
+    repo.write(".rightsizer.yaml", "{}").write("set.yaml", &yaml(std::slice::from_ref(&set)));
+    amend(&repo);
+    let done = run(&repo, "plan", PROD).exits(0);
+    assert!(changes(&done).len() == 2 && cautions(&done).contains("create-only"), "{done:?}");
+    set["spec"]["generators"].as_array_mut().unwrap().push(json!({"scmProvider": {}}));
+    repo.write("set.yaml", &yaml(&[set]));
+    assert_eq!(changes(&run(&repo, "plan", PROD).exits(0).says(&["shared"])), [""; 0]);
+}
+
+#[test]
+fn a_variable_that_another_repository_may_take_is_not_moved() {
+    let (repo, from) = (example("flux-clusters"), json!({"substituteFrom": [{"kind": "ConfigMap", "name": "sizes"}]}));
+    let reading =
+        |name, source, path| kustomization(name, source, path, json!({"postBuild": from, "targetNamespace": name}));
+    let metadata = json!({"name": "sizes", "namespace": "flux-system"});
+    let data = json!({"WEB_CPU": "4", "WEB_MEMORY": "1Gi"});
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data});
+    repo.write("clusters/prod/shop.yaml", &yaml(&[reading("shop", "flux-system", "apps/shop")]));
+    repo.write("clusters/prod/sizes.yaml", &yaml(&[map]));
+    amend(&repo);
+    assert!(changes(&run(&repo, "plan", PROD)).contains(&"prod web 1200m clusters/prod/sizes.yaml".to_owned()));
+    repo.write("clusters/prod/team.yaml", &yaml(&[reading("team", "team", "deploy")]));
+    assert!(changes(&run(&repo, "plan", PROD)).contains(&"prod web 1200m clusters/prod/shop.yaml".to_owned()));
+}
+
+#[test]
+fn a_directory_stays_shared_while_its_other_cluster_does_not_render() {
+    for (name, listed) in [("kustomization.yaml", "shop.yaml, gone.yaml"), ("kustomisation.yaml", "shop.yaml")] {
+        let repo = example("flux-clusters");
+        repo.write(&format!("clusters/staging/{name}"), &format!("resources: [{listed}]\n"));
+        let done = run(&repo, "plan", PROD).exits(0).says(&["clusters/staging does not render, and may deploy"]);
+        assert!(changes(&done).iter().all(|change| change.ends_with("clusters/prod/shop.yaml")), "{done:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_childs_files_stay_shared_while_another_root_of_its_parent_does_not_render() {
+    let repo = example("app-of-apps");
+    edit(
+        &repo,
+        "charts/apps/templates/applications.yaml",
+        "    helm:\n",
+        "    helm:\n      valueFiles: [/{{ .name }}.yaml]\n",
+    );
+    repo.write("api.yaml", "{}\n").write("web.yaml", "{}\n").write("charts/apps/values-staging.yaml", "apps: [");
+    amend(&repo);
+    let made = changes(&run(&repo, "plan", PROD).exits(0));
+    assert!(made.len() == 4 && made.iter().all(|change| change.ends_with(PROD_VALUES)), "{made:?}");
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_parents_defaults_are_not_edited_for_one_environment() {
+    let repo = example("app-of-apps");
+    let config = repo.read(".rightsizer.yaml");
+    repo.write("charts/apps/values.yaml", &repo.read(PROD_VALUES));
+    repo.write(PROD_VALUES, "env: prod\n").write("charts/apps/values-staging.yaml", "env: staging\n");
+    repo.write(".rightsizer.yaml", config.split("  staging:").next().unwrap());
+    amend(&repo);
+    let done = run(&repo, "plan", PROD).exits(0).says(&["No known app is made from charts/apps/values-staging.yaml"]);
+    assert_eq!(changes(&done), [""; 0]);
+
+    // Helm merges a mapping of apps, so the environment's own file can hold the sizes.
+    let template = "charts/apps/templates/applications.yaml";
+    edit(&repo, template, "range .Values.apps", "range $name, $_ := .Values.apps");
+    edit(&repo, template, "{{ .name }}", "{{ $name }}");
+    repo.write("charts/apps/values.yaml", "apps: {web: {values: {resources: {requests: {cpu: 4}}}}}\n");
+    amend(&repo);
+    let expected = rows("prod", PROD_VALUES, &["web 1200m", "web 1536Mi"]);
+    assert_eq!(changes(&run(&repo, "plan", PROD).exits(0)), expected);
+    repo.write(".rightsizer.yaml", &config);
+    assert_eq!(apply(&repo, PROD), expected);
+}

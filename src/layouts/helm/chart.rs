@@ -13,14 +13,12 @@ use super::probe::Probe;
 use crate::layouts::above;
 use crate::layouts::layout::{Approach, Draft, Failure, Job, Layout};
 use crate::layouts::site::{Site, Sites};
+use crate::locate::values_files;
 use crate::model::{App, ChartLocation, Code, Layer, OVERRIDE_FILE_STEM, RepoPath, Source};
 use crate::render::Renderer;
 use crate::render::helm::{Install, Supplier, Values, keys};
 use crate::tree::{Edits, Tree};
 use crate::yaml::Place;
-
-/// Words by which a file says that it is meant for more than one environment.
-const GENERAL: [&str; 6] = ["base", "common", "default", "defaults", "global", "shared"];
 
 pub struct ChartValues;
 
@@ -217,12 +215,12 @@ fn own_defaults(job: &Job, install: &Install) -> Option<Supplier> {
 /// is given for an environment that the config leaves out, so a file that no app reads counts as a sign of one.
 fn is_as_specific(job: &Job, earlier: &Supplier, last: &Supplier) -> bool {
     let (Supplier::File(earlier), Supplier::File(last)) = (earlier, last) else { return false };
-    let is_general = earlier.as_str().split(|c: char| !c.is_alphanumeric()).any(|word| GENERAL.contains(&word));
     let is_stray =
         |file: &RepoPath| matches!(file.extension(), Some("yaml" | "yml")) && !job.context.catalog.is_read(file);
     let directory = earlier.parent();
-    let is_defaults = job.tree.is_chart_defaults(earlier);
-    directory == last.parent() && !is_general && !is_defaults && !job.tree.walk(&directory).iter().any(is_stray)
+    directory == last.parent()
+        && !values_files::is_general(job.tree, earlier)
+        && !job.tree.walk(&directory).iter().any(is_stray)
 }
 
 /// Nothing deploys a new values file until a person passes it, unless an Application already names it.

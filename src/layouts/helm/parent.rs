@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use crate::layouts::above;
 use crate::layouts::layout::{Approach, Job};
 use crate::layouts::site::{Site, Sites};
+use crate::locate::values_files;
 use crate::model::{App, Chain, Quantity, Source};
 use crate::render::helm::{Install, keys};
 use crate::tree::Tree;
@@ -148,8 +149,18 @@ fn holders(tree: &Tree, app: &App, chain: &Chain) -> Vec<Holder> {
             found.extend(within(&place, entry, parent).into_iter().map(holder));
         }
     }
-    found.sort_by_key(|holder| holder.closeness);
-    found
+    let mut all = Vec::from_iter(found.iter().flat_map(|holder| in_own_values(tree, chain, holder)));
+    all.extend(found);
+    all.sort_by_key(|holder| holder.closeness);
+    all
+}
+
+/// The same place in the environment's own values file, for an entry in general values. Helm merges no lists.
+fn in_own_values(tree: &Tree, chain: &Chain, Holder { site, closeness, .. }: &Holder) -> Vec<Holder> {
+    let is_merged = *closeness == Closeness::Named && site.place.path.iter().all(|key| matches!(key, Key::Field(_)));
+    let links = chain.links.iter().filter(|link| is_merged && link.files.contains(&site.file));
+    let holder = |file| Holder { site: Site::new(file, site.place.clone()), closeness: *closeness, keys: Vec::new() };
+    links.flat_map(|link| values_files::overriding(tree, link, &site.file)).map(holder).collect()
 }
 
 /// The mappings of an entry that may be its values: those that it or its siblings call so, itself, and the usual names.

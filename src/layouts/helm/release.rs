@@ -136,9 +136,10 @@ fn in_deployer(job: &Job, install: &Install, wanted: &BTreeSet<&Place>) -> Resul
     if wanted.is_empty() || chains.is_empty() || !has_twin && !job.app.has_sizes_above() {
         return Ok(KeyEdits::new());
     }
-    let sites = parent::sites(job, install, wanted)?;
-    let can_patch = (has_twin || !sites.is_empty()) && chains.iter().all(|it| above::patches(job, it).is_some());
-
+    let (mut sites, borrowed) = (parent::sites(job, install, wanted)?, borrowed_maps(job, release(job.app)?)?);
+    let is_sized_above = !sites.is_empty();
+    sites.retain(|key, _| !is_borrowed(install, key, &borrowed));
+    let can_patch = (has_twin || is_sized_above) && chains.iter().all(|it| above::patches(job, it).is_some());
     let patched =
         wanted.iter().filter(|key| can_patch && keys::list_of(key).is_none() && !install.has_target_path(key));
     let patched = patched.map(|&key| (key.clone(), Ok(KeyEdit::DeployerPatch)));
@@ -156,6 +157,12 @@ fn borrowed_maps(job: &Job, own: &Release) -> Result<BTreeSet<String>> {
         names.extend(from_afar.filter_map(|map| map["metadata"]["name"].as_str().map(str::to_owned)));
     }
     Ok(names)
+}
+
+/// Whether the key's value comes from one of the `borrowed` ConfigMaps.
+fn is_borrowed(install: &Install, key: &Place, borrowed: &BTreeSet<String>) -> bool {
+    let layer = install.last_to_set(key).and_then(|index| install.layers.get(index));
+    layer.is_some_and(|layer| matches!(&layer.supplier, Supplier::ConfigMap(name) if borrowed.contains(name)))
 }
 
 /// Finds the line that gives the release each key.
@@ -235,8 +242,9 @@ impl Finder<'_> {
             let install = self.renderer.install(marked, &self.app.source)?;
             let arrival = |key: &Place| {
                 let layer = install.layers.get(install.last_to_set(key)?)?;
-                let is_borrowed = matches!(&layer.supplier, Supplier::ConfigMap(name) if self.borrowed.contains(name));
-                Quantity::from_value(keys::get(&layer.values, key)?).ok().filter(|_| !is_borrowed)
+                Quantity::from_value(keys::get(&layer.values, key)?)
+                    .ok()
+                    .filter(|_| !is_borrowed(&install, key, &self.borrowed))
             };
             Ok(wanted.iter().filter_map(|&key| Some((key.clone(), arrival(key)?))).collect())
         })

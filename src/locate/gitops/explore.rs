@@ -40,6 +40,16 @@ impl Descendants {
         let mut seen = HashSet::new();
         self.views.iter().filter(move |view| seen.insert(Arc::as_ptr(view))).flat_map(|view| view.deployed.iter())
     }
+
+    /// With those of the top files that render neither alone nor as some deployer amends them.
+    fn unrendered(&self, tops: &[(RepoPath, Level)]) -> Vec<Source> {
+        let is_lost = |(file, level): &&(RepoPath, Level)| {
+            level.view.failure.is_some() && self.deployed().all(|each| each != file)
+        };
+        let (mut seen, tops) = (HashSet::new(), tops.iter().filter(is_lost).map(|(_, level)| &level.view));
+        let views = self.views.iter().chain(tops).filter(|view| seen.insert(Arc::as_ptr(view)));
+        views.filter_map(|view| Some(view.failure.as_ref()?.0.clone())).collect()
+    }
 }
 
 /// The directory or chart that a chain keeps coming back to.
@@ -51,39 +61,46 @@ struct Explorer<'a> {
     known: &'a Known,
 }
 
-/// Every object, and why some chains were cut short.
-pub fn explore(
-    levels: &Levels,
-    roots: &[App],
-    live: &[Found],
-    index: impl Fn(Vec<Found>) -> Known,
-) -> (Known, BTreeSet<String>) {
+#[derive(Default)]
+pub struct Explored {
+    pub known: Known,
+    /// Why some chains were cut short.
+    pub refusals: BTreeSet<String>,
+    /// The directories and charts that may hold deployers, and do not render.
+    pub unrendered: Vec<Source>,
+}
+
+pub fn explore(levels: &Levels, roots: &[App], live: &[Found], index: impl Fn(Vec<Found>) -> Known) -> Explored {
     let open = |entry: &TopFile| {
         let home = entry.file.parent();
         let root = match entry.is_kustomization {
             true => Root::Rendered(Arc::new(Source::Directory(Directory::lenient(home.clone())))),
             false => Root::Manifest(entry.file.clone()),
         };
-        let level = levels.top(Chain { root, home, destinations: vec![Destination::Own(None)], ..Chain::default() });
-        Vec::from_iter(level.objects(|_| true).map(|found| (entry.file.clone(), found)))
+        let chain = Chain { root, home, destinations: vec![Destination::Own(None)], ..Chain::default() };
+        (entry.file.clone(), levels.top(chain))
     };
-    let tops: Vec<(RepoPath, Found)> = levels.scan.entries.par_iter().flat_map_iter(open).collect();
+    let opened: Vec<(RepoPath, Level)> = levels.scan.entries.par_iter().map(open).collect();
+    let tops = opened.iter().flat_map(|(file, level)| level.objects(|_| true).map(move |found| (file.clone(), found)));
+    let tops = Vec::from_iter(tops);
     let with_live = |in_git: Vec<Found>| index(in_git.into_iter().chain(live.iter().cloned()).collect());
 
-    let (mut known, mut refusals) = (with_live(tops.iter().map(|(_, found)| found.clone()).collect()), BTreeSet::new());
+    let known = with_live(tops.iter().map(|(_, found)| found.clone()).collect());
+    let mut explored = Explored { known, ..Explored::default() };
     for _ in 0..MAX_ROUNDS {
-        let all = Explorer { levels, roots, known: &known }.round(&tops, live);
-        let next = with_live(all.objects);
-        let is_settled = next.all.iter().map(key).eq(known.all.iter().map(key));
-        (known, refusals) = (next, all.refusals.into_iter().collect());
+        let all = Explorer { levels, roots, known: &explored.known }.round(&tops, live);
+        let unrendered = all.unrendered(&opened);
+        let known = with_live(all.objects);
+        let is_settled = known.all.iter().map(key).eq(explored.known.all.iter().map(key));
+        explored = Explored { known, refusals: all.refusals.into_iter().collect(), unrendered };
         if is_settled {
-            return (known, refusals);
+            return explored;
         }
     }
     tracing::warn!(
         "the search for Argo CD and Flux objects stopped after {MAX_ROUNDS} rounds; list any app that it missed in the config"
     );
-    (known, refusals)
+    explored
 }
 
 fn key(found: &Found) -> (usize, RepoPath, Option<String>, Option<String>, Vec<Destination>) {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::levels::Levels;
-use crate::deployers::{self, Expansion, Found, Known};
+use crate::deployers::{self, Expansion, Found, Known, ObjectKind};
 use crate::model::{App, Chain, Chart, Directory, Release, Source};
 use crate::render::Error;
+use crate::specs::flux::Kustomization;
 
 pub struct Follower<'a> {
     pub(super) levels: Levels<'a>,
@@ -40,6 +41,40 @@ impl Follower<'_> {
         Ok(all.into_inner())
     }
 
+    /// The parts of its objects that also make apps which git does not show. Each comes with a clause that says so.
+    pub fn parts_with_unseen_readers(&self, chain: &Chain) -> Result<Vec<(String, Value)>, Error> {
+        let (maps, mut parts) = (self.config_maps(chain)?, Vec::new());
+        for map in &maps {
+            let Some(reader) = self.known.all.iter().find(|found| self.reads_unseen(found, map)) else { continue };
+            let (map_name, name) = (map.name(), reader.name());
+            let clause =
+                format!("the Flux Kustomization `{name}` reads ConfigMap `{map_name}` too, and is not rendered");
+            parts.push((clause, map.object["data"].clone()));
+        }
+        for (at, _) in chain.links.iter().enumerate().filter(|(_, link)| link.kind == "ApplicationSet") {
+            let to_set = Chain { links: chain.links.iter().take(at + 1).cloned().collect(), ..chain.clone() };
+            let Some(set) = self.walk(&to_set, &maps, &|_| {})? else { continue };
+            if let Some(gap) = &self.levels.generated(&set, self.levels.context(self.known, &maps)).gap {
+                let spec = &set.object["spec"];
+                let clause = format!("it is in the template of ApplicationSet `{}`, which {gap}", set.name());
+                parts.push((clause, json!([spec["template"], spec["templatePatch"]])));
+            }
+        }
+        Ok(parts)
+    }
+
+    /// Whether this is a Kustomization that takes variables from the map to files which are not here.
+    fn reads_unseen(&self, found: &Found, map: &Found) -> bool {
+        let spec: Kustomization = found.spec_of(ObjectKind::Kustomization).unwrap_or_default();
+        let mut named =
+            spec.post_build.substitute_from.iter().filter(|it| it.names(&map.object, found.namespace.as_deref()));
+        // Where it is not certain which cluster's map is meant, it may be this one.
+        let is_it =
+            |reference| self.known.config_map(reference, found.referrer()).is_none_or(|it| it.home() == map.home());
+        let is_unseen = |expansion: &Expansion| matches!(expansion, Expansion::Unwritable(_, None));
+        named.any(is_it) && deployers::expand(self.levels.context(self.known, &[]), found).iter().any(is_unseen)
+    }
+
     fn config_maps(&self, chain: &Chain) -> Result<Vec<Found>, Error> {
         chain.config_maps.iter().filter_map(|map| self.walk(map, &[], &|_| {}).transpose()).collect()
     }
@@ -62,7 +97,10 @@ impl Follower<'_> {
             let namesakes = Vec::from_iter(levels.iter().flat_map(|level| level.objects(is_namesake)));
             found = namesakes.into_iter().find(|each| each.is(link));
             if found.is_none() {
-                return levels.iter().find_map(|level| level.view.error.clone()).map_or(Ok(None), Err);
+                return levels
+                    .iter()
+                    .find_map(|level| Some(level.view.failure.as_ref()?.1.clone()))
+                    .map_or(Ok(None), Err);
             }
         }
         Ok(found)

@@ -19,7 +19,8 @@ pub struct View {
     objects: Vec<Found>,
     /// The manifests and kustomizations that it deploys.
     pub deployed: Arc<BTreeSet<RepoPath>>,
-    pub error: Option<render::Error>,
+    /// What did not render, and why.
+    pub failure: Option<(Source, render::Error)>,
     /// Of an ApplicationSet.
     pub gap: Option<String>,
     pub is_refused: bool,
@@ -154,7 +155,7 @@ impl<'a> Levels<'a> {
             let render = || self.renderer.read(self.tree, source).map(|rendered| rendered.objects);
             Arc::new(match self.tree.derived(format!("deployers in {name}"), render) {
                 Ok(objects) => View { deployed, ..self.keep(objects.iter(), files) },
-                Err(error) => View { error: Some(error), ..View::default() },
+                Err(error) => View { failure: Some((source.clone(), error)), ..View::default() },
             })
         })
     }
@@ -186,6 +187,6 @@ fn as_own(destination: &mut Destination) {
 }
 
 /// Templates are never edited, so they are left out.
-fn values_files(chart: &Chart) -> BTreeSet<RepoPath> {
+pub fn values_files(chart: &Chart) -> BTreeSet<RepoPath> {
     chart.layers.iter().filter_map(Layer::file).cloned().chain(chart.location.defaults()).collect()
 }

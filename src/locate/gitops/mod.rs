@@ -8,19 +8,24 @@ mod follow;
 mod levels;
 mod merge;
 mod notes;
+mod parents;
 mod placement;
 mod scan;
 #[cfg(test)]
 mod tests;
+mod unseen;
 
 use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 use serde_json::Value;
 
+use self::explore::Explored;
 pub use self::follow::Follower;
 use self::levels::Levels;
+use self::parents::Parents;
 use self::scan::Scan;
+use self::unseen::UnseenReaders;
 use super::configured;
 use super::graph::Graph;
 use crate::config::Config;
@@ -43,6 +48,8 @@ pub struct Discovered {
     pub read_only: Vec<App>,
     pub unwritable: Vec<Unwritable>,
     pub findings: Vec<Finding>,
+    pub parents: Parents,
+    pub unseen: UnseenReaders,
     tree: Tree,
     known: Known,
     scan: Scan,
@@ -53,11 +60,6 @@ pub struct Discovered {
 impl Discovered {
     pub fn follower<'a>(&'a self, renderer: &'a Renderer, tree: &'a Tree) -> Follower<'a> {
         Follower { levels: Levels::new(tree, renderer, &self.scan), known: &self.known }
-    }
-
-    /// A deployer's file that does not parse, and may deploy `file` with settings of its own.
-    pub fn unparsed_reader(&self, file: &RepoPath) -> Option<&RepoPath> {
-        self.scan.unparsed.iter().find(|(_, directory)| file.is_within(directory)).map(|(reader, _)| reader)
     }
 
     pub fn clusters(&self) -> &Clusters {
@@ -86,9 +88,11 @@ pub fn discover(
     let (scan, described) = (Scan::of(tree, graph, &live), Clusters::new(config, clusters));
     let (roots, mut findings) = configured::roots(tree, config, &described);
     let levels = Levels::new(tree, renderer, &scan);
-    let (mut known, refusals) =
+    let Explored { mut known, refusals, unrendered } =
         explore::explore(&levels, &roots, &live, |all| deployers::index(all, repository, &described));
     let of_sets = notes::unseen_sets(&known, &levels);
+    let (mut parents, unseen) =
+        (Parents::of_sets(&known, &levels), UnseenReaders::new(tree, graph, &scan, &unrendered));
     drop(levels);
 
     let resolve = |found| targets(tree, &scan, &known, found).into_iter().map(move |target| (found.is_live(), target));
@@ -107,6 +111,7 @@ pub fn discover(
     unwritable.dedup();
     let read_only = read_only_apps(tree, &scan, &mut known, &unwritable);
 
+    candidates.iter().for_each(|(_, each)| parents.add_if_suspended(tree, each));
     add_roots(&mut candidates, roots);
     placement::place(&mut candidates, config, clusters);
     let candidates = merge::merge(tree, renderer, candidates);
@@ -121,7 +126,19 @@ pub fn discover(
         .chain(notes::other_clusters(&theirs));
     findings.extend(scan.findings.iter().cloned().chain(notes).chain(notes::withheld(&ours)));
     let [apps, of_other_clusters] = [ours, theirs].map(|list| list.into_iter().map(|each| each.app).collect());
-    Discovered { apps, of_other_clusters, read_only, unwritable, findings, tree: tree.clone(), known, scan, homes }
+    Discovered {
+        apps,
+        of_other_clusters,
+        read_only,
+        unwritable,
+        findings,
+        parents,
+        unseen,
+        tree: tree.clone(),
+        known,
+        scan,
+        homes,
+    }
 }
 
 fn targets(tree: &Tree, scan: &Scan, known: &Known, found: &Found) -> Vec<Expansion> {

@@ -138,8 +138,7 @@ fn entries(tree: &Tree, graph: &Graph, seeds: &BTreeSet<RepoPath>) -> Vec<TopFil
             pending.extend(graph.naming(directory));
         }
     }
-    let roots =
-        graph.roots().filter(|root| above.contains(root)).filter_map(|root| damaged::file_in(tree, root));
+    let roots = graph.roots().filter(|root| above.contains(root)).filter_map(|root| damaged::file_in(tree, root));
     let loose = loose.into_iter().map(|file| TopFile { file, is_kustomization: false });
     roots.map(|file| TopFile { file, is_kustomization: true }).chain(loose).collect()
 }

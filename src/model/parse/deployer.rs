@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::fields::{KubeObject, text};
-use crate::model::Deployer;
+use crate::model::{Deployer, SYNC_OPTIONS_ANNOTATION};
 use crate::yaml::word;
 
 const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
@@ -26,6 +26,7 @@ pub const SKIP_ANNOTATIONS: [(&str, &str); 3] = [
 pub const DEPLOYER_ANNOTATIONS: &[&str] = &[
     TRACKING_ID,
     SKIP_RECONCILE_ANNOTATION,
+    SYNC_OPTIONS_ANNOTATION,
     HELM_RELEASE[0],
     HELM_RELEASE[1],
     SKIP_ANNOTATIONS[0].0,
