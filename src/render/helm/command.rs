@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::model::RepoPath;
 use crate::render::error::Error;
 use crate::render::kustomize;
+use crate::tree::Tree;
 
 pub fn program() -> Result<PathBuf, Error> {
     which::which("helm")
@@ -20,4 +22,17 @@ pub fn summary(complaint: &str) -> String {
         _ => line.to_owned(),
     });
     kustomize::summary(&lines.collect::<Vec<_>>().join("\n"))
+}
+
+/// The template and line at which Helm stopped, if it did for want of what `lookup` gives there. On a cluster such a
+/// chart may well be sound.
+pub fn failed_lookup(chart: &Tree, complaint: &str) -> Option<String> {
+    let (before, _) = complaint.split_once("nil pointer evaluating")?;
+    let mut place = before.rsplit_once("/templates/")?.1.split(':');
+    let (name, line) = (format!("templates/{}", place.next()?), place.next()?.parse::<usize>().ok()?);
+    let calls_it = |file: &RepoPath| {
+        let text = chart.text(file).unwrap_or_default();
+        text.lines().nth(line.saturating_sub(1)).is_some_and(|text| text.contains("(lookup "))
+    };
+    chart.files().iter().any(|file| file.as_str().ends_with(&name) && calls_it(file)).then(|| format!("{name}:{line}"))
 }

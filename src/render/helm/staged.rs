@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Map, Value};
 
 use super::chart::{self, Stager, write};
-use super::command::{program, summary};
+use super::command::{failed_lookup, program, summary};
 use super::fetch::Charts;
 use super::install::Install;
 use super::post_render;
@@ -195,6 +195,11 @@ impl<'a> StagedChart<'a> {
             .map_err(|error| Error::aborted(error.context(format!("release `{}` was not rendered", install.release))))?
         {
             Outcome::Printed(output) => output,
+            Outcome::Complained(complaint) if let Some(place) = failed_lookup(&self.files()?, &complaint) => {
+                return Err(Error::Unsupported(format!(
+                    "its chart needs what `lookup` finds on the cluster, at {place}; set its sizes by hand"
+                )));
+            }
             Outcome::Complained(complaint) => return Err(failed(summary(&complaint))),
         };
         let documents = yaml::old_values(&output).map_err(|error| failed(format!("in the output, {error}")))?;

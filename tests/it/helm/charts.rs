@@ -365,3 +365,15 @@ fn an_unsized_container_that_falls_back_on_the_key_shares_it() {
     assert_eq!(changes(&applied), ["jobs requests.cpu 250m", "web requests.cpu 250m"]);
     assert!(message(&applied, "shared").contains("also sizes"));
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_chart_that_needs_the_cluster_to_render_is_not_a_broken_one() {
+    let repo = in_prod(SIZED, &[("web", RESOURCES)], "{}");
+    let helper = |value: &str| format!("{{{{ define \"key\" }}}}\n{{{{ {value}.data.key }}}}{{{{ end }}}}");
+    repo.write("charts/shop/templates/key.yaml", "# {{ include \"key\" . }}");
+    repo.write("charts/shop/templates/_key.tpl", &helper(r#"(lookup "v1" "Secret" "prod" "key")"#));
+    run(&repo, "plan", &[("web", "2/1Gi")]).exits(0).says(&["`lookup` finds on the cluster, at templates/_key.tpl:2"]);
+    repo.write("charts/shop/templates/_key.tpl", &helper(".Values.gone"));
+    run(&repo, "plan", &[("web", "2/1Gi")]).exits(1).says(&["render-failed"]);
+}
