@@ -21,7 +21,7 @@
         valuesObject, parameters, apiVersions, skipSchemaValidation}
     sources: *source
     sourceHydrator: {drySource: *source, syncSource: {targetBranch, path}}
-    syncPolicy: {automated: {enabled}}
+    syncPolicy: {automated: {enabled}, syncOptions}
     ignoreDifferences: {kind, name, namespace, jsonPointers, jqPathExpressions}
 
 - group: kustomize.toolkit.fluxcd.io
