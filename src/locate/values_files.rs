@@ -8,7 +8,8 @@ const GENERAL: [&str; 6] = ["base", "common", "default", "defaults", "global", "
 
 /// By its name, or as a chart's own `values.yaml`.
 pub fn is_general(tree: &Tree, file: &RepoPath) -> bool {
-    tree.is_chart_defaults(file) || file.as_str().split(|c: char| !c.is_alphanumeric()).any(|word| GENERAL.contains(&word))
+    tree.is_chart_defaults(file)
+        || file.as_str().split(|c: char| !c.is_alphanumeric()).any(|word| GENERAL.contains(&word))
 }
 
 /// Where `file` has general values of the chart that renders a link: that chart's values files which are not general.

@@ -360,3 +360,25 @@ fn a_parents_defaults_are_not_edited_for_one_environment() {
     repo.write(".rightsizer.yaml", &config);
     assert_eq!(apply(&repo, PROD), expected);
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_variable_in_values_that_another_release_takes_is_not_moved() {
+    let (repo, charts) = (example("flux-clusters"), example("app-of-apps"));
+    Run::of(Command::new("cp").arg("-R").arg(charts.path().join("charts/service")).arg(repo.path())).exits(0);
+    let chart = json!({"spec": {"chart": "./service", "sourceRef": {"kind": "GitRepository", "name": "flux-system"}}});
+    let release = |name: &str| {
+        let spec = json!({"releaseName": name, "chart": chart, "valuesFrom": [{"kind": "ConfigMap", "name": "sizes"}]});
+        json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": name}, "spec": spec})
+    };
+    let data = json!({"values.yaml": "resources:\n  requests:\n    cpu: ${WEB_CPU}\n    memory: 1Gi\n"});
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "sizes"}, "data": data});
+    repo.write("apps/shop/web.yaml", &yaml(&[release("web")])).write("apps/shop/worker.yaml", &yaml(&[map]));
+    repo.write("apps/api/api.yaml", &yaml(&[release("api")]));
+    let api = kustomization("api", "flux-system", "apps/api", json!({"targetNamespace": "shop"}));
+    repo.write("clusters/prod/api.yaml", &yaml(&[api]));
+    repo.write("snapshots/prod.yaml", &yaml(&[vpa("shop", "web", &[("app", "2/1Gi")])]));
+    amend(&repo);
+    assert_eq!(apply(&repo, PROD), ["prod web 2 clusters/prod/shop.yaml"]);
+    assert!(repo.read("clusters/prod/shop.yaml").contains("WEB_CPU: 500m"));
+}
