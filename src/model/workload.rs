@@ -219,6 +219,10 @@ pub enum Heap {
     ShareOfRequest {
         setting: &'static str,
     },
+    /// Its value comes from a Secret, or from a variable that is not in git.
+    Unknown {
+        setting: &'static str,
+    },
 }
 
 /// Where a pod may be scheduled.

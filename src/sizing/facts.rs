@@ -156,12 +156,15 @@ impl<'a> WorkloadFacts<'a> {
 
     /// As git shows them. Where it shows none, the deployer may fill one in from a value that is not in git.
     pub fn heaps(&self, container: &'a Container) -> impl Iterator<Item = Heap> {
-        let is_no_maximum =
-            |heap: &Heap| matches!(heap, Heap::Native { .. } | Heap::Fixed { setting: Heap::INITIAL, .. });
+        let is_no_maximum = |heap: &Heap| {
+            matches!(heap, Heap::Native { .. } | Heap::Unknown { .. } | Heap::Fixed { setting: Heap::INITIAL, .. })
+        };
         let shows_none = container.heaps.iter().all(is_no_maximum);
         let live = self.live_owners().filter(move |_| shows_none);
         let live = live.filter_map(|owner| owner.pod.container(&container.name));
-        once(container).chain(live).flat_map(|each| each.heaps.iter().copied())
+        let live = Vec::from_iter(live.flat_map(|each| each.heaps.iter().copied()).filter(|it| it.is_known()));
+        let is_filled_in = !live.iter().all(is_no_maximum);
+        container.heaps.iter().copied().filter(move |it| it.is_known() || !is_filled_in).chain(live)
     }
 
     /// The namespace in each cluster, then in git.

@@ -99,7 +99,7 @@ fn add_settings(kept: &mut Value, inventory: &Inventory) {
         }
         let read = container["name"].as_str().and_then(|name| workload.pod.container(name));
         if let Some(read) = read.filter(|read| !read.heaps.is_empty()) {
-            container[HEAPS_FIELD] = read.heaps.iter().map(|heap| heap.to_saved()).collect();
+            container[HEAPS_FIELD] = read.heaps.iter().filter_map(|heap| heap.to_saved()).collect();
         }
     }
 }

@@ -18,6 +18,8 @@ pub const HEAPS_FIELD: &str = "rightsizer.dev/heaps";
 /// Stand for the values of variables that Kubernetes fills in from the container's own memory.
 const OWN_LIMIT: &str = "\u{1}";
 const OWN_REQUEST: &str = "\u{2}";
+/// Stands for a value that cannot be read, such as a Secret's.
+const UNKNOWN: &str = "\u{3}";
 /// How often a variable is followed to another, and the longest text that could still be a size.
 const MOST_HOPS: usize = 4;
 const LONGEST_VALUE: usize = 256;
@@ -78,6 +80,10 @@ const SETTINGS: &[(&str, HeapSyntax)] = &[
     ("DOTNET_GCHeapHardLimit", HeapSyntax::Hexadecimal),
 ];
 
+/// Variables that hold a runtime's options, of which the heap may be one.
+const OPTION_VARIABLES: &[&str] =
+    &["*JAVA_OPTS", "*JAVA_OPTIONS", "JAVA_TOOL_OPTIONS", "*JVM_OPTS", "*JVM_ARGS", "CATALINA_OPTS", "NODE_OPTIONS"];
+
 /// The data of the ConfigMaps that were rendered beside a workload, by namespace and name.
 #[derive(Default)]
 pub struct ConfigMaps<'a>(BTreeMap<(String, String), &'a Value>);
@@ -100,15 +106,23 @@ impl Heap {
     /// The setting that gives only the least that a heap takes.
     pub const INITIAL: &'static str = "-Xms";
 
-    /// An item of [`HEAPS_FIELD`].
-    pub fn to_saved(self) -> Value {
-        match self {
+    /// PostgreSQL's setting, which its operator compares with the request.
+    pub const SHARED_BUFFERS: &'static str = "shared_buffers";
+
+    pub fn is_known(self) -> bool {
+        !matches!(self, Self::Unknown { .. })
+    }
+
+    /// An item of [`HEAPS_FIELD`]. A live workload's ConfigMaps are not read, so what it leaves unknown says nothing.
+    pub fn to_saved(self) -> Option<Value> {
+        Some(match self {
             Self::Fixed { setting, size } | Self::Native { setting, size } => {
                 json!({"setting": setting, "size": size.canonical(Resource::Memory)})
             }
             Self::ShareOfLimit { setting } => json!({"setting": setting}),
             Self::ShareOfRequest { setting } => json!({"setting": setting, "of": "request"}),
-        }
+            Self::Unknown { .. } => return None,
+        })
     }
 
     fn from_saved(saved: &Value) -> Self {
@@ -139,7 +153,10 @@ pub fn heaps(container: &Value, pod: &Value, namespace: &str, config_maps: &Conf
 
     let mut found: Vec<(Heap, HeapSyntax)> = Vec::new();
     for &(setting, syntax) in SETTINGS {
-        for heap in values_of(setting, &all).filter_map(|value| heap(setting, syntax, &expand(value, &variables))) {
+        let read = |value: String| {
+            heap(setting, syntax, &value).or_else(|| value.contains(UNKNOWN).then_some(Heap::Unknown { setting }))
+        };
+        for heap in values_of(setting, &all).map(|value| expand(value, &variables)).filter_map(read) {
             // A variable that an option takes its size from is the same memory.
             let repeats_an_option = |(other, _): &(Heap, HeapSyntax)| match (heap, *other) {
                 (Heap::Native { size, .. }, Heap::Native { size: known, setting: option }) => {
@@ -152,17 +169,24 @@ pub fn heaps(container: &Value, pod: &Value, namespace: &str, config_maps: &Conf
             }
         }
     }
-    let java_is_sized = found.iter().any(|(_, syntax)| *syntax == HeapSyntax::Java);
-    let has_maximum = found.iter().any(|(_, it)| !matches!(it, HeapSyntax::JavaInitial | HeapSyntax::JavaOffHeap));
+    for &setting in OPTION_VARIABLES {
+        if variables.iter().any(|(name, value)| value == UNKNOWN && name.ends_with(setting.trim_start_matches('*'))) {
+            found.push((Heap::Unknown { setting }, HeapSyntax::Script));
+        }
+    }
+    let known = || found.iter().filter(|(heap, _)| heap.is_known()).map(|(_, syntax)| *syntax);
+    let java_is_sized = known().any(|syntax| syntax == HeapSyntax::Java);
+    let has_maximum = known().any(|syntax| !matches!(syntax, HeapSyntax::JavaInitial | HeapSyntax::JavaOffHeap));
     found
         .into_iter()
+        .filter(|(heap, syntax)| !has_maximum || heap.is_known() || *syntax == HeapSyntax::JavaOffHeap)
         .filter(|(_, syntax)| !has_maximum || *syntax != HeapSyntax::JavaInitial)
         .filter(|(_, syntax)| !java_is_sized || *syntax != HeapSyntax::JavaShare)
         .map(|(heap, _)| heap)
         .collect()
 }
 
-/// The variables whose values can be known. As in Kubernetes, `env` wins over `envFrom`, and later over earlier.
+/// The variables whose names can be known. As in Kubernetes, `env` wins over `envFrom`, and later over earlier.
 fn variables(container: &Value, namespace: &str, config_maps: &ConfigMaps) -> BTreeMap<String, String> {
     let mut variables = BTreeMap::new();
     for source in list(&container["envFrom"]) {
@@ -175,8 +199,12 @@ fn variables(container: &Value, namespace: &str, config_maps: &ConfigMaps) -> BT
         let value = match &from["configMapKeyRef"] {
             _ if from["resourceFieldRef"]["resource"] == "limits.memory" => OWN_LIMIT.to_owned(),
             _ if from["resourceFieldRef"]["resource"] == "requests.memory" => OWN_REQUEST.to_owned(),
+            _ if from["secretKeyRef"].is_object() => UNKNOWN.to_owned(),
             Value::Null => text(&variable["value"]),
-            reference => text(&config_maps.data(namespace, reference)[text(&reference["key"])]),
+            reference => match config_maps.data(namespace, reference) {
+                Value::Null => UNKNOWN.to_owned(),
+                data => text(&data[text(&reference["key"])]),
+            },
         };
         variables.insert(text(&variable["name"]), value);
     }
@@ -230,10 +258,10 @@ fn expand(value: &str, variables: &BTreeMap<String, String>) -> String {
     // What a script works out cannot be known. Where it is given the container's memory, that is what it starts from.
     let own_memory = [OWN_REQUEST, OWN_LIMIT].into_iter().find(|own| variables.values().any(|value| value == own));
     let lookup = |found: &Captures| {
-        let default = found.get(2).map(|default| default.as_str()).or(own_memory).unwrap_or_default();
+        let default = found.get(2).map(|default| default.as_str()).or(own_memory).unwrap_or(UNKNOWN);
         variables.get(&found[1]).map_or(default, String::as_str).to_owned()
     };
-    let mut value = if value.starts_with("$((") { own_memory.unwrap_or_default() } else { value }.to_owned();
+    let mut value = if value.starts_with("$((") { own_memory.unwrap_or(UNKNOWN) } else { value }.to_owned();
     for _ in 0..MOST_HOPS {
         let Some(pattern) = VARIABLE.as_ref().filter(|_| value.contains('$') && value.len() <= LONGEST_VALUE) else {
             break;
@@ -254,7 +282,7 @@ fn heap(setting: &'static str, syntax: HeapSyntax, value: &str) -> Option<Heap> 
     let unit: String = rest.chars().take_while(char::is_ascii_alphabetic).collect();
     let spelled = match syntax {
         HeapSyntax::Share | HeapSyntax::JavaShare => {
-            let is_on = value.contains(|c| matches!(c, '1'..='9'));
+            let is_on = value.contains(UNKNOWN) || value.contains(|c| matches!(c, '1'..='9'));
             return is_on.then_some(Heap::ShareOfLimit { setting });
         }
         // No heap is a million mebibytes, nor under a million bytes.

@@ -72,7 +72,7 @@ fn heap(part: &Part) -> Option<Heap> {
             None => Heap::ShareOfLimit { setting: "the operator" },
         }),
         OperatorHeap::SharedBuffers(path) => {
-            Some(Heap::Fixed { setting: "shared_buffers", size: size(&text(part.get(path)), 8192)? })
+            Some(Heap::Fixed { setting: Heap::SHARED_BUFFERS, size: size(&text(part.get(path)), 8192)? })
         }
     }
 }

@@ -146,8 +146,25 @@ fn heaps_are_found_wherever_they_are_set() {
         let found =
             |container| read(&[deployment(container), map.clone()]).workloads[0].pod.containers[0].heaps.clone();
         assert_eq!(found(container.clone()), heaps, "{container}");
-        let saved: Vec<Value> = heaps.iter().map(|heap| heap.to_saved()).collect();
+        let saved: Vec<Value> = heaps.iter().filter_map(|heap| heap.to_saved()).collect();
         assert_eq!(found(json!({HEAPS_FIELD: saved})), heaps);
+    }
+}
+
+#[test]
+fn a_heap_that_git_does_not_show_is_unknown() {
+    let hidden = |name: &str, by: &str| json!([{"name": name, "valueFrom": {by: {"name": "other", "key": "k"}}}]);
+    let (secret, unknown) = (|name| hidden(name, "secretKeyRef"), |setting| vec![Heap::Unknown { setting }]);
+    let cases = [
+        (json!({"env": secret("H"), "args": ["-Xmx$(H)m"]}), unknown("-Xmx")),
+        (json!({"command": ["sh", "-c", "java -Xmx${SIZE}"]}), unknown("-Xmx")),
+        (json!({"env": secret("GOMEMLIMIT")}), unknown("GOMEMLIMIT")),
+        (json!({"env": hidden("ES_JAVA_OPTS", "configMapKeyRef")}), unknown("*JAVA_OPTS")),
+        (json!({"env": secret("JAVA_OPTS"), "args": ["-Xmx2g"]}), vec![fixed("-Xmx", "2Gi")]),
+        (json!({"env": secret("PASSWORD"), "envFrom": [{"secretRef": {"name": "other"}}]}), vec![]),
+    ];
+    for (container, heaps) in cases {
+        assert_eq!(read(&[deployment(container.clone())]).workloads[0].pod.containers[0].heaps, heaps, "{container}");
     }
 }
 

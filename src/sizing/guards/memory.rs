@@ -38,13 +38,21 @@ pub(super) fn fixed_heap(change: &Move) -> Option<Objection> {
                 *largest = size.max(*largest);
             }
             Heap::ShareOfLimit { .. } | Heap::ShareOfRequest { .. } => {}
+            Heap::Unknown { setting } => {
+                let cause = format!(
+                    "`{setting}` takes its value from a Secret or from a variable that git does not show, so the heap \
+                     may be of any size. Spell the heap's size out in git, or lower the memory by hand."
+                );
+                return change.hold(Note::new(Code::Heap, cause).setting(setting));
+            }
         }
     }
     let parts: Vec<_> = heap.into_iter().chain(beside.into_iter().map(|(setting, size)| (size, setting))).collect();
     let (setting, total) = (parts.first()?.1, parts.iter().map(|(size, _)| *size).sum::<Quantity>());
     let names: Vec<String> = parts.iter().map(|(_, setting)| format!("`{setting}`")).collect();
     let cause = format!(
-        "by {} it may take {}, and the runtime needs a quarter more. Lower the heap to go further.",
+        "by {} it may take {}, and the runtime needs a quarter more. To go further, give `{setting}` a smaller value \
+         that no chart computes from the memory.",
         names.join(" plus "),
         draft.show(total)
     );
@@ -80,7 +88,7 @@ pub fn heap_follows(facts: &WorkloadFacts, draft: &ResourceDraft) -> Option<(Sid
     let shares = facts.heaps(draft.container).filter_map(|heap| match heap {
         Heap::ShareOfRequest { setting } => Some((Side::Requests, setting)),
         Heap::ShareOfLimit { setting } => Some((Side::Limits, setting)),
-        Heap::Fixed { .. } | Heap::Native { .. } => None,
+        Heap::Fixed { .. } | Heap::Native { .. } | Heap::Unknown { .. } => None,
     });
     shares.min_by_key(|(side, _)| *side)
 }

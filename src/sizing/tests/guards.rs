@@ -157,6 +157,18 @@ fn a_heap_that_only_the_cluster_shows_counts() {
 }
 
 #[test]
+fn an_unknown_heap_stops_a_cut_unless_the_cluster_shows_it() {
+    let unknown = Heap::Unknown { setting: "-Xmx" };
+    heap(scene("1/4Gi", "250m/700Mi"), unknown).gives("250m/4Gi", "heap").says("from a Secret");
+    heap(scene("1/4Gi", "1/6Gi"), unknown).gives("1/6Gi", "");
+    let live = |found| {
+        scene("1/4Gi", "1/700Mi").running("1/4Gi").live(|it| it.workloads[0].pod.containers[0].heaps.push(found))
+    };
+    heap(live(Heap::Fixed { setting: "-Xmx", size: q("2Gi") }), unknown).gives("1/2560Mi", "heap");
+    live(unknown).gives("1/700Mi", "");
+}
+
+#[test]
 fn a_kill_raises_the_limit_although_the_nodes_are_unreadable() {
     let killed = scene("1/256Mi -/1Gi", "1/2Gi").killed(0, "1Gi");
     killed.unreadable(Topic::Nodes).gives("1/256Mi -/1280Mi", "oom unreadable");
