@@ -28,6 +28,11 @@ pub trait Recommender: Send + Sync {
     fn is_idle(&self) -> bool;
     fn advise(&self, question: &Question) -> Advice;
 
+    /// Whether it gives the pods other sizes than they were made with.
+    fn rewrites_pods(&self) -> bool {
+        false
+    }
+
     fn recommendation(&self, container: &str) -> Option<&Recommendation> {
         self.recommendations().iter().find(|it| it.container == container)
     }

@@ -59,6 +59,10 @@ impl Recommender for LiveVpa<'_> {
         self.has("NoPodsMatched") && self.vpa.target.runs() != PodSchedule::OnSchedule
     }
 
+    fn rewrites_pods(&self) -> bool {
+        self.vpa.update_mode.as_deref() != Some("Off")
+    }
+
     fn advise(&self, question: &Question) -> Advice {
         Advice { name: self.vpa.name.clone(), need: self.need(question), policy: self.policy(question) }
     }

@@ -24,6 +24,9 @@ pub fn explain(
     };
     let hedge = if live.is_some() { "It comes" } else { "It may come" };
 
+    if let Some(finding) = of_several_parts(id, apps) {
+        return finding;
+    }
     if let Some(finding) = by_kind(id, live.and_then(|workload| workload.controller.as_ref())) {
         return finding;
     }
@@ -65,6 +68,17 @@ pub fn explain(
         false => "If it is deployed from here, list its directory or chart under `environments` in .rightsizer.yaml.",
     };
     Finding::new(Code::NotInGit, format!("No app in this repository renders it. {remedy}"))
+}
+
+/// For a recommender on an operator's object that is sized part by part.
+fn of_several_parts(id: &WorkloadId, apps: &[Located]) -> Option<Finding> {
+    let parts = apps.iter().flat_map(|each| each.workloads()).filter(|part| part.id != *id);
+    let made = parts.filter_map(|part| part.operated.as_ref()).find(|it| it.object == *id)?.makes.first()?;
+    let message = format!(
+        "This {} makes several workloads, each with sizes of its own. Point a VPA at each, such as {} `{}`.",
+        id.kind, made.kind, made.name
+    );
+    Some(Finding::new(Code::Unsupported, message))
 }
 
 /// What the kind of a workload, or of its owner, says about it.

@@ -87,6 +87,8 @@ pub struct Operated {
     pub has_twin_parts: bool,
     pub vpa_target: VpaTarget,
     pub has_defaults: bool,
+    /// Those of its defaults that are known without seeing them run.
+    pub default_requests: Amounts,
     /// By container: the sizes in the fields that lose to the one which is written.
     pub beneath: BTreeMap<String, Sizes>,
     /// By container: the path to its sizes, where a list on the way has no item for it.

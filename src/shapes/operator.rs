@@ -38,6 +38,8 @@ pub struct Operator {
     pub vpa_target: VpaTarget,
     /// It fills in sizes where the object has none, and stops once it has any.
     pub has_defaults: bool,
+    /// The memory request that it gives a container which has none.
+    pub default_memory: Option<String>,
     pub heap: Option<OperatorHeap>,
     /// Fields that, once set, make an HPA on CPU or on memory.
     pub autoscaler: Option<String>,

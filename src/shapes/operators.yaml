@@ -15,12 +15,14 @@
     alertmanager: ["spec.containers[alertmanager].resources", spec.resources]
   replicas: [spec.replicas]
   makes: [[StatefulSet, "alertmanager-{name}"]]
+  defaultMemory: 200Mi
 - group: monitoring.coreos.com
   kind: ThanosRuler
   containers:
     thanos-ruler: ["spec.containers[thanos-ruler].resources", spec.resources]
   replicas: [spec.replicas]
   makes: [[StatefulSet, "thanos-ruler-{name}"]]
+  defaultMemory: 200Mi
   vpaTarget: workload
 
 - group: postgresql.cnpg.io

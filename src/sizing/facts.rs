@@ -119,6 +119,16 @@ impl<'a> WorkloadFacts<'a> {
         subject.made.iter().chain([&subject.workload.id]).filter_map(move |id| live.workload(id))
     }
 
+    /// The containers of those templates. Some operators make pods with none, and then the pods stand in, unless
+    /// a recommender rewrites them.
+    pub fn live_containers(&self, view: &ClusterView<'a>) -> impl Iterator<Item = &'a Container> + use<'a> {
+        let by_pods = self.subject.workload.operated.is_some()
+            && self.templates(view).next().is_none()
+            && !view.recommenders.iter().any(|it| it.rewrites_pods());
+        let pods = self.pods_in(view).filter(move |_| by_pods).map(|pod| &pod.containers);
+        self.templates(view).map(|it| &it.pod.containers).chain(pods).flatten()
+    }
+
     /// The workload's pods in one cluster.
     pub fn pods_in(&self, view: &ClusterView<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
         let live = view.live;
@@ -151,7 +161,9 @@ impl<'a> WorkloadFacts<'a> {
     pub fn default_request(&self, container: &str, resource: Resource) -> Option<Quantity> {
         let live = self.live_owners().filter_map(|owner| owner.pod.container(container));
         let filled_in = live.filter(|live| live.submitted.is_some_and(|it| it.effective_request(resource).is_none()));
-        filled_in.filter_map(|live| live.sizes.requests[resource]).max().or(self.rules.defaults[resource].request)
+        let by_operator = self.subject.workload.operated.as_ref().and_then(|it| it.default_requests[resource]);
+        let by_autopilot = filled_in.filter_map(|live| live.sizes.requests[resource]).max();
+        by_autopilot.or(by_operator).or(self.rules.defaults[resource].request)
     }
 
     /// As git shows them. Where it shows none, the deployer may fill one in from a value that is not in git.

@@ -56,11 +56,15 @@ fn placeholder(facts: &WorkloadFacts) -> Option<Note> {
 
 fn unsupported(facts: &WorkloadFacts, container: &str) -> Option<Note> {
     let workload = &facts.subject.workload;
+    let advice =
+        || facts.recommenders().find_map(|it| it.recommendation(container)).map(recommended).unwrap_or_default();
     let reason = if workload.id.runs() == PodSchedule::Once {
         "A Job's pod template cannot be changed once the Job exists"
     } else if let Some(path) = workload.operated.as_ref().and_then(|it| it.unlisted.get(container)) {
         let message = format!(
-            "Its sizes go in `{path}`, but that list has no such item. Add one with just its `name` to have it sized."
+            "Its sizes go in `{path}`, but that list has no such item. Add one with just `name: {container}` to have \
+             it sized.{}",
+            advice()
         );
         return Some(Note::new(Code::Unsupported, message));
     } else if workload.pod.has_pod_resources {
@@ -68,8 +72,7 @@ fn unsupported(facts: &WorkloadFacts, container: &str) -> Option<Note> {
     } else {
         return None;
     };
-    let advice = facts.recommenders().find_map(|it| it.recommendation(container));
-    let message = format!("{reason}, so size it by hand.{}", advice.map(recommended).unwrap_or_default());
+    let message = format!("{reason}, so size it by hand.{}", advice());
     Some(Note::new(Code::Unsupported, message))
 }
 

@@ -10,7 +10,7 @@ use super::value::Rounded;
 use crate::config::Bound;
 use crate::evidence::Need;
 use crate::model::units::lower;
-use crate::model::{Code, Evidence, Note, Quantity};
+use crate::model::{Code, Evidence, Note, Quantity, WorkloadId};
 
 /// What every recommender of every cluster says of one draft.
 pub struct Estimates<'s> {
@@ -49,7 +49,22 @@ pub fn gather<'s>(facts: &WorkloadFacts, draft: &ResourceDraft, control: &'s Con
             format!("No VPA targets this workload{}, and no usage history was read there.", view.cluster.place());
         missing.push(Note::new(Code::NoRecommendation, message));
     }
+    missing.extend(facts.views.iter().filter_map(|view| unwatched_sibling(facts, view, draft.name())));
     Estimates { known, missing, ceiling: ceilings.fold(None, lower) }
+}
+
+/// One field of an operator's object can size several workloads, such as shards, or a leader and its followers.
+fn unwatched_sibling<'a>(facts: &WorkloadFacts<'a>, view: &ClusterView<'a>, container: &str) -> Option<Note> {
+    let object = &facts.subject.workload;
+    let is_watched = |id: &WorkloadId| view.recommenders.iter().any(|it| it.target() == id);
+    if object.operated.is_none() || view.recommenders.is_empty() || is_watched(&object.id) {
+        return None;
+    }
+    let mut running = facts.templates(view).filter(|it| it.operated.is_none() && it.replicas != Some(0));
+    let WorkloadId { kind, name, .. } =
+        &running.find(|it| it.pod.container(container).is_some() && !is_watched(&it.id))?.id;
+    let message = format!("{kind} `{name}`{} takes this size, and has no VPA or usage history.", view.cluster.place());
+    Some(Note::new(Code::NoRecommendation, message))
 }
 
 impl Estimates<'_> {

@@ -17,8 +17,9 @@ pub fn as_it_runs(facts: &WorkloadFacts) -> Option<Subject> {
             |field: Field| facts.live_owners().filter_map(|it| it.pod.container(&container.name)?.sizes[field]).max();
         let mut sizes = spelled;
         for field in Field::ALL {
-            // No operator adds a limit beside a request, so that one is drift.
-            if field.side == Side::Requests || spelled.requests[field.resource].is_none() {
+            // Beside a request, a limit is a default only where that request is deployed. Any other is drift.
+            let is_default = |request| operated.has_defaults && Some(request) == live(Field::request(field.resource));
+            if field.side == Side::Requests || spelled.requests[field.resource].is_none_or(is_default) {
                 sizes[field] = sizes[field].or_else(|| live(field));
             }
         }

@@ -42,6 +42,8 @@ fn an_override_follows_its_node_set_and_goes_with_it() {
     let overrides = || repo.read("overlays/prod/rightsized.yaml");
     assert!(overrides().contains("/spec/nodeSets/1/podTemplate/spec/containers/0/resources/requests/cpu"));
 
+    run(&repo, "plan", &[vpa_on("Elasticsearch", "logs", &[])]).says(&["Point a VPA at each", "logs-es-hot"]);
+
     repo.write("base/app.yaml", &yaml(&[search(&["cold", "hot"])])).commit("Rearrange");
     assert_eq!(changes(&run(&repo, "apply", &cluster)), [""; 0]);
     assert!(overrides().contains("/spec/nodeSets/0/podTemplate") && !overrides().contains("/spec/nodeSets/1"));

@@ -6,7 +6,9 @@ use super::deployer::deployers_of;
 use super::fields::{KubeObject, count, text};
 use super::heap::{ConfigMaps, heaps};
 use super::workload::{IGNORE_ANNOTATION, opt_out, placement, sizes_of};
-use crate::model::{Container, Heap, Operated, PodTemplate, Quantity, Resource, Scaler, Sizes, Utilization, Workload};
+use crate::model::{
+    Amounts, Container, Heap, Operated, PodTemplate, Quantity, Resource, Scaler, Sizes, Utilization, Workload,
+};
 use crate::shapes::{self, OperatorHeap, Part, PartContainer};
 use crate::yaml::word;
 
@@ -28,6 +30,7 @@ fn workload(object: &KubeObject, part: &Part, config_maps: &ConfigMaps) -> Resul
         has_twin_parts: row.each.is_some(),
         vpa_target: row.vpa_target,
         has_defaults: row.has_defaults,
+        default_requests: Amounts { cpu: None, memory: row.default_memory.as_ref().and_then(|it| it.parse().ok()) },
         caution: row.caution.clone(),
         ..Operated::default()
     };

@@ -1,7 +1,7 @@
 //! A live template that asks for more than git is someone's emergency raise, a cut that has not been deployed, or a
 //! layer that was not read. Whichever it is, a value below it is a fall for the pods.
 //!
-//! Templates are compared, never pods: a VPA that mutates changes pods only.
+//! Templates are compared wherever there are any, and not pods: a VPA that mutates changes pods only.
 
 use super::change::{Move, Objection};
 use crate::model::units::show;
@@ -60,11 +60,9 @@ pub fn excesses<'c>(
     container: &'c Container,
     git: Sizes,
 ) -> impl Iterator<Item = Excess<'c>> {
-    let templates = facts.views.iter().flat_map(|view| facts.templates(view).map(move |it| (view, it)));
-    let running = templates.filter_map(|(view, template)| {
-        let live = template.pod.container(&container.name)?;
-        Some((view, live.submitted.unwrap_or(live.sizes)))
-    });
+    let all = facts.views.iter().flat_map(|view| facts.live_containers(view).map(move |it| (view, it)));
+    let own = all.filter(|(_, live)| live.name == container.name);
+    let running = own.map(|(view, live)| (view, live.submitted.unwrap_or(live.sizes)));
     running.flat_map(move |(view, live)| {
         Field::ALL.into_iter().filter_map(move |field| {
             let live = level(facts, live, field);

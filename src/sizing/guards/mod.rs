@@ -49,6 +49,7 @@ const GUARDS: &[(Guard, Holds)] = &[
     (operator::memory_of_an_operator, Holds::AnyFall),
     (memory::fixed_heap, Holds::ByEvidence),
     (memory::share_of_memory, Holds::AnyFall),
+    (operator::unfit_memory_request, Holds::ByEvidence),
     // Last, so that a job which forbids a cut gives its own cluster's reason.
     (other_clusters::strictest_floor, Holds::ByEvidence),
 ];

@@ -84,3 +84,55 @@ fn only_flaggers_primary_speaks_for_its_target() {
     flagged("2/1Gi").gives("1/1Gi", "live-drift");
     flagged("1/1Gi").vpa(|vpa| vpa.target = target.clone()).gives("1/1Gi", "no-recommendation").says("web-primary");
 }
+
+#[test]
+fn a_first_memory_request_must_suit_the_operator() {
+    let spec = json!({"postgresql": {"parameters": {"shared_buffers": "2GB"}}});
+    let postgres = |target| operated(object("postgresql.cnpg.io/v1", "Cluster", spec.clone()).remove(0), target);
+    postgres("500m/1Gi").gives("500m/-", "caution heap qos-change").says("refuses a request under");
+    postgres("500m/3Gi").gives("500m/3Gi", "caution qos-change");
+
+    let spec = json!({"resources": {"requests": {"cpu": 1}}});
+    let connect = operated(object("kafka.strimzi.io/v1", "KafkaConnect", spec.clone()).remove(0), "1/3Gi");
+    let killed = connect.killed(1, "-").live(|live| live.oom_kills[0].container = "db-connect".into());
+    killed.gives("1/-", "heap").says("the node's memory");
+
+    let alertmanager =
+        |target| operated(object("monitoring.coreos.com/v1", "Alertmanager", spec.clone()).remove(0), target);
+    alertmanager("1/64Mi").gives("1/-", "operator");
+    alertmanager("1/512Mi").gives("1/512Mi", "caution");
+}
+
+#[test]
+fn pods_show_a_raise_where_there_is_no_template() {
+    let spec = json!({"resources": {"requests": {"cpu": 2, "memory": "4Gi"}}});
+    let running = |size| {
+        let postgres = operated(object("postgresql.cnpg.io/v1", "Cluster", spec.clone()).remove(0), "500m/4Gi");
+        postgres.pod("db", size, |pod| {
+            (pod.owners, pod.containers[0].name) = (vec![id("Cluster", "db")], "postgres".into())
+        })
+    };
+    running("2/4Gi").gives("500m/4Gi", "caution");
+    running("4/4Gi").gives("2/4Gi", "live-drift");
+    running("4/4Gi").vpa(|vpa| vpa.update_mode = None).gives("500m/4Gi", "caution vpa-overrides");
+}
+
+#[test]
+fn a_default_limit_beneath_the_field_that_wins_rises_with_the_request() {
+    let entry = json!({"name": "rabbitmq", "resources": {"requests": {"cpu": "1500m"}}});
+    let spec = json!({"override": {"statefulSet": {"spec": {"template": {"spec": {"containers": [entry]}}}}}});
+    operated(object("rabbitmq.com/v1beta1", "RabbitmqCluster", spec).remove(0), "3/2Gi")
+        .making(id("StatefulSet", "db-server"), id("RabbitmqCluster", "db"), "1500m/2Gi 2/2Gi")
+        .gives("3/2Gi 3750m/2Gi", "caution");
+}
+
+#[test]
+fn a_cut_needs_evidence_from_every_workload_that_takes_the_size() {
+    let spec = json!({"shards": 2, "resources": {"requests": {"cpu": 2, "memory": "4Gi"}}});
+    let (owner, shard) = (id("Prometheus", "db"), id("StatefulSet", "prometheus-db-shard-1"));
+    let sharded = operated(object("monitoring.coreos.com/v1", "Prometheus", spec).remove(0), "500m/4Gi")
+        .making(shard, owner.clone(), "2/4Gi")
+        .making(id("StatefulSet", "prometheus-db"), owner.clone(), "2/4Gi");
+    sharded.gives("2/4Gi", "no-recommendation").says("prometheus-db-shard-1");
+    sharded.vpa(|vpa| vpa.target = owner).gives("500m/4Gi", "caution");
+}
