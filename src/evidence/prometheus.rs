@@ -8,8 +8,8 @@ use super::advice::{Advice, EvidenceSource, Need, Question, Recommender, SourceP
 use super::rule::{self, Estimated};
 use crate::model::units::{RECENT, date, days, later, show, span, when};
 use crate::model::{
-    Amounts, Cluster, Code, ContainerUsage, MEMORY_WINDOW, Note, Recommendation, Resource, Role, SourceKind, Topic,
-    USAGE_WINDOW, WorkloadId, WorkloadUsage,
+    Amounts, Cluster, Code, ContainerUsage, MEMORY_WINDOW, Note, PerResource, Recommendation, Resource, Role,
+    SourceKind, Topic, USAGE_WINDOW, WorkloadId, WorkloadUsage,
 };
 use crate::shapes::PodSchedule;
 
@@ -45,10 +45,14 @@ fn targets(cluster: &Cluster) -> Box<dyn Iterator<Item = &WorkloadId> + '_> {
 }
 
 fn recommenders(cluster: &Cluster) -> Vec<Box<dyn Recommender + '_>> {
-    let recommendation = |usage: &ContainerUsage| Recommendation {
-        container: usage.name.clone(),
-        target: Amounts::from_fn(|resource| Some(rule::estimate(usage, resource, SignedDuration::ZERO)?.need)),
-        ..Recommendation::default()
+    let recommendation = |usage: &ContainerUsage| {
+        let estimated = PerResource::from_fn(|resource| rule::estimate(usage, resource, SignedDuration::ZERO));
+        Recommendation {
+            container: usage.name.clone(),
+            target: Amounts::from_fn(|resource| Some(estimated[resource].as_ref()?.need)),
+            lower_bound: Amounts::from_fn(|resource| Some(estimated[resource].as_ref()?.lower_bound)),
+            ..Recommendation::default()
+        }
     };
     let each = cluster.usage.iter().map(|usage| {
         let recommendations = running(usage).map(recommendation).collect();

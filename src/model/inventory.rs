@@ -124,7 +124,7 @@ pub struct Scaler {
     pub min_replicas: Option<u32>,
     pub max_replicas: Option<u32>,
     pub utilization: Vec<Utilization>,
-    /// By one of KEDA's annotations.
+    /// By one of KEDA's annotations, or by a `behavior` that never scales up.
     pub is_paused: bool,
     /// Only a live HPA that a controller has seen has one.
     pub status: Option<ScalerStatus>,
@@ -157,7 +157,7 @@ impl Utilization {
 
 #[derive(Clone, Copy, Debug)]
 pub struct ScalerStatus {
-    /// Its `ScalingActive` condition holds.
+    /// Its `ScalingActive` condition holds, and `AbleToScale` is not false.
     pub is_active: bool,
     pub replicas: u32,
     pub desired_replicas: u32,

@@ -209,8 +209,10 @@ fn scaler() -> Value {
     let counts = ["minReplicas", "maxReplicas", "minReplicaCount", "maxReplicaCount", "targetCPUUtilizationPercentage"];
     let triggers = json!({"type": true, "metricType": true, "metadata": keys(&["type", "containerName", "value"])});
     let status = json!({"conditions": keys(&["type", "status"]), "currentMetrics": metrics()});
+    let behavior = json!({"scaleUp": keys(&["selectPolicy"])});
+    let spec = json!({"scaleTargetRef": reference(), "metrics": metrics(), "triggers": triggers, "behavior": behavior});
     json!({
-        "spec": extended(json!({"scaleTargetRef": reference(), "metrics": metrics(), "triggers": triggers}), keys(&counts)),
+        "spec": extended(spec, keys(&counts)),
         "status": extended(keys(&["currentReplicas", "desiredReplicas", "lastScaleTime"]), status),
     })
 }

@@ -100,7 +100,7 @@ pub fn scaler(object: &KubeObject) -> Scaler {
         min_replicas,
         max_replicas,
         utilization,
-        is_paused: PAUSE_ANNOTATIONS.iter().any(pauses),
+        is_paused: PAUSE_ANNOTATIONS.iter().any(pauses) || spec["behavior"]["scaleUp"]["selectPolicy"] == "Disabled",
         status: scaler_status(object.value),
     }
 }
@@ -108,10 +108,14 @@ pub fn scaler(object: &KubeObject) -> Scaler {
 fn scaler_status(hpa: &Value) -> Option<ScalerStatus> {
     let status = &hpa["status"];
     let replicas = count(&status["currentReplicas"])?;
-    let is_active = |it: &Value| it["type"] == "ScalingActive" && text(&it["status"]).eq_ignore_ascii_case("true");
+    let is = |name: &str, wanted: &str| {
+        list(&status["conditions"])
+            .iter()
+            .any(|it| it["type"] == name && text(&it["status"]).eq_ignore_ascii_case(wanted))
+    };
     let since = Some(&status["lastScaleTime"]).filter(|it| !it.is_null());
     Some(ScalerStatus {
-        is_active: list(&status["conditions"]).iter().any(is_active),
+        is_active: is("ScalingActive", "true") && !is("AbleToScale", "false"),
         replicas,
         desired_replicas: count(&status["desiredReplicas"]).unwrap_or(replicas),
         steady_since: time(since.unwrap_or(&hpa["metadata"]["creationTimestamp"])).ok().flatten(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::state::fewest_replicas;
-use crate::model::{Quantity, Resource, Role, Scaler, Utilization};
+use crate::model::{Quantity, Resource, Role, Scaler, Topic, Utilization};
 use crate::sizing::draft::ResourceDraft;
 use crate::sizing::facts::WorkloadFacts;
 use crate::sizing::guards::soak;
@@ -87,6 +87,9 @@ impl Sums {
                 doubt = Some(format!("the pods run container `{name}` with more CPU than git has"));
             }
             members.push(Member { at: Some(draft.at), ..member });
+        }
+        if metric.container.is_none() && facts.unreadable(Topic::Pods).is_some() {
+            doubt = Some("the pods, which show the sidecars that it adds up, could not be read".to_owned());
         }
         let is_injected = |name: &str| metric.covers(name) && facts.subject.workload.pod.container(name).is_none();
         for (name, request) in running.iter().filter(|(name, _)| is_injected(name)) {

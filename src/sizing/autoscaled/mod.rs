@@ -14,7 +14,7 @@ use super::facts::WorkloadFacts;
 use super::subject::Subject;
 use crate::config::{HpaPolicy, Policy};
 use crate::model::units::{date, days, show};
-use crate::model::{Cluster, Code, ContainerDecision, Decision, Note, Quantity, Resource};
+use crate::model::{Cluster, Code, ContainerDecision, Decision, Note, Quantity, Resource, Scaler};
 
 const SETTING: &str = "policy.hpa";
 /// How long a request in git bounds the cuts that follow it.
@@ -160,12 +160,28 @@ pub fn report(metrics: &[Metric], drafts: &mut [ResourceDraft]) {
         let known = covering.filter_map(|it| Some((it, it.sums.as_ref().ok()?)));
         let pressure = |sums: &Sums| percent(sums.needs(), sums.new_requests(drafts)).saturating_mul(100) / sums.target;
         let (metric, sums) = known.min_by_key(|(_, sums)| std::cmp::Reverse(pressure(sums)))?;
-        Some((draft.at, Note::new(Code::Hpa, expectation(metric, sums, sums.new_requests(drafts)))))
+        let new = sums.new_requests(drafts);
+        Some((draft.at, Note::new(Code::Hpa, expectation(metric, sums, new)), contradiction(metric, sums, new)))
     };
     let moved = drafts.iter().filter(|it| it.reasoning.is_autoscaled && it.moves());
-    for (at, note) in Vec::from_iter(moved.filter_map(note)) {
+    for (at, note, caution) in Vec::from_iter(moved.filter_map(note)) {
         drafts[at].report(note);
+        caution.into_iter().for_each(|caution| drafts[at].report(caution));
     }
+}
+
+/// Where the HPA measures more use than the needs allow for, by more than its tolerance of a tenth.
+fn contradiction(metric: &Metric, sums: &Sums, new: Quantity) -> Option<Note> {
+    let after = percent(sums.requests().times(metric.utilization.current?), new.times(100));
+    (new < sums.requests() && after.saturating_mul(10) > sums.target.saturating_mul(11)).then(|| {
+        let Scaler { kind, name, .. } = metric.scaler;
+        let message = format!(
+            "{kind} `{name}` measures more use now than the recommendation allows for. After this cut that is {after}%, \
+             against a target of {}%, so it would add replicas. Check that this load is brief.",
+            sums.target
+        );
+        Note::new(Code::Caution, message)
+    })
 }
 
 fn expectation(metric: &Metric, sums: &Sums, new: Quantity) -> String {

@@ -16,8 +16,10 @@ pub fn fewest_replicas(scaler: &Scaler) -> u32 {
 }
 
 pub fn of(facts: &WorkloadFacts) -> State {
-    if let Some(paused) = facts.scalers().find(|it| it.is_paused) {
-        return State { busy: Some(format!("{} `{}` is paused", paused.kind, paused.name)), is_at_max: false };
+    // Flagger itself pauses its target's ScaledObject between rollouts.
+    let counts = |scaler: &Scaler| facts.subject.evidence_targets().any(|id| *id == scaler.target);
+    if let Some(Scaler { kind, name, .. }) = facts.scalers().find(|it| it.is_paused && counts(it)) {
+        return State { busy: Some(format!("{kind} `{name}` is paused or may not scale up")), is_at_max: false };
     }
     let mut busy = facts.views.is_empty().then(|| "no cluster was read".to_owned());
     let mut is_at_max = false;
@@ -48,7 +50,7 @@ fn why_busy(facts: &WorkloadFacts, hpa: &Scaler) -> Option<String> {
     };
     let (min, soak) = (fewest_replicas(hpa), facts.policy.soak);
     if !is_active {
-        return Some("is not `ScalingActive`, so it only looks idle".to_owned());
+        return Some("is not `ScalingActive` or not `AbleToScale`, so it only looks idle".to_owned());
     }
     if replicas != min || desired_replicas > min {
         return Some(format!("is at {} replicas, and its minimum is {min}", replicas.max(desired_replicas)));

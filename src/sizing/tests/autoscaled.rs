@@ -79,6 +79,7 @@ fn an_hpa_that_only_looks_idle_holds() {
         idle().live(|live| live.scalers[0].is_paused = true),
         idle().with(|s| s.git.scalers.append(&mut s.clusters[0].objects.scalers)),
         idle().pod("web", "2/1Gi", |_| {}),
+        idle().unreadable(Topic::Pods),
     ];
     for scene in held {
         assert!(scene.gives("1/1Gi", "hpa").reasoning.cpu.pinned);
@@ -91,4 +92,40 @@ fn cpu_rises_only_at_the_maximum_and_under_the_lower_bound() {
     starved(10).gives("600m/1Gi", "hpa").says("from 300% to 100%");
     starved(9).gives("200m/1Gi", "hpa");
     starved(10).vpa(|vpa| vpa.recommendations[0].lower_bound = pair("150m/1Gi")).gives("200m/1Gi", "hpa");
+}
+
+#[test]
+fn a_cut_that_the_hpas_own_figure_contradicts_has_a_caution() {
+    let measuring = |percent| idle().live(|live| live.scalers[0].utilization[0].current = Some(percent));
+    measuring(22).gives("290m/1Gi", "hpa");
+    measuring(60).gives("290m/1Gi", "caution hpa").says("that is 207%");
+}
+
+#[test]
+fn flaggers_pause_of_its_target_holds_nothing() {
+    let primary = id("Deployment", "web-primary");
+    let paused = Scaler { target: id("Deployment", "web"), is_paused: true, ..Scaler::default() };
+    let flagged = idle().subject(|it| it.made.push(primary.clone())).vpa(|vpa| vpa.target = primary.clone());
+    let flagged = flagged.live(|live| live.scalers[0].target = primary).live(|live| live.scalers.push(paused));
+    flagged.gives("290m/1Gi", "hpa");
+    flagged.live(|live| live.scalers[0].is_paused = true).gives("1/1Gi", "hpa");
+}
+
+#[test]
+fn an_hpa_that_cannot_scale_up_is_not_idle() {
+    let read = |behavior: &str, is_able: &str| {
+        let conditions = [("ScalingActive", "True"), ("AbleToScale", is_able)];
+        let conditions = conditions.map(|(name, status)| serde_json::json!({"type": name, "status": status}));
+        let hpa = serde_json::json!({
+            "apiVersion": "autoscaling/v2",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": "web", "creationTimestamp": ago(30)},
+            "spec": {"scaleTargetRef": {"name": "web"}, "maxReplicas": 9, "behavior": {"scaleUp": {"selectPolicy": behavior}}},
+            "status": {"currentReplicas": 1, "conditions": conditions},
+        });
+        scene("1/1Gi", "200m/1Gi").live(|live| live.add(&hpa, Some("shop")).unwrap())
+    };
+    read("Max", "True").gives("250m/1Gi", "hpa");
+    read("Disabled", "True").gives("1/1Gi", "hpa").says("may not scale up");
+    read("Max", "False").gives("1/1Gi", "hpa").says("only looks idle");
 }
