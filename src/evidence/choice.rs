@@ -7,7 +7,7 @@ use crate::model::SourceKind;
 /// The advice of one workload's recommenders in one cluster. A VPA gives its policy even where it gives no need.
 pub fn consult<'a>(recommenders: &[&'a dyn Recommender], question: &Question) -> Vec<(&'a dyn Recommender, Advice)> {
     let all = recommenders.iter().map(|&it| (it, it.advise(question)));
-    let (vpas, mut histories): (Vec<_>, Vec<_>) = all.partition(|(it, _)| it.kind() == SourceKind::Vpa);
+    let (mut vpas, mut histories): (Vec<_>, Vec<_>) = all.partition(|(it, _)| it.kind() == SourceKind::Vpa);
     let unused = |advised: Vec<(&'a dyn Recommender, Advice)>, why: &str| -> Vec<_> {
         let need = || Err(format!("is not used, as `policy.source` is {why}"));
         advised.into_iter().map(|(it, advice)| (it, Advice { need: need(), ..advice })).collect()
@@ -24,7 +24,14 @@ pub fn consult<'a>(recommenders: &[&'a dyn Recommender], question: &Question) ->
         SourceChoice::Prometheus if histories.is_empty() => {
             unused(vpas, "`prometheus`, and no history of this container was read from there")
         }
-        _ if choice == SourceChoice::Vpa || histories.is_empty() => vpas,
+        _ if choice == SourceChoice::Vpa || histories.is_empty() => {
+            // A VPA sees the same throttled use.
+            let understated = histories.iter().find_map(|(_, advice)| advice.need.as_ref().ok()?.understated.clone());
+            for need in vpas.iter_mut().filter_map(|(_, advice)| advice.need.as_mut().ok()) {
+                need.understated.clone_from(&understated);
+            }
+            vpas
+        }
         _ => {
             let pairs = histories.iter().flat_map(|(history, _)| vpas.iter().map(move |(vpa, _)| (*history, *vpa)));
             pairs

@@ -34,6 +34,8 @@ pub struct Samples {
     pub(super) start: i64,
     pub(super) step: i64,
     values: Vec<Sample>,
+    /// Whether any amount was above zero.
+    has_use: bool,
 }
 
 /// Windows end on a whole hour, so that servers can cache the queries.
@@ -44,13 +46,14 @@ pub fn end_of_hour(time: Timestamp) -> i64 {
 impl Samples {
     fn new(end: i64, length: SignedDuration, step: i64) -> Self {
         let count = usize::try_from(length.as_secs() / step).unwrap_or_default();
-        Self { start: end - length.as_secs(), step, values: vec![None; count] }
+        Self { start: end - length.as_secs(), step, values: vec![None; count], has_use: false }
     }
 
     pub fn raise(&mut self, time: i64, amount: u32) {
         let at = usize::try_from(time.saturating_sub(self.start + 1).div_euclid(self.step)).ok();
         if let Some(sample) = at.and_then(|at| self.values.get_mut(at)) {
             *sample = (*sample).max(NonZeroU32::new(amount.max(1)));
+            self.has_use |= amount > 0;
         }
     }
 
@@ -102,7 +105,8 @@ impl ContainerSeries {
     }
 
     fn memory(&self, end: i64) -> Option<MemoryUsage> {
-        let sampled = self.mebibytes.sampled(end, MEMORY_WINDOW)?;
+        // No process runs in no memory. That is a runtime whose memory cAdvisor cannot measure.
+        let sampled = self.mebibytes.sampled(end, MEMORY_WINDOW).filter(|_| self.mebibytes.has_use)?;
         let daily_peak_mebibytes = self.mebibytes.days(end, MEMORY_WINDOW).map(|day| percentile(day, 100)).collect();
         Some(MemoryUsage { sampled, daily_peak_mebibytes })
     }

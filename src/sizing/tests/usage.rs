@@ -116,5 +116,12 @@ fn throttling_is_told_and_stops_a_cut_of_cpu() {
         history(current, 30, STEADY).with(cpu)
     };
     throttled("4/8Gi").gives("4/628Mi", "throttled");
+    let beside = throttled("4/8Gi").live(|live| live.vpas.push(vpa(&id("Deployment", "web"), "1/1Gi")));
+    beside.policy(|p| p.source = SourceChoice::Vpa).gives("4/1Gi", "throttled");
     throttled("200m/628Mi").policy(|p| p.resources.cpu.min_change = percent("1%")).gives("220m/628Mi", "throttled");
+}
+
+#[test]
+fn a_working_set_that_is_always_zero_is_no_history() {
+    history("4/8Gi", 30, |_| (200, 0)).gives("220m/8Gi", "no-recommendation");
 }
