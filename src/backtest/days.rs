@@ -25,7 +25,7 @@ pub struct ReplayedWorkload {
     pub replicas: u32,
     /// The indices of the clusters that it runs on.
     pub clusters: Vec<usize>,
-    /// Itself, and the Rollouts that borrow its template.
+    /// Those whose usage speaks for it: itself, a Rollout that borrows its template, or what is made from it.
     pub pod_owners: Vec<WorkloadId>,
     /// Each container's requests at the start, and after each change.
     pub steps: BTreeMap<String, Vec<(Timestamp, Amounts)>>,
@@ -161,7 +161,7 @@ fn recall(subject: &mut Subject, ledger: &Ledger, clusters: &[Cluster]) {
 }
 
 fn pod_owners(subject: &Subject) -> Vec<WorkloadId> {
-    [&subject.workload].into_iter().chain(&subject.rollouts).map(|it| it.id.clone()).collect()
+    subject.evidence_targets().cloned().collect()
 }
 
 /// Changes the subject as a merge changes git and its history.
