@@ -66,8 +66,8 @@ pub struct Reasoning {
     pub steps: Vec<ExplainStep>,
     /// The rule that kept the request where it is, if one did.
     pub held_by: Option<Code>,
-    /// What that rule kept from happening.
-    pub held_move: Option<HeldMove>,
+    /// What each rule kept from happening, be it all of the move or a part.
+    pub held_moves: Vec<HeldMove>,
     /// A rule that forbids any fall whatever VPA recommends, even if it recommends nothing.
     pub fall_barred_by: Option<Code>,
     /// Whether someone else's change to a shared key must leave this value exactly as it is.
@@ -101,8 +101,9 @@ pub enum MergedCut {
 
 #[derive(Clone, Debug)]
 pub struct HeldMove {
-    /// The request that was wanted.
-    pub to: Quantity,
+    pub code: Code,
+    /// From the request that the rule left to the one that was wanted. It is negative for a cut.
+    pub amount: Quantity,
     /// The config key or VPA field that would release it.
     pub setting: Option<String>,
 }

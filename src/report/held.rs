@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::table::Table;
 use super::totals::{Shift, Totals};
 use crate::config::Prices;
-use crate::model::{Code, Decision, HeldMove, Plan, Resource, Role};
+use crate::model::{Code, Decision, Plan, Resource, Role};
 
 /// The findings with which a decided change is left unwritten.
 const UNWRITTEN: [Code; 8] = [
@@ -71,24 +71,20 @@ fn holds(plan: &Plan) -> BTreeMap<Code, Vec<Hold<'_>>> {
         let Decision { environment, workload, .. } = decision;
         let running = decision.containers.iter().filter(|it| it.role != Role::Init);
         for (container, resource) in running.flat_map(|it| Resource::ALL.map(|resource| (it, resource))) {
-            let reasoning = &container.reasoning[resource];
             let [from, to] = [container.current, container.new].map(|it| container.reserved(it, resource));
-            let held = match (reasoning.held_by, &reasoning.held_move) {
-                _ if written.contains(&(environment, workload, &container.name, resource)) && from != to => None,
-                (Some(code), Some(HeldMove { to: wanted, setting })) if from == to => {
-                    Some((code, *wanted, setting.as_ref()))
-                }
-                _ => to.filter(|_| from != to).and_then(|to| {
-                    let mut findings = declined.get(&(Some(environment), Some(workload)))?.iter();
-                    let finding = findings.find(|it| {
-                        it.resource.is_none_or(|own| own == resource)
-                            && it.container.as_ref().is_none_or(|own| *own == container.name)
-                    })?;
-                    Some((finding.code, to, None))
-                }),
-            };
-            if let Some((code, wanted, setting)) = held {
-                let shift = Shift::new(workload, decision.replicas, resource, wanted - from.unwrap_or_default());
+            let is_written = written.contains(&(environment, workload, &container.name, resource));
+            let unwritten = to.filter(|_| from != to && !is_written).and_then(|to| {
+                let mut findings = declined.get(&(Some(environment), Some(workload)))?.iter();
+                let finding = findings.find(|it| {
+                    it.resource.is_none_or(|own| own == resource)
+                        && it.container.as_ref().is_none_or(|own| *own == container.name)
+                })?;
+                Some((finding.code, to - from.unwrap_or_default(), None))
+            });
+            let by_rules = container.reasoning[resource].held_moves.iter();
+            for (code, amount, setting) in by_rules.map(|it| (it.code, it.amount, it.setting.as_ref())).chain(unwritten)
+            {
+                let shift = Shift::new(workload, decision.replicas, resource, amount);
                 holds.entry(code).or_default().push(Hold { decision, shift, setting });
             }
         }

@@ -165,10 +165,13 @@ impl<'a> ResourceDraft<'a> {
 
     /// Moves the request because of a rule, which holds it if that is where git has it.
     pub fn set(&mut self, request: Option<Quantity>, note: Note) {
-        let wanted = std::mem::replace(&mut self.request, request).filter(|wanted| Some(*wanted) != request);
+        let wanted = std::mem::replace(&mut self.request, request);
+        if wanted != request && wanted.cmp(&request) == wanted.cmp(&self.current) {
+            let amount = wanted.unwrap_or_default() - request.unwrap_or_default();
+            self.reasoning.held_moves.push(HeldMove { code: note.code, amount, setting: note.setting.clone() });
+        }
         if !self.moves() && self.reasoning.held_by.is_none() {
             self.reasoning.held_by = Some(note.code);
-            self.reasoning.held_move = wanted.map(|to| HeldMove { to, setting: note.setting.clone() });
         }
         self.report(note);
     }

@@ -70,6 +70,7 @@ pub fn restore_request<'r>(facts: &'r WorkloadFacts<'r>, draft: &mut ResourceDra
     if old > draft.request {
         // They tell of a request that it no longer gets.
         draft.findings.clear();
+        draft.reasoning.held_moves.clear();
         (draft.request, draft.reasoning.held_by, draft.reasoning.too_near) = (old, None, None);
         let reason = format!("Back to what it was before commit {:.12}.", regression.cut.commit);
         draft.trace(Code::Regressed.name(), reason, Some(SETTING.to_owned()));

@@ -58,6 +58,7 @@ fn raise(draft: &mut ResourceDraft, request: Quantity) {
     draft.request = Some(request);
     draft.limit.needs_request = true;
     draft.reasoning.held_by = None;
+    draft.reasoning.held_moves.clear();
     // What held the request no longer does.
     let overruled = [Code::SmallChange, Code::Oom, Code::Guaranteed, Code::EqualLimit, Code::WithinBounds];
     draft.findings.retain(|finding| !overruled.contains(&finding.code));

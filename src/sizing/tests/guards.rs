@@ -121,6 +121,18 @@ fn a_fixed_heap_is_a_floor_and_never_a_reason_to_rise() {
 }
 
 #[test]
+fn each_rule_is_charged_with_the_part_that_it_held() {
+    let held = |current, want, codes| {
+        let scene = heap(scene(current, "1/700Mi"), Heap::Fixed { setting: "-Xmx", size: q("2Gi") });
+        let moves = scene.gives(want, codes).reasoning.memory.held_moves;
+        Vec::from_iter(moves.iter().map(|it| (it.code, Quantity::ZERO - it.amount)))
+    };
+    assert_eq!(held("1/4Gi", "1/2560Mi", "heap"), [(Code::Heap, q("1860Mi"))]);
+    let both = [(Code::Heap, q("1860Mi")), (Code::SmallChange, q("40Mi"))];
+    assert_eq!(held("1/2600Mi", "1/2600Mi", "heap small-change"), both);
+}
+
+#[test]
 fn a_heap_that_follows_the_limit_rises_only_after_a_kill() {
     let java = heap(scene("1/1Gi -/1Gi", "2/1500Mi"), Heap::ShareOfLimit { setting: "-XX:MaxRAMPercentage" });
     assert!(java.gives("2/1Gi -/1Gi", "heap").reasoning.memory.pinned);
