@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Inventory, Workload, WorkloadId};
+use super::{Inventory, Resource, Workload, WorkloadId};
 use crate::shapes::VpaTarget;
 
 /// The workloads of one cluster. Owner references decide, and names stand in for a workload that was not read.
@@ -56,6 +56,11 @@ impl<'a> Owners<'a> {
 }
 
 impl Workload {
+    /// Whether an operator gives a container that has no size for this resource one of its own.
+    pub fn gets_default(&self, resource: Resource) -> bool {
+        self.operated.as_ref().is_some_and(|it| it.has_defaults || it.default_requests[resource].is_some())
+    }
+
     /// What Flagger calls its copy of this workload.
     pub fn primary(&self) -> WorkloadId {
         WorkloadId { name: format!("{}-primary", self.id.name), ..self.id.clone() }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::revisions::Revisions;
 use crate::evidence::Recommenders;
 use crate::history::Ledger;
-use crate::model::{App, Cluster, Finding, WorkloadId};
+use crate::model::{App, Cluster, Finding, Owners, WorkloadId};
 use crate::plan::Environments;
 use crate::render::Renderer;
 
@@ -14,6 +14,7 @@ pub struct ReviewContext<'a> {
     pub environments: Environments<'a>,
     /// Of each of the given clusters.
     pub recommenders: Vec<Recommenders<'a>>,
+    pub owners: Vec<Owners<'a>>,
     pub ledger: &'a Ledger,
     pub renderer: Renderer,
     pub now: Timestamp,
@@ -36,7 +37,8 @@ impl ReviewContext<'_> {
         self.environments.clusters_of(environment).0.into_iter().filter_map(|at| self.environments.clusters.get(at))
     }
 
-    pub fn recommenders(&self, environment: &str) -> impl Iterator<Item = &Recommenders<'_>> {
-        self.environments.clusters_of(environment).0.into_iter().filter_map(|at| self.recommenders.get(at))
+    pub fn recommenders(&self, environment: &str) -> impl Iterator<Item = (&Recommenders<'_>, &Owners<'_>)> {
+        let clusters = self.environments.clusters_of(environment).0.into_iter();
+        clusters.filter_map(|at| self.recommenders.get(at).zip(self.owners.get(at)))
     }
 }

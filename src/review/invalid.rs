@@ -60,7 +60,11 @@ pub fn of_workload(context: &ReviewContext, pair: &WorkloadPair) -> Vec<Finding>
 fn refusals(namespace: &NamespaceRules, workload: &Workload) -> Vec<Refusal> {
     let (rules, containers) = (namespace.rules(), &workload.pod.containers);
     let mut refusals = Vec::new();
-    for resource in Resource::ALL.into_iter().filter(|_| !containers.is_empty()) {
+    // What an operator fills in is not known here.
+    let is_known = |resource: &Resource| {
+        !workload.gets_default(*resource) || containers.iter().all(|it| it.sizes.effective_request(*resource).is_some())
+    };
+    for resource in Resource::ALL.into_iter().filter(|_| !containers.is_empty()).filter(is_known) {
         let own: Vec<_> = containers.iter().map(|it| Pair::of(it.sizes, resource)).collect();
         let admitted: Vec<_> = own.iter().map(|own| rules.with_defaults(resource, *own)).collect();
         for ((container, own), admitted) in containers.iter().zip(own).zip(&admitted) {

@@ -26,7 +26,7 @@ use crate::evidence::Recommenders;
 use crate::history::Ledger;
 use crate::locate;
 use crate::log;
-use crate::model::{Cluster, Code, Finding, Location, Origin, Plan, Severity};
+use crate::model::{Cluster, Code, Finding, Location, Origin, Owners, Plan, Severity};
 use crate::plan::{self, Environments, Scope};
 use crate::render::{self, Renderer};
 use context::ReviewContext;
@@ -57,7 +57,8 @@ pub fn review(request: ReviewRequest<'_>) -> anyhow::Result<Review> {
     let environments = Environments::new(config, clusters, scope)?;
     let renderer = Renderer::configured(config);
     let recommenders = clusters.iter().map(Recommenders::new).collect();
-    let context = ReviewContext { revisions, environments, recommenders, ledger, renderer, now };
+    let owners = clusters.iter().map(|cluster| Owners::new(&cluster.objects)).collect();
+    let context = ReviewContext { revisions, environments, recommenders, owners, ledger, renderer, now };
 
     let (proposed, config_finding) = proposed_config(revisions);
     let (reached, unreached) = reach::apps(&context, proposed.as_ref());

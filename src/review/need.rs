@@ -2,10 +2,11 @@
 
 use super::context::ReviewContext;
 use super::pair::WorkloadPair;
+use super::version::AppWorkload;
 use crate::config::Policy;
 use crate::evidence::{self, Advice, Declared, Question, Recommender};
 use crate::model::units::{RECENT, date, later};
-use crate::model::{Cluster, Container, Past, Quantity, Resource, WorkloadId};
+use crate::model::{Cluster, Container, Inventory, Owners, Past, Quantity, Resource, WorkloadId};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Usage {
@@ -50,14 +51,28 @@ impl<'a> UsageCheck<'a> {
     pub fn recommenders(&self) -> Vec<&'a dyn Recommender> {
         let (id, clusters) = (&self.pair.latest.workload.id, self.context.recommenders(&self.pair.environment));
         match id.namespace.is_empty() {
-            true => clusters.flat_map(|it| it.all()).filter(|it| self.is_namesake(*it)).collect(),
-            false => clusters.flat_map(|it| it.of(id, self.rollouts())).collect(),
+            true => clusters.flat_map(|(it, _)| it.all()).filter(|it| self.is_namesake(*it)).collect(),
+            false => {
+                let each = clusters.flat_map(|(recommenders, owners)| {
+                    let targets = self.evidence_targets(owners);
+                    let found = recommenders.of(id, targets.iter().filter(|target| *target != id));
+                    found.into_iter().filter(move |it| targets.contains(it.target()))
+                });
+                each.collect()
+            }
         }
     }
 
-    fn rollouts(&self) -> impl Iterator<Item = &'a WorkloadId> + use<'a> {
-        let (version, id) = (self.pair.latest.version, &self.pair.latest.workload.id);
-        version.contents.workloads.iter().filter(move |it| it.workload_ref.as_ref() == Some(id)).map(|it| &it.id)
+    /// The workloads whose usage speaks for it. Flagger's target has pods of its own only during a rollout.
+    fn evidence_targets(&self, owners: &Owners) -> Vec<WorkloadId> {
+        let AppWorkload { version, workload } = self.pair.latest;
+        let mut targets = owners.made_from(workload);
+        if targets.is_empty() || workload.operated.is_some() {
+            targets.push(workload.id.clone());
+        }
+        let rollouts = version.contents.workloads.iter().filter(|it| it.workload_ref.as_ref() == Some(&workload.id));
+        targets.extend(rollouts.map(|it| it.id.clone()));
+        targets
     }
 
     fn is_namesake(&self, recommender: &dyn Recommender) -> bool {
@@ -89,7 +104,8 @@ impl<'a> UsageCheck<'a> {
 
     fn recorded(&self, container: &str, resource: Resource) -> Option<Usage> {
         let ReviewContext { ledger, environments, now, .. } = self.context;
-        let targets: Vec<&WorkloadId> = self.rollouts().chain([&self.pair.latest.workload.id]).collect();
+        let by_name = self.evidence_targets(&Owners::new(&Inventory::default()));
+        let targets = Vec::from_iter(&by_name);
         let on = |cluster: &str| {
             let mut past = Past::default();
             ledger.fill(&mut past, &[&Cluster { name: Some(cluster.to_owned()), ..Cluster::default() }], &targets);

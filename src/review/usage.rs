@@ -91,7 +91,11 @@ impl UsageCheck<'_> {
         let AppWorkload { version, workload } = self.pair.latest;
         let is_defective =
             version.defects.iter().any(|it| it.workload == workload.id && it.container == container.name);
-        if !is_unsized(container) || old.is_some_and(is_unsized) || is_defective {
+        if !is_unsized(container)
+            || old.is_some_and(is_unsized)
+            || is_defective
+            || Resource::ALL.iter().all(|it| workload.gets_default(*it))
+        {
             return None;
         }
         let fact = if old.is_some() {

@@ -125,3 +125,28 @@ fn a_cluster_is_read_only_with_a_context_and_a_failed_read_is_no_pass() {
     let partly = review("1/2Gi", &["--context", context, "-n", "prod,staging"]).exits(1);
     assert!(partly.says(&["Not every cut was compared", "`staging`"]).codes().iter().all(|code| code == "unreadable"));
 }
+
+#[test]
+fn what_an_operator_or_flagger_makes_speaks_for_its_source() {
+    let object = |api: &str, kind: &str, spec| json!({"apiVersion": api, "kind": kind, "metadata": {"name": "bus"}, "spec": spec});
+    let rabbit = |spec| object("rabbitmq.com/v1beta1", "RabbitmqCluster", spec);
+    let sized = |cpu: &str| rabbit(json!({"resources": {"requests": {"cpu": cpu}}}));
+    let canary = object("flagger.app/v1beta1", "Canary", json!({"targetRef": {"kind": "Deployment", "name": "web"}}));
+    let repo = Repo::with_overlays(&[sized("2"), web("1/1Gi", ""), canary.clone()]);
+    let mut on_server = vpa("prod", "bus-server", &[("rabbitmq", "1500m/1Gi")]);
+    on_server["spec"]["targetRef"]["kind"] = "StatefulSet".into();
+    let [primary, target] =
+        [("web-primary", "500m/1Gi"), ("web", "3/1Gi")].map(|(name, need)| vpa("prod", name, &[("app", need)]));
+    let snapshot = repo.snapshot(&[on_server, primary, target]);
+    let cut = |bus, requests| {
+        review(repo.write(BASE, &yaml(&[sized(bus), web(requests, ""), canary.clone()])), &["--snapshot", &snapshot])
+    };
+    cut("1500m", "500m/1Gi").exits(0);
+    cut("200m", "1/1Gi").exits(3).says(&["lower bound of 1500m"]);
+    cut("2", "200m/1Gi").exits(3).says(&["lower bound of 500m"]);
+
+    // The operator's defaults meet a quota that wants a request.
+    let quota = object("v1", "ResourceQuota", json!({"hard": {"requests.cpu": 50}}));
+    let repo = Repo::with_overlays(std::slice::from_ref(&quota));
+    assert!(outline(&review(repo.write(BASE, &yaml(&[quota, rabbit(json!({}))])), &[]).exits(0)).is_empty());
+}
