@@ -50,7 +50,7 @@ pub fn among(
     for (portion, first_share) in portions.iter().zip(first_shares) {
         let draft = &mut drafts[portion.at];
         let share = if portion.granted == draft.current { first_share } else { portion.granted };
-        draft.request = share;
+        draft.request = Some(portion.wanted);
         if share != Some(portion.wanted) {
             draft.set(share, note(draft.ends_at(share, portion.wanted)));
             noise::apply(draft);
