@@ -44,6 +44,18 @@ fn it_cuts_after_a_week_and_raises_only_once_use_has_grown() {
 }
 
 #[test]
+#[ignore = "needs prometheus; run scripts/test"]
+fn flaggers_target_is_scored_by_its_primary() {
+    let (url, repo) = (prometheus().url(), repo(&["web"]));
+    let canary = "apiVersion: flagger.app/v1beta1\nkind: Canary\nmetadata: {name: web, namespace: prod}\n\
+                  spec: {targetRef: {kind: Deployment, name: web}}\n";
+    repo.write("apps/web/app.yaml", &format!("{canary}---\n{}", repo.read("apps/web/app.yaml")));
+    let flags = ["--prometheus-selector", "cluster='flagger'", "--from", &day(2), "-o", "json"];
+    let report = repo.run(&[&["backtest", "--prometheus", &url], &flags[..]].concat()).exits(0).json();
+    assert_eq!((&report["containers"][0]["name"], &report["totals"]["git"]["cores"]), (&"web".into(), &4.0.into()));
+}
+
+#[test]
 fn bad_usage_is_named_before_any_query() {
     let repo = repo(&["web"]);
     repo.run(&["backtest"]).exits(2).says(&["--prometheus URL"]);

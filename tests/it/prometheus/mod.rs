@@ -24,6 +24,7 @@ pub fn prometheus() -> Prometheus {
         light("young", 2),
         Recorded { throttled: Some(0.4), ..light("throttled", 10) },
         Recorded { cluster: "us", ..Recorded::new("prod", "web", 10, |_| (800, 1600)) },
+        Recorded { cluster: "flagger", ..light("web-primary", 2) },
         Recorded { cluster: "bare", has_owners: false, ..light("web", 1) },
     ];
     server::shared("prometheus", |home| Prometheus::start(&home, &workloads))
