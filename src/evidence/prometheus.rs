@@ -139,6 +139,9 @@ impl UsageRecommender<'_> {
         let fills_window = sampled.length() > USAGE_WINDOW - days(1);
         let longest = usage.sampled().map(|it| it.length()).max().filter(|_| fills_window);
         let length = longest.unwrap_or(sampled.length());
+        // After a long pause, most of the history may lie before the days that the need is taken from.
+        let used = days(daily_use.iter().rev().take(rule::DAYS_OF_WEEKLY_PEAKS).flatten().count() as i64);
+        let length = if used < USAGE_WINDOW { length.min(used) } else { length };
         let opening = format!("{} recommends a {resource} request of {}", self.label(), show(need, resource));
         let is_stale = !is_fresh(self.usage, sampled.last) || now.duration_since(sampled.last) >= RECENT;
         let against = |direction: &str, needed: SignedDuration, key: &str| {

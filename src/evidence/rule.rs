@@ -11,7 +11,7 @@ const MEMORY_MARGIN: Quantity = Quantity::mebibytes(128);
 const CPU_WORTH_A_CUT: Quantity = Quantity::millis(250);
 const MEMORY_WORTH_A_CUT: Quantity = Quantity::mebibytes(1024);
 
-const DAYS_OF_WEEKLY_PEAKS: usize = 28;
+pub const DAYS_OF_WEEKLY_PEAKS: usize = 28;
 
 /// What the rule makes of one resource.
 pub struct Estimated {

@@ -75,6 +75,8 @@ fn after_a_cut_a_spike_is_covered_and_only_lasting_growth_undoes_it() {
 fn short_sparse_or_old_history_allows_no_cut() {
     history("4/8Gi", 6, STEADY).gives("4/8Gi", "young");
     history("4/8Gi", 30, |hour| if hour / 24 % 13 == 0 { (200, 400) } else { (0, 0) }).gives("4/8Gi", "young");
+    let resumed: Use = |hour| if (2..28 * 24).contains(&hour) { (0, 0) } else { (200, 400) };
+    history("4/8Gi", 35, resumed).gives("4/8Gi", "young");
     let stopped = history("4/8Gi", 30, |hour| if hour < 48 { (0, 0) } else { (200, 400) });
     let forget = |scene: &mut Scene| crate::evidence::forget_deleted(&mut scene.clusters[0]);
     stopped.clone().running("4/8Gi").with(forget).gives("4/8Gi", "stale");
