@@ -8,16 +8,16 @@ use crate::shapes::VpaTarget;
 /// The workloads of one cluster. Owner references decide, and names stand in for a workload that was not read.
 pub struct Owners<'a> {
     by_id: HashMap<&'a WorkloadId, &'a Workload>,
-    by_controller: HashMap<&'a WorkloadId, Vec<&'a Workload>>,
+    by_owner: HashMap<&'a WorkloadId, Vec<&'a Workload>>,
 }
 
 impl<'a> Owners<'a> {
     pub fn new(live: &'a Inventory) -> Self {
-        let mut by_controller: HashMap<_, Vec<_>> = HashMap::new();
+        let mut by_owner: HashMap<_, Vec<_>> = HashMap::new();
         for workload in &live.workloads {
-            workload.controller.iter().for_each(|owner| by_controller.entry(owner).or_default().push(workload));
+            workload.owner().into_iter().for_each(|owner| by_owner.entry(owner).or_default().push(workload));
         }
-        Self { by_id: live.workloads.iter().map(|it| (&it.id, it)).collect(), by_controller }
+        Self { by_id: live.workloads.iter().map(|it| (&it.id, it)).collect(), by_owner }
     }
 
     /// Those that run its pods in its place.
@@ -28,9 +28,9 @@ impl<'a> Owners<'a> {
             return Vec::from_iter(self.by_id.get(&primary).map_or(git.has_canary, is_flaggers).then_some(primary));
         };
         let is_its_own =
-            |id: &&WorkloadId| self.by_id.get(id).is_none_or(|live| live.controller.as_ref() == Some(&operated.object));
+            |id: &&WorkloadId| self.by_id.get(id).is_none_or(|live| live.owner() == Some(&operated.object));
         let mut made = Vec::from_iter(operated.makes.iter().filter(is_its_own).cloned());
-        for live in self.by_controller.get(&operated.object).into_iter().flatten() {
+        for live in self.by_owner.get(&operated.object).into_iter().flatten() {
             let runs_it = git.pod.containers.iter().any(|it| live.pod.container(&it.name).is_some());
             if runs_it
                 && !operated.has_twin_parts
@@ -56,6 +56,10 @@ impl<'a> Owners<'a> {
 }
 
 impl Workload {
+    fn owner(&self) -> Option<&WorkloadId> {
+        self.controller.as_ref().or(self.first_owner.as_ref())
+    }
+
     /// Whether an operator gives a container that has no size for this resource one of its own.
     pub fn gets_default(&self, resource: Resource) -> bool {
         self.operated.as_ref().is_some_and(|it| it.has_defaults || it.default_requests[resource].is_some())

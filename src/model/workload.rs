@@ -68,6 +68,8 @@ pub struct Workload {
     pub deployers: Vec<Deployer>,
     /// The operator's object that controls it.
     pub controller: Option<WorkloadId>,
+    /// Its first owner, since not every operator marks its object as the controller.
+    pub first_owner: Option<WorkloadId>,
     /// The Knative Service of which it runs a revision.
     pub knative_service: Option<String>,
     /// A Flagger Canary that is rendered beside it has it as its target.

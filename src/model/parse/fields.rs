@@ -33,6 +33,10 @@ impl<'a> KubeObject<'a> {
         owners.iter().find(|owner| owner["controller"] == true).map(|owner| self.referent(owner))
     }
 
+    pub fn first_owner(&self) -> Option<WorkloadId> {
+        list(&self.value["metadata"]["ownerReferences"]).first().map(|owner| self.referent(owner))
+    }
+
     pub fn annotation(&self, key: &str) -> &'a Value {
         &self.value["metadata"]["annotations"][key]
     }

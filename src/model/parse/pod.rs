@@ -85,8 +85,7 @@ pub fn eviction(pod: &KubeObject) -> Option<Eviction> {
 
 /// Goes by names, so that no ReplicaSet or Job has to be listed: they are `DEPLOYMENT-HASH` and `CRONJOB-MINUTE`.
 fn owners(pod: &KubeObject) -> Vec<WorkloadId> {
-    let first = || list(&pod.value["metadata"]["ownerReferences"]).first().map(|owner| pod.referent(owner));
-    let Some(owner) = pod.controller().or_else(first) else { return Vec::new() };
+    let Some(owner) = pod.controller().or_else(|| pod.first_owner()) else { return Vec::new() };
     let creator = |shape: &Shape| {
         let (name, suffix) = owner.name.rsplit_once('-').filter(|_| shape.creates == Some(owner.kind.as_str()))?;
         (shape.runs != PodSchedule::OnSchedule || suffix.parse::<u64>().is_ok())

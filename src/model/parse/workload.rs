@@ -54,6 +54,7 @@ pub fn workload(object: &KubeObject, shape: &Shape, config_maps: &ConfigMaps) ->
         deployers: deployers_of(value, Some(&id.namespace)),
         knative_service: knative_service(object),
         controller,
+        first_owner: object.first_owner(),
         ..Workload::default()
     }))
 }

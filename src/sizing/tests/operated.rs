@@ -136,3 +136,13 @@ fn a_cut_needs_evidence_from_every_workload_that_takes_the_size() {
     sharded.gives("2/4Gi", "no-recommendation").says("prometheus-db-shard-1");
     sharded.vpa(|vpa| vpa.target = owner).gives("500m/4Gi", "caution");
 }
+
+#[test]
+fn an_owner_need_not_be_marked_as_the_controller() {
+    let metadata = json!({"name": "renamed", "ownerReferences": [{"kind": "RabbitmqCluster", "name": "db"}]});
+    let spec = json!({"template": {"spec": {"containers": [{"name": "rabbitmq"}]}}});
+    let server = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": spec});
+    let live = Inventory::from_objects(&[server], Some("shop")).0;
+    let made = Owners::new(&live).made_from(&object("rabbitmq.com/v1beta1", "RabbitmqCluster", json!({}))[0]);
+    assert!(made.contains(&id("StatefulSet", "renamed")), "{made:?}");
+}
