@@ -23,6 +23,9 @@ pub use connect::context_names;
 /// Hides the round trips, and stays well inside one client's share of the server.
 const LISTS_AT_ONCE: usize = 4;
 
+/// OpenShift gives it to each pod of a DeploymentConfig.
+const DEPLOYMENT_CONFIG_ANNOTATION: &str = "openshift.io/deployment-config.name";
+
 const NO_CRD: &str = "the cluster has no VerticalPodAutoscaler CRD; install VPA's CRDs and its recommender \
     (https://github.com/kubernetes/autoscaler/tree/master/vertical-pod-autoscaler), or size from usage history with `--prometheus`";
 
@@ -62,6 +65,8 @@ struct Listed<S> {
     gaps: Vec<Unreadable>,
     /// Each kind that is wanted on demand, with its namespace if it has one.
     referenced: BTreeSet<(String, Option<String>)>,
+    /// The same, of the kinds that only a pod refers to.
+    running: BTreeSet<(String, Option<String>)>,
 }
 
 async fn read_all<S: Collector>(api: &ApiClient, namespaces: BTreeSet<String>, need: Required) -> Result<(Cluster, S)> {
@@ -85,7 +90,7 @@ async fn read_all<S: Collector>(api: &ApiClient, namespaces: BTreeSet<String>, n
         bail!("{}", gap.reason);
     }
     listed.run(api, jobs(&others)).await?;
-    listed.run(api, listed.follow_ups()).await?;
+    listed.run(api, listed.follow_ups(need)).await?;
 
     let namespaces = (!namespaces.is_empty()).then_some(namespaces);
     Ok((
@@ -110,6 +115,7 @@ impl<S: Collector> Listed<S> {
             self.objects.append(list.objects);
             self.gaps.append(&mut list.gaps);
             self.referenced.append(&mut list.referenced);
+            self.running.append(&mut list.running);
             progress.inc(1);
         }
         Ok(())
@@ -136,6 +142,9 @@ impl<S: Collector> Listed<S> {
         if object["spec"]["targetRef"]["kind"] == "DeploymentConfig" && namespace.is_some() {
             self.referenced.insert(("DeploymentConfig".to_owned(), namespace.clone()));
         }
+        if topic == Topic::Pods && object["metadata"]["annotations"][DEPLOYMENT_CONFIG_ANNOTATION].is_string() {
+            self.running.insert(("DeploymentConfig".to_owned(), namespace.clone()));
+        }
         let selected = object["spec"]["scopeSelector"]["matchExpressions"].as_array().into_iter().flatten();
         let listed = object["spec"]["scopes"].as_array().into_iter().flatten();
         if selected.map(|scope| &scope["scopeName"]).chain(listed).any(|scope| scope == "PriorityClass") {
@@ -153,11 +162,13 @@ impl<S: Collector> Listed<S> {
         lacks(None).or(lacks(namespaces.first()).filter(|_| lacks_each))
     }
 
-    fn follow_ups(&self) -> Vec<ListRequest> {
+    fn follow_ups(&self, need: Required) -> Vec<ListRequest> {
         let job = |(name, namespace): &(String, Option<String>)| {
             Some((Served::builtin(model::kinds().find(|it| !it.is_listed && it.kind == name)?)?, namespace.clone()))
         };
-        self.referenced.iter().filter_map(job).collect()
+        // Usage history sizes whatever runs, with no VPA to name it.
+        let running = self.running.iter().filter(|it| need == Required::NoVpas && !self.referenced.contains(*it));
+        self.referenced.iter().chain(running).filter_map(job).collect()
     }
 }
 
@@ -175,4 +186,24 @@ fn gap(served: &Served, namespace: Option<&str>, failure: &ApiFailure) -> Unread
     };
     let forbidden = matches!(failure, ApiFailure::Forbidden(_));
     Unreadable { topic: served.kind.topic, namespace: namespace.map(str::to_owned), reason, forbidden }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Inventory;
+
+    #[test]
+    fn beside_prometheus_a_pod_has_its_deployment_config_listed() {
+        let metadata =
+            json!({"name": "web-1-a", "namespace": "shop", "annotations": {DEPLOYMENT_CONFIG_ANNOTATION: "web"}});
+        let mut listed = Listed::<Inventory>::default();
+        listed.take(Topic::Pods, &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata}));
+        let paths =
+            |need| Vec::from_iter(listed.follow_ups(need).iter().map(|(it, within)| it.path(within.as_deref())));
+        assert_eq!(paths(Required::NoVpas), ["/apis/apps.openshift.io/v1/namespaces/shop/deploymentconfigs"]);
+        assert!(paths(Required::Vpas).is_empty());
+    }
 }
