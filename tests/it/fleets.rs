@@ -382,3 +382,19 @@ fn a_variable_in_values_that_another_release_takes_is_not_moved() {
     assert_eq!(apply(&repo, PROD), ["prod web 2 clusters/prod/shop.yaml"]);
     assert!(repo.read("clusters/prod/shop.yaml").contains("WEB_CPU: 500m"));
 }
+
+#[test]
+fn a_live_bootstrap_tells_which_of_two_roots_a_cluster_runs() {
+    let repo = Repo::new();
+    let config = "environments: {prod: {clusters: [a, b], roots: [{path: clusters/a}, {path: clusters/b}]}}";
+    repo.write(".rightsizer.yaml", config);
+    for (name, need) in [("a", "2/1Gi"), ("b", "3/1Gi")] {
+        let root = kustomization("flux-system", "flux-system", &format!("clusters/{name}"), json!({}));
+        let mut web = crate::harness::deployment("web", &[crate::harness::container("app", "1/1Gi", "")]);
+        web["metadata"]["namespace"] = "shop".into();
+        repo.write(&format!("clusters/{name}/all.yaml"), &yaml(&[root.clone(), web]));
+        repo.write(&format!("snapshots/{name}.yaml"), &yaml(&[root, vpa("shop", "web", &[("app", need)])]));
+    }
+    repo.commit("Bootstrap");
+    assert_eq!(apply(&repo, &["a", "b"]), ["prod web 2 clusters/a/all.yaml", "prod web 3 clusters/b/all.yaml"]);
+}

@@ -183,7 +183,11 @@ fn add_roots(candidates: &mut Vec<(bool, Candidate)>, roots: Vec<App>) {
     for root in roots {
         let is_it = |each: &Candidate| explore::is_root(&root, &each.app.source);
         let root_of = |each: &Candidate| each.app.chains.first().and_then(|chain| chain.root_of.clone());
-        candidates.retain(|(_, each)| root_of(each).is_some() || !is_it(each));
+        let within = candidates.iter().filter(|(_, each)| is_it(each) && root_of(each).is_some());
+        let within = Vec::from_iter(within.flat_map(|(_, each)| each.app.deployers.clone()));
+        // The live copy of that one tells which of an environment's roots a cluster runs.
+        let is_copy = |is_live: bool, each: &Candidate| is_live && Deployer::overlap(&each.app.deployers, &within);
+        candidates.retain(|(is_live, each)| root_of(each).is_some() || !is_it(each) || is_copy(*is_live, each));
         if !candidates.iter().any(|(_, each)| is_it(each) && root_of(each) == root.environment) {
             candidates.push((false, Candidate::new(root)));
         }
