@@ -22,6 +22,7 @@ pub struct Gitea {
     pub person_token: String,
     /// A private key whose signatures it accepts.
     pub trusted_key: PathBuf,
+    repositories: PathBuf,
 }
 
 impl Gitea {
@@ -42,9 +43,10 @@ impl Gitea {
         let scopes = "read:repository,read:issue,read:user";
         let read_only_token =
             gitea(home, &["admin", "user", "generate-access-token", "-u", BOT, "-t", "read", "--scopes", scopes]);
-        home.start(&[r#"gitea --work-path "$PWD" --config "$PWD/app.ini" web"#.to_owned()]);
-        let server =
-            Self { url: format!("http://127.0.0.1:{port}"), token, read_only_token, person_token, trusted_key };
+        // Its hooks start the program again for each push, and collecting garbage is a third of that.
+        home.start(&[r#"env GOGC=800 gitea --work-path "$PWD" --config "$PWD/app.ini" web"#.to_owned()]);
+        let (url, repositories) = (format!("http://127.0.0.1:{port}"), home.directory.join("data/gitea-repositories"));
+        let server = Self { url, token, read_only_token, person_token, trusted_key, repositories };
         wait_for("Gitea", || request("GET", &format!("{}/api/healthz", server.url), "", Value::Null).is_ok());
         server.call("POST", "orgs", json!({"username": OWNER}));
         server
@@ -59,6 +61,8 @@ impl Gitea {
             json!({"name": name, "private": true, "default_branch": "main"}),
         );
         self.call("PUT", &format!("repos/{OWNER}/{name}/collaborators/{BOT}"), json!({"permission": "write"}));
+        // This hook only refuses pushes to `refs/pull/`, and costs a third of every push.
+        std::fs::remove_file(self.repositories.join(format!("{OWNER}/{name}.git/hooks/update"))).unwrap();
         name
     }
 
