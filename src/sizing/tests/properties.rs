@@ -1,7 +1,5 @@
 //! What holds for every scene.
 
-use std::sync::LazyLock;
-
 use fastrand::Rng;
 
 use super::generate::{self, Generator};
@@ -27,8 +25,6 @@ fn trials(amount: fn(&mut Rng, Resource) -> Quantity) -> Vec<Trial> {
     (0..SCENES).into_par_iter().chain(RESTLESS).map(trial).collect()
 }
 
-static ORDINARY: LazyLock<Vec<Trial>> = LazyLock::new(|| trials(generate::ordinary));
-
 fn story(decision: &Decision) -> String {
     let containers =
         decision.containers.iter().map(|c| format!("{}: {} -> {}\n", c.name, spell(c.current), spell(c.new)));
@@ -37,8 +33,9 @@ fn story(decision: &Decision) -> String {
 }
 
 /// Calls `holds` on each resource of each container.
-fn check(holds: impl Fn(&Scene, &ContainerDecision, Resource) -> bool) {
-    for Trial { seed, scene, decision } in ORDINARY.iter() {
+#[track_caller]
+fn check(trials: &[Trial], holds: impl Fn(&Scene, &ContainerDecision, Resource) -> bool) {
+    for Trial { seed, scene, decision } in trials {
         for (container, resource) in
             decision.containers.iter().flat_map(|c| Resource::ALL.map(|resource| (c, resource)))
         {
@@ -52,14 +49,29 @@ fn check(holds: impl Fn(&Scene, &ContainerDecision, Resource) -> bool) {
     }
 }
 
+/// One test, since each test is a process of its own and deciding the scenes is most of the time.
 #[test]
-fn a_request_never_passes_its_limit() {
-    check(|_, container, r| container.new.limits[r].is_none_or(|limit| container.new.requests[r] <= Some(limit)));
+fn every_property_holds_for_ordinary_scenes() {
+    let trials = trials(generate::ordinary);
+    a_request_never_passes_its_limit(&trials);
+    a_held_request_never_moves_and_its_limit_only_rises_after_a_kill(&trials);
+    auto_adds_no_limit_and_lowers_none(&trials);
+    no_request_rises_past_the_policys_maximum_unless_a_limit_range_demands_it(&trials);
+    what_is_written_is_whole_unless_a_bound_that_is_not_demands_it(&trials);
+    nothing_that_is_written_as_a_rise_is_below_what_runs(&trials);
+    a_change_with_no_cut_and_no_caution_leaves_no_request_below_what_runs(&trials);
+    the_trace_ends_at_the_result(&trials);
+    deciding_again_on_the_result_changes_nothing(&trials);
 }
 
-#[test]
-fn a_held_request_never_moves_and_its_limit_only_rises_after_a_kill() {
-    check(|scene, container, r| {
+fn a_request_never_passes_its_limit(trials: &[Trial]) {
+    check(trials, |_, container, r| {
+        container.new.limits[r].is_none_or(|limit| container.new.requests[r] <= Some(limit))
+    });
+}
+
+fn a_held_request_never_moves_and_its_limit_only_rises_after_a_kill(trials: &[Trial]) {
+    check(trials, |scene, container, r| {
         let ContainerDecision { current, new, reasoning, .. } = container;
         let by_policy = matches!(scene.subjects[0].policy.resources[r].limit, LimitPolicy::Equal | LimitPolicy::Remove);
         let is_guard = !matches!(reasoning[r].held_by, Some(Code::SmallChange | Code::WithinBounds | Code::Capped));
@@ -71,26 +83,23 @@ fn a_held_request_never_moves_and_its_limit_only_rises_after_a_kill() {
     });
 }
 
-#[test]
-fn auto_adds_no_limit_and_lowers_none() {
-    check(|scene, ContainerDecision { current, new, .. }, r| {
+fn auto_adds_no_limit_and_lowers_none(trials: &[Trial]) {
+    check(trials, |scene, ContainerDecision { current, new, .. }, r| {
         let kept = new.limits[r].is_some() == current.limits[r].is_some() && new.limits[r] >= current.limits[r];
         kept || scene.subjects[0].policy.resources[r].limit != LimitPolicy::Auto
     });
 }
 
-#[test]
-fn no_request_rises_past_the_policys_maximum_unless_a_limit_range_demands_it() {
-    check(|scene, ContainerDecision { current, new, .. }, r| {
+fn no_request_rises_past_the_policys_maximum_unless_a_limit_range_demands_it(trials: &[Trial]) {
+    check(trials, |scene, ContainerDecision { current, new, .. }, r| {
         let max = scene.subjects[0].policy.resources[r].max.filter(|max| *max > Quantity::ZERO);
         let most = max.max(current.effective_request(r));
         max.is_none() || new.effective_request(r) <= most || !scene.git.limit_ranges.is_empty()
     });
 }
 
-#[test]
-fn what_is_written_is_whole_unless_a_bound_that_is_not_demands_it() {
-    check(|scene, ContainerDecision { current, new, .. }, r| {
+fn what_is_written_is_whole_unless_a_bound_that_is_not_demands_it(trials: &[Trial]) {
+    check(trials, |scene, ContainerDecision { current, new, .. }, r| {
         let is_whole = |amount: Quantity| amount.round_up_to(unit(r)) == amount;
         let is_known = |amount| [current.requests[r], current.limits[r]].contains(&Some(amount));
         let mut written = [new.requests[r], new.limits[r]].into_iter().flatten();
@@ -98,9 +107,8 @@ fn what_is_written_is_whole_unless_a_bound_that_is_not_demands_it() {
     });
 }
 
-#[test]
-fn nothing_that_is_written_as_a_rise_is_below_what_runs() {
-    check(|scene, container, r| {
+fn nothing_that_is_written_as_a_rise_is_below_what_runs(trials: &[Trial]) {
+    check(trials, |scene, container, r| {
         let live = scene.clusters[0].objects.workloads.first().and_then(|live| live.pod.container(&container.name));
         let Some(live) = live.map(|live| live.sizes) else { return true };
         let request = |sizes: Sizes| container.reserved(sizes, r).unwrap_or_default();
@@ -112,9 +120,8 @@ fn nothing_that_is_written_as_a_rise_is_below_what_runs() {
     });
 }
 
-#[test]
-fn a_change_with_no_cut_and_no_caution_leaves_no_request_below_what_runs() {
-    for Trial { seed, scene, decision } in ORDINARY.iter() {
+fn a_change_with_no_cut_and_no_caution_leaves_no_request_below_what_runs(trials: &[Trial]) {
+    for Trial { seed, scene, decision } in trials {
         let Some(live) = scene.clusters[0].objects.workloads.first() else { continue };
         let is_cautioned = decision.findings.iter().any(|finding| finding.code == Code::Caution);
         for (container, live) in decision.containers.iter().zip(&live.pod.containers) {
@@ -127,17 +134,15 @@ fn a_change_with_no_cut_and_no_caution_leaves_no_request_below_what_runs() {
     }
 }
 
-#[test]
-fn the_trace_ends_at_the_result() {
-    check(|_, container, r| {
+fn the_trace_ends_at_the_result(trials: &[Trial]) {
+    check(trials, |_, container, r| {
         container.reasoning[r].steps.last().is_some_and(|step| step.value == container.reserved(container.new, r))
     });
 }
 
-#[test]
-fn deciding_again_on_the_result_changes_nothing() {
-    let changed: Vec<&Trial> = ORDINARY.iter().filter(|trial| trial.decision.changes_anything()).collect();
-    assert!(changed.len() * 2 > ORDINARY.len(), "only {} scenes change anything", changed.len());
+fn deciding_again_on_the_result_changes_nothing(trials: &[Trial]) {
+    let changed: Vec<&Trial> = trials.iter().filter(|trial| trial.decision.changes_anything()).collect();
+    assert!(changed.len() * 2 > trials.len(), "only {} scenes change anything", changed.len());
     let again = |Trial { seed, scene, decision }: &Trial| {
         let second = scene.after(std::slice::from_ref(decision)).decide().remove(0);
         second.changes_anything().then(|| format!("seed {seed}\n{}then\n{}", story(decision), story(&second)))
