@@ -1,5 +1,7 @@
 //! Cuts a render down to names and quantities: the fields that a snapshot may hold, and two that only git is asked for.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::cluster::allowed_fields;
@@ -13,7 +15,10 @@ pub fn objects(objects: &[Value]) -> Option<Vec<Value>> {
         return None;
     }
     let reduced = Vec::from_iter(objects.iter().filter_map(|object| reduce(object, &whole)));
-    (format!("{:?}", Inventory::from_objects(&reduced, None).0) == format!("{whole:?}")).then_some(reduced)
+    // An object that names no namespace may land in another's, and only there meets its ConfigMap or its Canary.
+    let namespaces = BTreeSet::from_iter(objects.iter().map(|it| it["metadata"]["namespace"].as_str()).chain([None]));
+    let read = |objects: &[Value], namespace| format!("{:?}", Inventory::from_objects(objects, namespace).0);
+    namespaces.into_iter().all(|it| read(&reduced, it) == read(objects, it)).then_some(reduced)
 }
 
 /// Such an object leads to further apps, and its values may hold anything.
@@ -80,6 +85,18 @@ spec:
             (containers[0].heaps.len(), containers[0].cpu_variables.len(), containers[1].is_pause),
             (1, 1, true)
         );
+    }
+
+    #[test]
+    fn what_a_workload_meets_only_in_its_namespace_is_not_lost() {
+        let canary = "---\n{apiVersion: flagger.app/v1beta1, kind: Canary, metadata: {name: web, namespace: prod}, \
+                      spec: {targetRef: {kind: Deployment, name: web}}}";
+        let heap = RENDER.replace("metadata: {name: java}", "metadata: {name: java, namespace: prod}");
+        for text in [heap, format!("{RENDER}{canary}")] {
+            let whole = yaml::values(&text).unwrap();
+            let read = |objects: &[Value]| Inventory::from_objects(objects, Some("prod")).0.workloads;
+            assert_eq!(read(objects(&whole).as_ref().unwrap_or(&whole)), read(&whole));
+        }
     }
 
     #[test]
