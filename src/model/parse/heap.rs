@@ -66,6 +66,7 @@ const SETTINGS: &[(&str, HeapSyntax)] = &[
     ("*HEAP_OPTS", HeapSyntax::Script),
     ("*HEAP_SIZE", HeapSyntax::Script),
     ("*HEAP_SIZE_GB", HeapSyntax::Gibibytes),
+    ("*HEAP_SIZE_MAX", HeapSyntax::Script),
     ("*HEAP_SIZE_MB", HeapSyntax::Script),
     ("*HEAPSIZE", HeapSyntax::Script),
     ("*HEAPSIZE_MAX", HeapSyntax::Script),

@@ -107,6 +107,7 @@ fn heaps_are_found_wherever_they_are_set() {
         (env("NODE_OPTIONS", "--max-old-space-size-percentage=80"), share("--max-old-space-size-percentage")),
         (env("DOTNET_GCHeapHardLimit", "0x40000000"), vec![fixed("DOTNET_GCHeapHardLimit", "1Gi")]),
         (env("MAX_HEAP_SIZE", "2G"), vec![fixed("*HEAP_SIZE", "2Gi")]),
+        (env("HEAP_SIZE_MAX", "2G"), vec![fixed("*HEAP_SIZE_MAX", "2Gi")]),
         (env("HADOOP_HEAPSIZE", "1024"), vec![fixed("*HEAPSIZE", "1Gi")]),
         (env("APP_HEAP_OPTS", "1.5gb"), vec![fixed("*HEAP_OPTS", "1536Mi")]),
         (env("KAFKA_HEAP_OPTS", "-Xms1g -Xmx3g"), vec![fixed("-Xmx", "3Gi")]),
