@@ -86,10 +86,12 @@ impl Renderer {
     /// As [`Self::read`], but a chart's objects may hold only what an inventory takes from them, and come from an
     /// earlier run. They are whole if a deployer's object is among them.
     pub fn read_reduced(&self, tree: &Tree, source: &Source) -> Result<Rendered, Error> {
-        match source {
-            Source::Directory(_) => self.read(tree, source),
-            _ => helm::reduced(&self.tools, &self.cache, &self.stage(tree, source)?),
-        }
+        let around = match source {
+            Source::Directory(_) => return self.read(tree, source),
+            Source::Release(release) => self.around(tree, release)?,
+            Source::Chart(_) => Arc::default(),
+        };
+        helm::reduced(&self.tools, &self.cache, &self.stage(tree, source)?, &around)
     }
 
     /// For each, what [`Self::prove`] would give, or `None` if that must be asked. This takes fewer runs of kustomize.

@@ -1,5 +1,7 @@
 //! A chart's render for those who only read its workloads, which an earlier run may have kept.
 
+use serde_json::Value;
+
 use super::command::program;
 use super::staged::StagedChart;
 use crate::model::Engine;
@@ -8,9 +10,18 @@ use crate::render::error::Error;
 use crate::render::program::{Network, Outcome, Scratch};
 use crate::render::tools::{Rendered, Tools};
 
-pub fn reduced(tools: &Tools, cache: &RenderCache, chart: &StagedChart) -> Result<Rendered, Error> {
-    let Ok(inputs) = chart.digest() else { return chart.render() };
-    let objects = cache.objects(|| versions(tools), &inputs, || chart.render().map(|it| it.objects))?;
+/// `around` is what a HelmRelease's directory renders. A ConfigMap or a Canary there counts as one of the chart's.
+pub fn reduced(tools: &Tools, cache: &RenderCache, chart: &StagedChart, around: &[Value]) -> Result<Rendered, Error> {
+    let values = chart.install.merged().to_string();
+    // With all of them in its key, a change to any would have every release of the directory rendered again.
+    let is_meant = |name: &str| values.contains(name) || name.starts_with(&chart.install.release);
+    let beside = around.iter().filter(|it| it["kind"] == "ConfigMap" || it["kind"] == "Canary");
+    let beside = Vec::from_iter(beside.filter(|it| it["metadata"]["name"].as_str().is_some_and(is_meant)));
+    let render = || chart.render().map(|it| beside.iter().copied().cloned().chain(it.objects).collect());
+    let objects = match chart.digest() {
+        Ok(inputs) => cache.objects(|| versions(tools), &format!("{inputs} {beside:?}"), render)?,
+        Err(_) => render()?,
+    };
     Ok(Rendered { objects, engine: Engine::Helm, warnings: chart.warnings() })
 }
 

@@ -236,3 +236,29 @@ fn a_release_whose_file_has_another_name_for_it_is_edited_in_place() {
     apply(&repo, &[("web", "250m/1Gi")]);
     assert_eq!(touched(&repo), ["prod/release.yaml"]);
 }
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_heap_in_a_config_map_beside_the_release_counts() {
+    let resources = format!("{RESOURCES}\n        envFrom: [{{configMapRef: {{name: '{{{{ .Values.env }}}}'}}}}]");
+    let repo = in_base(&[("web", &resources)], &format!("{VALUES}    env: java\n"));
+    let release = repo.read(BASE);
+    // Only the ConfigMap differs, so the second plan must not take the first one's render from the cache.
+    for (options, expected) in [("-server", "300Mi"), ("-Xmx512m", "640Mi")] {
+        let map = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: java}}, data: {{OPTS: {options}}}}}");
+        repo.write(BASE, &format!("{release}---\n{map}\n")).commit("Set the options");
+        let planned = run(&repo, "plan", &[("web", "1/300Mi")]).exits(0);
+        assert_eq!(changes(&planned), [format!("web requests.memory {expected}")]);
+    }
+}
+
+#[test]
+#[ignore = "needs helm; run scripts/test"]
+fn a_canary_beside_the_release_makes_its_primary_count() {
+    let canary = "{apiVersion: flagger.app/v1beta1, kind: Canary, metadata: {name: shop}, \
+                  spec: {targetRef: {kind: Deployment, name: web}}}";
+    let repo = in_base(&[("web", RESOURCES)], &format!("{VALUES}---\n{canary}\n"));
+    repo.commit("Set up");
+    let planned = run(&repo, "plan", &[("web", "1/300Mi"), ("web-primary", "1/2Gi")]).exits(0);
+    assert_eq!(changes(&planned), ["web requests.memory 2Gi"]);
+}
