@@ -11,7 +11,7 @@ use crate::tree::Tree;
 
 static WARNING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let forbids = r"(not|\w+n['’]t|dont|never|cannot|no|avoid)[ _-]+(\w+ ){0,3}";
-    let verb = "lower|reduc|decreas|shrink|cut|drop|downsiz|below|less|smaller|chang|touch";
+    let verb = r"lower|reduc|decreas|shrink|cut|drop|downsiz|down\b|below|less|smaller|chang|touch";
     let floor = r"at least\b|min(imum)?:? (of |is )?\d|(keep|leave|stay|remain)s? (\w+ ){0,2}(at|above|as is|high)\b";
     let kill = r"oom\w* (\w+ ){0,3}(below|under|less|lower)|(lower|less|below|reduc)\w* (\w+ ){0,4}(oom|crash)";
     Regex::new(&format!(r"(?i)#.*\b({forbids}({verb})|{floor}|{kill})")).ok()
@@ -94,6 +94,7 @@ mod tests {
             "keep at 4Gi",
             "must stay at 4Gi",
             "minimum 4Gi",
+            "do NOT scale down",
             "lowering this causes OOM",
         ] {
             assert!(warns(&format!("memory: 4Gi # {comment}")), "{comment}");
