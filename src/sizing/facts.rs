@@ -166,16 +166,18 @@ impl<'a> WorkloadFacts<'a> {
         by_autopilot.or(by_operator).or(self.rules.defaults[resource].request)
     }
 
-    /// As git shows them. Where it shows none, the deployer may fill one in from a value that is not in git.
+    /// As git shows them, and the fixed ones that run, since the deployer may take one from a value that is not in git.
+    /// A live share counts only where git shows no heap.
     pub fn heaps(&self, container: &'a Container) -> impl Iterator<Item = Heap> {
         let is_no_maximum = |heap: &Heap| {
             matches!(heap, Heap::Native { .. } | Heap::Unknown { .. } | Heap::Fixed { setting: Heap::INITIAL, .. })
         };
         let shows_none = container.heaps.iter().all(is_no_maximum);
-        let live = self.live_owners().filter(move |_| shows_none);
-        let live = live.filter_map(|owner| owner.pod.container(&container.name));
-        let live = Vec::from_iter(live.flat_map(|each| each.heaps.iter().copied()).filter(|it| it.is_known()));
-        let is_filled_in = !live.iter().all(is_no_maximum);
+        let counts =
+            |heap: &Heap| matches!(heap, Heap::Fixed { .. } | Heap::Native { .. }) || shows_none && heap.is_known();
+        let live = self.live_owners().filter_map(|owner| owner.pod.container(&container.name));
+        let live = Vec::from_iter(live.flat_map(|each| each.heaps.iter().copied()).filter(counts));
+        let is_filled_in = shows_none && !live.iter().all(is_no_maximum);
         container.heaps.iter().copied().filter(move |it| it.is_known() || !is_filled_in).chain(live)
     }
 

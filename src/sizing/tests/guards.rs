@@ -165,7 +165,8 @@ fn a_heap_that_only_the_cluster_shows_counts() {
         .running("1/4Gi")
         .live(|it| it.workloads[0].pod.containers[0].heaps.push(fixed("2Gi")));
     live.gives("1/2560Mi", "heap");
-    heap(live, fixed("1Gi")).gives("1/1280Mi", "heap");
+    heap(live.clone(), fixed("1Gi")).gives("1/2560Mi", "heap");
+    heap(live, fixed("2457Mi")).gives("1/3Gi", "heap");
 }
 
 #[test]
