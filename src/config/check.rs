@@ -71,7 +71,7 @@ fn chain(config: &Config, start: &str, key: &'static str, next: fn(&Environment)
             let problem = |hint: &str| Problem::new(place(child), format!("there is no environment `{parent}`{hint}"));
             return Err(match nearest(parent, others) {
                 Some(name) => problem(&format!("; did you mean `{name}`?")).against(environment_place(name)),
-                None => problem(""),
+                None => problem("; add it under `environments`, where `{}` will do for its settings"),
             });
         }
         let repeats = chain.contains(&parent);

@@ -23,7 +23,20 @@ pub fn load(tree: &Tree, file: Option<&Path>) -> Result<Config> {
     }
     match find(tree)? {
         Some(file) => load_from(tree, &file),
-        None => Ok(Config::default()),
+        None => {
+            warn_of_missing_dot(tree);
+            Ok(Config::default())
+        }
+    }
+}
+
+/// The defaults would apply without a word. A manifest of that name is no config, and gives no warning.
+fn warn_of_missing_dot(tree: &Tree) {
+    for name in FILE_NAMES {
+        let file = RepoPath::root().child(name.trim_start_matches('.'));
+        if tree.is_file(&file) && load_from(tree, &file).is_ok() {
+            tracing::warn!("{file} is not read, so the defaults apply; rename it to {name}, or pass `--config {file}`");
+        }
     }
 }
 
@@ -122,10 +135,4 @@ impl ConfigText<'_> {
             None => self.file_name.to_owned(),
         }
     }
-}
-
-/// The valid name that is closest to a misspelt one.
-pub fn nearest<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let similarity = |candidate: &str| strsim::jaro_winkler(&name.to_lowercase(), &candidate.to_lowercase());
-    valid.into_iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
 }

@@ -6,7 +6,8 @@ use serde::de::value::SeqDeserializer;
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, IntoDeserializer, MapAccess, Visitor};
 use serde_json::Value;
 
-use super::{Problem, nearest};
+use super::hints::{unknown, unknown_key};
+use super::{Config, Problem};
 use crate::yaml::Place;
 
 pub(super) fn deserialize<T: DeserializeOwned>(value: &Value) -> Result<T, Problem> {
@@ -54,11 +55,6 @@ impl<'a> Node<'a> {
             _ => Err(self.expected("keys with values")),
         }
     }
-}
-
-fn unknown(what: &str, name: &str, valid: &[&str]) -> String {
-    let closest = nearest(name, valid.iter().copied()).unwrap_or_default();
-    format!("unknown {what} `{name}`; did you mean `{closest}`? Valid here: {}", valid.join(", "))
 }
 
 /// A quantity is refused after its text has been read, so its error gets its place here.
@@ -142,9 +138,11 @@ impl<'de> Deserializer<'de> for Node<'_> {
         keys: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Problem> {
-        let mut entries = self.entries()?;
+        let example = |key: &&str| format!("keys with values, like `{key}: …`");
+        let mut entries = self.entries().map_err(|it| keys.first().map_or(it, |key| self.expected(&example(key))))?;
         if let Some((key, node)) = entries.iter().find(|(key, _)| !keys.contains(key)) {
-            return Err(Problem::new(node.place.clone(), unknown("key", key, keys)));
+            let schema = schemars::schema_for!(Config).to_value();
+            return Err(Problem::new(node.place.clone(), unknown_key(key, keys, &schema)));
         }
         entries.retain(|(_, node)| !node.value.is_null());
         self.locate(visitor.visit_map(Entries { rest: entries.into_iter(), current: None }))

@@ -86,6 +86,11 @@ fn each_mistake_names_its_lines() {
     let cases: &[(&str, &[&str])] = &[
         ("policy:\n  cpu:\n    headrom: 10%\n", &["c.yaml:3", "`headrom`", "did you mean `headroom`"]),
         ("# c\npolcy:\n  # d\n  soak: 1d\n", &["c.yaml:2", "did you mean `policy`"]),
+        ("policy: {headroom: 10%}", &["does not go here", "`policy.cpu.headroom` or `policy.memory.headroom`"]),
+        ("environments: {prod: {namespace: shop}}", &["did you mean `namespaces`?"]),
+        ("automerge: all", &["`pullRequests.automerge` or `environments.NAME.automerge`"]),
+        ("prometheus: http://localhost:9090", &["unknown key `prometheus`. Valid here: policy"]),
+        (&apps("overlays/prod"), &["c.yaml:4", "like `path: …`"]),
         ("policy:\n  bound: upper\n", &["c.yaml:2", "did you mean `upperBound`"]),
         ("policy:\n  hpa: hold\n  soak: 8\n", &["c.yaml:3", "policy.soak", "not a duration"]),
         ("policy: {soak: 99999999w}", &["ten years"]),
