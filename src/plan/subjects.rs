@@ -99,9 +99,13 @@ impl<'a> Live<'a> {
         if let Some(named) = &named {
             if app.destinations().all(|each| each.name().is_some_and(|name| named.contains(name))) {
                 // One that runs the workload from no known app may be a destination that a generator did not give.
+                // Where the config puts it in this environment, so may one that a mistyped label sends elsewhere.
+                let settings = self.environments.config.environments.get(environment);
+                let is_listed = settings.is_some_and(|it| !it.clusters.is_empty());
                 let is_unexplained = |cluster: &usize| {
+                    let unmatched = self.matches[*cluster].unmatched.get(id);
                     !named.contains(label(*cluster))
-                        && self.matches[*cluster].unmatched.get(id).is_some_and(|it| it.code == Code::NotInGit)
+                        && unmatched.is_some_and(|it| is_listed || it.code == Code::NotInGit)
                 };
                 let is_generated = app.chains.iter().flat_map(|it| &it.links).any(|it| it.kind == "ApplicationSet");
                 let unexplained = clusters.iter().filter(|cluster| is_generated && is_unexplained(cluster));
@@ -140,7 +144,7 @@ impl<'a> Live<'a> {
     pub fn coverage(&self, apps: &[Located]) -> (Coverage, Option<Finding>) {
         let environments = self.environments;
         let mut coverage = Coverage::default();
-        let mut seen: HashSet<(Option<&String>, &WorkloadId)> = HashSet::new();
+        let mut seen: HashSet<(String, &WorkloadId)> = HashSet::new();
         let mut unwatched = Vec::new();
         let is_active = |each: &&Located| each.app.environment.as_deref().is_none_or(|it| environments.is_active(it));
         for located in apps.iter().filter(is_active).filter(|each| !environments.is_excluded(&each.app)) {
@@ -155,7 +159,7 @@ impl<'a> Live<'a> {
                     || clusters.iter().any(|&cluster| self.may_run(cluster, id));
                 if (runs || environments.clusters.is_empty())
                     && environments.is_in_scope(&environment, id)
-                    && seen.insert((located.app.environment.as_ref(), id))
+                    && seen.insert((environment, id))
                     && !watched
                     && !clusters.is_empty()
                 {

@@ -264,6 +264,27 @@ fn a_spoke_whose_labels_are_missing_sizes_no_other_environment_and_holds_cuts() 
 }
 
 #[test]
+fn a_spoke_whose_label_is_mistyped_holds_cuts() {
+    let repo = example("hub-and-spokes");
+    edit(&repo, ".rightsizer.yaml", "prod-eu: {labels: {env: prod}}", "prod-eu: {labels: {env: Prod}}");
+    let done = run(&repo, "plan", &["prod-eu", "prod-us"]).exits(0).says(&["unread-cluster", "`shop-prod-eu`"]);
+    assert_eq!(changes(&done), [""; 0]);
+}
+
+#[test]
+fn a_set_that_does_not_parse_is_named() {
+    let repo = example("hub-and-spokes");
+    edit(&repo, "argocd/shop.yaml", "  name: shop\n", "\tname: shop\n");
+    run(&repo, "plan", &["prod-eu"]).exits(0).says(&["argocd/shop.yaml:4", "not valid YAML"]);
+}
+
+#[test]
+fn a_workload_is_counted_in_each_environment() {
+    let report = run(&example("hub-and-spokes"), "plan", &["prod-eu", "prod-us", "test-eu"]).exits(0).json();
+    assert_eq!([&report["coverage"]["workloads"], &report["coverage"]["reached"]], [2, 2]);
+}
+
+#[test]
 fn a_set_whose_other_clusters_are_unknown_is_a_caution() {
     let repo = example("hub-and-spokes");
     edit(&repo, "argocd/shop.yaml", "{{metadata.labels.env}}", "prod");

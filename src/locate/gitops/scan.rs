@@ -114,10 +114,15 @@ fn read_matching(tree: &Tree, wanted: impl Fn(&str) -> bool + Sync) -> Vec<(Repo
     let read = |file: &RepoPath| {
         let text = tree.text(file).ok().filter(|text| wanted(text) && !is_in_chart(tree, file))?;
         let documents = tree.documents(file);
-        (documents.is_ok() || !text.contains("{{")).then(|| (file.clone(), documents))
+        (documents.is_ok() || !is_template(&text)).then(|| (file.clone(), documents))
     };
     let is_yaml = |file: &&RepoPath| matches!(file.extension(), Some("yaml" | "yml" | "json"));
     tree.files().par_iter().filter(is_yaml).filter_map(read).collect()
+}
+
+/// An ApplicationSet has braces of its own.
+fn is_template(text: &str) -> bool {
+    text.contains("{{") && (!text.contains("kind: ApplicationSet") || text.contains(".Values"))
 }
 
 fn is_in_chart(tree: &Tree, file: &RepoPath) -> bool {
