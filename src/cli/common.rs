@@ -9,7 +9,7 @@ use super::output::{print, print_json};
 use crate::cluster;
 use crate::config::{self, Config};
 use crate::model::BadInput;
-use crate::plan::Scope;
+use crate::plan::{Checkout, Scope};
 use crate::prometheus::PrometheusFlags;
 use crate::report::{Report, Templates};
 use crate::tree::Tree;
@@ -83,8 +83,24 @@ impl<Form: OutputForm> Common<Form> {
         }
     }
 
+    /// Unlike git, a command does not look upwards. A directory with a config of its own is meant as the root.
+    pub fn warn_of_subdirectory(&self) {
+        let has_config = config::FILE_NAMES.iter().any(|name| Path::new(name).exists());
+        if self.repo != "." || has_config {
+            return;
+        }
+        if let Some(within) = Checkout::of(Path::new(".")).map(|it| it.within).filter(|it| !it.is_root()) {
+            let root = vec![".."; within.as_str().split('/').count()].join("/");
+            tracing::warn!(
+                "{within} is not the repository's root, so the config, bases and apps outside it are not seen; \
+                 run this from the root, or pass `--repo {root}`"
+            );
+        }
+    }
+
     /// The working tree and its config.
     pub fn open(&self) -> Result<(Tree, Config)> {
+        self.warn_of_subdirectory();
         let tree = Tree::working(self.directory()?)?;
         let config = config::load(&tree, self.config.as_deref())?;
         self.check_environments(&config)?;

@@ -58,6 +58,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome> {
     let common = &args.common;
+    common.warn_of_subdirectory();
     let revisions = Revisions::open(common.directory()?, &args.base)?;
     let config = revisions.config(common.config.as_deref())?;
     // A change under review must not make a job reach for whatever cluster its machine can see.

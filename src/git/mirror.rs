@@ -83,6 +83,9 @@ impl Mirror {
         match (branch.filter(exists), wanted, &people[..]) {
             (Some(branch), ..) | (None, None, &[branch]) => Ok(branch.to_owned()),
             (None, Some(wanted), _) => Err(BadInput(format!("{remote} has no branch `{wanted}`; check --base")).into()),
+            (None, None, []) => {
+                Err(BadInput(format!("{remote} has no default branch, and no other; commit and push first")).into())
+            }
             (None, None, _) => Err(BadInput(format!("{remote} has no default branch; name one with --base")).into()),
         }
     }

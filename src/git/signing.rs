@@ -30,6 +30,11 @@ impl SigningKey {
         };
         // A key that was pasted into a secret may have gained a byte order mark, indents or carriage returns.
         let lines: Vec<&str> = text.trim_start_matches('\u{feff}').trim().lines().map(str::trim).collect();
+        if ssh_key::PublicKey::from_openssh(&lines.join("\n")).is_ok() {
+            let message =
+                format!("the key in {SIGNING_KEY}_FILE or {SIGNING_KEY} is a public key, not an OpenSSH private key");
+            return Err(BadInput(format!("{message}; give the file without `.pub`")));
+        }
         let key = PrivateKey::from_openssh(lines.join("\n")).map_err(|_| bad("is not an OpenSSH private key"))?;
         if key.is_encrypted() {
             return Err(bad("has a passphrase"));

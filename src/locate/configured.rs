@@ -114,6 +114,10 @@ fn chart_source(chart: &str, entry: &AppEntry) -> Result<(String, Source), Box<F
 
 fn directories(tree: &Tree, pattern: &str) -> Result<BTreeSet<RepoPath>, Box<Finding>> {
     let path = inside(pattern)?;
+    if render::KUSTOMIZATION_FILES.contains(&path.file_name()) {
+        let message = format!("the config's `path: {pattern}` names a file; give its directory, {}", path.parent());
+        return Err(Finding::new(Code::RenderFailed, message).severity(Severity::Warning).into());
+    }
     if !pattern.contains(['*', '?', '[', '{']) || tree.is_dir(&path) {
         return Ok(BTreeSet::from([path]));
     }

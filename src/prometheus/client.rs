@@ -18,7 +18,7 @@ const TOKEN_FILE: &str = "RIGHTSIZER_PROMETHEUS_TOKEN_FILE";
 const ATTEMPTS: u32 = 3;
 /// A longer wait for a rate limit is left to the next run.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
-const CHECK_URL: &str = "give the address that `/api/v1/query` follows";
+const CHECK_URL: &str = "give the server's address without `/graph` or `/api/v1`, since `/api/v1/query` is added to it";
 const NARROW: &str = "read less with `--namespace`";
 
 pub struct QueryClient<'a> {

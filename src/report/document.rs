@@ -157,10 +157,19 @@ impl Report {
             ReportPurpose::Plan if has_no_source && has(Code::Unreadable) => {
                 "No VerticalPodAutoscalers could be read, nor any usage history, so no size was judged."
             }
+            ReportPurpose::Plan if has_no_source && self.coverage.workloads == 0 && self.coverage.apps > 0 => {
+                "No VerticalPodAutoscalers were found, nor any of this repository's workloads, so no size was judged. \
+                 Check the kube context or the snapshot, and `--namespace`."
+            }
             ReportPurpose::Plan if has_no_source => {
-                "No VerticalPodAutoscalers were found, so no size was judged. Give each workload one, with updateMode \"Off\"."
+                "No VerticalPodAutoscalers were found, so no size was judged. \
+                 Add them with `rightsizer init --with-vpas`, or pass `--prometheus`."
             }
             ReportPurpose::Plan if failed => "No changes in the apps that could be read.",
+            ReportPurpose::Plan if self.coverage.workloads == 0 && has(Code::UnreadCluster) => {
+                "No size was judged, since the config names other clusters than this run read. \
+                 Say which one this is with `--cluster NAME` or `--snapshot NAME=FILE`."
+            }
             ReportPurpose::Plan if self.coverage.apps == 0 => {
                 "No apps were found in this repository, so no size was judged. List them in .rightsizer.yaml."
             }

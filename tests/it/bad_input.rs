@@ -36,6 +36,33 @@ fn wrong_flags_exit_2_and_say_what_to_try() {
 }
 
 #[test]
+fn a_subdirectory_and_a_config_without_its_dot_give_a_warning() {
+    let (repo, snapshot) = repo();
+    let plan = ["plan", "--snapshot", &snapshot];
+    let in_prod = |args: &[&str]| Run::of(repo.command(args).current_dir(repo.path().join("overlays/prod")));
+    for command in [&plan[..], &["review", "--base", "main"]] {
+        in_prod(command).exits(0).says(&["overlays/prod is not the repository's root", "`--repo ../..`"]);
+    }
+    assert_eq!(in_prod(&[&plan[..], &["--repo", "../.."]].concat()).exits(0).stderr, "");
+
+    repo.write("rightsizer.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: rightsizer}\n");
+    assert_eq!(repo.run(&plan).exits(0).stderr, "");
+    repo.write("rightsizer.yaml", "policy: {soak: 35d}\n");
+    repo.run(&plan).exits(0).says(&["rename it to .rightsizer.yaml"]);
+}
+
+#[test]
+fn a_plan_that_judges_nothing_names_the_mistake() {
+    let (repo, snapshot) = repo();
+    let plan = |flags: &[&str]| repo.run(&[&["plan", "--snapshot", &snapshot], flags].concat()).exits(0);
+    plan(&["--namespace", "prd"]).says(&["nor any of this repository's workloads", "`--namespace`"]);
+    repo.write(".rightsizer.yaml", "environments: {prod: {clusters: [eu], apps: [{path: overlays/prod}]}}");
+    plan(&[]).says(&["the config names other clusters"]);
+    repo.write(".rightsizer.yaml", "environments: {prod: {apps: [{path: overlays/prod/kustomization.yaml}]}}");
+    plan(&[]).says(&["names a file; give its directory, overlays/prod"]);
+}
+
+#[test]
 fn a_broken_app_exits_1_and_the_others_are_written() {
     let (repo, snapshot) = repo();
     let config =

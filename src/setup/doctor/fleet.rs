@@ -67,7 +67,7 @@ fn deployers(cluster: &Cluster, apps: &[&App]) -> CheckResult {
         format!("{kind}: {} ({})", names.len(), shown.join(", "))
     };
     let found = match (by_kind.is_empty(), cluster.objects.gitops.len()) {
-        (true, 0) => "no app with workloads was found for it".to_owned(),
+        (true, 0) => "no app here was matched to a VPA or to usage history on it".to_owned(),
         (true, objects) => {
             format!("no app with workloads was found for it; Argo CD's and Flux's objects on it: {objects}")
         }
