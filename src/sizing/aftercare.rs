@@ -3,11 +3,10 @@
 use jiff::SignedDuration;
 
 use super::facts::{ClusterView, WorkloadFacts};
-use super::timeline::{Level, Timeline};
+use super::timeline::{Level, TIME_TO_DEPLOY, Timeline};
 use crate::model::units::{date, days, later, show};
 use crate::model::{Code, ContainerDecision, Decision, Finding, MergedCut, Quantity, Resource, Scaler, ScalerStatus};
 
-const TIME_TO_DEPLOY: SignedDuration = days(1);
 /// How long a cut holds those of the environments that come after its own.
 const TIME_TO_PROVE: SignedDuration = days(2);
 

@@ -1,7 +1,13 @@
 //! The commits that moved one resource of one container.
 
+use jiff::SignedDuration;
+
 use super::facts::WorkloadFacts;
+use crate::model::units::days;
 use crate::model::{Quantity, Resource, SizeChange, Sizes};
+
+/// How long a commit may take to reach the cluster.
+pub const TIME_TO_DEPLOY: SignedDuration = days(1);
 
 #[derive(Clone, Copy)]
 pub struct Timeline<'t> {

@@ -6,7 +6,7 @@ use super::draft::ResourceDraft;
 use super::facts::WorkloadFacts;
 use super::limit::Rule;
 use super::scope::Control;
-use super::timeline::{Level, Timeline};
+use super::timeline::{Level, TIME_TO_DEPLOY, Timeline};
 use crate::config::LimitPolicy;
 use crate::model::units::{date, lower};
 use crate::model::{Code, Note, Pod, Quantity, Resource, SizeChange};
@@ -37,9 +37,13 @@ fn find<'r>(facts: &'r WorkloadFacts<'r>, draft: &ResourceDraft) -> Option<Regre
             level.is_some_and(|level| level.is_below(old) && !(answered.is_some() && level.is_below(today)))
         };
         let is_crashing = |pod: &Pod| pod.crashing.iter().any(|name| name == draft.name()) && is_cut_pod(pod);
+        // A bound has no date. Until the cut may have run, it is a reason for an ordinary rise, and no harm done.
+        let mut live = facts.views.iter().flat_map(|view| facts.live_containers(view));
+        let may_have_run = facts.age_of(cut.at) >= TIME_TO_DEPLOY
+            || live.any(|it| it.name == draft.name() && timeline.level(it.sizes).request < old.request);
         let harm = ran_out_of_memory(facts, draft, answered.unwrap_or(cut.at))
             .or_else(|| facts.live_pods().any(is_crashing).then(|| "it is in a crash loop".to_owned()))
-            .or_else(|| outgrown(draft).filter(|_| today.request < old.request))?;
+            .or_else(|| outgrown(draft).filter(|_| may_have_run && today.request < old.request))?;
         Some(Regression { cut, old, harm })
     };
     let watched = timeline.cuts().filter(|cut| facts.age_of(cut.at) < facts.policy.watch);

@@ -78,6 +78,14 @@ fn harm_counts_only_after_the_cut_and_during_the_watch() {
 }
 
 #[test]
+fn a_lower_bound_undoes_only_a_cut_that_may_have_run() {
+    cut(0, "1/700Mi").gives("1/700Mi -/875Mi", "");
+    assert!(!cut(0, "1/700Mi").running(OLD).codes().contains(&"regressed"));
+    assert!(cut(0, "1/700Mi").running(CUT).codes().contains(&"regressed"));
+    cut(1, "1/700Mi").undoes_to(OLD);
+}
+
+#[test]
 fn it_goes_back_to_before_the_first_cut_or_to_a_higher_need() {
     let twice = scene(CUT, "1/512Mi").merged(5, OLD, "1/1Gi -/3Gi").merged(2, "1/1Gi -/3Gi", CUT);
     twice.evicted(1).undoes_to(OLD).says("c0ffee5");
