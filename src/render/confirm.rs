@@ -88,7 +88,7 @@ fn build_together(tools: &Tools, kustomize: &Kustomize, run: &SharedRun) -> Opti
     }
     fs::write(scratch.repository().join(KUSTOMIZATION_FILES[0]), json!({"resources": bases}).to_string()).ok()?;
     let top = Directory { unrestricted: run.builds.first()?.directory.unrestricted, ..Directory::default() };
-    let objects = kustomize.build_in(&scratch, &top, &Inputs::default(), tools.time_limit).ok()?;
+    let objects = kustomize.build_in(&scratch, &top, &Inputs::default(), None, tools.time_limit).ok()?;
     let is_complete = objects.len() == run.builds.iter().map(|build| build.objects.len()).sum::<usize>()
         && objects.iter().map(name).collect::<HashSet<_>>() == run.names;
     is_complete.then(|| objects.into_iter().map(|object| (name(&object), object)).collect())

@@ -74,12 +74,14 @@ fn build(
     }
     inputs.check_limits(tree)?;
     match (tools.kustomize(), refusal) {
-        (Some(kustomize), refusal) => match (kustomize.build(tree, directory, inputs, tools.time_limit), refusal) {
-            (Ok(objects), _) => Ok((objects, kustomize.engine)),
-            // Both refuse it, and the reader's message is the one that names the file.
-            (Err(_), Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
-            (Err(error), _) => Err(error),
-        },
+        (Some(kustomize), refusal) => {
+            match (kustomize.build(tree, directory, inputs, &tools.outputs, tools.time_limit), refusal) {
+                (Ok(objects), _) => Ok((objects, kustomize.engine)),
+                // Both refuse it, and the reader's message is the one that names the file.
+                (Err(_), Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
+                (Err(error), _) => Err(error),
+            }
+        }
         (None, Some(builtin::Error::Invalid(cause))) => Err(Error::Failed(cause)),
         (None, declined) => Err(Error::NoProgram(format!(
             "the built-in reader cannot render {} ({}); install `kustomize` or `kubectl` and put it on PATH",

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::error::Error;
 use super::inputs::Inputs;
+use super::outputs::Outputs;
 use super::program::{Network, Outcome, Scratch};
 use crate::model::{Directory, Engine};
 use crate::tree::Tree;
@@ -26,10 +27,17 @@ impl Kustomize {
     }
 
     /// Plugins and exec functions are off unless a flag turns them on, and none does.
-    pub fn build(&self, tree: &Tree, app: &Directory, inputs: &Inputs, limit: Duration) -> Result<Vec<Value>, Error> {
+    pub fn build(
+        &self,
+        tree: &Tree,
+        app: &Directory,
+        inputs: &Inputs,
+        outputs: &Outputs,
+        limit: Duration,
+    ) -> Result<Vec<Value>, Error> {
         let scratch = Scratch::new().map_err(Error::aborted)?;
         tree.export(&inputs.files, &scratch.repository()).map_err(Error::aborted)?;
-        self.build_in(&scratch, app, inputs, limit)
+        self.build_in(&scratch, app, inputs, Some(outputs), limit)
     }
 
     /// The files are in `scratch` already.
@@ -38,6 +46,7 @@ impl Kustomize {
         scratch: &Scratch,
         app: &Directory,
         inputs: &Inputs,
+        outputs: Option<&Outputs>,
         limit: Duration,
     ) -> Result<Vec<Value>, Error> {
         let network = if inputs.remotes.is_empty() { Network::Unused } else { Network::Needed };
@@ -47,16 +56,19 @@ impl Kustomize {
         if app.unrestricted {
             command.arg("--load-restrictor=LoadRestrictionsNone");
         }
-        if inputs.kustomizations.iter().any(|kustomization| kustomization.uses_helm) {
+        let uses_helm = inputs.kustomizations.iter().any(|kustomization| kustomization.uses_helm);
+        if uses_helm {
             let missing =
                 |_| Error::NoProgram(format!("{} has `helmCharts`; install `helm` and put it on PATH", app.path));
             command.arg("--enable-helm").arg("--helm-command").arg(which::which("helm").map_err(missing)?);
         }
         let failed = |cause: String| Error::Failed(format!("{} does not build: {cause}", app.path));
-        match scratch
-            .run(&mut command, limit)
-            .map_err(|error| Error::aborted(error.context(format!("{} was not built", app.path))))?
-        {
+        // A chart may make values up at random, and a remote base may have charts.
+        let outcome = match outputs.filter(|_| !uses_helm && network == Network::Unused) {
+            Some(outputs) => outputs.run(scratch, &mut command, limit),
+            None => scratch.run(&mut command, limit),
+        };
+        match outcome.map_err(|error| Error::aborted(error.context(format!("{} was not built", app.path))))? {
             Outcome::Complained(complaint) => Err(failed(summary(&complaint))),
             Outcome::Printed(output) => {
                 let mut objects = yaml::values(&output).map_err(|error| failed(format!("in the output, {error}")))?;

@@ -15,6 +15,7 @@ mod inputs;
 mod kustomize;
 mod manifests;
 mod misnamed;
+mod outputs;
 mod program;
 mod references;
 mod remote;
@@ -83,6 +84,14 @@ impl Renderer {
         self.render(tree, source, Purpose::Prove)
     }
 
+    /// As [`Self::prove`], but never from an earlier run of Helm, so that what a chart makes up at random differs.
+    pub fn prove_again(&self, tree: &Tree, source: &Source) -> Result<Rendered, Error> {
+        match source {
+            Source::Directory(_) => self.prove(tree, source),
+            _ => helm::stage(self.charts(), tree, source, Purpose::Prove)?.afresh().render(),
+        }
+    }
+
     /// As [`Self::read`], but a chart's objects may hold only what an inventory takes from them, and come from an
     /// earlier run. They are whole if a deployer's object is among them.
     pub fn read_reduced(&self, tree: &Tree, source: &Source) -> Result<Rendered, Error> {
@@ -91,7 +100,7 @@ impl Renderer {
             Source::Release(release) => self.around(tree, release)?,
             Source::Chart(_) => Arc::default(),
         };
-        helm::reduced(&self.tools, &self.cache, &self.stage(tree, source)?, &around)
+        helm::reduced(&self.tools, &self.cache, &self.stage(tree, source)?.afresh(), &around)
     }
 
     /// For each, what [`Self::prove`] would give, or `None` if that must be asked. This takes fewer runs of kustomize.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::kustomize::Kustomize;
+use super::outputs::Outputs;
 use super::remote::Hosts;
 use crate::model::{Engine, Finding};
 use crate::shapes::Operator;
@@ -32,11 +33,18 @@ pub struct Tools {
     pub kustomize: OnceLock<Option<Kustomize>>,
     /// The config's. Each rendered object of one of these kinds is given its row.
     pub kinds: Vec<Operator>,
+    pub outputs: Outputs,
 }
 
 impl Tools {
     pub fn new(remote_hosts: &[String]) -> Self {
-        Self { hosts: Hosts::new(remote_hosts), time_limit: TIME_LIMIT, kustomize: OnceLock::new(), kinds: Vec::new() }
+        Self {
+            hosts: Hosts::new(remote_hosts),
+            time_limit: TIME_LIMIT,
+            kustomize: OnceLock::new(),
+            kinds: Vec::new(),
+            outputs: Outputs::default(),
+        }
     }
 
     pub fn kustomize(&self) -> Option<&Kustomize> {

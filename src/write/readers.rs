@@ -178,7 +178,7 @@ pub fn without_volatile(
     mut differences: Vec<Difference>,
 ) -> Result<Vec<Difference>, Failure> {
     if !differences.is_empty() {
-        let again = renderer.prove(tree, &app.source);
+        let again = renderer.prove_again(tree, &app.source);
         let again = again.map_err(|error| Failure::of(error, "The app does not render every time"))?;
         let volatile = compare(before, &again.objects, app.namespace.as_deref(), &Intent::new()).others;
         let is_volatile = |each: &Difference| {

@@ -1,14 +1,13 @@
 //! Keeps downloaded charts between runs, unpacked or as a bare git repository, each with a digest of its files.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use anyhow::{Context, Result};
-use ignore::WalkBuilder;
-use sha2::{Digest, Sha256};
 
 use crate::render::cache::user_directory;
 use crate::render::error::Error;
+use crate::render::outputs::digest;
 use crate::shutdown::TemporaryDirectory;
 
 /// What an entry holds.
@@ -72,21 +71,6 @@ fn admit(incoming: &Path, entry: &Path) -> Result<()> {
 fn is_whole(entry: &Path) -> bool {
     let recorded = fs::read_to_string(entry.join(DIGEST));
     recorded.is_ok_and(|recorded| digest(&entry.join(CHART)).is_ok_and(|found| found == recorded))
-}
-
-pub fn digest(chart: &Path) -> Result<String> {
-    let mut files = Vec::new();
-    for entry in WalkBuilder::new(chart).standard_filters(false).build() {
-        files.extend(Some(entry?.into_path()).filter(|path| path.is_file()));
-    }
-    files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    let mut digest = Sha256::new();
-    for file in files {
-        let mut own = Sha256::new();
-        io::copy(&mut fs::File::open(&file)?, &mut own)?;
-        digest.update(format!("{}\0{:x}\n", file.strip_prefix(chart)?.display(), own.finalize()));
-    }
-    Ok(format!("{:x}", digest.finalize()))
 }
 
 /// The period before this one stays, since a run that began in it may still be reading.

@@ -14,9 +14,9 @@ use super::post_render;
 use crate::model::{Capabilities, ChartLocation, Code, Engine, Finding, RepoPath, WorkloadId};
 use crate::render::artifact::Filter;
 use crate::render::error::Error;
-use crate::render::manifests;
 use crate::render::program::{Network, Outcome, Scratch};
 use crate::render::tools::{Purpose, Rendered, Tools};
+use crate::render::{manifests, outputs};
 use crate::shapes::Operator;
 use crate::tree::Tree;
 use crate::yaml;
@@ -39,6 +39,7 @@ pub struct StagedChart<'a> {
     pub has_partial_schema: bool,
     tools: &'a Tools,
     purpose: Purpose,
+    is_afresh: bool,
     scratch: Scratch,
     layer_files: Vec<PathBuf>,
 }
@@ -63,9 +64,15 @@ impl<'a> StagedChart<'a> {
             write(&file, &layer.text.as_deref().map_or_else(|| yaml::emit(&layer.values), str::to_owned))?;
             layer_files.push(file);
         }
-        let staged = Self { install, has_partial_schema, tools: charts.tools, purpose, scratch, layer_files };
+        let staged =
+            Self { install, has_partial_schema, tools: charts.tools, purpose, is_afresh: false, scratch, layer_files };
         staged.replace_defaults(tree)?;
         Ok(staged)
+    }
+
+    /// Helm then runs for each render, and its output is not kept.
+    pub fn afresh(self) -> Self {
+        Self { is_afresh: true, ..self }
     }
 
     fn replace_defaults(&self, tree: &Tree) -> Result<(), Error> {
@@ -101,7 +108,7 @@ impl<'a> StagedChart<'a> {
     /// Stands for all that [`Self::render`] depends on, but the programs.
     pub fn digest(&self) -> Result<String, Error> {
         let Install { skips_schema, namespace, post_renderers, .. } = &self.install;
-        let (command, files) = (self.command(None, *skips_schema)?, super::cache::digest(&self.scratch.repository())?);
+        let (command, files) = (self.command(None, *skips_schema)?, outputs::digest(&self.scratch.repository())?);
         let (arguments, kinds) = (Vec::from_iter(command.get_args()), &self.tools.kinds);
         Ok(format!("{files} {arguments:?} {namespace:?} {post_renderers:?} {kinds:?}"))
     }
@@ -190,7 +197,10 @@ impl<'a> StagedChart<'a> {
         let (install, mut command) = (&self.install, self.command(trial, skips_schema)?);
         let failed =
             |cause: String| Error::Failed(format!("helm cannot render release `{}`: {cause}", install.release));
-        let outcome = self.scratch.run(&mut command, self.tools.time_limit);
+        let outcome = match self.is_afresh {
+            true => self.scratch.run(&mut command, self.tools.time_limit),
+            false => self.tools.outputs.run(&self.scratch, &mut command, self.tools.time_limit),
+        };
         let output = match outcome
             .map_err(|error| Error::aborted(error.context(format!("release `{}` was not rendered", install.release))))?
         {

@@ -136,3 +136,16 @@ fn a_release_that_is_deployed_twice_stays_though_both_want_the_same() {
     repo.run(&["apply", "--output", "json", "--snapshot", &repo.snapshot(&vpas)]).exits(0).says(&["shared"]);
     assert!(repo.is_clean());
 }
+
+#[test]
+#[ignore = "needs helm and kustomize; run scripts/test"]
+fn a_release_that_is_refused_has_its_keys_traced_once() {
+    let repo = with_releases(&["a"]);
+    let leak = "{apiVersion: v1, kind: ConfigMap, metadata: {name: leak}, data: {file: '{{ .Values.resources }}'}}";
+    repo.write("charts/shop/templates/leak.yaml", leak).commit("Derive a file");
+    let trials = repo.beside("trials");
+    let (run, _) = counted(&repo, "plan", &["a"], "2/2Gi", &format!("echo \"$*\" >>'{}'", trials.display()));
+    assert!(message(&run, "unverified").contains("data.file of ConfigMap leak"));
+    // Both resources and then each alone were tried, each in several places.
+    assert_eq!(fs::read_to_string(trials).unwrap().matches("trial.yaml").count(), 2);
+}

@@ -86,7 +86,8 @@ impl<'a> VpaProver<'a> {
             return Ok(());
         }
         let against = |other: &[Value]| compare(before, other, app.namespace.as_deref(), &Intent::new());
-        let (changed, volatile) = (against(after), against(&self.renderer.prove(tree, &app.source)?.objects).others);
+        let (changed, volatile) =
+            (against(after), against(&self.renderer.prove_again(tree, &app.source)?.objects).others);
         ensure!(changed.sizes.values().all(|(old, new)| old == new), "they would change a container's size");
         match changed.others.iter().find(|each| !each.is_scalar || !volatile.contains(each)) {
             Some(other) => bail!("they would change {other}"),
