@@ -27,9 +27,12 @@ pub fn summary(complaint: &str) -> String {
 /// The template and line at which Helm stopped, if it did for want of what `lookup` gives there. On a cluster such a
 /// chart may well be sound.
 pub fn failed_lookup(chart: &Tree, complaint: &str) -> Option<String> {
-    let (before, _) = complaint.split_once("nil pointer evaluating")?;
-    let mut place = before.rsplit_once("/templates/")?.1.split(':');
-    let (name, line) = (format!("templates/{}", place.next()?), place.next()?.parse::<usize>().ok()?);
+    let (before, _) = ["nil pointer", "untyped nil"].iter().find_map(|words| complaint.split_once(words))?;
+    // The innermost place comes last. A template's name follows it, with no line.
+    let (name, line) = before.rsplit("/templates/").find_map(|place| {
+        let mut parts = place.split(':');
+        Some((format!("templates/{}", parts.next()?), parts.next()?.parse::<usize>().ok()?))
+    })?;
     let calls_it = |file: &RepoPath| {
         let text = chart.text(file).unwrap_or_default();
         text.lines().nth(line.saturating_sub(1)).is_some_and(|text| text.contains("(lookup "))

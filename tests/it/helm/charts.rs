@@ -376,4 +376,6 @@ fn a_chart_that_needs_the_cluster_to_render_is_not_a_broken_one() {
     run(&repo, "plan", &[("web", "2/1Gi")]).exits(0).says(&["`lookup` finds on the cluster, at templates/_key.tpl:2"]);
     repo.write("charts/shop/templates/_key.tpl", &helper(".Values.gone"));
     run(&repo, "plan", &[("web", "2/1Gi")]).exits(1).says(&["render-failed"]);
+    repo.write("charts/shop/templates/key.yaml", r#"# {{ index (lookup "v1" "Service" "prod" "db").ports 0 }}"#);
+    run(&repo, "plan", &[("web", "2/1Gi")]).exits(0).says(&["`lookup` finds on the cluster, at templates/key.yaml:1"]);
 }
