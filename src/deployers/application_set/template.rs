@@ -20,6 +20,17 @@ pub type Parameters = Map<String, Value>;
 const NO_VALUE: &str = "<no value>";
 const NORMALIZE: &str =
     r#"{{ define "normalize" }}{{ regexReplaceAll "[^a-z0-9.-]" (lower .) "-" | trunc 253 | trimAll "-." }}{{ end }}"#;
+/// Takes a list: optionally a length and then whether to cut only between words, and last the text.
+const SLUGIFY: &str = r#"{{ define "slugify" }}
+{{- $length := ternary (first .) 50 (gt (len .) 1) }}
+{{- $keepsWords := or (lt (len .) 3) (index . 1) }}
+{{- $slug := include "normalize" (last .) }}
+{{- if not $keepsWords }}{{ $slug = trunc $length $slug }}{{ end }}
+{{- $slug = regexReplaceAll "[.-]+" $slug "-" | trimAll "-" }}
+{{- if and (gt $length 0) (gt (len $slug) $length) }}
+{{- $slug = regexReplaceAll "-[^-]*$" (trunc (int (add1 $length)) $slug) "" | trunc $length }}
+{{- end }}
+{{- $slug }}{{ end }}"#;
 /// Prints each text with each set of parameters. They are encoded, so that Helm and YAML leave them as they are.
 const PRINTER: &str = r#"apiVersion: v1
 kind: Texts
@@ -32,9 +43,9 @@ texts:
 "#;
 
 static ACTION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?s)\{\{(.*?)\}\}").ok());
-/// A quoted text or a field is matched whole, so that only a call matches the group.
-static CALL: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|`[^`]*`|[.$]\w+|\b(normalize)\b"#).ok());
+/// In an action: a comment, a quoted text, a field, a word, or what starts or ends a command.
+static TOKEN: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"(?s)/\*.*?\*/|"(?:[^"\\]|\\.)*"|`[^`]*`|[.$]?\w+|[(|)]|(?:\s-)?\}\}$"#).ok());
 
 #[derive(Clone, Copy)]
 pub struct Templates<'a> {
@@ -76,7 +87,7 @@ impl Templates<'_> {
         let own = [
             (chart.child("Chart.yaml"), "{apiVersion: v2, name: set, version: 0.1.0}".to_owned()),
             (chart.child("given.json"), given.to_string()),
-            (template("_normalize"), NORMALIZE.to_owned()),
+            (template("_functions"), [NORMALIZE, SLUGIFY].concat()),
             (template("texts.yaml"), PRINTER.to_owned()),
         ];
         let files = names.into_iter().zip(texts.iter().map(|text| with_includes(text))).chain(own);
@@ -106,7 +117,7 @@ fn map_texts(value: &Value, change: &mut impl FnMut(&str) -> String) -> Value {
     }
 }
 
-fn replace(pattern: &Option<Regex>, text: &str, by: impl Fn(&Captures) -> String) -> String {
+fn replace(pattern: &Option<Regex>, text: &str, by: impl FnMut(&Captures) -> String) -> String {
     pattern.as_ref().map_or_else(|| text.to_owned(), |pattern| pattern.replace_all(text, by).into_owned())
 }
 
@@ -115,10 +126,29 @@ fn look_up(text: &str, set: &Parameters) -> String {
     replace(&ACTION, text, |action| set.get(action[1].trim()).map_or_else(|| action[0].to_owned(), spelled))
 }
 
-/// Helm lacks Argo CD's `normalize`.
+/// Helm lacks Argo CD's `normalize` and `slugify`, and has a `fromJson` of its own that reads only mappings.
 fn with_includes(text: &str) -> String {
-    let call = |word: &Captures| word.get(1).map_or(&word[0], |_| r#"include "normalize""#).to_owned();
-    replace(&ACTION, text, |action| replace(&CALL, &action[0], call))
+    replace(&ACTION, text, |action| {
+        // An `include` takes one argument, so those of `slugify` go into a list that is piped to it. For each open
+        // parenthesis, this holds what must follow its present command.
+        let mut endings = vec![""];
+        replace(&TOKEN, &action[0], |token| match &token[0] {
+            "normalize" => r#"include "normalize""#.to_owned(),
+            "fromJson" => "mustFromJson".to_owned(),
+            "slugify" => {
+                endings.pop();
+                endings.push(r#" | include "slugify" "#);
+                "list".to_owned()
+            }
+            "(" => {
+                endings.push("");
+                "(".to_owned()
+            }
+            "|" => format!("{}|", endings.last_mut().map(std::mem::take).unwrap_or_default()),
+            end if end == ")" || end.ends_with("}}") => format!("{}{end}", endings.pop().unwrap_or_default()),
+            other => other.to_owned(),
+        })
+    })
 }
 
 /// As Argo CD makes a name of any text.

@@ -100,6 +100,26 @@ fn go_templates_have_sprig_and_normalize_and_show_a_missing_key() {
 }
 
 #[test]
+#[ignore = "needs helm; run scripts/test"]
+fn go_templates_have_the_other_functions_of_argo_cd() {
+    let long = "word-".repeat(12);
+    let cases = [
+        ("{{ slugify .name }}", "team-shop-v1-2-web"),
+        ("{{ .name | slugify 12 | upper }}", "TEAM-SHOP-V1"),
+        ("{{- .name | slugify 11 -}}", "team-shop"),
+        ("{{ slugify 3 .name }}", "tea"),
+        ("{{ .name | slugify 8 false }}", "team-sh"),
+        ("{{ slugify .long | len }}", "49"),
+        (r#"{{ printf "%s|slugify" (slugify (add 2 2 | int) (print .name ")" | lower)) }}"#, "team|slugify"),
+        ("{{/* slugify */}}{{ if eq (slugify .slugify) `a-b` }}yes{{ end }}", "yes"),
+        (r#"{{ fromJson "[1, 2]" | last }}{{ fromYamlArray "[3]" | first }}{{ fromYaml "a: 4" | toYaml }}"#, "23a: 4"),
+    ];
+    let list = json!({"list": {"elements": [{"name": "Team//Shop_v1.2 (web)", "long": long, "slugify": "a.b"}]}});
+    let (made, said) = expand("", true, list, &cases.map(|(template, _)| template).join(","));
+    assert_eq!(made, [cases.map(|(_, printed)| printed).join(",")], "{said}");
+}
+
+#[test]
 fn a_secret_counts_unless_it_is_encrypted_or_another_installations() {
     let set = |home: &str| {
         let template = json!({"metadata": {"name": format!("{home}-{{{{name}}}}")}});
