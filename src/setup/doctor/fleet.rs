@@ -40,7 +40,7 @@ pub fn check(
         let remote = if config.remote_hosts.is_empty() {
             ""
         } else {
-            ", and fetches the remote apps that count as not rendered here"
+            ", and fetches the remote apps that count as `remote-host` here"
         };
         match causes.is_empty() {
             true => CheckResult::ok("coverage", reached),
@@ -69,7 +69,7 @@ fn deployers(cluster: &Cluster, apps: &[&App]) -> CheckResult {
     let found = match (by_kind.is_empty(), cluster.objects.gitops.len()) {
         (true, 0) => "no app here was matched to a VPA or to usage history on it".to_owned(),
         (true, objects) => {
-            format!("no app with workloads was found for it; Argo CD's and Flux's objects on it: {objects}")
+            format!("no app was matched to it; Argo CD's and Flux's objects on it: {objects}")
         }
         (false, _) => Vec::from_iter(by_kind.iter().map(describe)).join("; "),
     };

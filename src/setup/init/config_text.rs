@@ -26,7 +26,8 @@ const DISCOVERED: &str = "\
 
 const ROOTS: &str = "\
 ## These charts render Argo CD's or Flux's objects, and nothing here deploys them. If you install one by hand, add its
-## lines to `environments`, with the values files that you pass, and what it renders is sized too.
+## lines to `environments`, with the values files that you pass, and what it renders is sized too. Where there are
+## several, give each environment its `clusters`.
 ";
 
 const LISTED: &str = "\
