@@ -36,7 +36,8 @@ impl Discovery {
                 Located::new(release, rendered)
             });
             progress.inc(1);
-            rayon::iter::once(Located::new(app.clone(), rendered)).chain(releases)
+            let located = Located::if_left_over(app, tree).unwrap_or_else(|| Located::new(app.clone(), rendered));
+            rayon::iter::once(located).chain(releases)
         };
         self.apps.par_iter().flat_map(read).collect()
     }

@@ -45,6 +45,17 @@ impl Located {
         located
     }
 
+    /// Git often keeps the deployer of an app that was switched off and deleted. It fails the run only if it is live.
+    pub fn if_left_over(app: &App, tree: &Tree) -> Option<Self> {
+        let path = app.source.path().filter(|path| !tree.is_dir(path) && !tree.is_file(path))?;
+        let is_only_in_git = app.origin == Origin::Declared && app.live_on().next().is_none();
+        let (kind, name) = app.deployers.first().filter(|_| is_only_in_git)?.kind_and_name();
+        let cause = format!("the {kind} `{name}` deploys {path}, which does not exist; mend its path, or remove it");
+        let mut located = Self::new(app.clone(), Err(render::Error::Failed(cause)));
+        located.findings.iter_mut().for_each(|finding| finding.severity = Severity::Warning);
+        Some(located)
+    }
+
     fn take_in(&mut self, rendered: render::Rendered) {
         let namespace = self.app.namespace.as_deref();
         let (mut inventory, unreadable) = Inventory::from_objects(&rendered.objects, namespace);

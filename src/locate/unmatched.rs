@@ -4,7 +4,8 @@ use super::Located;
 use crate::deployers::Unwritable;
 use crate::evidence::Recommender;
 use crate::model::{
-    App, Code, Deployer, Finding, Quantity, Recommendation, Resource, SourceKind, Workload, WorkloadId,
+    App, Code, Deployer, Finding, Quantity, Recommendation, Resource, Severity, Source, SourceKind, Workload,
+    WorkloadId,
 };
 use crate::shapes;
 
@@ -39,7 +40,16 @@ pub fn explain(
     }
     let failed =
         |each: &&Located| each.contents.is_none() && may_own(&each.app.deployers, each.app.namespace.as_deref());
-    if let Some(each) = apps.iter().find(failed) {
+    // Charts name their workloads after the release.
+    let likeness = |each: &&Located| {
+        let release = match &each.app.source {
+            Source::Chart(chart) => Some(&chart.release),
+            Source::Release(release) => Some(&release.name),
+            Source::Directory(_) => None,
+        };
+        release.filter(|name| id.name.contains(*name)).map(String::len)
+    };
+    if let Some(each) = apps.iter().filter(failed).rev().max_by_key(likeness) {
         return not_rendered(each, hedge);
     }
     let unplaced = |each: &&Located| {
@@ -116,11 +126,14 @@ fn by_kind(id: &WorkloadId, owner: Option<&WorkloadId>) -> Option<Finding> {
 }
 
 pub fn not_rendered(Located { app, findings, .. }: &Located, hedge: &str) -> Finding {
-    let is_unwritable = findings.iter().any(|finding| finding.code == Code::Unwritable);
-    Finding::new(
-        if is_unwritable { Code::Unwritable } else { Code::NotInGit },
-        format!("{hedge} from {}, which was not rendered; that app's finding says why.", app.id),
-    )
+    let has = |code| findings.iter().any(|finding| finding.code == code);
+    let message = format!("{hedge} from {}, which was not rendered; that app's finding says why.", app.id);
+    match has(Code::Unwritable) {
+        true => Finding::new(Code::Unwritable, message),
+        // The app has the warning.
+        false if has(Code::RemoteHost) => Finding::new(Code::RemoteHost, message).severity(Severity::Info),
+        false => Finding::new(Code::NotInGit, message),
+    }
 }
 
 pub fn with_recommendation(mut finding: Finding, recommenders: &[&dyn Recommender]) -> Finding {
@@ -154,6 +167,7 @@ pub fn ambiguous<'a>(apps: impl Iterator<Item = &'a App>, cause: &str) -> Findin
         let more = names.split_off(SHOWN).len();
         names.push(format!("and {more} more"));
     }
-    let remedy = "Say which one this cluster runs under `environments` in .rightsizer.yaml, with its `namespace` and `clusters`.";
+    let remedy = "Say which one this cluster runs under `environments` in .rightsizer.yaml: give each environment its \
+                  `clusters`, and its `roots` or its apps with their `namespace`.";
     Finding::new(Code::Ambiguous, format!("{cause}: {}. {remedy}", names.join(", ")))
 }

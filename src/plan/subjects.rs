@@ -105,7 +105,7 @@ impl<'a> Live<'a> {
                 let is_unexplained = |cluster: &usize| {
                     let unmatched = self.matches[*cluster].unmatched.get(id);
                     !named.contains(label(*cluster))
-                        && unmatched.is_some_and(|it| is_listed || it.code == Code::NotInGit)
+                        && unmatched.is_some_and(|it| is_listed || matches!(it.code, Code::NotInGit | Code::RemoteHost))
                 };
                 let is_generated = app.chains.iter().flat_map(|it| &it.links).any(|it| it.kind == "ApplicationSet");
                 let unexplained = clusters.iter().filter(|cluster| is_generated && is_unexplained(cluster));

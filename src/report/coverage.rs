@@ -38,6 +38,7 @@ pub fn unreached(coverage: &Coverage) -> Vec<String> {
     let line = |(code, number): (&Code, &usize)| {
         let why = match code {
             Code::NotInGit => " that no app was seen to render",
+            Code::RemoteHost => " whose remote chart or base was not fetched",
             Code::Ambiguous => " that several apps render",
             Code::Unwritable => " defined where nothing can be written",
             Code::Unsupported => " of a kind that is not sized",

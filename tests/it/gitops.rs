@@ -129,7 +129,30 @@ fn a_remote_base_names_its_host_and_the_setting() {
     let repo = repo();
     repo.write("overlays/prod/kustomization.yaml", "resources: ['https://bases.invalid/acme/web?ref=v1']\n");
     let cluster = [application("prod", "overlays/prod", "HEAD"), recommendation("prod", "web")];
-    run(&repo, "plan", &cluster).exits(0).says(&["remote-host", "bases.invalid", "remoteHosts"]);
+    let done = run(&repo, "plan", &cluster).exits(0).says(&["bases.invalid", "remoteHosts"]);
+    assert_eq!(done.json()["coverage"]["unreached"], json!({"remote-host": 1}));
+}
+
+#[test]
+fn a_workload_of_a_remote_chart_names_the_release_that_it_is_called_after() {
+    let repo = repo();
+    let remote = |name: &str| {
+        let mut app = application(name, "", "");
+        app["spec"]["source"] = json!({"repoURL": "https://charts.invalid", "chart": name, "targetRevision": "1.0.0"});
+        app
+    };
+    repo.write("argocd/all.yaml", &yaml(&["cache", "queue", "search"].map(remote)));
+    let done = run(&repo, "plan", &[recommendation("prod", "queue-broker")]).exits(0).says(&["come from queue:queue,"]);
+    assert_eq!(done.json()["coverage"]["unreached"], json!({"remote-host": 1}));
+}
+
+#[test]
+fn an_application_whose_directory_is_gone_fails_the_run_only_if_it_is_live() {
+    let (repo, old) = (repo(), application("old", "overlays/old", "HEAD"));
+    repo.write("argocd/old.yaml", &yaml(std::slice::from_ref(&old)));
+    let done = run(&repo, "plan", &[recommendation("prod", "web")]).exits(0);
+    assert_eq!(changes(&done.says(&["`old` deploys overlays/old, which does not exist"])).len(), 1);
+    run(&repo, "plan", &[recommendation("prod", "web"), old]).exits(1).says(&["render-failed"]);
 }
 
 /// With one snapshot for each cluster.
