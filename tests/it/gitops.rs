@@ -339,3 +339,17 @@ fn a_change_that_may_not_arrive_is_made_with_a_caution() {
         assert_eq!((changes(&done).len(), done.codes().contains(&"caution".to_owned())), (1, cause.is_some()));
     }
 }
+
+#[test]
+fn a_root_keeps_its_clusters_evidence_out_of_another_clusters_directory() {
+    let repo = repo();
+    repo.write("apps/eu/api.yaml", &yaml(&[deployment("api", &[container("app", "1/1Gi", "")])]));
+    repo.write("clusters/eu/apps.yaml", &flux("apps/eu", json!({"targetNamespace": "prod"})));
+    repo.write("clusters/us/apps.yaml", &flux("overlays/prod", json!({})));
+    repo.write(".rightsizer.yaml", "environments: {europe: {clusters: [eu], roots: [{path: clusters/eu}]}}");
+    // On `eu`, something that is not in git has the name of the other cluster's workload.
+    let vpas = repo.snapshot(&["api", "web"].map(|name| vpa("prod", name, &[("app", "2/1Gi")])));
+    let plan = |cluster: &str| repo.run(&["plan", "-o", "json", "--snapshot", &format!("{cluster}={vpas}")]).exits(0);
+    assert_eq!(changes(&plan("eu").says(&["`clusters/us` are left alone"])), ["apps/eu/api.yaml 1 2"]);
+    assert_eq!(changes(&plan("us")), ["overlays/prod/rightsized.yaml 1 2"]);
+}

@@ -42,7 +42,7 @@ pub fn unseen_sets(known: &Known, levels: &Levels) -> Option<Finding> {
 
 pub fn other_clusters(apps: &[Candidate]) -> Option<Finding> {
     let message = format!(
-        "The apps that are declared only in {} are left alone: the live Flux objects show that they are for other clusters.",
+        "The apps that are declared only in {} are left alone: the live Flux objects or `roots` show that they are for other clusters.",
         a_few(apps.iter().filter_map(|each| Some(each.app.chains.first()?.home.as_str())))?
     );
     Some(Finding::new(Code::Ignored, message))

@@ -8,7 +8,7 @@ use crate::model::{App, Cluster, Deployer, Destination, RepoPath};
 
 /// Each candidate comes with whether it is live.
 pub fn place(candidates: &mut [(bool, Candidate)], config: &Config, clusters: &[Cluster]) {
-    mark_other_clusters(candidates);
+    mark_other_clusters(candidates, &rooted_environments(config, clusters));
     name_homes(candidates, clusters);
     for (_, Candidate { app, environment, .. }) in candidates {
         let clusters = Vec::from_iter(app.cluster_names());
@@ -28,11 +28,23 @@ fn is_declared((is_live, candidate): &(bool, Candidate)) -> bool {
     !is_live && candidate.app.chains.iter().all(|chain| chain.root_of.is_none())
 }
 
-/// Each cluster runs its own Flux, and their objects share names. Where a live Kustomization has another path than its
-/// namesake in git, that one and all that is declared with it belong to another cluster.
-fn mark_other_clusters(candidates: &mut [(bool, Candidate)]) {
+/// Those whose roots are installed on the clusters that were read. There are none unless each cluster has one.
+fn rooted_environments<'a>(config: &'a Config, clusters: &[Cluster]) -> BTreeSet<&'a String> {
+    let of = |cluster: &Cluster| {
+        let rooted = config.environments.iter().filter(|(_, it)| !it.roots.is_empty() && !it.clusters.is_empty());
+        let own = Vec::from_iter(rooted.filter(|(_, it)| it.has_cluster(cluster.label())).map(|(name, _)| name));
+        (!own.is_empty()).then_some(own)
+    };
+    clusters.iter().map(of).collect::<Option<Vec<_>>>().into_iter().flatten().flatten().collect()
+}
+
+/// Each cluster runs its own Flux, and their objects share names. Where a Kustomization that is live, or comes from a
+/// root of a `rooted` environment, has another path than its namesake in git, that one and all that is declared with it
+/// belong to another cluster.
+fn mark_other_clusters(candidates: &mut [(bool, Candidate)], rooted: &BTreeSet<&String>) {
+    let is_rooted = |app: &App| app.chains.iter().flat_map(|chain| &chain.root_of).any(|name| rooted.contains(name));
     let mut live: HashMap<&Deployer, HashSet<&str>> = HashMap::new();
-    for (_, Candidate { app, .. }) in candidates.iter().filter(|(is_live, _)| *is_live) {
+    for (_, Candidate { app, .. }) in candidates.iter().filter(|(is_live, each)| *is_live || is_rooted(&each.app)) {
         for deployer in app.deployers.iter().filter(|each| each.kind_and_name().0 == Deployer::FLUX_KUSTOMIZATION) {
             live.entry(deployer).or_default().insert(&app.id);
         }
