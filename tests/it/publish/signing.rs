@@ -72,7 +72,8 @@ fn a_key_that_cannot_sign_is_bad_usage_and_is_never_shown() {
     for (key, words) in [
         (site.repo.beside("absent"), "cannot read"),
         (PathBuf::from(&secret), "cannot read"),
-        (good.with_extension("pub"), "is not an OpenSSH private key"),
+        (good.with_extension("pub"), "is a public key"),
+        (site.repo.path().join(".rightsizer.yaml"), "is not an OpenSSH private key"),
         (new_key(&site, "locked", &["-t", "ed25519", "-N", "a passphrase"]), "has a passphrase"),
         (new_key(&site, "rsa", &["-t", "rsa", "-b", "1024"]), "2048 to 8192 bits"),
     ] {
