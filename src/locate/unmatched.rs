@@ -41,7 +41,7 @@ pub fn explain(
     let failed =
         |each: &&Located| each.contents.is_none() && may_own(&each.app.deployers, each.app.namespace.as_deref());
     // Charts name their workloads after the release.
-    let likeness = |each: &&Located| {
+    let shared_name_length = |each: &&Located| {
         let release = match &each.app.source {
             Source::Chart(chart) => Some(&chart.release),
             Source::Release(release) => Some(&release.name),
@@ -49,7 +49,7 @@ pub fn explain(
         };
         release.filter(|name| id.name.contains(*name)).map(String::len)
     };
-    if let Some(each) = apps.iter().filter(failed).rev().max_by_key(likeness) {
+    if let Some(each) = apps.iter().filter(failed).rev().max_by_key(shared_name_length) {
         return not_rendered(each, hedge);
     }
     let unplaced = |each: &&Located| {
