@@ -60,8 +60,8 @@ fn an_update_keeps_what_a_person_wrote_in_the_override() {
         .replace("memory: 512Mi", "memory: 512Mi  # sale season")
         .replace('\n', "\r\n");
     repo.write(OVERRIDES, &edited).commit("Note the season");
-    learn(&repo, &[vpa("prod", "web", &[("app", "2/1500Mi")])]);
-    assert_eq!(repo.read(OVERRIDES), edited.replace("512Mi", "1500Mi"));
+    learn(&repo, &[vpa("prod", "web", &[("app", "2/900Mi")])]);
+    assert_eq!(repo.read(OVERRIDES), edited.replace("512Mi", "900Mi"));
 }
 
 #[test]
