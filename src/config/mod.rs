@@ -76,6 +76,11 @@ pub struct Prices {
 }
 
 impl Config {
+    /// The environments whose `clusters` name this one.
+    pub fn environments_on(&self, cluster: &str) -> impl Iterator<Item = (&String, &Environment)> {
+        self.environments.iter().filter(move |(_, each)| each.has_cluster(cluster))
+    }
+
     pub fn kinds(&self) -> Vec<crate::shapes::Operator> {
         self.kinds.iter().map(kinds::Kind::row).collect()
     }

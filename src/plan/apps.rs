@@ -67,19 +67,15 @@ fn discovered_names(apps: &[Located], environments: &Environments) -> BTreeSet<S
 pub fn match_all(catalog: &mut Catalog, doubts: &Doubts, environments: &Environments) -> Vec<Matches> {
     let named = catalog.apps.iter().flat_map(|each| each.app.destinations());
     let named: BTreeSet<Destination> = named.filter(|each| matches!(each, Destination::Named(_))).cloned().collect();
+    // A run may call its cluster otherwise than Argo CD does, so another name alone proves nothing.
+    let is_named = |cluster: &Cluster| named.contains(&Destination::Named(cluster.label().to_owned()));
+    let has_deployers_names = environments.clusters.iter().any(is_named);
     let match_cluster = |(index, cluster): (usize, &Cluster)| {
         let (config, label) = (environments.config, cluster.label());
         let is_here =
             |name: &&String| environments.is_active(name) && environments.clusters_of(name).0.contains(&index);
         let here: BTreeSet<&String> = config.environments.keys().filter(is_here).collect();
-        // A run may call its cluster otherwise than Argo CD does, so another name alone proves nothing.
-        let is_named = |other: &Cluster| named.contains(&Destination::Named(other.label().to_owned()));
-        let has_deployers_names = environments.clusters.iter().any(is_named);
-        let environments_of = |name: &str| {
-            let own =
-                config.environments.iter().filter(|(_, each)| !each.clusters.is_empty() && each.has_cluster(name));
-            BTreeSet::from_iter(own.map(|(environment, _)| environment))
-        };
+        let environments_of = |name: &str| BTreeSet::from_iter(config.environments_on(name).map(|(it, _)| it.clone()));
         let own_environments = environments_of(label);
         let is_elsewhere = |destination: &Destination| {
             let Destination::Named(name) = destination else { return false };

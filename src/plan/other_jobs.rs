@@ -14,11 +14,8 @@ use crate::sizing::{self, Mode, Subject};
 pub fn recall(subjects: &mut [Subject], config: &Config, clusters: &[Cluster], ledger: &Ledger, now: Timestamp) {
     let others = Vec::from_iter(ledger.clusters().filter(|name| !is_read(name, clusters)));
     // A pattern does not say which clusters there are, but each one that has a job has a ledger.
-    let named_by = |environment: &Environment| {
-        Vec::from_iter(
-            others.iter().copied().filter(|name| !environment.clusters.is_empty() && environment.has_cluster(name)),
-        )
-    };
+    let named_by =
+        |environment: &Environment| Vec::from_iter(others.iter().copied().filter(|name| environment.has_cluster(name)));
     let named: HashMap<&String, Vec<&str>> =
         config.environments.iter().map(|(name, it)| (name, named_by(it))).collect();
     for subject in subjects.iter_mut().filter(|subject| !subject.clusters.is_empty()) {

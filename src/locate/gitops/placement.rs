@@ -29,10 +29,10 @@ fn is_declared((is_live, candidate): &(bool, Candidate)) -> bool {
 }
 
 /// Those whose roots are installed on the clusters that were read. There are none unless each cluster has one.
-fn rooted_environments<'a>(config: &'a Config, clusters: &[Cluster]) -> BTreeSet<&'a String> {
-    let of = |cluster: &Cluster| {
-        let rooted = config.environments.iter().filter(|(_, it)| !it.roots.is_empty() && !it.clusters.is_empty());
-        let own = Vec::from_iter(rooted.filter(|(_, it)| it.has_cluster(cluster.label())).map(|(name, _)| name));
+fn rooted_environments<'a>(config: &'a Config, clusters: &'a [Cluster]) -> BTreeSet<&'a String> {
+    let of = |cluster: &'a Cluster| {
+        let rooted = config.environments_on(cluster.label()).filter(|(_, it)| !it.roots.is_empty());
+        let own = Vec::from_iter(rooted.map(|(name, _)| name));
         (!own.is_empty()).then_some(own)
     };
     clusters.iter().map(of).collect::<Option<Vec<_>>>().into_iter().flatten().flatten().collect()
