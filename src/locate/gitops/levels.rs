@@ -144,10 +144,7 @@ impl<'a> Levels<'a> {
         }
         let name = format!("{source:?}");
         self.views.get(name.clone(), || {
-            let files = Arc::new(match source {
-                Source::Chart(chart) => values_files(chart),
-                _ => render::input_files(self.tree, source),
-            });
+            let files = Arc::new(link_files(self.tree, source));
             let deployed = if source.directory().is_some() { files.clone() } else { Arc::default() };
             if !is_root && source.directory().is_some() && files.is_disjoint(&self.scan.seeds) {
                 return Arc::default();
@@ -186,7 +183,8 @@ fn as_own(destination: &mut Destination) {
     }
 }
 
-/// Templates are never edited, so they are left out.
-pub fn values_files(chart: &Chart) -> BTreeSet<RepoPath> {
+/// The files of each link that the source renders. A chart's templates are never edited, so they are left out.
+pub fn link_files(tree: &Tree, source: &Source) -> BTreeSet<RepoPath> {
+    let Source::Chart(chart) = source else { return render::input_files(tree, source) };
     chart.layers.iter().filter_map(Layer::file).cloned().chain(chart.location.defaults()).collect()
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::levels::{Levels, values_files};
+use super::levels::{Levels, link_files};
 use crate::deployers::{self, Candidate, Found, Known, ObjectKind};
 use crate::model::{App, Chain, RepoPath, Source, may_not_arrive};
-use crate::render;
 use crate::tree::Tree;
 use crate::yaml::{list, text};
 
@@ -52,14 +51,10 @@ impl Parents {
     pub fn add_if_suspended(&mut self, tree: &Tree, Candidate { app, .. }: &Candidate) {
         for delivery in &app.deliveries {
             let Some(cause) = delivery.suspended.clone() else { continue };
-            let (files, is_chart) = match &app.source {
-                Source::Chart(chart) => (values_files(chart), true),
-                source => (render::inputs(tree, source).unwrap_or_default().files, false),
-            };
             self.suspended.push(SuspendedParent {
                 name: delivery.deployer.kind_and_name().1.to_owned(),
-                files,
-                is_chart,
+                files: link_files(tree, &app.source),
+                is_chart: matches!(app.source, Source::Chart(_)),
                 cause,
             });
         }

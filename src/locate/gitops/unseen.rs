@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::levels::values_files;
+use super::levels::link_files;
 use super::scan::{Scan, named_directories};
 use crate::locate::graph::Graph;
 use crate::model::{App, Chain, RepoPath, Source};
@@ -33,7 +33,7 @@ impl UnseenReaders {
             if let Source::Chart(chart) = source {
                 let own = chart.values_files().last();
                 let title = own.map_or_else(|| path.to_string(), |file| format!("{path} with {file}"));
-                let (defaults, values) = (path.child("values.yaml"), values_files(chart));
+                let (defaults, values) = (path.child("values.yaml"), link_files(tree, source));
                 unseen.charts.push(UnrenderedChart { defaults, values, title });
                 continue;
             }
