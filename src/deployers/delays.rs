@@ -40,17 +40,19 @@ pub fn why_not_updated(set: &Found) -> Option<String> {
         .then(|| format!("the `ignoreApplicationDifferences` of ApplicationSet `{name}` take in its values"))
 }
 
+/// Without its punctuation and indices, a JSON pointer and a jq path are the same words.
+fn words(path: &str) -> impl Iterator<Item = &str> {
+    path.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty())
+}
+
 fn leads_to_values(path: &str) -> bool {
-    let words = path.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
-    let mut rest = words.skip_while(|word| ["spec", "source", "sources", "helm", "kustomize"].contains(word));
+    let mut rest = words(path).skip_while(|word| ["spec", "source", "sources", "helm", "kustomize"].contains(word));
     let whole = ["values", "valuesObject", "parameters", "patches"];
     rest.next().is_none_or(|word| whole.contains(&word) && rest.next().is_none_or(|word| word == "resources"))
 }
 
-/// Without its punctuation and indices, a JSON pointer and a jq path are the same words.
 fn leads_to_sizes(path: &str) -> bool {
-    let words = path.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
-    let mut rest = words.skip_while(|word| ["spec", "template", "jobTemplate"].contains(word));
+    let mut rest = words(path).skip_while(|word| ["spec", "template", "jobTemplate"].contains(word));
     matches!((rest.next(), rest.next()), (None, _) | (Some("containers" | "initContainers"), None | Some("resources")))
 }
 
