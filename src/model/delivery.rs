@@ -59,11 +59,9 @@ pub fn may_not_arrive(cause: &str) -> String {
 /// Whether Argo CD deletes an object and creates it again to change it. An option counts from its Application or from
 /// the object's own annotation, which may also turn it off.
 pub fn is_recreated_by_sync(of_application: &[String], annotation: &str) -> bool {
-    let own = |option: String| annotation.split(',').any(|each| each.trim() == option);
-    ["Force", "Replace"].iter().all(|name| {
-        let on = format!("{name}=true");
-        of_application.contains(&on) && !own(format!("{name}=false")) || own(on)
-    })
+    let own = |option: &str| annotation.split(',').any(|each| each.trim() == option);
+    let options = [("Force=true", "Force=false"), ("Replace=true", "Replace=false")];
+    options.into_iter().all(|(on, off)| of_application.iter().any(|each| each == on) && !own(off) || own(on))
 }
 
 /// The containers whose sizes Argo CD does not compare. `None` stands for any.

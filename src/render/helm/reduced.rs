@@ -1,5 +1,7 @@
 //! A chart's render for those who only read its workloads, which an earlier run may have kept.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::command::program;
@@ -12,7 +14,7 @@ use crate::render::tools::{Rendered, Tools};
 
 /// `around` is what a HelmRelease's directory renders. A ConfigMap or a Canary there counts as one of the chart's.
 pub fn reduced(tools: &Tools, cache: &RenderCache, chart: &StagedChart, around: &[Value]) -> Result<Rendered, Error> {
-    let values = chart.install.merged().to_string();
+    let values = LazyCell::new(|| chart.install.merged().to_string());
     // With all of them in its key, a change to any would have every release of the directory rendered again.
     let is_meant = |name: &str| values.contains(name) || name.starts_with(&chart.install.release);
     let beside = around.iter().filter(|it| it["kind"] == "ConfigMap" || it["kind"] == "Canary");
